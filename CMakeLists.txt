@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(detc VERSION 0.1.0 LANGUAGES C CXX)
+
+option(DETC_BUILD_COMPILER "Build the compiler and the detc command, which need LLVM"
+       ${PROJECT_IS_TOP_LEVEL})
+option(DETC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DETC_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/targets.cmake)
+
+add_subdirectory(lib/support)
+add_subdirectory(lib/runtime)
+if(DETC_BUILD_COMPILER)
+  add_subdirectory(lib/frontend)
+  add_subdirectory(lib/opt)
+  add_subdirectory(lib/backend)
+  add_subdirectory(cmd)
+endif()
+if(DETC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "frontend/ir/graph.h"
+
+namespace detc {
+
+struct CompileOptions {
+  /// Names such as "sm_90", "x86-64-v3" or "host". None means sm_80 and the CPU targets of the
+  /// host's architecture.
+  std::vector<std::string> targets;
+  std::set<std::string> disabled_passes;
+  /// The most streams that a plan may use.
+  int streams = 4;
+  /// Unless empty, the folder that gets the graph after each pass, the kernels and the LLVM IR.
+  std::filesystem::path dump;
+};
+
+/// What a bundle is made from.
+struct Source {
+  std::vector<Graph> variants;
+  std::string graph_hash;
+  std::map<std::string, std::string> weight_hashes;
+};
+
+/// Compiles `source` and writes the bundle's files into `folder`, which exists and is empty.
+void compile(const Source& source, const CompileOptions& options,
+             const std::filesystem::path& folder);
+
+}  // namespace detc

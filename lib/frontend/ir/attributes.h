@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "frontend/ir/op.h"
+#include "support/tensor.h"
+
+// In these comments `p` is a position in the result. Axes are never negative. Whatever the
+// result's type already tells is not repeated in an attribute.
+namespace detc {
+
+/// The orders of addition: see docs/numerics.md.
+inline constexpr int64_t kChainRun = 256;
+inline constexpr int64_t kLanes = 32;
+inline constexpr int64_t kLaneBlock = 1024;
+enum class Order : uint8_t { Lanes, Chain };
+
+/// Input: its place among the graph's inputs.
+struct InputAttributes {
+  int64_t index = 0;
+  bool operator==(const InputAttributes&) const = default;
+};
+
+/// Iota: p[axis], converted from `i64`. Concat: the axis joined.
+/// ArgMin, ArgMax: the axis removed; the result may have any integer dtype.
+struct AxisAttributes {
+  int64_t axis = 0;
+  bool operator==(const AxisAttributes&) const = default;
+};
+
+/// Transpose: result axis i is operand axis axes[i]. Reverse: the axes reversed.
+/// Broadcast: operand axis i is result axis axes[i], and has its size or size 1.
+struct AxesAttributes {
+  Dims axes;
+  bool operator==(const AxesAttributes&) const = default;
+};
+
+/// Slice: x[start + p * step].
+struct SliceAttributes {
+  Dims start, step;
+  bool operator==(const SliceAttributes&) const = default;
+};
+
+/// Window: for x of rank r, the result has rank 2r, and result[o..., w...] is
+/// x[o * strides + w * dilation]. Convolutions and pooling are dots and reductions over it.
+struct WindowAttributes {
+  Dims strides, dilation;
+  bool operator==(const WindowAttributes&) const = default;
+};
+
+/// Pad(x, scalar): x[i] lands at low + i * (interior + 1), if that lies in the result.
+struct PadAttributes {
+  Dims low, interior;
+  bool operator==(const PadAttributes&) const = default;
+};
+
+/// Maps a position p of a gather's result, or of a scatter's updates, to one in the operand.
+/// The node has one integer tensor of starts per entry of `indexed`, all of one shape and dtype.
+/// On operand axis a the position is the sum of
+///   - starts[j][p[index_axes]], if indexed[j] == a, and
+///   - p[follows[a]], unless follows[a] is -1.
+/// Gather(x, starts...) clamps each start to [0, limits[j]]. Scatter(x, updates, starts...) drops
+/// an update if any of its starts lies outside.
+struct Indexing {
+  Dims index_axes;  ///< Ascending: the axis of p for each axis of the starts.
+  Dims indexed;
+  Dims limits;
+  Dims follows;
+  bool operator==(const Indexing&) const = default;
+};
+
+/// Scatter: updates combine in chain order, row-major over `index_axes`. A half-precision Add or
+/// Mul keeps `f32` within a slot; elements that get no update keep their bits.
+struct ScatterAttributes {
+  Indexing indexing;
+  Combine combine = Combine::Set;
+  bool operator==(const ScatterAttributes&) const = default;
+};
+
+/// Reduce: removes `axes` (ascending). Never on a half dtype: the frontend converts around it.
+struct ReduceAttributes {
+  Dims axes;
+  Combine combine = Combine::Add;
+  Order order = Order::Lanes;
+  bool operator==(const ReduceAttributes&) const = default;
+};
+
+/// Scan: inclusive and forward, in chain order. Never on a half dtype.
+struct ScanAttributes {
+  int64_t axis = 0;
+  Combine combine = Combine::Add;
+  bool operator==(const ScanAttributes&) const = default;
+};
+
+/// ArgSort: the stable order of the last axis, in any integer dtype.
+struct SortAttributes {
+  bool descending = false;
+  bool operator==(const SortAttributes&) const = default;
+};
+
+/// A Constant holds its Tensor. These have no attributes:
+///   - DynamicUpdateSlice(x, update, a scalar start per axis), which clamps its starts;
+///   - Dot(a [B, M, K], b [B, K, N]), giving [B, M, N], all in one dtype that is not a half;
+///   - TopK(x), the `i32` indices of the largest along the last axis, largest first.
+using Attributes =
+    std::variant<std::monostate, InputAttributes, Tensor, AxisAttributes, AxesAttributes,
+                 SliceAttributes, WindowAttributes, PadAttributes, Indexing, ScatterAttributes,
+                 ReduceAttributes, ScanAttributes, SortAttributes>;
+
+}  // namespace detc

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frontend/ir/graph.h"
+
+namespace detc {
+
+class Builder;
+
+/// A node of a graph under construction. References into it stay valid as the graph grows.
+class Value {
+ public:
+  Value() = default;
+  Value(Builder* builder, NodeId id) : builder_(builder), id_(id) {}
+
+  Builder& builder() const { return *builder_; }
+  NodeId id() const { return id_; }
+  const Node& node() const;
+  Op op() const { return node().op; }
+  const TensorType& type() const { return node().type; }
+  DType dtype() const { return type().dtype; }
+  const Dims& shape() const { return type().shape; }
+  int64_t rank() const { return type().rank(); }
+  template <class T>
+  const T& get() const {
+    return node().get<T>();
+  }
+  /// Operand `i`.
+  Value operator[](size_t i) const { return {builder_, node().operands[i]}; }
+  bool operator==(const Value&) const = default;
+
+ private:
+  Builder* builder_ = nullptr;
+  NodeId id_ = -1;
+};
+
+class Builder {
+ public:
+  Builder() = default;
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  /// The source nodes that the nodes added from now on belong to.
+  void set_names(std::vector<std::string> names) { names_ = std::move(names); }
+  /// Records that `value` also computes these source nodes.
+  void add_names(Value value, const std::vector<std::string>& names);
+
+  Value add(Op op, TensorType type, const std::vector<Value>& operands, Attributes attributes = {});
+  Value input(InputSpec spec);
+  Value constant(Tensor tensor);
+  /// A scalar constant with these bits, broadcast to the type's shape.
+  Value splat(const TensorType& type, uint64_t bits);
+  /// Likewise with a number, converted to the type's dtype.
+  Value filled(const TensorType& type, double number);
+  Value iota(TensorType type, int64_t axis);
+  void output(std::string name, Value value, std::optional<std::string> alias = {});
+
+  const Node& node(NodeId id) const { return nodes_[id]; }
+  Graph finish(std::string name = {}, DimValues dims = {}) &&;
+
+ private:
+  Graph graph_;
+  std::deque<Node> nodes_;
+  std::vector<std::string> names_;
+};
+
+inline const Node& Value::node() const { return builder_->node(id_); }
+
+// These infer their result's type, and assert that the operands fit: checking users' graphs is
+// the reader's job. One that would change nothing returns its operand.
+
+/// Any elementwise op but Convert and Bitcast, on operands of one shape.
+Value elementwise(Op op, const std::vector<Value>& operands);
+Value convert(Value x, DType dtype);
+Value bitcast(Value x, DType dtype);
+/// x with its NaNs made canonical.
+Value canonicalize(Value x);
+Value reshape(Value x, Dims shape);
+Value transpose(Value x, Dims perm);
+Value broadcast(Value x, Dims shape, Dims axes);
+Value slice(Value x, Dims start, const Dims& stop, Dims step);
+/// x[start:stop] on one axis.
+Value slice_axis(Value x, int64_t axis, int64_t start, int64_t stop);
+Value reverse(Value x, Dims axes);
+Value window(Value x, const Dims& sizes, Dims strides, Dims dilation);
+Value concat(const std::vector<Value>& parts, int64_t axis);
+Value pad(Value x, Value scalar, Dims low, const Dims& high, Dims interior);
+/// Lengthens one axis to `size`, at its end, with elements that have these bits.
+Value pad_axis(Value x, int64_t axis, int64_t size, uint64_t bits);
+Value reduce(Value x, Dims axes, Combine combine, Order order = Order::Lanes);
+Value dot(Value a, Value b);
+
+}  // namespace detc

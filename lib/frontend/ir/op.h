@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "support/dtype.h"
+
+namespace detc {
+
+/// The primitives. The graph format's other ops are lowered to these by the frontend. Every node
+/// has one result. `attributes.h` gives the meaning of those that are not elementwise.
+enum class Op : uint8_t {
+  Input,
+  Constant,
+  Iota,
+
+  // Elementwise: every operand has the result's shape.
+  Neg,
+  Abs,
+  Sign,
+  Floor,
+  Ceil,
+  Round,
+  Trunc,
+  Sqrt,
+  IsFinite,
+  Not,
+  Rsqrt,
+  Exp,
+  Expm1,
+  Log,
+  Log1p,
+  Tanh,
+  Sigmoid,
+  Erf,
+  Sin,
+  Cos,
+  Pow,
+  Rem,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Minimum,
+  Maximum,
+  And,
+  Or,
+  Xor,
+  Shl,
+  Shr,
+  Eq,
+  Ne,
+  Lt,
+  Le,
+  Gt,
+  Ge,
+  Fma,
+  Select,
+  Convert,  ///< To its own dtype, it only makes NaNs canonical.
+  Bitcast,
+
+  // Views: each element is an element of an operand, bit for bit.
+  Reshape,
+  Transpose,
+  Broadcast,
+  Slice,
+  Reverse,
+  Window,
+  Concat,
+  Pad,
+  Gather,
+  DynamicUpdateSlice,
+
+  // Heroes: each picks its kernel's schedule.
+  Reduce,
+  Dot,
+  Scan,
+  ArgMin,
+  ArgMax,
+  ArgSort,
+  TopK,
+  Scatter,
+};
+
+constexpr bool is_elementwise(Op op) { return op >= Op::Neg && op <= Op::Bitcast; }
+constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::DynamicUpdateSlice; }
+constexpr bool is_hero(Op op) { return op >= Op::Reduce; }
+constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
+/// On floats, one of the project's own sequences of exact operations.
+constexpr bool is_elementary(Op op) { return op >= Op::Rsqrt && op <= Op::Rem; }
+
+/// How a reduction, scan or scatter joins two terms. On `bool`, Min is "and" and Max is "or".
+enum class Combine : uint8_t { Add, Mul, Min, Max, Set };
+
+/// The binary op of any combiner but Set.
+Op op_of(Combine combine);
+/// The bits of a reduction of no terms: +0, 1, the largest value (+inf) or the smallest (-inf).
+uint64_t identity_bits(Combine combine, DType dtype);
+
+std::string to_string(Op op);
+std::string to_string(Combine combine);
+
+}  // namespace detc

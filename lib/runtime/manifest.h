@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "support/signature.h"
+
+// What `manifest.json` holds: see docs/bundle.md.
+namespace detc {
+
+inline constexpr int kBundleFormat = 1;
+inline constexpr int kNumericsVersion = 1;
+inline constexpr const char* kManifestFile = "manifest.json";
+inline constexpr const char* kConstantsFile = "constants.bin";
+/// Of every offset in the arena and the constants, and of those blocks and scratch memory.
+inline constexpr int64_t kBufferAlignment = 256;
+/// What PTX kernels assume of the caller's buffers. CPU kernels assume the element's size.
+inline constexpr int64_t kDeviceAlignment = 16;
+
+/// A CPU kernel runs tasks [first, last). Tasks are independent, so any split among threads gives
+/// the same bits. `arguments` has one pointer per launch argument, and `scratch` is the calling
+/// thread's own. A PTX kernel takes the same pointers as its parameters, and a task is a block.
+using CpuKernel = void (*)(void* const* arguments, int64_t first, int64_t last, void* scratch);
+
+enum class Space : uint8_t { Input, Output, Constant, Arena };
+
+struct Buffer {
+  Space space = Space::Arena;
+  int64_t index = 0;   ///< Which input or output.
+  int64_t offset = 0;  ///< Where in the constants or the arena.
+  int64_t bytes = 0;
+};
+
+struct Argument {
+  int64_t buffer = 0;
+  bool writes = false;
+};
+
+struct Launch {
+  std::string kernel;
+  std::vector<std::string> nodes;
+  std::vector<Argument> arguments;
+  int stream = 0;
+  /// Earlier launches, on other streams, that must finish before this one starts.
+  std::vector<int64_t> waits;
+  int index_bits = 32;
+  int64_t tasks = 1;  ///< At least 1. On a GPU, the blocks of a one-dimensional grid.
+  int threads = 1;    ///< Per block, in one dimension. 1 on a CPU.
+  /// Per thread on a CPU. On a GPU, dynamic shared memory per block, which may pass 48 KiB.
+  int64_t scratch_bytes = 0;
+  int64_t flops = 0;
+};
+
+/// How one target runs one variant. The order of `launches` is always a valid serial order.
+struct Plan {
+  int64_t arena_bytes = 0;
+  int streams = 1;
+  std::vector<Buffer> buffers;
+  std::vector<Launch> launches;
+};
+
+struct Variant {
+  DimValues dims;
+  std::vector<InputSpec> inputs;
+  std::vector<OutputSpec> outputs;
+  std::map<std::string, Plan> targets;
+};
+
+struct Manifest {
+  int format = kBundleFormat;
+  int numerics = kNumericsVersion;
+  std::string profile = "portable";
+  std::string compiler;  ///< "detc 0.1.0".
+  std::string name;
+  /// SHA-256, in hex, of the source graph, and of each weights file by its name in the graph.
+  std::string graph_hash;
+  std::map<std::string, std::string> weight_hashes;
+  /// Each target's code: "sm_80" to "sm_80.ptx", "x86-64-v3" to "x86-64-v3.so".
+  std::map<std::string, std::string> code;
+  /// SHA-256 of every other file of the bundle.
+  std::map<std::string, std::string> file_hashes;
+  std::vector<Variant> variants;
+};
+
+/// The text of `manifest.json`, which carries a hash of itself.
+std::string serialize(const Manifest& manifest);
+
+}  // namespace detc

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "support/tensor.h"
+
+namespace detc {
+
+/// The values of a graph's named dimensions.
+using DimValues = std::map<std::string, int64_t>;
+
+/// [low, high). `long double` holds every 64-bit integer and every `f64` exactly.
+struct ValueRange {
+  long double low = 0;
+  long double high = 0;
+  bool operator==(const ValueRange&) const = default;
+};
+
+struct InputSpec {
+  std::string name;
+  TensorType type;
+  std::optional<ValueRange> range;
+};
+
+struct OutputSpec {
+  std::string name;
+  TensorType type;
+  /// The name of the input whose buffer this output may share.
+  std::optional<std::string> alias;
+};
+
+}  // namespace detc
