@@ -1,0 +1,2 @@
+add_subdirectory(ir)
+detc_library(detc_frontend FOLDERS elementary interpreter lowering reader LINKS detc_ir)

@@ -1,0 +1,1 @@
+detc_library(detc_opt LINKS detc_frontend)

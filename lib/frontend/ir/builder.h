@@ -31,6 +31,7 @@ class Value {
   }
   /// Operand `i`.
   Value operator[](size_t i) const { return {builder_, node().operands[i]}; }
+  std::vector<Value> operands() const;
   bool operator==(const Value&) const = default;
 
  private:

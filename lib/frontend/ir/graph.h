@@ -37,6 +37,9 @@ struct Graph {
   std::vector<NodeId> results;  ///< The node of each output.
 };
 
+/// For each node, whether an output depends on it.
+std::vector<bool> live_nodes(const Graph& graph);
+
 /// One line per node, for `--dump` and tests.
 std::string to_string(const Graph& graph);
 

@@ -1,0 +1,92 @@
+#include "frontend/composites.h"
+
+#include <numbers>
+
+#include "frontend/ir/axes.h"
+
+namespace detc {
+namespace {
+
+Value operator+(Value a, Value b) { return elementwise(Op::Add, {a, b}); }
+Value operator-(Value a, Value b) { return elementwise(Op::Sub, {a, b}); }
+Value operator*(Value a, Value b) { return elementwise(Op::Mul, {a, b}); }
+Value operator/(Value a, Value b) { return elementwise(Op::Div, {a, b}); }
+Value fma(Value a, Value b, Value c) { return elementwise(Op::Fma, {a, b, c}); }
+
+Value like(Value x, double number) { return x.builder().filled(x.type(), number); }
+Value widened(Value x) { return convert(x, compute_dtype(x.dtype())); }
+
+Value minus_maximum(Value x, int64_t axis) {
+  return x - spread(reduce(x, {axis}, Combine::Max), x.shape(), {axis});
+}
+
+/// x / sqrt(mean(x^2) + epsilon) along the last axis, with one division per row.
+Value over_root_mean_square(Value x, double epsilon) {
+  const Dims last = {x.rank() - 1};
+  const Value mean_square = mean(x * x, last);
+  const Value root = elementwise(Op::Sqrt, {mean_square + like(mean_square, epsilon)});
+  return x * spread(like(root, 1) / root, x.shape(), last);
+}
+
+}  // namespace
+
+Value spread(Value reduced, const Dims& shape, const Dims& axes) {
+  return broadcast(reduced, shape, other_axes(std::ssize(shape), axes));
+}
+
+Value mean(Value x, const Dims& axes) {
+  const Value sum = reduce(widened(x), axes, Combine::Add);
+  return convert(sum / like(sum, static_cast<double>(product(pick(x.shape(), axes)))), x.dtype());
+}
+
+Value softmax(Value x, int64_t axis) {
+  const Value weights = elementwise(Op::Exp, {minus_maximum(widened(x), axis)});
+  const Value sum = reduce(weights, {axis}, Combine::Add);
+  return convert(weights * spread(like(sum, 1) / sum, x.shape(), {axis}), x.dtype());
+}
+
+Value log_softmax(Value x, int64_t axis) {
+  const Value shifted = minus_maximum(widened(x), axis);
+  const Value sum = reduce(elementwise(Op::Exp, {shifted}), {axis}, Combine::Add);
+  return convert(shifted - spread(elementwise(Op::Log, {sum}), x.shape(), {axis}), x.dtype());
+}
+
+Value layer_norm(Value x, Value scale, Value bias, double epsilon) {
+  const Dims last = {x.rank() - 1};
+  const Value wide = widened(x);
+  const Value normal =
+      over_root_mean_square(wide - spread(mean(wide, last), x.shape(), last), epsilon);
+  const Value wide_scale = widened(scale);
+  return convert(fma(normal, wide_scale, widened(bias)), x.dtype());
+}
+
+Value rms_norm(Value x, Value scale, double epsilon) {
+  const Value normal = over_root_mean_square(widened(x), epsilon);
+  return convert(normal * widened(scale), x.dtype());
+}
+
+Value relu(Value x) { return elementwise(Op::Maximum, {x, like(x, 0)}); }
+
+Value silu(Value x) {
+  const Value wide = widened(x);
+  return convert(wide * elementwise(Op::Sigmoid, {wide}), x.dtype());
+}
+
+Value gelu(Value x) {
+  const Value wide = widened(x);
+  const Value erf = elementwise(Op::Erf, {wide * like(wide, std::numbers::sqrt2 / 2)});
+  const Value half = wide * like(wide, 0.5);
+  return convert(fma(half, erf, half), x.dtype());
+}
+
+Value gelu_tanh(Value x) {
+  // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
+  constexpr double kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Value wide = widened(x);
+  const Value cubic = like(wide, kLinear * 0.044715);
+  const Value linear = like(wide, kLinear);
+  const Value twice_u = wide * fma(wide * wide, cubic, linear);
+  return convert(wide * elementwise(Op::Sigmoid, {twice_u}), x.dtype());
+}
+
+}  // namespace detc

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "frontend/ir/builder.h"
+
+// Ops that are fixed sequences of primitives. docs/numerics.md gives their steps, which never
+// change. All but `relu` take floats, and compute halves in `f32`.
+namespace detc {
+
+/// The result of reducing `axes`, put back on each element of `shape`.
+Value spread(Value reduced, const Dims& shape, const Dims& axes);
+
+Value mean(Value x, const Dims& axes);
+Value softmax(Value x, int64_t axis);
+Value log_softmax(Value x, int64_t axis);
+/// Over the last axis. `scale` and `bias` have x's type.
+Value layer_norm(Value x, Value scale, Value bias, double epsilon);
+Value rms_norm(Value x, Value scale, double epsilon);
+Value relu(Value x);
+Value silu(Value x);
+Value gelu(Value x);
+Value gelu_tanh(Value x);
+
+}  // namespace detc

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "frontend/ir/graph.h"
+
+// The reference interpreter: docs/numerics.md as a plain program, which shares no code with the
+// passes or the back ends. It expects the default floating-point mode.
+namespace detc {
+
+/// The graph's outputs, in order. `inputs` are in the graph's order and have its types.
+std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs);
+
+/// The value of any node but an Input. It may share its bytes with an operand.
+Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands);
+
+}  // namespace detc

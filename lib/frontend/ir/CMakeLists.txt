@@ -1,0 +1,1 @@
+detc_library(detc_ir LINKS detc_support)

@@ -1,0 +1,234 @@
+#include "frontend/ir/builder.h"
+
+#include <unordered_set>
+
+#include "frontend/ir/axes.h"
+#include "frontend/ir/scalar.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+void drop_repeats(std::vector<std::string>& names) {
+  if (names.size() < 2) return;
+  std::unordered_set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+}
+
+/// A node of x's dtype whose only operand is x.
+Value add_on(Value x, Op op, Dims shape, Attributes attributes = {}) {
+  return x.builder().add(op, {x.dtype(), std::move(shape)}, {x}, std::move(attributes));
+}
+
+}  // namespace
+
+std::vector<Value> Value::operands() const {
+  std::vector<Value> values;
+  values.reserve(node().operands.size());
+  for (NodeId operand : node().operands) values.emplace_back(builder_, operand);
+  return values;
+}
+
+void Builder::add_names(Value value, const std::vector<std::string>& names) {
+  // Repeats are dropped in `finish`, so that many merges into one node stay linear.
+  std::vector<std::string>& own = nodes_[value.id()].names;
+  if (own != names) own.insert(own.end(), names.begin(), names.end());
+}
+
+Value Builder::add(Op op, TensorType type, const std::vector<Value>& operands,
+                   Attributes attributes) {
+  Node node{op, std::move(type), {}, std::move(attributes), names_};
+  node.operands.reserve(operands.size());
+  for (Value operand : operands) {
+    DETC_ASSERT(&operand.builder() == this);
+    node.operands.push_back(operand.id());
+  }
+  nodes_.push_back(std::move(node));
+  return {this, static_cast<NodeId>(nodes_.size() - 1)};
+}
+
+Value Builder::input(InputSpec spec) {
+  const Value value = add(Op::Input, spec.type, {}, InputAttributes{std::ssize(graph_.inputs)});
+  graph_.inputs.push_back(std::move(spec));
+  return value;
+}
+
+Value Builder::constant(Tensor tensor) {
+  TensorType type = tensor.type();
+  return add(Op::Constant, std::move(type), {}, std::move(tensor));
+}
+
+Value Builder::splat(const TensorType& type, uint64_t bits) {
+  Tensor scalar(TensorType{type.dtype, {}});
+  scalar.set_bits(0, bits);
+  return broadcast(constant(std::move(scalar)), type.shape, {});
+}
+
+Value Builder::filled(const TensorType& type, double number) {
+  return splat(type, bits_of(number, type.dtype));
+}
+
+Value Builder::iota(TensorType type, int64_t axis) {
+  DETC_ASSERT(axis >= 0 && axis < type.rank());
+  return add(Op::Iota, std::move(type), {}, AxisAttributes{axis});
+}
+
+void Builder::output(std::string name, Value value, std::optional<std::string> alias) {
+  graph_.outputs.push_back({std::move(name), value.type(), std::move(alias)});
+  graph_.results.push_back(value.id());
+}
+
+Graph Builder::finish(std::string name, DimValues dims) && {
+  graph_.name = std::move(name);
+  graph_.dims = std::move(dims);
+  graph_.nodes.reserve(nodes_.size());
+  for (; !nodes_.empty(); nodes_.pop_front()) {
+    drop_repeats(nodes_.front().names);
+    graph_.nodes.push_back(std::move(nodes_.front()));
+  }
+  return std::move(graph_);
+}
+
+Value elementwise(Op op, const std::vector<Value>& operands) {
+  DETC_ASSERT(is_elementwise(op) && op != Op::Convert && op != Op::Bitcast);
+  const size_t arity = op < Op::Pow ? 1 : op < Op::Fma ? 2 : 3;
+  DETC_ASSERT(operands.size() == arity);
+  TensorType type = operands.back().type();
+  for (size_t i = 0; i < arity; ++i) {
+    DETC_ASSERT(operands[i].shape() == type.shape);
+    DETC_ASSERT(operands[i].dtype() == (op == Op::Select && i == 0 ? DType::Bool : type.dtype));
+  }
+  if (is_comparison(op) || op == Op::IsFinite) type.dtype = DType::Bool;
+  return operands[0].builder().add(op, std::move(type), operands);
+}
+
+Value convert(Value x, DType dtype) {
+  return x.dtype() == dtype ? x : x.builder().add(Op::Convert, {dtype, x.shape()}, {x});
+}
+
+Value bitcast(Value x, DType dtype) {
+  DETC_ASSERT(size_of(x.dtype()) == size_of(dtype));
+  return x.dtype() == dtype ? x : x.builder().add(Op::Bitcast, {dtype, x.shape()}, {x});
+}
+
+Value canonicalize(Value x) { return is_float(x.dtype()) ? add_on(x, Op::Convert, x.shape()) : x; }
+
+Value reshape(Value x, Dims shape) {
+  DETC_ASSERT(product(shape) == x.type().elements());
+  return shape == x.shape() ? x : add_on(x, Op::Reshape, std::move(shape));
+}
+
+Value transpose(Value x, Dims perm) {
+  DETC_ASSERT(std::ranges::is_permutation(perm, axis_range(0, x.rank())));
+  if (std::ranges::is_sorted(perm)) return x;
+  Dims shape = pick(x.shape(), perm);
+  return add_on(x, Op::Transpose, std::move(shape), AxesAttributes{std::move(perm)});
+}
+
+Value broadcast(Value x, Dims shape, Dims axes) {
+  DETC_ASSERT(std::ssize(axes) == x.rank());
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    DETC_ASSERT(axes[i] >= 0 && axes[i] < std::ssize(shape));
+    DETC_ASSERT(x.shape()[i] == 1 || x.shape()[i] == shape[axes[i]]);
+  }
+  if (shape == x.shape() && std::ranges::is_sorted(axes)) return x;
+  return add_on(x, Op::Broadcast, std::move(shape), AxesAttributes{std::move(axes)});
+}
+
+Value slice(Value x, Dims start, const Dims& stop, Dims step) {
+  DETC_ASSERT(std::ssize(start) == x.rank() && stop.size() == start.size() &&
+              step.size() == start.size());
+  Dims shape(x.rank());
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    DETC_ASSERT(0 <= start[i] && start[i] <= stop[i] && stop[i] <= x.shape()[i] && step[i] > 0);
+    shape[i] = ceil_div(stop[i] - start[i], step[i]);
+    if (shape[i] <= 1) step[i] = 1;
+  }
+  if (shape == x.shape()) return x;
+  return add_on(x, Op::Slice, std::move(shape), SliceAttributes{std::move(start), std::move(step)});
+}
+
+Value slice_axis(Value x, int64_t axis, int64_t start, int64_t stop) {
+  return slice(x, with_entry(Dims(x.rank(), 0), axis, start), with_entry(x.shape(), axis, stop),
+               Dims(x.rank(), 1));
+}
+
+Value reverse(Value x, Dims axes) {
+  std::erase_if(axes, [&](int64_t axis) { return x.shape()[axis] <= 1; });
+  if (axes.empty()) return x;
+  std::ranges::sort(axes);
+  return add_on(x, Op::Reverse, x.shape(), AxesAttributes{std::move(axes)});
+}
+
+Value window(Value x, const Dims& sizes, Dims strides, Dims dilation) {
+  DETC_ASSERT(std::ssize(sizes) == x.rank() && strides.size() == sizes.size() &&
+              dilation.size() == sizes.size());
+  if (x.rank() == 0) return x;
+  Dims places(x.rank());
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    const int64_t extent = sizes[i] == 0 ? 0 : (sizes[i] - 1) * dilation[i] + 1;
+    places[i] = extent > x.shape()[i] ? 0 : (x.shape()[i] - extent) / strides[i] + 1;
+  }
+  return add_on(x, Op::Window, joined(std::move(places), sizes),
+                WindowAttributes{std::move(strides), std::move(dilation)});
+}
+
+Value concat(const std::vector<Value>& parts, int64_t axis) {
+  DETC_ASSERT(!parts.empty());
+  TensorType type{parts[0].dtype(), with_entry(parts[0].shape(), axis, 0)};
+  std::vector<Value> kept;
+  for (Value part : parts) {
+    DETC_ASSERT(part.dtype() == type.dtype);
+    DETC_ASSERT(with_entry(part.shape(), axis, type.shape[axis]) == type.shape);
+    type.shape[axis] += part.shape()[axis];
+    if (part.shape()[axis] > 0) kept.push_back(part);
+  }
+  if (kept.size() <= 1) return kept.empty() ? parts[0] : kept[0];
+  return kept[0].builder().add(Op::Concat, std::move(type), kept, AxisAttributes{axis});
+}
+
+Value pad(Value x, Value scalar, Dims low, const Dims& high, Dims interior) {
+  DETC_ASSERT(scalar.rank() == 0 && scalar.dtype() == x.dtype());
+  DETC_ASSERT(std::ssize(low) == x.rank() && high.size() == low.size() &&
+              interior.size() == low.size());
+  Dims shape = x.shape();
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    if (shape[i] <= 1) interior[i] = 0;
+    shape[i] += low[i] + high[i] + (shape[i] - 1) * interior[i];
+    DETC_ASSERT(shape[i] >= 0 && interior[i] >= 0);
+  }
+  if (shape == x.shape() && all_equal_to(low, 0) && all_equal_to(interior, 0)) return x;
+  if (x.type().elements() == 0) return broadcast(scalar, std::move(shape), {});
+  return x.builder().add(Op::Pad, {x.dtype(), std::move(shape)}, {x, scalar},
+                         PadAttributes{std::move(low), std::move(interior)});
+}
+
+Value pad_axis(Value x, int64_t axis, int64_t size, uint64_t bits) {
+  if (x.shape()[axis] == size) return x;
+  const Dims zeros(x.rank(), 0);
+  return pad(x, x.builder().splat({x.dtype(), {}}, bits), zeros,
+             with_entry(zeros, axis, size - x.shape()[axis]), zeros);
+}
+
+Value reduce(Value x, Dims axes, Combine combine, Order order) {
+  DETC_ASSERT(!is_half(x.dtype()) && combine != Combine::Set);
+  if (axes.empty()) {
+    // One term still meets its lane's +0, which turns -0 into +0.
+    if (combine != Combine::Add || order != Order::Lanes || !is_float(x.dtype())) {
+      return canonicalize(x);
+    }
+    return elementwise(Op::Add, {x, x.builder().splat(x.type(), 0)});
+  }
+  std::ranges::sort(axes);
+  Dims shape = drop_axes(x.shape(), axes);
+  DETC_ASSERT(shape.size() + axes.size() == x.shape().size());
+  return add_on(x, Op::Reduce, std::move(shape), ReduceAttributes{std::move(axes), combine, order});
+}
+
+Value dot(Value a, Value b) {
+  DETC_ASSERT(a.rank() == 3 && b.rank() == 3 && a.dtype() == b.dtype() && !is_half(a.dtype()));
+  DETC_ASSERT(a.shape()[0] == b.shape()[0] && a.shape()[2] == b.shape()[1]);
+  return a.builder().add(Op::Dot, {a.dtype(), {a.shape()[0], a.shape()[1], b.shape()[2]}}, {a, b});
+}
+
+}  // namespace detc

@@ -1,0 +1,92 @@
+#include "frontend/ir/graph.h"
+
+#include <algorithm>
+
+#include "frontend/ir/scalar.h"
+#include "support/text.h"
+
+namespace detc {
+namespace {
+
+std::string field(std::string_view key, const Dims& entries) {
+  return cat(' ', key, "=[", join(entries, ","), ']');
+}
+
+std::string describe(std::monostate) { return {}; }
+std::string describe(const InputAttributes& a) { return cat(" index=", a.index); }
+std::string describe(const AxisAttributes& a) { return cat(" axis=", a.axis); }
+std::string describe(const AxesAttributes& a) { return field("axes", a.axes); }
+std::string describe(const SortAttributes& a) { return a.descending ? " descending" : ""; }
+std::string describe(const ScanAttributes& a) { return cat(' ', a.combine, " axis=", a.axis); }
+
+std::string describe(const SliceAttributes& a) {
+  return field("start", a.start) + field("step", a.step);
+}
+
+std::string describe(const WindowAttributes& a) {
+  return field("strides", a.strides) + field("dilation", a.dilation);
+}
+
+std::string describe(const PadAttributes& a) {
+  return field("low", a.low) + field("interior", a.interior);
+}
+
+std::string describe(const Indexing& a) {
+  return field("index_axes", a.index_axes) + field("indexed", a.indexed) +
+         field("limits", a.limits) + field("follows", a.follows);
+}
+
+std::string describe(const ScatterAttributes& a) {
+  return cat(' ', a.combine, describe(a.indexing));
+}
+
+std::string describe(const ReduceAttributes& a) {
+  return cat(' ', a.combine, field("axes", a.axes), a.order == Order::Chain ? " chain" : "");
+}
+
+std::string describe(const Tensor& tensor) {
+  constexpr int64_t kShown = 8;
+  const int64_t count = tensor.type().elements();
+  std::vector<std::string> shown;
+  for (int64_t i = 0; i < std::min(count, kShown); ++i) {
+    shown.push_back(format_element(tensor.bits(i), tensor.type().dtype));
+  }
+  if (count > kShown) shown.emplace_back("...");
+  return cat(" {", join(shown), '}');
+}
+
+std::string describe(const Node& node) {
+  std::string text = cat(node.type, ' ', node.op);
+  if (!node.operands.empty()) text += cat("(%", join(node.operands, ", %"), ')');
+  text += std::visit([](const auto& attributes) { return describe(attributes); }, node.attributes);
+  if (!node.names.empty()) text += "  #";
+  for (const std::string& name : node.names) text += cat(' ', quote(name));
+  return text;
+}
+
+}  // namespace
+
+std::vector<bool> live_nodes(const Graph& graph) {
+  std::vector<bool> live(graph.nodes.size());
+  for (NodeId result : graph.results) live[result] = true;
+  for (size_t id = graph.nodes.size(); id-- > 0;) {
+    if (!live[id]) continue;
+    for (NodeId operand : graph.nodes[id].operands) live[operand] = true;
+  }
+  return live;
+}
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    text += cat('%', id, " = ", describe(graph.nodes[id]), '\n');
+  }
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const OutputSpec& output = graph.outputs[i];
+    text += cat("output ", quote(output.name), " = %", graph.results[i]);
+    text += output.alias ? cat(" alias ", quote(*output.alias), '\n') : "\n";
+  }
+  return text;
+}
+
+}  // namespace detc

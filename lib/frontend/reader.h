@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "frontend/ir/graph.h"
+
+// The JSON format of docs/graph-format.md.
+namespace detc {
+
+struct LoadedGraph {
+  Graph graph;
+  /// The files that constants came from: the path of each, by its name in the graph. Shards are
+  /// listed beside their index, by their path relative to the graph.
+  std::map<std::string, std::filesystem::path> files;
+};
+
+/// Reads, checks and lowers a graph. `dims` override the graph's defaults; one that the graph does
+/// not have is an error.
+LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims = {});
+
+/// Likewise for text that stands for the file at `path`, which need not exist.
+LoadedGraph parse_graph(std::string_view text, const DimValues& dims = {},
+                        const std::filesystem::path& path = "graph.json");
+
+}  // namespace detc
