@@ -1,1 +1,3 @@
-detc_library(detc_support)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+detc_library(detc_support LINKS OpenSSL::Crypto)

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/bundle.h"
+#include "runtime/executor.h"
+
+namespace detc::runtime {
+
+/// What the C API's context does, with failures as `Error`s, and the timing that the C API lacks.
+/// detc.h states the contracts.
+class Context {
+ public:
+  Context(std::shared_ptr<const Bundle> bundle, const ContextOptions& options);
+
+  /// `Cpu` or `Cuda`.
+  Device device() const { return executor_->placement().device; }
+  const std::string& target() const { return executor_->placement().target; }
+  const Placement& placement() const { return executor_->placement(); }
+  const Variant& variant() const { return bundle_->manifest().variants[variant_]; }
+  const Plan& plan() const { return variant().targets.at(target()); }
+
+  void select_variant(size_t variant);
+  void bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
+                  Memory memory = Memory::Host);
+  void bind_output(std::string_view name, DType dtype, void* data, size_t bytes,
+                   Memory memory = Memory::Host);
+
+  void run() { checked().run(); }
+  void enqueue(CUstream_st* stream) { checked().enqueue(stream); }
+  void wait() { executor_->wait(); }
+
+  /// The mean seconds of `runs` back-to-back runs. A GPU is timed by events, with host buffers
+  /// copied to it before the first and back after the last.
+  double time_runs(int runs) { return checked().time_runs(runs); }
+  /// The seconds of each launch of `plan()`, in one run on one stream. On a GPU each includes the
+  /// cost of an event, a few microseconds.
+  std::vector<double> time_launches() { return checked().time_launches(); }
+
+ private:
+  using Slots = std::map<std::string, size_t, std::less<>>;
+
+  void activate(size_t variant);
+  size_t find_slot(const Slots& slots, std::string_view name, const char* role) const;
+  void bind(size_t slot, DType dtype, const Binding& binding);
+  const TensorType& type_of(size_t slot) const;
+  std::string describe(size_t slot) const;
+  bool is_output(size_t slot) const { return slot >= inputs_.size(); }
+  bool is_declared_alias(size_t a, size_t b) const;
+  void check_overlaps();
+  /// The executor, once it has a complete and valid set of bindings.
+  Executor& checked();
+
+  std::shared_ptr<const Bundle> bundle_;
+  std::unique_ptr<Executor> executor_;
+  size_t variant_ = 0;
+  Slots inputs_;
+  Slots outputs_;
+  std::vector<Binding> bindings_;
+  std::vector<size_t> by_address_;
+  bool rebound_ = true;
+};
+
+}  // namespace detc::runtime

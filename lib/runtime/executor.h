@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/manifest.h"
+
+struct CUstream_st;
+
+namespace detc::runtime {
+
+enum class Device : uint8_t { Cpu, Cuda, Auto };
+enum class Memory : uint8_t { Host, Device };
+
+inline constexpr int kMaxThreads = 1024;
+
+struct ContextOptions {
+  Device device = Device::Cpu;
+  int cuda_device = 0;
+  int threads = 0;  ///< 0 is one per CPU that the process may use.
+  bool cuda_graph = true;
+  std::string target;  ///< Empty is the best for the device.
+  size_t variant = 0;
+};
+
+/// Where a context runs.
+struct Placement {
+  Device device = Device::Cpu;
+  std::string target;
+  std::string name;  ///< "CPU", or the GPU's.
+  int threads = 1;   ///< On a CPU.
+};
+
+/// The caller's buffer for one slot. A variant's slots are its inputs, then its outputs.
+struct Binding {
+  std::byte* data = nullptr;
+  size_t bytes = 0;
+  Memory memory = Memory::Host;
+  bool operator==(const Binding&) const = default;
+};
+
+/// The slot of an input or output buffer.
+inline size_t slot_of(const Buffer& buffer, const Variant& variant) {
+  return buffer.index + (buffer.space == Space::Output ? variant.inputs.size() : 0);
+}
+
+/// Runs a bundle's plans on one device. Its arguments have been checked.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  const Placement& placement() const { return placement_; }
+
+  virtual void select_variant(size_t variant) = 0;
+  /// Allocates whatever `binding` will need in a run.
+  virtual void reserve(size_t slot, const Binding& binding) = 0;
+  /// Takes a binding per slot, for all later runs. Allocates nothing.
+  virtual void bind(std::span<const Binding> bindings) = 0;
+
+  virtual void run() = 0;
+  virtual void enqueue(CUstream_st* stream) = 0;
+  virtual void wait() = 0;
+
+  virtual double time_runs(int runs) = 0;
+  virtual std::vector<double> time_launches() = 0;
+
+ protected:
+  explicit Executor(Placement placement) : placement_(std::move(placement)) {}
+
+ private:
+  Placement placement_;
+};
+
+}  // namespace detc::runtime

@@ -1,0 +1,184 @@
+/* The detc runtime: loads a compiled bundle, and runs it on a CPU or a CUDA GPU.
+ *
+ * Load a bundle once, make one context per thread or stream, bind buffers, and run.
+ *
+ * Threads    A bundle may be used by many threads at once, and a context by one at a time.
+ * Errors     No call throws or exits. One that fails returns a status and leaves a message for
+ *            detc_error_message.
+ * Lifetimes  A context keeps its bundle loaded, so the two may be freed in either order. What a
+ *            call returns by pointer lives as long as the handle that it was given.
+ * Options    Zero an option struct and set its `size` to its sizeof. Zero is each field's default,
+ *            and NULL stands for all defaults. Later versions only add fields at the end.
+ */
+#ifndef DETC_H
+#define DETC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define DETC_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct detc_bundle detc_bundle;
+typedef struct detc_context detc_context;
+struct CUstream_st; /* Both CUstream and cudaStream_t point to this. */
+
+/* The values are the exit statuses of the detc command. */
+typedef enum detc_status {
+  DETC_OK = 0,
+  DETC_BAD_INPUT = 2,   /* A wrong argument, or a bundle that is damaged or does not fit. */
+  DETC_SYSTEM_ERROR = 3 /* A fault of the device, the driver or the system. */
+} detc_status;
+
+typedef enum detc_dtype {
+  DETC_BOOL = 0, /* One byte. */
+  DETC_I8 = 1,
+  DETC_I16 = 2,
+  DETC_I32 = 3,
+  DETC_I64 = 4,
+  DETC_U8 = 5,
+  DETC_U16 = 6,
+  DETC_U32 = 7,
+  DETC_U64 = 8,
+  DETC_F16 = 9,
+  DETC_BF16 = 10,
+  DETC_F32 = 11,
+  DETC_F64 = 12
+} detc_dtype;
+
+/* The runtime's version, such as "0.1.0". */
+DETC_API const char* detc_version(void);
+
+/* Why the last failed call on `context` failed. With NULL: the same for this thread's calls that
+ * have no context, such as loading a bundle or creating a context. Valid until the next failure. */
+DETC_API const char* detc_error_message(const detc_context* context);
+
+/* ---- Bundles ---- */
+
+typedef struct detc_load_options {
+  size_t size;
+  /* Nonzero skips hashing the constants, which reads all of them. The rest is always checked. */
+  int64_t skip_constants_hash;
+} detc_load_options;
+
+/* Loads the bundle in the folder `path`. A bundle holds native code: load only one that you trust.
+ * While it is loaded its files may be replaced or deleted, but not overwritten in place. */
+DETC_API detc_status detc_bundle_load(const char* path, const detc_load_options* options,
+                                      detc_bundle** bundle);
+/* Accepts NULL. */
+DETC_API void detc_bundle_free(detc_bundle* bundle);
+
+typedef struct detc_dim {
+  const char* name;
+  int64_t size;
+} detc_dim;
+
+/* The runtime owns the next two structs, and later versions may add fields at their ends. */
+typedef struct detc_variant_info {
+  const detc_dim* dims; /* In order of name. */
+  size_t dim_count;
+  size_t input_count;
+  size_t output_count;
+} detc_variant_info;
+
+typedef struct detc_tensor_info {
+  const char* name;
+  detc_dtype dtype;
+  const int64_t* shape;
+  size_t rank;
+  size_t bytes;
+  const char* alias; /* For an output, the input whose buffer it may share. Otherwise NULL. */
+} detc_tensor_info;
+
+/* A variant is the graph compiled for one set of sizes. There is at least one. */
+DETC_API size_t detc_bundle_variant_count(const detc_bundle* bundle);
+/* These three return NULL for an index that is out of range. */
+DETC_API const detc_variant_info* detc_bundle_variant(const detc_bundle* bundle, size_t variant);
+DETC_API const detc_tensor_info* detc_bundle_input(const detc_bundle* bundle, size_t variant,
+                                                   size_t index);
+DETC_API const detc_tensor_info* detc_bundle_output(const detc_bundle* bundle, size_t variant,
+                                                    size_t index);
+
+/* Finds the smallest variant in which each given dimension has at least the given size: the one
+ * whose dimensions have the least product, and the first among equals. The caller pads to it. */
+DETC_API detc_status detc_bundle_find_variant(const detc_bundle* bundle, const detc_dim* dims,
+                                              size_t dim_count, size_t* variant);
+
+/* ---- Contexts ---- */
+
+typedef enum detc_device {
+  DETC_DEVICE_CPU = 0,
+  DETC_DEVICE_CUDA = 1,
+  DETC_DEVICE_AUTO = 2 /* The GPU if there is one that the bundle can run on, else the CPU. */
+} detc_device;
+
+typedef struct detc_context_options {
+  size_t size;
+  detc_device device;
+  int32_t cuda_device; /* Which GPU. The runtime uses its primary context. */
+  /* The most CPU threads in one run, the caller's included. 0 is one per CPU that the process may
+   * use. All contexts draw on one pool. */
+  int32_t threads;
+  int32_t no_cuda_graph; /* Nonzero launches each kernel directly, and replays no CUDA graph. */
+  const char* target;    /* Such as "x86-64-v3" or "sm_80". NULL is the best for the device. */
+  size_t variant;        /* The variant that is selected at first. */
+} detc_context_options;
+
+/* A context owns the working memory of one run at a time, enough for any variant. */
+DETC_API detc_status detc_context_create(const detc_bundle* bundle,
+                                         const detc_context_options* options,
+                                         detc_context** context);
+/* Waits for the context's runs to complete. Accepts NULL. */
+DETC_API void detc_context_free(detc_context* context);
+
+/* DETC_DEVICE_CPU or DETC_DEVICE_CUDA. */
+DETC_API detc_device detc_context_device(const detc_context* context);
+/* The target whose code the context runs. */
+DETC_API const char* detc_context_target(const detc_context* context);
+
+/* Changing the variant unbinds every buffer. */
+DETC_API detc_status detc_context_select_variant(detc_context* context, size_t variant);
+
+typedef enum detc_memory {
+  DETC_MEMORY_HOST = 0,  /* A CPU uses it in place. For a GPU, each run copies it in or out. */
+  DETC_MEMORY_DEVICE = 1 /* On the context's GPU, which uses it in place. */
+} detc_memory;
+
+/* Binds a dense row-major buffer for all later runs. It must stay valid until they are complete.
+ *
+ * `dtype` and `bytes` must be the tensor's own. Host memory must be aligned to the element's size
+ * (64 bytes is fastest), and device memory to 16 bytes. `data` may be NULL if `bytes` is 0.
+ *
+ * Inputs may overlap each other. An output may overlap nothing, except that one with an `alias`
+ * may be bound to exactly that input's buffer. A run checks this, so bind in any order. */
+DETC_API detc_status detc_context_bind_input(detc_context* context, const char* name,
+                                             detc_dtype dtype, const void* data, size_t bytes,
+                                             detc_memory memory);
+DETC_API detc_status detc_context_bind_output(detc_context* context, const char* name,
+                                              detc_dtype dtype, void* data, size_t bytes,
+                                              detc_memory memory);
+
+/* Runs the graph, and returns when the outputs are complete. It allocates nothing, and leaves the
+ * thread's floating-point mode and current CUDA context as they were. On a GPU it follows the work
+ * on the legacy default stream; wait first for any other work that writes the inputs. */
+DETC_API detc_status detc_context_run(detc_context* context);
+
+/* On a GPU, puts a run on `stream` (NULL is the legacy default stream), after this context's
+ * earlier runs. It is complete when the stream has passed it; buffers may be bound anew at once.
+ *
+ * The stream may be capturing, if all buffers are device memory. The captured graph uses this
+ * context's working memory: the caller keeps the context alive, and orders the graph's launches
+ * with the context's other runs. */
+DETC_API detc_status detc_context_enqueue(detc_context* context, struct CUstream_st* stream);
+
+/* Returns when the context's enqueued runs are complete, and reports a fault in any of them. */
+DETC_API detc_status detc_context_wait(detc_context* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* DETC_H */
