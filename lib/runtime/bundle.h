@@ -23,6 +23,8 @@ class Bundle {
   const Manifest& manifest() const { return manifest_; }
   std::span<const std::byte> constants() const;
   const MappedFile& code(const std::string& target) const;
+  /// The names of the targets, for a message.
+  std::string target_list() const;
 
   /// The smallest variant in which each of `dims` is at least as large.
   size_t smallest_variant(const DimValues& dims) const;
@@ -48,6 +50,9 @@ class Bundle {
 
 /// The text of the manifest in `folder`.
 std::string read_manifest_text(const std::filesystem::path& folder);
+
+/// The origin of a fault at `json_path`, which may be empty, in the manifest in `folder`.
+std::string manifest_origin(const std::filesystem::path& folder, const std::string& json_path);
 
 /// The checked manifest in `folder`. It reads no other file.
 Manifest read_manifest(const std::filesystem::path& folder);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/signature.h"
@@ -86,5 +87,17 @@ struct Manifest {
 
 /// The text of `manifest.json`, which carries a hash of itself.
 std::string serialize(const Manifest& manifest);
+
+/// Checks the syntax and the versions alone: manifest_checks.h has the rest. An error's origin is a
+/// JSON path.
+Manifest parse_manifest(std::string_view text);
+
+/// Throws unless `text` carries its own hash.
+void check_manifest_hash(std::string_view text);
+
+/// "input", "output", "constant" or "arena".
+std::string to_string(Space space);
+
+inline bool is_gpu_target(std::string_view target) { return target.starts_with("sm_"); }
 
 }  // namespace detc

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 
 // The part of the CUDA driver API that the runtime calls, declared here so that building needs no
 // toolkit. driver_check.cpp compares all of it with cuda.h.
@@ -128,6 +129,9 @@ struct Driver {
 /// The driver, loaded from libcuda.so.1 and initialised on first use. Throws if it is missing or
 /// too old, or has no GPU.
 const Driver& driver();
+
+/// "12.4" for 12040.
+std::string version_name(int version);
 
 /// Unless `result` is success, throws "cannot <action>: " and the driver's description.
 void check(Result result, const char* action);

@@ -1,0 +1,121 @@
+#include "runtime/bundle.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "runtime/manifest_checks.h"
+#include "support/error.h"
+#include "support/sha256.h"
+
+namespace detc::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_valid(const fs::path& folder, const Manifest& manifest, int64_t constant_bytes) {
+  const std::vector<Finding> findings = check_manifest(manifest, constant_bytes);
+  if (findings.empty()) return;
+  throw Error(Error::Kind::BadInput, findings[0].message,
+              manifest_origin(folder, findings[0].origin));
+}
+
+std::string describe(const DimValues& dims) {
+  std::vector<std::string> parts;
+  for (const auto& [name, size] : dims) parts.push_back(cat(name, '=', size));
+  return parts.empty() ? "no named dimensions" : join(parts, ",");
+}
+
+double volume(const DimValues& dims) {
+  double product = 1;
+  for (const auto& [name, size] : dims) product *= static_cast<double>(size);
+  return product;
+}
+
+}  // namespace
+
+std::string manifest_origin(const fs::path& folder, const std::string& json_path) {
+  return cat((folder / kManifestFile).string(), json_path.empty() ? "" : ": ", json_path);
+}
+
+std::string read_manifest_text(const fs::path& folder) {
+  std::error_code error;
+  const fs::file_status status = fs::status(folder, error);
+  if (error) fail_on_file(folder, "open the bundle", error.value());
+  if (fs::status(folder / kManifestFile, error).type() == fs::file_type::not_found) {
+    throw Error(
+        Error::Kind::BadInput,
+        cat("not a bundle: it ", fs::is_directory(status) ? "has no " : "is not a folder with a ",
+            kManifestFile, "; `detc compile` makes one"),
+        folder.string());
+  }
+  return std::string(MappedFile(folder / kManifestFile).text());
+}
+
+Manifest read_manifest(const fs::path& folder) {
+  const std::string text = read_manifest_text(folder);
+  Manifest manifest;
+  try {
+    manifest = parse_manifest(text);
+    check_manifest_hash(text);
+  } catch (const Error& error) {
+    throw Error(error.kind(), error.what(), manifest_origin(folder, error.origin()));
+  }
+  require_valid(folder, manifest, kMaxBytes);
+  return manifest;
+}
+
+void check_file_hash(const fs::path& path, const MappedFile& file, const std::string& hash) {
+  if (sha256_hex(file.bytes()) == hash) return;
+  throw Error(Error::Kind::BadInput,
+              "the file does not match its SHA-256 hash in the manifest: it was truncated, edited "
+              "or taken from another bundle",
+              path.string());
+}
+
+Bundle::Bundle(fs::path folder, bool hash_constants)
+    : folder_(std::move(folder)), manifest_(read_manifest(folder_)) {
+  for (const auto& [name, hash] : manifest_.file_hashes) {
+    const auto& file = files_[name] = map_file(folder_ / name);
+    if (hash_constants || name != kConstantsFile) check_file_hash(folder_ / name, *file, hash);
+  }
+  require_valid(folder_, manifest_, std::ssize(constants()));
+}
+
+std::span<const std::byte> Bundle::constants() const {
+  const auto file = files_.find(kConstantsFile);
+  return file == files_.end() ? std::span<const std::byte>() : file->second->bytes();
+}
+
+const MappedFile& Bundle::code(const std::string& target) const {
+  return *files_.at(manifest_.code.at(target));
+}
+
+std::string Bundle::target_list() const {
+  std::vector<std::string> targets;
+  for (const auto& [target, file] : manifest_.code) targets.push_back(target);
+  return join(targets);
+}
+
+size_t Bundle::smallest_variant(const DimValues& dims) const {
+  const std::vector<Variant>& variants = manifest_.variants;
+  for (const auto& [name, size] : dims) {
+    if (size < 0) fail("dimension ", quote(name), " cannot have the size ", size);
+    if (!variants[0].dims.contains(name)) {
+      fail("the bundle has no dimension ", quote(name), ": its first variant has ",
+           describe(variants[0].dims));
+    }
+  }
+  std::optional<size_t> best;
+  for (size_t index = 0; index < variants.size(); ++index) {
+    const DimValues& own = variants[index].dims;
+    const bool fits =
+        std::ranges::all_of(dims, [&](const auto& dim) { return own.at(dim.first) >= dim.second; });
+    if (fits && (!best || volume(own) < volume(variants[*best].dims))) best = index;
+  }
+  if (best) return *best;
+  std::vector<std::string> all(variants.size());
+  std::ranges::transform(variants, all.begin(), describe, &Variant::dims);
+  fail("no variant fits ", describe(dims), ": the bundle has ", join(all, "; "));
+}
+
+}  // namespace detc::runtime

@@ -1,0 +1,163 @@
+#include "runtime/context.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "runtime/cpu/executor.h"
+#include "runtime/cuda/executor.h"
+#include "support/error.h"
+
+namespace detc::runtime {
+namespace {
+
+bool prefers_gpu(const Bundle& bundle, const ContextOptions& options) {
+  if (options.device != Device::Auto) return options.device == Device::Cuda;
+  if (!options.target.empty()) return is_gpu_target(options.target);
+  const auto& code = bundle.manifest().code;
+  const auto is_gpu = [](const auto& entry) { return is_gpu_target(entry.first); };
+  // With nothing for a CPU, the reason why the GPU cannot be used is the one to report.
+  if (std::ranges::all_of(code, is_gpu)) return true;
+  return std::ranges::any_of(code, is_gpu) && cuda::can_run(bundle, options.cuda_device);
+}
+
+void check_options(const Bundle& bundle, const ContextOptions& options) {
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    fail("the number of threads must be from 0 to ", kMaxThreads, ", not ", options.threads);
+  }
+  if (!options.target.empty() && !bundle.manifest().code.contains(options.target)) {
+    fail("the bundle has no code for ", quote(options.target), ": its targets are ",
+         bundle.target_list());
+  }
+}
+
+uintptr_t address_of(const Binding& binding) { return reinterpret_cast<uintptr_t>(binding.data); }
+uintptr_t end_of(const Binding& binding) { return address_of(binding) + binding.bytes; }
+
+}  // namespace
+
+Context::Context(std::shared_ptr<const Bundle> bundle, const ContextOptions& options)
+    : bundle_(std::move(bundle)) {
+  check_options(*bundle_, options);
+  executor_ = prefers_gpu(*bundle_, options) ? cuda::make_executor(*bundle_, options)
+                                             : cpu::make_executor(*bundle_, options);
+  activate(options.variant);
+}
+
+void Context::select_variant(size_t variant) {
+  if (variant != variant_) activate(variant);
+}
+
+void Context::activate(size_t index) {
+  const std::vector<Variant>& variants = bundle_->manifest().variants;
+  if (index >= variants.size()) {
+    fail("there is no variant ", index, ": the bundle has ", variants.size());
+  }
+  Slots inputs;
+  Slots outputs;
+  size_t slots = 0;
+  for (const InputSpec& input : variants[index].inputs) inputs[input.name] = slots++;
+  for (const OutputSpec& output : variants[index].outputs) outputs[output.name] = slots++;
+  bindings_.reserve(slots);
+  by_address_.reserve(slots);
+  executor_->select_variant(index);
+
+  // Nothing below can fail, so a failure leaves the context as it was.
+  variant_ = index;
+  inputs_ = std::move(inputs);
+  outputs_ = std::move(outputs);
+  bindings_.assign(slots, {});
+  by_address_.resize(slots);
+  std::iota(by_address_.begin(), by_address_.end(), 0);
+  rebound_ = true;
+}
+
+void Context::bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
+                         Memory memory) {
+  bind(find_slot(inputs_, name, "input"), dtype,
+       {static_cast<std::byte*>(const_cast<void*>(data)), bytes, memory});
+}
+
+void Context::bind_output(std::string_view name, DType dtype, void* data, size_t bytes,
+                          Memory memory) {
+  bind(find_slot(outputs_, name, "output"), dtype, {static_cast<std::byte*>(data), bytes, memory});
+}
+
+size_t Context::find_slot(const Slots& slots, std::string_view name, const char* role) const {
+  if (const auto found = slots.find(name); found != slots.end()) return found->second;
+  std::vector<std::string> names;
+  for (const auto& [known, slot] : slots) names.push_back(quote(known));
+  fail("there is no ", role, ' ', quote(name), ": the bundle has ",
+       names.empty() ? "none" : join(names));
+}
+
+const TensorType& Context::type_of(size_t slot) const {
+  return is_output(slot) ? variant().outputs[slot - inputs_.size()].type
+                         : variant().inputs[slot].type;
+}
+
+std::string Context::describe(size_t slot) const {
+  return is_output(slot) ? cat("output ", quote(variant().outputs[slot - inputs_.size()].name))
+                         : cat("input ", quote(variant().inputs[slot].name));
+}
+
+void Context::bind(size_t slot, DType dtype, const Binding& binding) {
+  const TensorType& type = type_of(slot);
+  const bool on_device = binding.memory == Memory::Device;
+  if (dtype != type.dtype) fail(describe(slot), " is ", type, ", but its buffer holds ", dtype);
+  if (binding.bytes != static_cast<size_t>(type.bytes())) {
+    fail(describe(slot), " is ", type, ", which takes ", type.bytes(),
+         " bytes, but its buffer has ", binding.bytes);
+  }
+  if (binding.bytes == 0 || binding == bindings_[slot]) return;
+  if (binding.data == nullptr) fail("the buffer of ", describe(slot), " is null");
+  if (on_device && device() == Device::Cpu) {
+    fail("the buffer of ", describe(slot), " is device memory, but the context runs on the CPU");
+  }
+  const int64_t alignment = on_device ? kDeviceAlignment : size_of(dtype);
+  if (address_of(binding) % alignment != 0) {
+    fail("the buffer of ", describe(slot), " must be aligned to ", alignment, " bytes");
+  }
+  executor_->reserve(slot, binding);
+  bindings_[slot] = binding;
+  rebound_ = true;
+}
+
+bool Context::is_declared_alias(size_t a, size_t b) const {
+  const auto [input, output] = std::minmax(a, b);
+  return !is_output(input) && is_output(output) && bindings_[input] == bindings_[output] &&
+         variant().outputs[output - inputs_.size()].alias == variant().inputs[input].name;
+}
+
+void Context::check_overlaps() {
+  std::ranges::sort(by_address_, {}, [&](size_t slot) {
+    return std::tuple(bindings_[slot].memory, address_of(bindings_[slot]), slot);
+  });
+  for (auto a = by_address_.begin(); a != by_address_.end(); ++a) {
+    const Binding& low = bindings_[*a];
+    for (auto b = a + 1; b != by_address_.end(); ++b) {
+      const Binding& high = bindings_[*b];
+      if (high.memory != low.memory || address_of(high) >= end_of(low)) break;
+      if ((is_output(*a) || is_output(*b)) && !is_declared_alias(*a, *b)) {
+        fail("the buffers of ", describe(*a), " and ", describe(*b),
+             " overlap: an output can share only the whole buffer of its declared alias");
+      }
+    }
+  }
+}
+
+Executor& Context::checked() {
+  if (rebound_) {
+    for (size_t slot = 0; slot < bindings_.size(); ++slot) {
+      if (bindings_[slot].data == nullptr && type_of(slot).bytes() > 0) {
+        fail(describe(slot), " is not bound to a buffer");
+      }
+    }
+    check_overlaps();
+    executor_->bind(bindings_);
+    rebound_ = false;
+  }
+  return *executor_;
+}
+
+}  // namespace detc::runtime

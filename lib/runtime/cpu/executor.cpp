@@ -1,0 +1,169 @@
+#include "runtime/cpu/executor.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+#include "runtime/arguments.h"
+#include "runtime/cpu/machine.h"
+#include "runtime/cpu/team.h"
+#include "support/error.h"
+
+namespace detc::cpu {
+namespace {
+
+using namespace runtime;
+
+/// A target's shared object. The dynamic loader knows a library by its path, and would take a
+/// recompiled bundle for the old one. So it gets a private copy of the bytes that were hashed,
+/// under a path that is unique for as long as the descriptor is open.
+class Library {
+ public:
+  Library(const Bundle& bundle, const std::string& target)
+      : path_(bundle.folder() / bundle.manifest().code.at(target)),
+        copy_(memfd_create("detc-kernels", MFD_CLOEXEC), path_, "copy the code into memory") {
+    copy_.write(bundle.code(target).bytes());
+    handle_.reset(dlopen(cat("/proc/self/fd/", copy_.number()).c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (!handle_) {
+      throw Error(Error::Kind::System, cat("cannot load the code: ", dlerror()), path_.string());
+    }
+  }
+
+  CpuKernel kernel(const std::string& name) const {
+    if (void* symbol = dlsym(handle_.get(), name.c_str()))
+      return reinterpret_cast<CpuKernel>(symbol);
+    throw Error(Error::Kind::BadInput, cat("there is no kernel ", quote(name)), path_.string());
+  }
+
+ private:
+  std::filesystem::path path_;
+  Descriptor copy_;
+  std::unique_ptr<void, int (*)(void*)> handle_{nullptr, dlclose};
+};
+
+std::string choose_target(const Bundle& bundle, const std::string& asked) {
+  const std::vector<std::string> supported = supported_targets();
+  for (const std::string& target : supported) {
+    if (asked.empty() ? bundle.manifest().code.contains(target) : target == asked) return target;
+  }
+  if (supported.empty()) fail_system("this CPU is too old: detc needs AVX2 and FMA (x86-64-v3)");
+  if (!asked.empty()) fail("this CPU cannot run ", asked, " code, only ", join(supported));
+  fail("the bundle has no code for this CPU, only for ", bundle.target_list(),
+       ": compile it with --target ", supported.back());
+}
+
+template <class Action>
+double seconds_of(Action action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+class CpuExecutor final : public Executor {
+ public:
+  CpuExecutor(const Bundle& bundle, const Placement& placement, const Needs& needs)
+      : Executor(placement),
+        bundle_(bundle),
+        library_(bundle.shared<Library>(
+            placement.target, [&] { return std::make_shared<Library>(bundle, placement.target); })),
+        seats_(static_cast<int>(std::min<int64_t>(placement.threads, needs.tasks))),
+        arena_bytes_(round_up(needs.arena_bytes, kBufferAlignment)),
+        scratch_stride_(round_up(needs.scratch_bytes, kBufferAlignment)),
+        memory_(arena_bytes_ + seats_ * scratch_stride_),
+        programs_(bundle.manifest().variants.size()),
+        team_(seats_, memory_.data() + arena_bytes_, scratch_stride_) {}
+
+  void select_variant(size_t index) override {
+    if (!programs_[index]) programs_[index] = prepare(bundle_.manifest().variants[index]);
+    program_ = &*programs_[index];
+  }
+
+  void reserve(size_t /*slot*/, const Binding& /*binding*/) override {}
+
+  void bind(std::span<const Binding> bindings) override {
+    program_->arguments.bind(bindings, [](size_t /*launch*/) {});
+  }
+
+  void run() override {
+    const StandardFloatMode mode;
+    for (const Step& step : program_->steps) launch(step);
+    team_.rest();
+  }
+
+  void enqueue(CUstream_st* /*stream*/) override {
+    fail("a context on the CPU cannot run on a CUDA stream");
+  }
+
+  void wait() override {}
+
+  double time_runs(int runs) override {
+    return seconds_of([&] {
+             for (int i = 0; i < runs; ++i) run();
+           }) /
+           runs;
+  }
+
+  std::vector<double> time_launches() override {
+    std::vector<double> seconds;
+    seconds.reserve(program_->steps.size());
+    const StandardFloatMode mode;
+    for (const Step& step : program_->steps) seconds.push_back(seconds_of([&] { launch(step); }));
+    team_.rest();
+    return seconds;
+  }
+
+ private:
+  struct Step {
+    CpuKernel kernel;
+    size_t first_argument;
+    int64_t tasks;
+  };
+
+  struct Program {
+    ArgumentTable arguments;
+    std::vector<Step> steps;
+  };
+
+  Program prepare(const Variant& variant) const {
+    const Plan& plan = variant.targets.at(placement().target);
+    Program program{{variant, plan, reinterpret_cast<uintptr_t>(bundle_.constants().data()),
+                     reinterpret_cast<uintptr_t>(memory_.data())}};
+    for (const Launch& launch : plan.launches) {
+      program.steps.push_back({library_->kernel(launch.kernel),
+                               program.arguments.start(program.steps.size()), launch.tasks});
+    }
+    return program;
+  }
+
+  void launch(const Step& step) {
+    team_.launch(step.kernel, program_->arguments.pointers().data() + step.first_argument,
+                 step.tasks);
+  }
+
+  const Bundle& bundle_;
+  std::shared_ptr<const Library> library_;
+  int seats_;
+  size_t arena_bytes_;
+  size_t scratch_stride_;
+  Pages memory_;  ///< The arena, then each seat's scratch.
+  std::vector<std::optional<Program>> programs_;
+  Program* program_ = nullptr;
+  Team team_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptions& options) {
+  const Placement placement{
+      .device = Device::Cpu,
+      .target = choose_target(bundle, options.target),
+      .name = "CPU",
+      .threads = options.threads > 0 ? options.threads : std::min(available_cpus(), kMaxThreads)};
+  return std::make_unique<CpuExecutor>(bundle, placement,
+                                       needs_of(bundle.manifest(), placement.target));
+}
+
+}  // namespace detc::cpu

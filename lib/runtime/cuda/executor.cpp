@@ -1,0 +1,276 @@
+#include "runtime/cuda/executor.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "runtime/cuda/program.h"
+#include "support/error.h"
+
+namespace detc::cuda {
+namespace {
+
+using namespace runtime;
+
+constexpr int kOldestCapability = 80;
+
+/// The compute capability that `target` is for, if a GPU of `capability` can run it. PTX runs on
+/// later GPUs too, except that "sm_90a" is for that GPU alone and "sm_100f" for its family.
+std::optional<int> runnable_level(const std::string& target, int capability) {
+  if (!is_gpu_target(target)) return std::nullopt;
+  int level = 0;
+  const std::string_view suffix =
+      std::from_chars(target.c_str() + 3, target.c_str() + target.size(), level).ptr;
+  const bool allowed = suffix.empty() || (suffix == "a" && level == capability) ||
+                       (suffix == "f" && level / 10 == capability / 10);
+  return allowed && level <= capability ? std::optional(level) : std::nullopt;
+}
+
+std::string choose_target(const Bundle& bundle, const GpuInfo& gpu, const std::string& asked) {
+  std::string best;
+  std::optional<int> best_level;
+  for (const auto& [target, file] : bundle.manifest().code) {
+    const std::optional<int> level = runnable_level(target, gpu.capability);
+    if (level && level >= best_level && (asked.empty() || target == asked)) {
+      best = target;
+      best_level = level;
+    }
+  }
+  if (best_level) return best;
+  const std::string which = cat(gpu.name, " (sm_", gpu.capability, ')');
+  if (gpu.capability < kOldestCapability) {
+    fail_system("the GPU is too old: detc needs sm_", kOldestCapability, " or later, not ", which);
+  }
+  if (!asked.empty()) fail(which, " cannot run ", asked, " code");
+  fail("the bundle has no code for ", which, ", only for ", bundle.target_list(),
+       ": compile it with --target sm_", kOldestCapability);
+}
+
+DevicePointer device_pointer(const Binding& binding) {
+  return reinterpret_cast<DevicePointer>(binding.data);
+}
+
+/// What all of a bundle's contexts on one GPU share.
+class Residence {
+ public:
+  Residence(const GpuInfo& info, const Bundle& bundle) : gpu_(info) {
+    const Current current(gpu_);
+    constants_ = upload_constants(gpu_, bundle);
+  }
+
+  const Gpu& gpu() const { return gpu_; }
+  DevicePointer constants() const { return constants_.get(); }
+
+  const Module& module(const Bundle& bundle, const std::string& target) {
+    const std::lock_guard lock(mutex_);
+    const Current current(gpu_);
+    return modules_.try_emplace(target, gpu_, bundle, target).first->second;
+  }
+
+ private:
+  Gpu gpu_;
+  DeviceMemory constants_;
+  std::mutex mutex_;
+  std::map<std::string, Module> modules_;
+};
+
+class CudaExecutor final : public Executor {
+ public:
+  CudaExecutor(const Bundle& bundle, Residence& residence, const std::string& target, bool as_graph)
+      : Executor({.device = Device::Cuda, .target = target, .name = residence.gpu().info().name}),
+        bundle_(bundle),
+        gpu_(residence.gpu()),
+        module_(residence.module(bundle, target)),
+        constants_(residence.constants()),
+        as_graph_(as_graph),
+        programs_(bundle.manifest().variants.size()) {
+    const Current current(gpu_);
+    const Needs needs = needs_of(bundle.manifest(), target);
+    arena_ = allocate(gpu_, needs.arena_bytes, "a context's working memory");
+    stream_ = make_stream(gpu_, kStreamDefault);
+    for (int i = 1; i < needs.streams; ++i) sides_.push_back(make_stream(gpu_, kStreamNonBlocking));
+    finished_ = make_event(gpu_);
+  }
+
+  ~CudaExecutor() override {
+    const Current current(gpu_);
+    driver().cuEventSynchronize(finished_.get());
+  }
+
+  void select_variant(size_t index) override {
+    const Variant& variant = bundle_.manifest().variants[index];
+    const size_t slots = variant.inputs.size() + variant.outputs.size();
+    if (!programs_[index]) {
+      const Current current(gpu_);
+      const Plan& plan = variant.targets.at(placement().target);
+      programs_[index].emplace(gpu_, module_, plan,
+                               ArgumentTable(variant, plan, constants_, arena_.get()), as_graph_);
+    }
+    stages_.resize(std::max(stages_.size(), slots));
+    callers_.reserve(slots);
+    on_device_.reserve(slots);
+    variant_ = &variant;
+    program_ = &*programs_[index];
+  }
+
+  void reserve(size_t slot, const Binding& binding) override {
+    if (binding.memory == Memory::Device || binding.bytes <= stages_[slot].bytes) return;
+    const Current current(gpu_);
+    if (stages_[slot].bytes > 0) wait();  // A run may still be using the smaller one.
+    stages_[slot] = {allocate(gpu_, binding.bytes, "a copy of a host buffer"), binding.bytes};
+  }
+
+  void bind(std::span<const Binding> bindings) override {
+    callers_.assign(bindings.begin(), bindings.end());
+    on_device_.assign(bindings.begin(), bindings.end());
+    for (size_t slot = 0; slot < bindings.size(); ++slot) {
+      if (!is_staged(slot)) continue;
+      on_device_[slot].data = reinterpret_cast<std::byte*>(stages_[stage_of(slot)].memory.get());
+    }
+    program_->bind(on_device_);
+  }
+
+  void run() override {
+    enqueue(stream_.get());
+    wait();
+  }
+
+  void enqueue(CUstream_st* stream) override {
+    const Current current(gpu_);
+    int capture = kNotCapturing;
+    check(driver().cuStreamIsCapturing(stream, &capture), "use the CUDA stream");
+    if (capture != kNotCapturing) return add_to_capture(stream);
+    in_turn(stream, [&] { launch(stream); });
+  }
+
+  void wait() override {
+    const Current current(gpu_);
+    check(driver().cuEventSynchronize(finished_.get()), "complete the run on the GPU");
+  }
+
+  double time_runs(int runs) override {
+    const auto launch_runs = [&](size_t /*interval*/) {
+      for (int i = 0; i < runs; ++i) launch(stream_.get());
+    };
+    return time_intervals(1, 0, launch_runs)[0] / runs;
+  }
+
+  std::vector<double> time_launches() override {
+    // Runs ahead of the timed one keep the GPU busy, so that it does not wait for this thread.
+    constexpr int kLeadingRuns = 4;
+    return time_intervals(program_->size(), kLeadingRuns,
+                          [&](size_t index) { program_->launch(index, stream_.get()); });
+  }
+
+ private:
+  /// The device's copy of a host buffer.
+  struct Stage {
+    DeviceMemory memory;
+    size_t bytes = 0;
+  };
+
+  size_t input_count() const { return variant_->inputs.size(); }
+  bool is_staged(size_t slot) const {
+    return callers_[slot].memory == Memory::Host && callers_[slot].bytes > 0;
+  }
+
+  /// An output that shares its alias's buffer on the host does so on the device too.
+  size_t stage_of(size_t slot) const {
+    if (slot < input_count() || !variant_->outputs[slot - input_count()].alias) return slot;
+    return std::ranges::find(callers_, callers_[slot]) - callers_.begin();
+  }
+
+  void launch(CUstream_st* stream) {
+    if (as_graph_) return program_->replay(stream);
+    program_->launch_all(stream, sides_);
+  }
+
+  void add_to_capture(CUstream_st* stream) {
+    for (size_t slot = 0; slot < callers_.size(); ++slot) {
+      if (is_staged(slot)) fail("on a capturing stream, every buffer must be device memory");
+    }
+    program_->launch_all(stream, sides_);
+  }
+
+  /// Puts on `stream`: a wait for the last run, which used the same arena; the copies in;
+  /// what `launch_kernels` adds; and the copies out.
+  template <class LaunchKernels>
+  void in_turn(CUstream_st* stream, LaunchKernels launch_kernels) {
+    check(driver().cuStreamWaitEvent(stream, finished_.get(), 0), "use the CUDA stream");
+    for (size_t slot = 0; slot < input_count(); ++slot) {
+      if (!is_staged(slot)) continue;
+      check(driver().cuMemcpyHtoDAsync(device_pointer(on_device_[slot]), callers_[slot].data,
+                                       callers_[slot].bytes, stream),
+            "copy an input to the GPU");
+    }
+    launch_kernels();
+    for (size_t slot = input_count(); slot < callers_.size(); ++slot) {
+      if (!is_staged(slot)) continue;
+      check(driver().cuMemcpyDtoHAsync(callers_[slot].data, device_pointer(on_device_[slot]),
+                                       callers_[slot].bytes, stream),
+            "complete the run and copy an output from the GPU");
+    }
+    check(driver().cuEventRecord(finished_.get(), stream), "complete the run on the GPU");
+  }
+
+  /// The seconds on the GPU of what `fill(i)` puts on the context's stream, for each `i`.
+  template <class Fill>
+  std::vector<double> time_intervals(size_t count, int leading_runs, Fill fill) {
+    const Current current(gpu_);
+    std::vector<Event> marks(count + 1);
+    for (Event& mark : marks) mark = make_event(gpu_, kEventDefault);
+    in_turn(stream_.get(), [&] {
+      for (int i = 0; i < leading_runs; ++i) launch(stream_.get());
+      for (size_t i = 0; i <= count; ++i) {
+        check(driver().cuEventRecord(marks[i].get(), stream_.get()), "time the GPU");
+        if (i < count) fill(i);
+      }
+    });
+    wait();
+    std::vector<double> seconds(count);
+    for (size_t i = 0; i < count; ++i) {
+      float milliseconds = 0;
+      check(driver().cuEventElapsedTime(&milliseconds, marks[i].get(), marks[i + 1].get()),
+            "time the GPU");
+      seconds[i] = milliseconds / 1e3;
+    }
+    return seconds;
+  }
+
+  const Bundle& bundle_;
+  const Gpu& gpu_;
+  const Module& module_;
+  DevicePointer constants_;
+  bool as_graph_;
+  DeviceMemory arena_;
+  Stream stream_;
+  std::vector<Stream> sides_;
+  Event finished_;  ///< Follows the last run.
+  std::vector<Stage> stages_;
+  std::vector<Binding> callers_;
+  std::vector<Binding> on_device_;
+  std::vector<std::optional<Program>> programs_;
+  const Variant* variant_ = nullptr;
+  Program* program_ = nullptr;
+};
+
+}  // namespace
+
+bool can_run(const Bundle& bundle, int ordinal) {
+  try {
+    choose_target(bundle, GpuInfo(ordinal), "");
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptions& options) {
+  const GpuInfo info(options.cuda_device);
+  const std::string target = choose_target(bundle, info, options.target);
+  const auto residence = bundle.shared<Residence>(
+      cat("cuda:", info.device), [&] { return std::make_shared<Residence>(info, bundle); });
+  return std::make_unique<CudaExecutor>(bundle, *residence, target, options.cuda_graph);
+}
+
+}  // namespace detc::cuda

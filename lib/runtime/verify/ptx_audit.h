@@ -1,0 +1,20 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/manifest_checks.h"
+
+namespace detc {
+
+struct PtxAudit {
+  /// Each instruction whose result the PTX ISA does not fix. An origin is a line number.
+  std::vector<Finding> findings;
+  std::set<std::string> kernels;
+};
+
+PtxAudit audit_ptx(std::string_view ptx);
+
+}  // namespace detc

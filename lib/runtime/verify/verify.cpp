@@ -1,0 +1,122 @@
+#include "runtime/verify/verify.h"
+
+#include <algorithm>
+
+#include "runtime/bundle.h"
+#include "runtime/verify/ordering.h"
+#include "runtime/verify/ptx_audit.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string describe(const Plan& plan, const Race& race) {
+  const auto launch = [&](int64_t index) {
+    return cat("launch ", index, " (", quote(plan.launches[index].kernel), ", stream ",
+               plan.launches[index].stream, ')');
+  };
+  const auto verb = [](bool writes) { return writes ? " writes" : " reads"; };
+  return cat("unordered conflict: ", launch(race.later), verb(race.later_writes), " buffer ",
+             race.buffer, " (", plan.buffers[race.buffer].space, "), and no wait puts it after ",
+             launch(race.earlier), ", which", verb(race.earlier_writes), " the same bytes");
+}
+
+class Verifier {
+ public:
+  explicit Verifier(const fs::path& folder) : folder_(folder) {}
+
+  std::vector<Finding> run() {
+    const std::string text = runtime::read_manifest_text(folder_);
+    in_manifest([&] { check_manifest_hash(text); });
+    if (in_manifest([&] { manifest_ = parse_manifest(text); })) {
+      for (const auto& [name, hash] : manifest_.file_hashes) check_file(name, hash);
+      check_plans();
+      for (const auto& [target, name] : manifest_.code) check_ptx(target, name);
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  void report(const std::string& json_path, const std::string& message) {
+    findings_.push_back({runtime::manifest_origin(folder_, json_path), message});
+  }
+
+  template <class Action>
+  bool in_manifest(Action action) {
+    try {
+      action();
+      return true;
+    } catch (const Error& error) {
+      report(error.origin(), error.what());
+      return false;
+    }
+  }
+
+  void check_file(const std::string& name, const std::string& hash) {
+    if (!is_plain_file_name(name)) return;  // `check_manifest` reports it.
+    try {
+      const auto file = map_file(folder_ / name);
+      files_[name] = file;
+      runtime::check_file_hash(folder_ / name, *file, hash);
+    } catch (const Error& error) {
+      findings_.push_back({error.origin(), error.what()});
+    }
+  }
+
+  int64_t constant_bytes() const {
+    if (files_.contains(kConstantsFile)) return std::ssize(files_.at(kConstantsFile)->bytes());
+    // A missing file is one finding, and not one more for each constant.
+    return manifest_.file_hashes.contains(kConstantsFile) ? kMaxBytes : 0;
+  }
+
+  void check_plans() {
+    for (const Finding& fault : check_manifest(manifest_, constant_bytes())) {
+      report(fault.origin, fault.message);
+    }
+    // The order of launches can be checked whatever the size of the constants.
+    const std::vector<Finding> faults = check_manifest(manifest_, kMaxBytes);
+    for (size_t index = 0; index < manifest_.variants.size(); ++index) {
+      const Variant& variant = manifest_.variants[index];
+      for (const auto& [target, plan] : variant.targets) {
+        const std::string path = plan_path(index, target);
+        const auto spoils_plan = [&](const Finding& fault) {
+          return fault.origin == cat("/variants/", index) || fault.origin.starts_with(path);
+        };
+        if (std::ranges::any_of(faults, spoils_plan)) continue;
+        for (const Race& race : find_races(variant, plan)) {
+          report(cat(path, "/launches/", race.later), describe(plan, race));
+        }
+      }
+    }
+  }
+
+  void check_ptx(const std::string& target, const std::string& name) {
+    if (!is_gpu_target(target) || !files_.contains(name)) return;
+    const std::string path = (folder_ / name).string();
+    PtxAudit audit = audit_ptx(files_.at(name)->text());
+    for (const Finding& finding : audit.findings) {
+      findings_.push_back({cat(path, ':', finding.origin), finding.message});
+    }
+    for (const Variant& variant : manifest_.variants) {
+      if (!variant.targets.contains(target)) continue;
+      for (const Launch& launch : variant.targets.at(target).launches) {
+        if (audit.kernels.insert(launch.kernel).second) {
+          findings_.push_back({path, cat("there is no kernel ", quote(launch.kernel))});
+        }
+      }
+    }
+  }
+
+  const fs::path& folder_;
+  Manifest manifest_;
+  std::map<std::string, std::shared_ptr<const MappedFile>> files_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> verify_bundle(const fs::path& folder) { return Verifier(folder).run(); }
+
+}  // namespace detc
