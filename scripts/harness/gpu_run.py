@@ -1,0 +1,194 @@
+"""Runs a kit on a machine with a GPU."""
+
+import argparse
+import os
+import re
+import shlex
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from harness import tensors
+from harness.case import Case, merge
+from harness.cases.benchmarks import COPY
+from harness.detc import Detc, Failure, Limits, execute, outputs
+from harness.kit import INDEX, LIBRARIES, PROGRAM, Entry, Kit
+from harness.peers import PEERS
+from harness.peers.worker import Worker, load_all
+from harness.report import DETC, Check, Report, Timing, one_line
+
+SECTIONS = ("checks", "conformance", "sanitizer", "benchmarks")
+DEVICE = "cuda"
+SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
+SANITIZED_BYTES, SANITIZED_TOGETHER = 600_000, 10
+# Copying a larger case's outputs back a hundred times would take most of the time there is.
+LARGE_BYTES, LARGE_REPEATS = 60_000_000, 10
+
+
+class Session:
+    def __init__(self, kit: Path, work: Path, args: argparse.Namespace) -> None:
+        self.args, self.work, self.start = args, work, time.monotonic()
+        self.limits = Limits(args.step_seconds, self.start + 60 * args.minutes)
+        self.detc = Detc(kit / PROGRAM, self.limits, kit / LIBRARIES)
+        self.report = Report()
+
+    def say(self, text: str) -> None:
+        print(f"[{time.monotonic() - self.start:5.1f} s] {text}\n", end="", flush=True)
+
+    def record(self, check: Check) -> None:
+        self.report.checks.append(check)
+        self.say(f"{check.status} {check.section} {check.name} {one_line(check.detail)}")
+
+    def folder(self, case: Case) -> Path:
+        return self.work / re.sub(r"[^\w.-]", "_", case.name)
+
+    def build(self, case: Case) -> Path:
+        self.limits.seconds()
+        folder = self.folder(case)
+        case.write(folder)
+        self.detc.compile(folder, self.args.target, *shlex.split(self.args.flags))
+        return folder
+
+    def check_bits(self, entry: Entry) -> None:
+        case = entry.case
+        large = sum(data.bytes for data in case.inputs.values()) > LARGE_BYTES
+        repeats = min(self.args.repeat, LARGE_REPEATS) if large else self.args.repeat
+        check = Check(entry.section, case.name, "passed", f"{repeats} runs", entry.parts)
+        try:
+            found = tensors.hashes(self.detc.run(self.build(case), DEVICE, "--repeat", repeats))
+            if wrong := [name for name, want in entry.hashes.items() if found.get(name) != want]:
+                raise Failure(f"not the CPU's bits in {', '.join(wrong)}: {self.explain(case)}")
+        except Failure as failure:
+            check.status, check.detail = "failed", str(failure)
+        self.record(check)
+
+    def explain(self, case: Case) -> str:
+        """Where the GPU's outputs differ from those of this machine's CPU."""
+        folder, spare = self.folder(case), self.folder(case) / "host"
+        try:
+            case.write(spare)
+            self.detc.compile(spare, "host")
+            self.detc("diff", self.detc.run(spare, "cpu"), outputs(folder, DEVICE))
+        except Failure as failure:
+            return str(failure)
+        return "this machine's CPU agrees with the GPU, so try `pack --refresh`"
+
+    def sanitize(self, cases: list[Case]) -> None:
+        names = ", ".join(case.name for case in cases)
+        try:
+            folder = self.build(merge(f"sanitized {cases[0].name}", cases))
+        except Failure as failure:
+            self.record(Check("sanitizer", names, "failed", str(failure), len(cases)))
+            return
+        for tool in SANITIZER_TOOLS:
+            check = Check(tool, names, "passed", parts=len(cases))
+            under = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", "--print-limit=3"]
+            try:
+                self.detc.run(folder, DEVICE, under=under)
+            except Failure as failure:
+                check.status = "skipped" if "Device not supported" in str(failure) else "failed"
+                check.detail = str(failure)
+            self.record(check)
+
+    def sanitizer_steps(self, entries: list[Entry]) -> list[Callable[[], None]]:
+        if not shutil.which("compute-sanitizer"):
+            self.record(Check("sanitizer", "all", "skipped", "compute-sanitizer is not on PATH"))
+            return []
+        cases = [entry.case for entry in entries if entry.section == "checks"]
+        small = [c for c in cases if c.bytes <= SANITIZED_BYTES and "dims" not in c.graph]
+        starts = range(0, len(small), SANITIZED_TOGETHER)
+        return [partial(self.sanitize, small[i : i + SANITIZED_TOGETHER]) for i in starts]
+
+    def time_detc(self, case: Case) -> Timing:
+        folder = self.folder(case)
+        timing = Timing(case.name, case.bytes + outputs(folder, DEVICE).stat().st_size)
+        try:
+            flags = ["--seconds", 0.2, *(["--per-kernel"] if self.args.kernels else [])]
+            timing.bench = self.detc.bench(folder, DEVICE, *flags)
+            timing.ms[DETC] = timing.bench["median_ms"]
+        except Failure as failure:
+            self.record(Check("timing", case.name, "failed", str(failure)))
+        self.say(f"{case.name} {timing.ms}")
+        return timing
+
+    def benchmark(self, cases: list[Case], workers: list[Worker]) -> None:
+        """One process at a time, and detc's turn first, in case time runs out."""
+        cases = [case for case in cases if outputs(self.folder(case), DEVICE).exists()]
+        timings = self.report.timings
+        for worker in workers:
+            worker.wait_until_started()
+        for case in cases:
+            timings.append(self.time_detc(case))
+        self.report.write(self.args.output)
+        load_all(workers, [self.folder(case) for case in cases])
+        for worker in workers:
+            for case, timing in zip(cases, timings, strict=True):
+                worker.measure(self.folder(case), timing)
+            self.say(f"timed {worker.name} {worker.version}")
+            self.report.facts[worker.name] = worker.version
+            worker.stop()
+        for timing in timings:
+            if timing.name == COPY.name and timing.ms:
+                self.report.facts["copy, GB/s"] = timing.rate(min(timing.ms.values()))
+
+    def describe_machine(self) -> None:
+        facts, query = self.report.facts, "--query-gpu=name,driver_version,compute_cap"
+        try:
+            facts["GPU"] = execute("nvidia-smi", ["nvidia-smi", query, "--format=csv,noheader"], 20)
+        except (Failure, OSError):
+            facts["GPU"] = "none found by nvidia-smi"
+        facts["GPU"] = one_line(facts["GPU"])
+        facts["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
+        facts["compiler"] = f"{self.detc('--version').strip()}, for {self.args.target}"
+        self.say(str(facts))
+
+    def run(self, kit: Kit) -> None:
+        args = self.args
+        entries = [entry for entry in kit.entries if re.search(args.only, entry.case.name)]
+        chosen = [entry for entry in entries if entry.section in args.sections]
+        timed = [entry.case for entry in chosen if entry.section == "benchmarks"]
+        self.describe_machine()
+        for name, why in kit.passed_over.items():
+            self.report.checks.append(Check("packing", name, "skipped", why))
+        # The largest go first, so that no core is left with one at the end.
+        chosen.sort(key=lambda entry: -entry.case.bytes)
+        steps: list[Callable[[], None]] = [partial(self.check_bits, entry) for entry in chosen]
+        if "sanitizer" in args.sections:
+            steps += self.sanitizer_steps(entries)
+        if not steps:
+            raise Failure("no case of the kit is selected")
+        with ExitStack() as stack:
+            peers = [name for name in PEERS if name in args.peers] if timed else []
+            workers = [stack.enter_context(Worker(name, DEVICE, self.limits)) for name in peers]
+            with ThreadPoolExecutor(args.jobs) as pool:
+                list(pool.map(lambda step: step(), steps))
+            self.benchmark(timed, workers)
+
+
+def unpack(kit: Path, scratch: Path) -> Path:
+    if kit.is_file():
+        execute("tar", ["tar", "-xzf", kit, "-C", scratch], 120)
+        kit = scratch / "gpu-kit"
+    if not (kit / INDEX).exists():
+        raise Failure(f"{kit} is not a kit: make one with `gpu-check pack`")
+    return kit.resolve()
+
+
+def run(args: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        kit = unpack(args.kit, Path(scratch))
+        session = Session(kit, args.keep or Path(scratch) / "work", args)
+        report = session.report
+        try:
+            session.run(Kit.read(kit))
+        finally:
+            report.checks.sort(key=lambda check: (check.section, check.name))
+            report.facts["seconds"] = f"{time.monotonic() - session.start:.0f}"
+            report.write(args.output)
+    print(f"\n{report.markdown()}\nThe whole report is in {args.output}.")
+    return 1 if report.failed else 0

@@ -1,0 +1,68 @@
+"""ONNX Runtime on the CPU, with constant weights wherever detc has them."""
+
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download
+from onnx import TensorProto, helper, numpy_helper
+
+from harness.peers.library import BaseLibrary, Call, Problem
+from harness.tensors import Array
+
+# Each op's ONNX name, and the attributes that become its further inputs.
+OPS = {
+    "cumsum": ("CumSum", ["axis"]),
+    "exp": ("Exp", []),
+    "gelu": ("Gelu", []),
+    "layer_norm": ("LayerNormalization", []),
+    "matmul": ("MatMul", []),
+    "softmax": ("Softmax", []),
+}
+
+
+def one_op_model(problem: Problem) -> bytes:
+    [(name, op, operands, attributes)] = problem.steps()
+    kind, extra = OPS[op]
+    constants = problem.weights() | {key: np.array(attributes[key]) for key in extra}
+    graph = helper.make_graph(
+        [helper.make_node(kind, operands + extra, [name])],
+        name,
+        [
+            helper.make_tensor_value_info(x["name"], TensorProto.FLOAT, x["shape"])
+            for x in problem.graph["inputs"]
+        ],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(value, key) for key, value in constants.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    return bytes(model.SerializeToString())
+
+
+class Library(BaseLibrary):
+    version = onnxruntime.__version__
+
+    def load(self, problem: Problem) -> dict[str, Call]:
+        model: str | bytes
+        inputs = {name: array.copy() for name, array in problem.inputs().items()}
+        if problem.is_minilm:
+            model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+            ids, mask = inputs["ids"].astype("i8"), inputs["mask"].astype("i8")
+            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+        elif len(problem.steps()) == 1 and problem.ops() <= OPS.keys():
+            model = one_op_model(problem)
+        else:
+            return {}
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return {"session": partial(session.run, None, inputs)}
+
+    def to_numpy(self, result: Any, problem: Problem) -> Array:
+        if not problem.is_minilm:
+            return np.asarray(result[0])
+        # The export ends before the pooling, which ONNX Runtime is therefore not timed on.
+        pooled = (result[0] * problem.inputs()["mask"][..., None]).sum(1)
+        return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True))
