@@ -1,6 +1,6 @@
 #include "frontend/composites.h"
 
-#include <numbers>
+#include <cfloat>
 
 #include "frontend/ir/axes.h"
 
@@ -14,7 +14,6 @@ Value operator/(Value a, Value b) { return elementwise(Op::Div, {a, b}); }
 Value fma(Value a, Value b, Value c) { return elementwise(Op::Fma, {a, b, c}); }
 
 Value like(Value x, double number) { return x.builder().filled(x.type(), number); }
-Value widened(Value x) { return convert(x, compute_dtype(x.dtype())); }
 
 Value minus_maximum(Value x, int64_t axis) {
   return x - spread(reduce(x, {axis}, Combine::Max), x.shape(), {axis});
@@ -26,6 +25,19 @@ Value over_root_mean_square(Value x, double epsilon) {
   const Value mean_square = mean(x * x, last);
   const Value root = elementwise(Op::Sqrt, {mean_square + like(mean_square, epsilon)});
   return x * spread(like(root, 1) / root, x.shape(), last);
+}
+
+/// x, with the lowest finite number for -inf, so that a factor of zero gives -0 and not NaN.
+Value above_minus_infinity(Value x) {
+  const Value lowest = like(x, x.dtype() == DType::F64 ? -DBL_MAX : -FLT_MAX);
+  return elementwise(Op::Select, {elementwise(Op::Lt, {x, lowest}), lowest, x});
+}
+
+/// x / (1 + exp(exponent)).
+Value gated(Value x, Value exponent) {
+  const Value power = elementwise(Op::Exp, {exponent});
+  const Value divisor = like(x, 1) + power;
+  return above_minus_infinity(x) / divisor;
 }
 
 }  // namespace
@@ -69,24 +81,23 @@ Value relu(Value x) { return elementwise(Op::Maximum, {x, like(x, 0)}); }
 
 Value silu(Value x) {
   const Value wide = widened(x);
-  return convert(wide * elementwise(Op::Sigmoid, {wide}), x.dtype());
+  return convert(gated(wide, elementwise(Op::Neg, {wide})), x.dtype());
 }
 
 Value gelu(Value x) {
   const Value wide = widened(x);
-  const Value erf = elementwise(Op::Erf, {wide * like(wide, std::numbers::sqrt2 / 2)});
-  const Value half = wide * like(wide, 0.5);
-  return convert(fma(half, erf, half), x.dtype());
+  const Value erf = elementwise(Op::Erf, {wide * like(wide, 0.7071067811865476)});
+  const Value half = like(wide, 0.5);
+  const Value share = fma(erf, half, half);
+  return convert(above_minus_infinity(wide) * share, x.dtype());
 }
 
 Value gelu_tanh(Value x) {
-  // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
-  constexpr double kLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  // (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), which does not cancel for negative u.
   const Value wide = widened(x);
-  const Value cubic = like(wide, kLinear * 0.044715);
-  const Value linear = like(wide, kLinear);
-  const Value twice_u = wide * fma(wide * wide, cubic, linear);
-  return convert(wide * elementwise(Op::Sigmoid, {twice_u}), x.dtype());
+  const Value cubic = like(wide, -0.07135481627260025);
+  const Value linear = like(wide, -1.5957691216057308);
+  return convert(gated(wide, wide * fma(wide * wide, cubic, linear)), x.dtype());
 }
 
 }  // namespace detc

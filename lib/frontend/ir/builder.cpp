@@ -222,13 +222,18 @@ Value reduce(Value x, Dims axes, Combine combine, Order order) {
   std::ranges::sort(axes);
   Dims shape = drop_axes(x.shape(), axes);
   DETC_ASSERT(shape.size() + axes.size() == x.shape().size());
+  if (x.type().elements() == 0) {
+    return x.builder().splat({x.dtype(), shape}, identity_bits(combine, x.dtype()));
+  }
   return add_on(x, Op::Reduce, std::move(shape), ReduceAttributes{std::move(axes), combine, order});
 }
 
 Value dot(Value a, Value b) {
   DETC_ASSERT(a.rank() == 3 && b.rank() == 3 && a.dtype() == b.dtype() && !is_half(a.dtype()));
   DETC_ASSERT(a.shape()[0] == b.shape()[0] && a.shape()[2] == b.shape()[1]);
-  return a.builder().add(Op::Dot, {a.dtype(), {a.shape()[0], a.shape()[1], b.shape()[2]}}, {a, b});
+  const TensorType type{a.dtype(), {a.shape()[0], a.shape()[1], b.shape()[2]}};
+  if (a.shape()[2] == 0) return a.builder().splat(type, 0);
+  return a.builder().add(Op::Dot, type, {a, b});
 }
 
 }  // namespace detc

@@ -77,6 +77,8 @@ inline const Node& Value::node() const { return builder_->node(id_); }
 /// Any elementwise op but Convert and Bitcast, on operands of one shape.
 Value elementwise(Op op, const std::vector<Value>& operands);
 Value convert(Value x, DType dtype);
+/// x in the dtype that arithmetic on it is done in.
+inline Value widened(Value x) { return convert(x, compute_dtype(x.dtype())); }
 Value bitcast(Value x, DType dtype);
 /// x with its NaNs made canonical.
 Value canonicalize(Value x);

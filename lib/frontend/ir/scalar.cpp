@@ -1,5 +1,6 @@
 #include "frontend/ir/scalar.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
@@ -58,6 +59,16 @@ uint64_t bits_of(double number, DType dtype) {
 }
 
 double number_of(uint64_t bits, DType dtype) { return to_float<double>(bits, dtype); }
+
+Tensor with_plain_bools(const Tensor& tensor) {
+  const auto is_plain = [](std::byte byte) { return byte <= std::byte{1}; };
+  if (tensor.type().dtype != DType::Bool || std::ranges::all_of(tensor.bytes(), is_plain))
+    return tensor;
+  Tensor plain(tensor.type());
+  std::ranges::transform(tensor.bytes(), plain.mutable_data(),
+                         [](std::byte byte) { return std::min(byte, std::byte{1}); });
+  return plain;
+}
 
 std::string format_element(uint64_t bits, DType dtype) {
   if (dtype == DType::Bool) return bits != 0 ? "true" : "false";

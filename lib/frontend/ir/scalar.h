@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "support/dtype.h"
+#include "support/tensor.h"
 
 // Single elements on the host, held as their bits, zero-extended.
 namespace detc {
@@ -35,6 +35,9 @@ uint64_t convert_bits(uint64_t bits, DType from, DType to);
 uint64_t bits_of(double number, DType dtype);
 /// An element, converted to `f64`.
 double number_of(uint64_t bits, DType dtype);
+
+/// `tensor`, or a copy of it if it has a `bool` that is neither 0 nor 1, with 1 there.
+Tensor with_plain_bools(const Tensor& tensor);
 
 /// The shortest text that tells the element's value.
 std::string format_element(uint64_t bits, DType dtype);

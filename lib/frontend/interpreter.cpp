@@ -1,0 +1,90 @@
+#include "frontend/interpreter.h"
+
+#include <array>
+
+#include "frontend/interpreter/arithmetic.h"
+#include "frontend/interpreter/heroes.h"
+#include "frontend/interpreter/views.h"
+#include "frontend/ir/scalar.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+Tensor evaluate_iota(const Node& node) {
+  const int64_t axis = node.get<AxisAttributes>().axis;
+  Tensor result(node.type);
+  interpreter::for_each_position(node.type.shape, [&](int64_t i, const Dims& position) {
+    result.set_bits(i, convert_bits(position[axis], DType::I64, node.type.dtype));
+  });
+  return result;
+}
+
+/// `dtype` is that of the last operand.
+uint64_t element(const Node& node, DType dtype, uint64_t a, uint64_t b, uint64_t c) {
+  switch (node.op) {
+    case Op::Select: return a != 0 ? b : c;
+    case Op::Convert: return convert_bits(a, dtype, node.type.dtype);
+    case Op::Bitcast: return a;
+    default: return interpreter::apply(node.op, dtype, a, b, c);
+  }
+}
+
+Tensor evaluate_elementwise(const Node& node, const std::vector<Tensor>& operands) {
+  const DType dtype = operands.back().type().dtype;
+  Tensor result(node.type);
+  std::array<uint64_t, 3> bits{};
+  for (int64_t i = 0, count = node.type.elements(); i < count; ++i) {
+    for (size_t j = 0; j < operands.size(); ++j) bits[j] = operands[j].bits(i);
+    result.set_bits(i, element(node, dtype, bits[0], bits[1], bits[2]));
+  }
+  return result;
+}
+
+/// For each node, how many times live nodes and outputs read it.
+std::vector<int64_t> count_reads(const Graph& graph, const std::vector<bool>& live) {
+  std::vector<int64_t> reads(graph.nodes.size());
+  for (NodeId result : graph.results) ++reads[result];
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    if (!live[id]) continue;
+    for (NodeId operand : graph.nodes[id].operands) ++reads[operand];
+  }
+  return reads;
+}
+
+}  // namespace
+
+Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
+  DETC_ASSERT(node.op != Op::Input && operands.size() == node.operands.size());
+  if (node.type.elements() == 0) return Tensor(node.type);
+  if (node.op == Op::Constant) return node.get<Tensor>();
+  if (node.op == Op::Iota) return evaluate_iota(node);
+  if (is_elementwise(node.op)) return evaluate_elementwise(node, operands);
+  if (is_view(node.op)) return interpreter::evaluate_view(node, operands);
+  return interpreter::evaluate_hero(node, operands);
+}
+
+std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs) {
+  DETC_ASSERT(inputs.size() == graph.inputs.size());
+  const std::vector<bool> live = live_nodes(graph);
+  std::vector<int64_t> reads_left = count_reads(graph, live);
+  std::vector<Tensor> values(graph.nodes.size());
+  // A value's last read moves it out, which frees it.
+  const auto read_all = [&](const std::vector<NodeId>& ids) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(ids.size());
+    for (NodeId id : ids)
+      tensors.push_back(--reads_left[id] == 0 ? std::move(values[id]) : values[id]);
+    return tensors;
+  };
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    if (!live[id]) continue;
+    const Node& node = graph.nodes[id];
+    values[id] = node.op == Op::Input ? with_plain_bools(inputs[node.get<InputAttributes>().index])
+                                      : evaluate_node(node, read_all(node.operands));
+    DETC_ASSERT(values[id].type() == node.type);
+  }
+  return read_all(graph.results);
+}
+
+}  // namespace detc
