@@ -1,0 +1,18 @@
+find_package(CLI11 REQUIRED)
+find_package(spdlog REQUIRED)
+
+# All of the command, `main` included. An executable adds the back end, with LLVM shared or static.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp common/*.cpp golden/*.cpp inspect/*.cpp)
+add_library(detc_commands OBJECT ${sources})
+target_include_directories(detc_commands PRIVATE .)
+target_link_libraries(detc_commands PRIVATE detc_frontend detc_verify CLI11::CLI11 spdlog::spdlog)
+# Parsing flags takes no time to speak of, and optimising CLI11 takes a lot.
+set_source_files_properties(command_line.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS DETC_VERSION="${PROJECT_VERSION}")
+
+add_executable(detc)
+target_link_libraries(detc PRIVATE detc_commands $<TARGET_NAME_IF_EXISTS:detc_backend>)
+set_target_properties(detc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT TARGET detc_backend)  # Until the back end exists, every subcommand but `compile` works.
+  target_link_options(detc PRIVATE LINKER:--unresolved-symbols=ignore-all)
+endif()

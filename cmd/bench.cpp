@@ -1,0 +1,75 @@
+#include <nlohmann/json.hpp>
+
+#include "commands.h"
+#include "common/dims.h"
+#include "common/format.h"
+#include "common/log.h"
+#include "common/timing.h"
+
+namespace detc::cli {
+namespace {
+
+void print_json(const runtime::Context& context, const RunTimes& times,
+                const std::optional<std::vector<KernelTime>>& kernels) {
+  const runtime::Placement& placement = context.placement();
+  const bool cpu = placement.device == runtime::Device::Cpu;
+  nlohmann::ordered_json report = {
+      {"median_ms", times.median_ms},   {"min_ms", times.min_ms},
+      {"p90_ms", times.p90_ms},         {"runs", times.runs},
+      {"device", cpu ? "cpu" : "cuda"}, {"device_name", placement.name},
+      {"target", placement.target},     {"dims", context.variant().dims}};
+  if (cpu) report["threads"] = placement.threads;
+  if (kernels) {
+    auto& list = report["kernels"] = nlohmann::ordered_json::array();
+    for (const KernelTime& kernel : *kernels) {
+      list.push_back({{"kernel", kernel.kernel},
+                      {"median_ms", kernel.ms},
+                      {"launches", kernel.launches},
+                      {"flops", kernel.flops},
+                      {"nodes", kernel.nodes}});
+    }
+  }
+  print(report.dump(2), '\n');
+}
+
+std::string kernel_table(const std::vector<KernelTime>& kernels) {
+  double total_ms = 0;
+  for (const KernelTime& kernel : kernels) total_ms += kernel.ms;
+  std::vector<std::vector<std::string>> rows = {
+      {"ms", "share", "launches", "GFLOP/s", "kernel", "nodes"}};
+  for (const KernelTime& kernel : kernels) {
+    const bool timed = kernel.ms > 0;
+    rows.push_back(
+        {fixed(kernel.ms, 4), timed ? fixed(100 * kernel.ms / total_ms, 1) + '%' : "",
+         cat(kernel.launches),
+         timed && kernel.flops > 0 ? fixed(double(kernel.flops) / kernel.ms / 1e6, 1) : "",
+         kernel.kernel, names_text(kernel.nodes, 3)});
+  }
+  return table(rows, "rrrrll", "");
+}
+
+}  // namespace
+
+Status execute(const BenchFlags& flags) {
+  const auto bundle = load_bundle(flags.bundle);
+  const Request request = make_request(bundle->manifest(), flags.inputs);
+  runtime::Context context = open_device(bundle, flags.device);
+  const std::vector<NamedTensor> outputs = bind_buffers(context, request, Aliases::InPlace);
+
+  const RunTimes times = time_runs(context, flags.seconds);
+  std::optional<std::vector<KernelTime>> kernels;
+  if (flags.per_kernel) kernels = time_kernels(context, flags.seconds);
+
+  if (flags.json) {
+    print_json(context, times, kernels);
+    return Status::Success;
+  }
+  const DimValues& dims = context.variant().dims;
+  print(placement_text(context.placement()), dims.empty() ? "" : ", " + dims_text(dims),
+        "\nmedian ", fixed(times.median_ms, 4), " ms, min ", fixed(times.min_ms, 4),
+        " ms, 90th percentile ", fixed(times.p90_ms, 4), " ms, over ", times.runs, " runs\n");
+  if (kernels) print('\n', kernel_table(*kernels));
+  return Status::Success;
+}
+
+}  // namespace detc::cli

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/compare.h"
+#include "common/device.h"
+#include "common/inputs.h"
+
+// One struct of flags and one function per subcommand: see docs/cli.md.
+namespace detc::cli {
+
+enum class Status : int { Success = 0, Difference = 1, BadInput = 2, SystemFault = 3 };
+
+/// Parses the command line, and runs the subcommand that it names.
+Status run_command_line(int argc, char** argv);
+
+struct CompileFlags {
+  std::string graph;
+  std::string bundle;
+  std::vector<std::string> targets;
+  std::vector<std::string> dims;
+  std::vector<std::string> variants;
+  std::vector<std::string> disabled_passes;
+  std::optional<int> streams;
+  std::string dump;
+};
+Status execute(const CompileFlags& flags);
+
+struct RunFlags {
+  std::string bundle;
+  InputFlags inputs;
+  DeviceFlags device;
+  std::string output;
+  int repeat = 1;
+};
+Status execute(const RunFlags& flags);
+
+struct EvalFlags {
+  std::string graph;
+  InputFlags inputs;
+  std::string output;
+};
+Status execute(const EvalFlags& flags);
+
+struct BenchFlags {
+  std::string bundle;
+  InputFlags inputs;
+  DeviceFlags device;
+  double seconds = 1;
+  bool per_kernel = false;
+  bool json = false;
+};
+Status execute(const BenchFlags& flags);
+
+struct InspectFlags {
+  std::string bundle;
+  std::string target;
+  std::vector<std::string> dims;
+  bool json = false;
+  bool dot = false;
+};
+Status execute(const InspectFlags& flags);
+
+struct VerifyFlags {
+  std::string bundle;
+};
+Status execute(const VerifyFlags& flags);
+
+struct DiffFlags {
+  std::string actual;
+  std::string expected;
+  Tolerance tolerance;
+};
+Status execute(const DiffFlags& flags);
+
+struct GoldenRecordFlags {
+  std::string bundle;
+  InputFlags inputs;
+  DeviceFlags device;
+  std::string golden;
+  std::string case_name = "default";
+  bool full = false;
+};
+Status execute(const GoldenRecordFlags& flags);
+
+struct GoldenCheckFlags {
+  std::string bundle;
+  std::string golden;
+  DeviceFlags device;
+  std::vector<std::string> case_names;
+  std::string junit;
+  std::string markdown;
+  bool update = false;
+};
+Status execute(const GoldenCheckFlags& flags);
+
+}  // namespace detc::cli

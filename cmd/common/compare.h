@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "support/tensor.h"
+
+namespace detc::cli {
+
+/// How far apart two floats may be. With nothing set, and for other dtypes, bits must be equal.
+struct Tolerance {
+  std::optional<uint64_t> ulp;
+  std::optional<double> absolute;
+  std::optional<double> relative;
+
+  bool is_exact() const { return !ulp && !absolute && !relative; }
+};
+
+struct Comparison {
+  bool matches = true;
+  /// "identical", or the count of differences, the first of them and the largest distances.
+  std::string description;
+};
+
+Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance = {});
+
+}  // namespace detc::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Text for people to read.
+namespace detc::cli {
+
+std::string fixed(double value, int decimals);
+/// "512 B", "1.5 MiB".
+std::string bytes_text(int64_t bytes);
+/// "512", "1.5 G".
+std::string amount_text(int64_t amount);
+/// "1 case", "2 cases".
+std::string counted(int64_t count, std::string_view noun, std::string_view plural_ending = "s");
+/// `"a", "b"`, and `"a", "b" and 3 more` past `most` names.
+std::string names_text(const std::vector<std::string>& names, size_t most = 12);
+
+/// Lines up `rows`, each after `indent`. `alignment` has 'l' or 'r' for each column.
+std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment,
+                  std::string_view indent);
+
+/// `text` with each of `letters` replaced by its XML character reference. XML, Markdown and
+/// Graphviz all read those.
+std::string with_references(std::string_view text, std::string_view letters);
+
+}  // namespace detc::cli

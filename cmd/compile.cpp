@@ -1,0 +1,52 @@
+#include "backend/compile.h"
+
+#include <set>
+
+#include "commands.h"
+#include "common/dims.h"
+#include "common/format.h"
+#include "common/log.h"
+#include "common/staged_bundle.h"
+#include "frontend/reader.h"
+#include "support/files.h"
+#include "support/sha256.h"
+
+namespace detc::cli {
+namespace {
+
+Source read_source(const std::string& path, const std::vector<DimValues>& variants) {
+  const std::string text = read_file(path);
+  Source source{.graph_hash = sha256_hex(text)};
+  std::set<DimValues> seen;
+  for (const DimValues& dims : variants) {
+    LoadedGraph loaded = parse_graph(text, dims, path);
+    for (const auto& [name, file] : loaded.files) {
+      std::string& hash = source.weight_hashes[name];
+      if (hash.empty()) hash = sha256_hex(map_file(file)->bytes());
+    }
+    if (seen.insert(loaded.graph.dims).second) source.variants.push_back(std::move(loaded.graph));
+  }
+  return source;
+}
+
+}  // namespace
+
+Status execute(const CompileFlags& flags) {
+  CompileOptions options{
+      .targets = flags.targets,
+      .disabled_passes = {flags.disabled_passes.begin(), flags.disabled_passes.end()},
+      .dump = flags.dump};
+  options.streams = flags.streams.value_or(options.streams);
+
+  Stopwatch stopwatch;
+  const Source source = read_source(flags.graph, parse_variants(flags.dims, flags.variants));
+  stopwatch.lap(cat("read ", counted(source.variants.size(), "variant")));
+  StagedBundle bundle(flags.bundle);
+  compile(source, options, bundle.folder());
+  stopwatch.lap("compiled");
+  bundle.commit();
+  stopwatch.lap(cat("wrote ", flags.bundle));
+  return Status::Success;
+}
+
+}  // namespace detc::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "golden/recorder.h"
+
+namespace detc::cli {
+
+/// A case passes exactly when it can run under the recorded numerics and gives the recorded
+/// outputs.
+struct Verdict {
+  std::string name;
+  /// A line per output that differs, or the reason why the case could not run.
+  std::vector<std::string> failures;
+  /// What is not as recorded besides the outputs: the failure's possible causes.
+  std::vector<std::string> changes;
+  /// Absent if the case could not run.
+  std::optional<Recording> recording;
+
+  bool passed() const { return failures.empty(); }
+};
+
+/// Fails if an input file cannot be read.
+Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& recorded);
+
+/// How the bundle's numerics differ from the golden file's, if they do.
+std::optional<std::string> numerics_change(const Golden& golden, const Manifest& manifest);
+
+}  // namespace detc::cli

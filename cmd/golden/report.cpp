@@ -1,0 +1,99 @@
+#include "golden/report.h"
+
+#include <algorithm>
+
+#include "common/format.h"
+#include "support/text.h"
+
+namespace detc::cli {
+namespace {
+
+/// Lines that each start with `indent`.
+std::string details(const Verdict& verdict, std::string_view indent) {
+  std::vector<std::string> lines = verdict.failures;
+  for (const std::string& change : verdict.changes) {
+    lines.push_back(cat(verdict.passed() ? "changed, with no effect: " : "changed: ", change));
+  }
+  std::string text;
+  for (const std::string& line : lines) {
+    text += indent;
+    for (const char letter : line) text += letter == '\n' ? cat(letter, indent) : cat(letter);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string summary(const Report& report) {
+  const int64_t failures = report.failures();
+  const std::string cases = counted(report.verdicts.size(), "case");
+  return cat(failures == 0 ? cat(cases, " passed") : cat(failures, " of ", cases, " failed"),
+             " on ", report.device);
+}
+
+/// A user's text on one line, in valid UTF-8.
+std::string printable(const std::string& text) {
+  const std::string quoted = quote(text);
+  const bool only_quotes_escaped = quoted.size() == text.size() + 2 +
+                                                        std::ranges::count(text, '"') +
+                                                        std::ranges::count(text, '\\');
+  return only_quotes_escaped ? text : quoted.substr(1, quoted.size() - 2);
+}
+
+/// XML 1.0 cannot hold most control characters, even as references.
+std::string xml(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\n'; }, '?');
+  return with_references(text, "&<>\"");
+}
+
+std::string markdown_text(const std::string& text) {
+  return with_references(printable(text), "&<>\\`*_[]|~$@#:");
+}
+
+}  // namespace
+
+int64_t Report::failures() const {
+  return std::ssize(verdicts) - std::ranges::count_if(verdicts, &Verdict::passed);
+}
+
+std::string Report::text() const {
+  std::string text;
+  for (const Verdict& verdict : verdicts) {
+    text += cat(verdict.passed() ? "ok    " : "FAIL  ", quote(verdict.name), '\n',
+                details(verdict, "      "));
+  }
+  return cat(text, golden, ": ", summary(*this), '\n');
+}
+
+std::string Report::junit() const {
+  const std::string suite = xml(printable(golden));
+  const std::string counts = cat("tests=\"", verdicts.size(), "\" failures=\"", failures(), '"');
+  std::string text =
+      cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", counts,
+          ">\n  <testsuite name=\"", suite, "\" ", counts, " errors=\"0\" skipped=\"0\">\n",
+          "    <properties><property name=\"device\" value=\"", xml(device), "\"/></properties>\n");
+  for (const Verdict& verdict : verdicts) {
+    text +=
+        cat("    <testcase classname=\"", suite, "\" name=\"", xml(printable(verdict.name)), '"');
+    text += verdict.passed() ? "/>\n"
+                             : cat(">\n      <failure message=\"", xml(verdict.failures[0]), "\">",
+                                   xml(details(verdict, "")), "</failure>\n    </testcase>\n");
+  }
+  return text + "  </testsuite>\n</testsuites>\n";
+}
+
+std::string Report::markdown() const {
+  std::string text = cat("### ", markdown_text(golden), "\n\n", summary(*this),
+                         ".\n\n| Case | Result |\n|---|---|\n");
+  for (const Verdict& verdict : verdicts) {
+    text +=
+        cat("| ", markdown_text(verdict.name), verdict.passed() ? " | ok |\n" : " | **FAIL** |\n");
+  }
+  for (const Verdict& verdict : verdicts) {
+    if (verdict.passed()) continue;
+    // Nothing in an indented code block can end it, as a fence could.
+    text += cat("\n#### ", markdown_text(verdict.name), "\n\n", details(verdict, "    "));
+  }
+  return text;
+}
+
+}  // namespace detc::cli

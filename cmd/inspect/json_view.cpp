@@ -1,0 +1,72 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "inspect/views.h"
+#include "support/element.h"
+
+namespace detc::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json tensor_json(const std::string& name, const TensorType& type) {
+  return {{"name", name}, {"dtype", to_string(type.dtype)}, {"shape", type.shape}};
+}
+
+/// Whole numbers stay exact, and an infinity is "inf" or "-inf", as in a graph.
+Json bound_json(long double bound) {
+  return std::isfinite(bound) ? Json::parse(number_text(bound)) : Json(number_text(bound));
+}
+
+Json plan_json(const Plan& plan) {
+  Json launches = Json::array();
+  for (const Launch& launch : plan.launches) {
+    launches.push_back({{"kernel", launch.kernel},
+                        {"stream", launch.stream},
+                        {"waits", launch.waits},
+                        {"nodes", launch.nodes},
+                        {"index_bits", launch.index_bits},
+                        {"tasks", launch.tasks},
+                        {"threads", launch.threads},
+                        {"scratch_bytes", launch.scratch_bytes},
+                        {"read_bytes", bytes_of(plan, launch, Access::Read)},
+                        {"written_bytes", bytes_of(plan, launch, Access::Write)},
+                        {"flops", launch.flops}});
+  }
+  return {{"arena_bytes", plan.arena_bytes}, {"streams", plan.streams}, {"launches", launches}};
+}
+
+Json variant_json(const Variant& variant) {
+  Json result = {{"dims", variant.dims},
+                 {"inputs", Json::array()},
+                 {"outputs", Json::array()},
+                 {"targets", Json::object()}};
+  for (const auto& [name, type, range] : variant.inputs) {
+    Json& input = result["inputs"].emplace_back(tensor_json(name, type));
+    if (range) input["range"] = Json::array({bound_json(range->low), bound_json(range->high)});
+  }
+  for (const auto& [name, type, alias] : variant.outputs) {
+    Json& output = result["outputs"].emplace_back(tensor_json(name, type));
+    if (alias) output["alias"] = *alias;
+  }
+  for (const auto& [target, plan] : variant.targets) result["targets"][target] = plan_json(plan);
+  return result;
+}
+
+}  // namespace
+
+std::string json_view(const Manifest& manifest) {
+  Json result = {{"name", manifest.name},
+                 {"format", manifest.format},
+                 {"numerics", manifest.numerics},
+                 {"profile", manifest.profile},
+                 {"compiler", manifest.compiler},
+                 {"graph_sha256", manifest.graph_hash},
+                 {"weights_sha256", manifest.weight_hashes}};
+  for (const Variant& variant : manifest.variants) {
+    result["variants"].push_back(variant_json(variant));
+  }
+  return result.dump(2) + '\n';
+}
+
+}  // namespace detc::cli

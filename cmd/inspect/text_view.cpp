@@ -1,0 +1,63 @@
+#include <set>
+
+#include "common/dims.h"
+#include "common/format.h"
+#include "inspect/views.h"
+#include "support/element.h"
+#include "support/text.h"
+
+namespace detc::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string signature_text(const Variant& variant) {
+  Rows rows;
+  for (const auto& [name, type, range] : variant.inputs) {
+    rows.push_back(
+        {"input", quote(name), cat(type),
+         range ? cat("in [", number_text(range->low), ", ", number_text(range->high), ')') : ""});
+  }
+  for (const auto& [name, type, alias] : variant.outputs) {
+    rows.push_back(
+        {"output", quote(name), cat(type), alias ? cat("alias of ", quote(*alias)) : ""});
+  }
+  return table(rows, "llll", "  ");
+}
+
+std::string plan_text(const Plan& plan) {
+  Rows rows = {{"#", "stream", "waits", "kernel", "tasks", "reads", "writes", "FLOPs", "nodes"}};
+  std::set<std::string> kernels;
+  int64_t flops = 0;
+  for (const Launch& launch : plan.launches) {
+    rows.push_back({cat(rows.size() - 1), cat(launch.stream), join(launch.waits, ","),
+                    launch.kernel,
+                    cat(launch.tasks, launch.threads > 1 ? cat(" x ", launch.threads) : ""),
+                    bytes_text(bytes_of(plan, launch, Access::Read)),
+                    bytes_text(bytes_of(plan, launch, Access::Write)), amount_text(launch.flops),
+                    launch.nodes.empty() ? "" : names_text(launch.nodes)});
+    kernels.insert(launch.kernel);
+    flops += launch.flops;
+  }
+  return cat(counted(plan.launches.size(), "launch", "es"), " of ",
+             counted(kernels.size(), "kernel"), " on ", counted(plan.streams, "stream"), ", ",
+             bytes_text(plan.arena_bytes), " of arena, ", amount_text(flops), " FLOPs\n",
+             plan.launches.empty() ? "" : table(rows, "rrllrrrrl", "    "));
+}
+
+}  // namespace
+
+std::string text_view(const Manifest& manifest) {
+  std::string text = cat(manifest.name.empty() ? "bundle" : quote(manifest.name), ": format ",
+                         manifest.format, ", numerics ", manifest.numerics, " (", manifest.profile,
+                         "), compiled by ", manifest.compiler, '\n');
+  for (const Variant& variant : manifest.variants) {
+    text += cat("\nvariant with ", dims_text(variant.dims), '\n', signature_text(variant));
+    for (const auto& [target, plan] : variant.targets) {
+      text += cat("\n  ", target, ": ", plan_text(plan));
+    }
+  }
+  return text;
+}
+
+}  // namespace detc::cli
