@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "support/tensor_file.h"
 #include "support/text.h"
 
 namespace detc {
@@ -12,16 +13,8 @@ namespace {
 constexpr int64_t kMaxBlocks = INT32_MAX;
 constexpr int kMaxBlockThreads = 1024;
 
-/// -1 if the tensor is too large.
-int64_t checked_bytes(const TensorType& type) {
-  if (std::ranges::count(type.shape, 0) > 0) return 0;
-  int64_t bytes = size_of(type.dtype);
-  for (int64_t size : type.shape) {
-    if (size > kMaxBytes / bytes) return -1;
-    bytes *= size;
-  }
-  return bytes;
-}
+/// More than `kMaxBytes` if the size overflows.
+int64_t bytes_of(const TensorType& type) { return checked_bytes(type).value_or(INT64_MAX); }
 
 template <class Map, class OtherMap>
 bool same_keys(const Map& a, const OtherMap& b) {
@@ -79,7 +72,7 @@ class Checker {
     std::set<std::string_view> names;
     for (const Spec& spec : specs) {
       require(names.insert(spec.name).second, "two ", role, "s are named ", quote(spec.name));
-      require(checked_bytes(spec.type) >= 0, role, ' ', quote(spec.name), " is too large");
+      require(bytes_of(spec.type) <= kMaxBytes, role, ' ', quote(spec.name), " is too large");
     }
   }
 
@@ -89,9 +82,8 @@ class Checker {
     for (const OutputSpec& output : variant.outputs) {
       if (!output.alias) continue;
       const auto input = inputs.extract(*output.alias);
-      require(input && checked_bytes(*input.mapped()) == checked_bytes(output.type),
-              "the alias of ", quote(output.name),
-              " must be an input of its size that no other output shares");
+      require(input && bytes_of(*input.mapped()) == bytes_of(output.type), "the alias of ",
+              quote(output.name), " must be an input of its size that no other output shares");
     }
   }
 
@@ -124,7 +116,7 @@ class Checker {
     if (require(buffer.index < std::ssize(specs), "there is no ", buffer.space, ' ',
                 buffer.index) &&
         require(buffer.offset == 0, "an ", buffer.space, " has no offset")) {
-      check_extent(buffer, std::max<int64_t>(checked_bytes(specs[buffer.index].type), 0));
+      check_extent(buffer, bytes_of(specs[buffer.index].type));
     }
   }
 

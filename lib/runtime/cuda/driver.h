@@ -4,7 +4,7 @@
 #include <string>
 
 // The part of the CUDA driver API that the runtime calls, declared here so that building needs no
-// toolkit. driver_check.cpp compares all of it with cuda.h.
+// toolkit. test/runtime/cuda/driver_check.cpp compares all of it with cuda.h.
 
 // The driver's own tags, so that handles have the types that they have in cuda.h.
 struct CUctx_st;

@@ -1,0 +1,45 @@
+include(CheckCXXSourceCompiles)
+
+# Registers a test that only says why it cannot run.
+function(skip_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
+endfunction()
+
+add_library(runtime_kernels MODULE kernels.cpp)
+add_library(runtime_other_kernels MODULE kernels.cpp)
+target_compile_definitions(runtime_other_kernels PRIVATE SIGN=-1)
+
+add_library(runtime_fixture STATIC fixture.cpp)
+add_dependencies(runtime_fixture runtime_kernels runtime_other_kernels)
+target_include_directories(runtime_fixture PUBLIC .)
+target_link_libraries(runtime_fixture PUBLIC detc_test_main detc_runtime)
+target_compile_definitions(runtime_fixture PUBLIC
+  KERNELS_SO="$<TARGET_FILE:runtime_kernels>"
+  OTHER_KERNELS_SO="$<TARGET_FILE:runtime_other_kernels>"
+  KERNELS_PTX="${CMAKE_CURRENT_SOURCE_DIR}/kernels.ptx")
+
+detc_test(runtime_test LINKS runtime_fixture detc_verify)
+target_sources(runtime_test PRIVATE c_caller.c threads/team_test.cpp)
+set_target_properties(runtime_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+
+# The threads' tests again, with the code that they exercise under ThreadSanitizer.
+set(CMAKE_REQUIRED_FLAGS -fsanitize=thread)
+check_cxx_source_compiles("int main() {}" DETC_HAVE_TSAN)
+unset(CMAKE_REQUIRED_FLAGS)
+if(DETC_HAVE_TSAN)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/runtime/cpu/*.cpp)
+  add_executable(runtime_tsan_test threads/team_test.cpp ${sources}
+    ${PROJECT_SOURCE_DIR}/lib/runtime/bundle.cpp ${PROJECT_SOURCE_DIR}/lib/runtime/context.cpp)
+  target_link_libraries(runtime_tsan_test PRIVATE runtime_fixture)
+  target_compile_options(runtime_tsan_test PRIVATE -fsanitize=thread)
+  target_link_options(runtime_tsan_test PRIVATE -fsanitize=thread)
+  # clang-tidy checks a file once for each command that it finds.
+  set_target_properties(runtime_tsan_test runtime_other_kernels PROPERTIES
+    EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME runtime_tsan_test COMMAND runtime_tsan_test)
+else()
+  skip_test(runtime_tsan_test "the compiler has no ThreadSanitizer runtime")
+endif()
+
+add_subdirectory(cuda)

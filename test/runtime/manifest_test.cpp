@@ -1,0 +1,147 @@
+#include <doctest/doctest.h>
+
+#include <limits>
+
+#include "fixture.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/sha256.h"
+
+namespace detc::test {
+namespace {
+
+void check_plan_refused(const std::function<void(Plan&)>& spoil, const std::string& part) {
+  TestBundle bundle;
+  spoil(bundle.plan());
+  bundle.write();
+  check_refusal([&] { bundle.load(); }, part);
+}
+
+void check_manifest_refused(const std::function<void(Manifest&)>& spoil, const std::string& part) {
+  TestBundle bundle;
+  spoil(bundle.manifest);
+  bundle.write();
+  check_refusal([&] { bundle.load(); }, part);
+}
+
+void check_text_refused(const std::string& from, const std::string& to, const std::string& part) {
+  const TestBundle bundle;
+  write_file(bundle.folder / kManifestFile, replaced(serialize(bundle.manifest), from, to));
+  check_refusal([&] { bundle.load(); }, part);
+}
+
+TEST_CASE("a manifest survives writing and reading") {
+  TestBundle bundle;
+  Manifest& manifest = bundle.manifest;
+  manifest.name = "naïve \"name\"\n\\";
+  manifest.weight_hashes = {{"a/b.safetensors", "00"}};
+  bundle.plan().launches[0].nodes = {"x\ty", "日本"};
+  bundle.plan().launches[0].flops = int64_t{1} << 60;
+  const ValueRange ranges[] = {{-0x1p63L, 0x1p64L},
+                               {0x1p63L + 1, 0x1p64L - 1},
+                               {-0.1, 1e300},
+                               {0, std::numeric_limits<long double>::infinity()}};
+  for (const ValueRange& range : ranges) {
+    manifest.variants[0].inputs[0].range = range;
+    const std::string text = serialize(manifest);
+    check_manifest_hash(text);
+    const Manifest read = parse_manifest(text);
+    CHECK(serialize(read) == text);
+    CHECK(read.name == manifest.name);
+    CHECK((read.variants[0].inputs[0].range == range));
+    CHECK((read.variants[0].outputs[1].alias == "state"));
+  }
+}
+
+TEST_CASE("a manifest's second line is the hash of the others") {
+  const std::string text = serialize(TestBundle().manifest);
+  const size_t third_line = text.find('\n', 2) + 1;
+  CHECK(text.substr(0, third_line) ==
+        cat("{\n  \"sha256\": \"", sha256_hex("{\n" + text.substr(third_line)), "\",\n"));
+}
+
+TEST_CASE("damaged text is refused, with its place") {
+  check_text_refused(R"("format": 1)", R"("format": 2)", "format version 2");
+  check_text_refused(R"("numerics": 1)", R"("numerics": 7)", "numerics version 7");
+  check_text_refused(R"("tasks": 4)", R"("tasks": 3)", "does not match its SHA-256");
+  check_text_refused(R"("tasks": 4)", R"("tasks": -4)", "/launches/0/tasks: expected an integer");
+  check_text_refused(R"("tasks": 4)", R"("tasks": 1e999)", "is not JSON");
+  check_text_refused(R"("stream": 0)", R"("stream": 4294967296)", "expected an integer");
+  check_text_refused(R"("kernel")", R"("colonel")", R"("kernel" is missing)");
+  check_text_refused(R"("rrw")", R"("rw")", "an r or a w for each");
+  check_text_refused(R"("f32")", R"("f8")", "unknown dtype");
+  check_text_refused(R"("arena",)", R"("heap",)", "unknown space");
+  check_text_refused("{\n", "{\r\n", "CRLF");
+  check_text_refused("\n}\n", "", "truncated");
+  check_text_refused(R"("name": "")",
+                     cat(R"("name": )", std::string(100000, '['), std::string(100000, ']')),
+                     "/name: expected a string");
+}
+
+TEST_CASE("every offset, size and index is checked") {
+  check_plan_refused([](Plan& p) { p.arena_bytes -= 1; }, "/buffers/7: 1024 bytes at offset 2048");
+  check_plan_refused([](Plan& p) { p.arena_bytes = INT64_MAX; }, "too large");
+  check_plan_refused([](Plan& p) { p.buffers[5].offset = INT64_MAX - 255; }, "do not fit");
+  check_plan_refused([](Plan& p) { p.buffers[5].offset = 4; }, "not a multiple of 256");
+  check_plan_refused([](Plan& p) { p.buffers[4].offset = 4096; }, "4352 bytes of constant");
+  check_plan_refused([](Plan& p) { p.buffers[0].bytes += 4; }, "1024 bytes of input");
+  check_plan_refused([](Plan& p) { p.buffers[0].offset = 256; }, "has no offset");
+  check_plan_refused([](Plan& p) { p.buffers[2].index = 3; }, "no output 3");
+  check_plan_refused([](Plan& p) { p.streams = 0; }, "streams must be");
+  check_plan_refused([](Plan& p) { p.launches[0].stream = 3; }, "no stream 3");
+  check_plan_refused([](Plan& p) { p.launches[2].waits = {2}; }, "not an earlier one");
+  check_plan_refused([](Plan& p) { p.launches[0].tasks = 0; }, "tasks must be");
+  check_plan_refused([](Plan& p) { p.launches[0].tasks = int64_t{1} << 31; }, "tasks must be");
+  check_plan_refused([](Plan& p) { p.launches[0].threads = 1025; }, "threads must be");
+  check_plan_refused([](Plan& p) { p.launches[0].scratch_bytes = INT64_MAX; }, "scratch_bytes");
+  check_plan_refused([](Plan& p) { p.launches[0].arguments[0].buffer = 8; }, "no buffer 8");
+  check_plan_refused([](Plan& p) { p.launches[0].arguments[0].writes = true; }, "read-only input");
+  check_plan_refused([](Plan& p) { p.launches[0].arguments[1].writes = true; }, "read-only const");
+}
+
+TEST_CASE("signatures and targets are checked") {
+  check_manifest_refused([](Manifest& m) { m.variants.clear(); }, "at least one variant");
+  check_manifest_refused([](Manifest& m) { m.variants[1].dims.clear(); }, "its dimensions");
+  check_manifest_refused([](Manifest& m) { m.variants[1].targets.erase("sm_80"); }, "its targets");
+  check_manifest_refused([](Manifest& m) { m.variants[0].inputs[2].name = "x"; }, "two inputs");
+  check_manifest_refused([](Manifest& m) { m.variants[0].outputs[1].alias = "z"; }, "the alias");
+  check_manifest_refused([](Manifest& m) { m.variants[0].outputs[0].alias = "state"; },
+                         "the alias");
+  check_manifest_refused(
+      [](Manifest& m) { m.variants[0].inputs[2].type.shape = {INT64_MAX, INT64_MAX}; },
+      "too large");
+}
+
+TEST_CASE("paths stay inside the bundle") {
+  for (const char* name : {"../cpu.so", "/cpu.so", "sub/cpu.so", "..", ""}) {
+    check_manifest_refused([&](Manifest& m) { m.file_hashes[name] = "00"; }, "bundle's own folder");
+    check_manifest_refused([&](Manifest& m) { m.code["sm_80"] = name; }, "not among the hashed");
+  }
+}
+
+TEST_CASE("missing and damaged files are refused") {
+  const TestBundle bundle;
+  check_refusal([&] { Bundle(bundle.folder / "absent"); }, "No such file");
+  check_refusal([&] { Bundle(bundle.folder / "cpu.so"); }, "not a bundle");
+  for (const auto& [name, bytes] : bundle.files) {
+    write_file(bundle.folder / name, bytes.substr(1));
+    check_refusal([&] { bundle.load(); }, cat(name, ": the file does not match"));
+    std::filesystem::remove(bundle.folder / name);
+    check_refusal([&] { bundle.load(); }, cat(name, ": cannot read"));
+    write_file(bundle.folder / name, bytes);
+  }
+  std::filesystem::remove(bundle.folder / kManifestFile);
+  check_refusal([&] { bundle.load(); }, "has no manifest.json");
+}
+
+TEST_CASE("unhashed constants still have their size checked") {
+  const TestBundle bundle;
+  const detc_load_options options{.skip_constants_hash = 1};
+  write_file(bundle.folder / kConstantsFile, std::string(4352, 'x'));
+  CHECK(Bundle(bundle.folder, options).variant_count() == 3);
+  write_file(bundle.folder / kConstantsFile, std::string(4351, 'x'));
+  check_refusal([&] { Bundle(bundle.folder, options); }, "do not fit");
+}
+
+}  // namespace
+}  // namespace detc::test

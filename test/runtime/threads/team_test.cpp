@@ -1,0 +1,152 @@
+#include "runtime/cpu/team.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <chrono>
+#include <fstream>
+#include <latch>
+#include <thread>
+
+#include "fixture.h"
+#include "runtime/cpu/machine.h"
+
+namespace detc::test {
+namespace {
+
+using cpu::Team;
+
+/// Launches `body(first, last, seat)` on a team whose scratch is `seats`, a byte for each.
+struct Crew {
+  explicit Crew(int threads) : seats(threads), team(threads, seats.data(), 1) {}
+
+  template <class Body>
+  void launch(int64_t tasks, Body body) {
+    void* arguments[] = {&body, seats.data()};
+    const CpuKernel kernel = [](void* const* given, int64_t first, int64_t last, void* scratch) {
+      const auto seat = static_cast<std::byte*>(scratch) - static_cast<std::byte*>(given[1]);
+      (*static_cast<Body*>(given[0]))(first, last, seat);
+    };
+    team.launch(kernel, arguments, tasks);
+  }
+
+  std::vector<std::byte> seats;
+  Team team;
+};
+
+/// Whether, over many launches, each task ran once and saw all of the launch before.
+bool keeps_count(int threads) {
+  Crew crew(threads);
+  std::vector<int> counts(100);
+  std::vector<int> expected(100);
+  std::vector<int64_t> per_seat(threads);
+  for (int64_t launch = 0; launch < 300; ++launch) {
+    const int64_t tasks = 1 + launch * 37 % 100;
+    crew.launch(tasks, [&](int64_t first, int64_t last, int64_t seat) {
+      for (int64_t task = first; task < last; ++task) ++counts[task];
+      ++per_seat[seat];  // A race, unless a seat has one thread at a time.
+      if (launch % 16 == 0) std::this_thread::yield();
+    });
+    for (int64_t task = 0; task < tasks; ++task) ++expected[task];
+    if (counts != expected) return false;
+    if (launch % 50 == 0) crew.team.rest();
+  }
+  return true;
+}
+
+template <class Body>
+int count_successes(int threads, Body body) {
+  std::atomic<int> successes = 0;
+  std::vector<std::jthread> callers(threads);
+  for (int i = 0; i < threads; ++i) callers[i] = std::jthread([&, i] { successes += body(i); });
+  callers.clear();
+  return successes;
+}
+
+int count_workers() {
+  int count = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    count += name == "detc-worker";
+  }
+  return count;
+}
+
+TEST_CASE("sixteen teams share one pool") {
+  const int before = count_workers();
+  std::vector<std::unique_ptr<Crew>> crews(16);
+  for (auto& crew : crews) crew = std::make_unique<Crew>(3);
+  CHECK(count_workers() >= 2);
+  CHECK(count_workers() <= std::max({before, 2, cpu::available_cpus() - 1}));
+}
+
+TEST_CASE("each task runs exactly once") {
+  for (int threads : {1, 2, 3, 8}) CHECK(keeps_count(threads));
+  CHECK(count_successes(6, [](int i) { return keeps_count(2 + i % 3); }) == 6);
+}
+
+TEST_CASE("more tasks than 32 bits count are all run") {
+  constexpr int64_t kTasks = (int64_t{1} << 40) + 7;
+  std::atomic<int64_t> total = 0;
+  Crew(3).launch(kTasks, [&](int64_t first, int64_t last, int64_t) { total += last - first; });
+  CHECK(total.load() == kTasks);
+}
+
+TEST_CASE("as many threads as were asked for take part, awake or asleep") {
+  const int threads = cpu::available_cpus() + 3;
+  std::fesetround(FE_UPWARD);  // New threads inherit this.
+  Crew crew(threads);
+  std::fesetround(FE_TONEAREST);
+  for (int pause_ms : {0, 0, 1, 1, 1, 20}) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+    std::latch all_here(threads);
+    std::vector<float> sums(threads);
+    crew.launch(threads, [&](int64_t, int64_t, int64_t seat) {
+      all_here.arrive_and_wait();
+      const volatile float tiny = 1e-20F;
+      sums[seat] = 1 + tiny;
+    });
+    CHECK(std::ranges::count(sums, 1.0F) == threads);
+  }
+}
+
+TEST_CASE("a launch does not wait for workers that are held up elsewhere") {
+  Crew free(2);
+  const int threads = count_workers() + 1;
+  std::latch all_held(threads + 1);
+  std::latch released(1);
+  const std::jthread holder([&] {
+    Crew(threads).launch(threads, [&](int64_t, int64_t, int64_t) {
+      all_held.count_down();
+      released.wait();
+    });
+  });
+  all_held.arrive_and_wait();
+  int64_t by_caller = 0;
+  free.launch(100, [&](int64_t first, int64_t last, int64_t seat) {
+    if (seat == 0) by_caller += last - first;
+  });
+  released.count_down();
+  CHECK(by_caller == 100);
+}
+
+TEST_CASE("sixteen contexts run one bundle at once") {
+  const Bundle bundle = TestBundle().load();
+  const auto run_often = [&](int i) {
+    Context context(bundle, {.threads = 1 + i % 4, .variant = size_t(i % 3)});
+    for (int run = 0; run < 20; ++run) {
+      Buffers buffers(kSizes[i % 3], static_cast<float>(run));
+      buffers.bind(context);
+      context.run();
+      if (!buffers.are_right()) return false;
+    }
+    return true;
+  };
+  CHECK(count_successes(16, run_often) == 16);
+}
+
+}  // namespace
+}  // namespace detc::test
