@@ -1,0 +1,32 @@
+"""What the tests written in Python share. DETC_BUILD names the build folder."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("DETC_BUILD", ROOT / "build")).resolve()
+SKIPPED = 77  # What ctest takes for a skipped test.
+
+
+def pytest_sessionfinish(session, exitstatus):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if exitstatus == 0 and reporter.stats.get("skipped"):
+        session.exitstatus = SKIPPED
+
+
+def execute(*command, status=0):
+    """Runs a command with the stand-in CUDA driver, and returns all that it printed."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cudasim")},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def detc(*words):
+    return execute(BUILD / "detc", *words)

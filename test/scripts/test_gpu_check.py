@@ -1,0 +1,126 @@
+"""scripts/gpu-check, with the stand-in driver for a GPU."""
+
+import json
+import os
+import shlex
+import sys
+
+import numpy as np
+import pytest
+
+from conftest import BUILD, ROOT, execute
+from harness import tensors
+from harness.case import case, op, tensor
+from harness.cases import CHECKS, benchmarks
+from harness.detc import Detc
+from harness.pack import Hasher
+
+SCRIPT = ROOT / "scripts/gpu-check"
+SMALL = ["loops/scalar", "reductions/rows/3", "dots/f32/3x5x7", "mlp"]
+
+
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    """A kit whose detc only calls the one that is built, which keeps it small."""
+    folder = tmp_path_factory.mktemp("packed")
+    program = write_script(folder / "detc", f'exec {shlex.quote(str(BUILD / "detc"))} "$@"')
+    flags = ["--detc", program, "--cache", folder / "cache", "--every", 0]
+    only = "|".join(f"^{name}$" for name in SMALL)
+    execute(sys.executable, SCRIPT, "pack", "-o", folder / "kit.tar.gz", "--only", only, *flags)
+    return folder / "kit.tar.gz"
+
+
+@pytest.fixture
+def kit(archive, tmp_path):
+    execute("tar", "-xzf", archive, "-C", tmp_path)
+    return tmp_path / "gpu-kit"
+
+
+def edit_entry(kit, name, **changes):
+    index = json.loads((kit / "kit.json").read_text())
+    next(e for e in index["entries"] if e["case"]["name"] == name).update(changes)
+    (kit / "kit.json").write_text(json.dumps(index))
+
+
+def run(kit, *flags, status=0):
+    """Runs the kit's own copy of the scripts, and returns the report."""
+    out = kit.parent / "report"
+    script = [sys.executable, kit / "scripts/gpu-check"]
+    execute(*script, "run", "-o", out, "--repeat", 2, *flags, status=status)
+    return json.loads((out / "report.json").read_text())
+
+
+def statuses(report):
+    return {check["name"]: check["status"] for check in report["checks"]}
+
+
+def test_an_archive_passes(archive, tmp_path):
+    flags = ["--sections", "checks", "--repeat", 2, "-o", tmp_path]
+    printed = execute(sys.executable, SCRIPT, "run", archive, *flags)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert statuses(report) == dict.fromkeys(SMALL, "passed")
+    assert (tmp_path / "report.md").read_text() in printed
+
+
+def test_wrong_bits_fail_and_the_other_cases_still_run(kit):
+    edit_entry(kit, "mlp", hashes={"probs": "0" * 64})
+    report = run(kit, "--sections", "checks", status=1)
+    assert statuses(report) == dict.fromkeys(SMALL, "passed") | {"mlp": "failed"}
+    [detail] = [check["detail"] for check in report["checks"] if check["name"] == "mlp"]
+    assert "not the CPU's bits in probs" in detail
+
+
+def test_a_step_that_hangs_is_stopped(kit):
+    write_script(kit / "bin/detc", '[ "$1" = --version ] || sleep 600')
+    report = run(kit, "--sections", "checks", "--only", "mlp", "--step-seconds", 1, status=1)
+    assert "did not finish" in report["checks"][0]["detail"]
+
+
+def test_a_peer_that_cannot_start_costs_only_its_own_time(kit):
+    edit_entry(kit, "mlp", section="benchmarks")
+    (kit / "scripts/cupy.py").write_text("raise ImportError('no GPU here')")
+    [timing] = run(kit, "--sections", "benchmarks", "--peers", "cublas", "--kernels")["timings"]
+    assert list(timing["ms"]) == ["detc"]
+    assert "no GPU here" in timing["notes"]["cublas"]
+    assert timing["bench"]["kernels"]
+
+
+def test_each_sanitizer_tool_runs_and_its_finding_fails(kit, tmp_path, monkeypatch):
+    finding = '[ "$1" = --tool=racecheck ] && echo "a hazard" && exit 1'
+    write_script(tmp_path / "compute-sanitizer", f'{finding}\nshift 3\nexec "$@"')
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    report = run(kit, "--sections", "sanitizer", status=1)
+    assert {check["section"]: check["status"] for check in report["checks"]} == {
+        "memcheck": "passed",
+        "racecheck": "failed",
+        "initcheck": "passed",
+        "synccheck": "passed",
+    }
+
+
+def test_packing_passes_over_only_the_case_that_does_not_compile(tmp_path):
+    x = tensor("f32", 5)
+    cases = [case(name, getattr(op, name)(x)) for name in ("exp", "neg", "no_such_op", "abs")]
+    hasher = Hasher(Detc(BUILD / "detc"), tmp_path, refresh=False)
+    entries = hasher.entries("conformance", cases)
+    assert [list(entry.hashes) for entry in entries] == [["exp:exp1", "neg:neg1"], ["abs1"]]
+    assert list(hasher.passed_over) == ["no_such_op"]
+    cached = Hasher(Detc(tmp_path / "no-such-program"), tmp_path, refresh=False)
+    assert cached.hashes(cases[3]) == entries[1].hashes
+
+
+def test_cases_have_distinct_names():
+    names = [c.name for c in CHECKS + benchmarks.GPU]
+    assert len(set(names)) == len(names)
+
+
+def test_zipf_indices_favour_the_first_slots():
+    ids = tensors.Data("i32", [20_000], "zipf", 0, 100).make("ids")
+    shares = 1 / np.arange(1, 101)
+    np.testing.assert_allclose(np.bincount(ids) / ids.size, shares / shares.sum(), atol=0.01)
