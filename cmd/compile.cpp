@@ -5,9 +5,9 @@
 #include "commands.h"
 #include "common/dims.h"
 #include "common/format.h"
+#include "common/graph_file.h"
 #include "common/log.h"
 #include "common/staged_bundle.h"
-#include "frontend/reader.h"
 #include "support/files.h"
 #include "support/sha256.h"
 
@@ -15,11 +15,11 @@ namespace detc::cli {
 namespace {
 
 Source read_source(const std::string& path, const std::vector<DimValues>& variants) {
-  const std::string text = read_file(path);
-  Source source{.graph_hash = sha256_hex(text)};
+  const GraphFile graph(path);
+  Source source{.graph_hash = sha256_hex(graph.text())};
   std::set<DimValues> seen;
   for (const DimValues& dims : variants) {
-    LoadedGraph loaded = parse_graph(text, dims, path);
+    LoadedGraph loaded = graph.load(dims);
     for (const auto& [name, file] : loaded.files) {
       std::string& hash = source.weight_hashes[name];
       if (hash.empty()) hash = sha256_hex(map_file(file)->bytes());

@@ -1,19 +1,15 @@
 #include "commands.h"
-#include "common/dims.h"
+#include "common/graph_file.h"
 #include "common/log.h"
 #include "frontend/interpreter.h"
-#include "frontend/reader.h"
 #include "support/safetensors.h"
 
 namespace detc::cli {
 
 Status execute(const EvalFlags& flags) {
   Stopwatch stopwatch;
-  const Graph graph = read_graph(flags.graph, parse_dims(flags.inputs.dims)).graph;
-  stopwatch.lap("read the graph");
-  const Inputs inputs = complete_inputs(read_inputs(flags.inputs.files, graph.inputs), graph.inputs,
-                                        flags.inputs.seed);
-  stopwatch.lap("gathered the inputs");
+  const auto [graph, inputs] = GraphFile(flags.graph).load_with_inputs(flags.inputs);
+  stopwatch.lap("read the graph and its inputs");
 
   std::vector<Tensor> arguments;
   arguments.reserve(inputs.size());

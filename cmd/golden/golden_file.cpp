@@ -1,56 +1,65 @@
 #include "golden/golden_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "frontend/reader/json.h"
 #include "support/error.h"
 #include "support/files.h"
 
 namespace detc::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using Kind = Json::value_t;
-
-// The format needs six levels. The library copies values recursively, so depth costs stack.
-constexpr int kMaxDepth = 32;
+using OrderedJson = nlohmann::ordered_json;
 
 /// A JSON value that knows where it is, for messages.
 class Field {
  public:
   Field(const Json& value, std::string path) : value_(value), path_(std::move(path)) {}
 
-  bool has(const std::string& key) const { return as(Kind::object, "an object").contains(key); }
-  Field operator[](const std::string& key) const {
+  bool has(std::string_view key) const { return value_.find(key) != nullptr; }
+  Field operator[](std::string_view key) const {
     if (!has(key)) fail(path_, '/', key, " is missing");
-    return {value_[key], cat(path_, '/', key)};
+    return {*value_.find(key), cat(path_, '/', key)};
   }
-  std::vector<std::pair<std::string, Field>> members() const { return children(Kind::object); }
-  std::vector<std::pair<std::string, Field>> elements() const { return children(Kind::array); }
+  std::vector<std::pair<std::string, Field>> members() const {
+    std::vector<std::pair<std::string, Field>> all;
+    for (const auto& [key, value] : as<Json::Object>("an object")) {
+      all.emplace_back(key, Field(value, cat(path_, '/', key)));
+    }
+    return all;
+  }
+  std::vector<Field> elements() const {
+    std::vector<Field> all;
+    for (const Json& value : as<Json::List>("a list")) {
+      all.emplace_back(value, cat(path_, '/', all.size()));
+    }
+    return all;
+  }
 
-  std::string text() const { return as(Kind::string, "text"); }
-  uint64_t number() const { return as(Kind::number_unsigned, "a whole number from 0 up"); }
-  std::string hash() const {
-    std::string digits = text();
-    if (digits.size() != 64 || digits.find_first_not_of("0123456789abcdef") != digits.npos) {
+  const std::string& text() const { return as<std::string>("text"); }
+  uint64_t number() const {
+    const long double number = as<long double>("a number");
+    if (number < 0 || number >= 0x1p64L || number != std::trunc(number)) {
+      fail(path_, " should be a whole number from 0 up, not ", value_);
+    }
+    return static_cast<uint64_t>(number);
+  }
+  const std::string& hash() const {
+    if (text().size() != 64 || text().find_first_not_of("0123456789abcdef") != std::string::npos) {
       fail(path_, " should be 64 lower-case hex digits");
     }
-    return digits;
+    return text();
   }
 
  private:
-  const Json& as(Kind kind, const char* description) const {
-    if (value_.type() != kind) fail(path_, " should be ", description);
-    return value_;
-  }
-
-  std::vector<std::pair<std::string, Field>> children(Kind kind) const {
-    std::vector<std::pair<std::string, Field>> all;
-    for (const auto& child : as(kind, kind == Kind::array ? "a list" : "an object").items()) {
-      all.emplace_back(child.key(), Field(child.value(), cat(path_, '/', child.key())));
-    }
-    return all;
+  template <class T>
+  const T& as(const char* description) const {
+    const T* content = value_.as<T>();
+    if (content == nullptr) fail(path_, " should be ", description, ", not ", value_);
+    return *content;
   }
 
   const Json& value_;
@@ -84,35 +93,20 @@ GoldenCase parse_case(const Field& field) {
   return result;
 }
 
-Json parse_json(const std::string& text) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMaxDepth) fail("this is not a golden file: it nests too deeply");
-    return true;
-  };
-  try {
-    return Json::parse(text, limit_depth, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    const bool conflict = text.find("\n<<<<<<< ") != text.npos;
-    fail("this is not valid JSON: ", message.substr(message.find("] ") + 2),
-         conflict ? "\n  hint: it has the markers of a merge conflict" : "");
-  }
-}
-
-Json case_json(const GoldenCase& recorded) {
-  Json result = {{"name", recorded.name},
-                 {"dims", recorded.dims},
-                 {"graph_sha256", recorded.graph_hash},
-                 {"weights_sha256", recorded.weight_hashes}};
+OrderedJson case_json(const GoldenCase& recorded) {
+  OrderedJson result = {{"name", recorded.name},
+                        {"dims", recorded.dims},
+                        {"graph_sha256", recorded.graph_hash},
+                        {"weights_sha256", recorded.weight_hashes}};
   if (recorded.seed) result["seed"] = *recorded.seed;
-  result["inputs"] = Json::object();
+  result["inputs"] = OrderedJson::object();
   for (const auto& [name, input] : recorded.inputs) {
-    Json& entry = result["inputs"][name] = {{"type", input.type}, {"sha256", input.hash}};
+    OrderedJson& entry = result["inputs"][name] = {{"type", input.type}, {"sha256", input.hash}};
     if (!input.file.empty()) entry["file"] = input.file;
   }
-  result["outputs"] = Json::object();
+  result["outputs"] = OrderedJson::object();
   for (const auto& [name, output] : recorded.outputs) {
-    Json samples = Json::object();
+    OrderedJson samples = OrderedJson::object();
     for (const auto& [position, value] : output.samples) samples[position] = value;
     result["outputs"][name] = {
         {"type", output.type}, {"sha256", output.hash}, {"samples", samples}};
@@ -124,15 +118,17 @@ Json case_json(const GoldenCase& recorded) {
 }  // namespace
 
 Golden read_golden(const std::filesystem::path& path) try {
-  const Json json = parse_json(read_file(path));
-  if (!json.contains("cases") && !json.contains("profile")) fail("this is not a golden file");
+  const std::string text = read_file(path);
+  if (text.find("\n<<<<<<< ") != text.npos) fail("the file has the markers of a merge conflict");
+  const Json json = parse_json(text, path.string());
   const Field root(json, "");
+  if (!root.has("cases")) fail("this is not a golden file: it has no \"cases\"");
   if (const uint64_t format = root["format"].number(); format != kGoldenFormat) {
     fail("the golden file has format ", format, ", and this detc reads format ", kGoldenFormat);
   }
   Golden golden{static_cast<int64_t>(root["numerics"].number()), root["profile"].text()};
   std::set<std::string> names;
-  for (const auto& [place, field] : root["cases"].elements()) {
+  for (const Field& field : root["cases"].elements()) {
     const std::string& name = golden.cases.emplace_back(parse_case(field)).name;
     if (!names.insert(name).second) fail("two cases are named ", quote(name));
   }
@@ -144,11 +140,11 @@ Golden read_golden(const std::filesystem::path& path) try {
 
 void write_golden(const std::filesystem::path& path, Golden golden) try {
   std::ranges::sort(golden.cases, {}, &GoldenCase::name);
-  Json json = {
+  OrderedJson json = {
       {"format", kGoldenFormat}, {"numerics", golden.numerics}, {"profile", golden.profile}};
   for (const GoldenCase& recorded : golden.cases) json["cases"].push_back(case_json(recorded));
   write_file_atomically(path, json.dump(2) + '\n');
-} catch (const Json::type_error&) {
+} catch (const OrderedJson::type_error&) {
   fail("a golden file can hold only names and paths that are valid UTF-8");
 }
 

@@ -1,0 +1,77 @@
+#include "common/graph_file.h"
+
+#include "common/dims.h"
+#include "frontend/reader/json.h"
+#include "support/error.h"
+
+namespace detc::cli {
+namespace {
+
+/// Each input's shape as the graph writes it. Malformed entries are left to the graph's reader.
+using DeclaredShapes = std::map<std::string, Json::List>;
+
+template <class T>
+const T* member(const Json& object, std::string_view key) {
+  const Json* value = object.find(key);
+  return value != nullptr ? value->as<T>() : nullptr;
+}
+
+DeclaredShapes declared_shapes(const Json& graph) {
+  DeclaredShapes shapes;
+  const auto* inputs = member<Json::List>(graph, "inputs");
+  if (inputs == nullptr) return shapes;
+  for (const Json& input : *inputs) {
+    const auto* name = member<std::string>(input, "name");
+    const auto* shape = member<Json::List>(input, "shape");
+    if (name != nullptr) shapes[*name] = shape != nullptr ? *shape : Json::List();
+  }
+  return shapes;
+}
+
+/// Where inputs disagree the first wins, and checking the other then shows both shapes.
+DimValues dims_of(const Inputs& given, const DeclaredShapes& shapes) {
+  DimValues dims;
+  for (const auto& [name, input] : given) {
+    const Dims& sizes = input.tensor.type().shape;
+    const Json::List& declared = shapes.at(name);
+    if (declared.size() != sizes.size()) continue;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (const auto* dim = declared[axis].as<std::string>()) dims.emplace(*dim, sizes[axis]);
+    }
+  }
+  return dims;
+}
+
+}  // namespace
+
+GraphFile::GraphFile(std::string path) : path_(std::move(path)) {
+  std::error_code unreadable;
+  if (std::filesystem::is_regular_file(path_, unreadable)) {
+    mapped_ = map_file(path_);
+  } else {
+    piped_ = read_file(path_);
+  }
+}
+
+GraphFile::Call GraphFile::load_with_inputs(const InputFlags& flags) const {
+  const DeclaredShapes shapes = declared_shapes(parse_json(text(), path_));
+  std::vector<InputSpec> names;
+  for (const auto& [name, shape] : shapes) names.push_back({name});
+  Inputs given = read_inputs(flags.files, names);
+
+  DimValues dims = parse_dims(flags.dims);
+  DimValues inferred = dims_of(given, shapes);
+  std::erase_if(inferred, [&](const auto& dim) { return !dims.insert(dim).second; });
+  try {
+    Graph graph = load(dims).graph;
+    Inputs inputs = complete_inputs(std::move(given), graph.inputs, flags.seed);
+    return {std::move(graph), std::move(inputs)};
+  } catch (const Error& error) {
+    if (inferred.empty()) throw;
+    throw Error(error.kind(),
+                cat(error.what(), "\n  note: the inputs' shapes set ", dims_text(inferred)),
+                error.origin());
+  }
+}
+
+}  // namespace detc::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/inputs.h"
+#include "frontend/reader.h"
+#include "support/files.h"
+
+namespace detc::cli {
+
+/// The text of a graph, read once so that it may come from a pipe.
+class GraphFile {
+ public:
+  explicit GraphFile(std::string path);
+
+  std::string_view text() const { return mapped_ ? mapped_->text() : piped_; }
+  LoadedGraph load(const DimValues& dims) const { return parse_graph(text(), dims, path_); }
+
+  struct Call {
+    Graph graph;
+    Inputs inputs;
+  };
+  /// Loads the graph and completes its inputs. A named dimension that `--dim` leaves open takes
+  /// its size from the input files.
+  Call load_with_inputs(const InputFlags& flags) const;
+
+ private:
+  std::string path_;
+  std::shared_ptr<const MappedFile> mapped_;
+  std::string piped_;
+};
+
+}  // namespace detc::cli
