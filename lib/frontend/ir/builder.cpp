@@ -89,6 +89,12 @@ Graph Builder::finish(std::string name, DimValues dims) && {
   return std::move(graph_);
 }
 
+std::optional<uint64_t> splat_bits(Value value) {
+  const Value source = value.op() == Op::Broadcast ? value[0] : value;
+  if (source.op() != Op::Constant || source.type().elements() != 1) return std::nullopt;
+  return source.get<Tensor>().bits(0);
+}
+
 Value elementwise(Op op, const std::vector<Value>& operands) {
   DETC_ASSERT(is_elementwise(op) && op != Op::Convert && op != Op::Bitcast);
   const size_t arity = op < Op::Pow ? 1 : op < Op::Fma ? 2 : 3;

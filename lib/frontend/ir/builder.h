@@ -71,6 +71,9 @@ class Builder {
 
 inline const Node& Value::node() const { return builder_->node(id_); }
 
+/// The bits of every element, if `value` is a constant of one element or a broadcast of one.
+std::optional<uint64_t> splat_bits(Value value);
+
 // These infer their result's type, and assert that the operands fit: checking users' graphs is
 // the reader's job. One that would change nothing returns its operand.
 

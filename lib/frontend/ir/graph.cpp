@@ -58,7 +58,7 @@ std::string describe(const Tensor& tensor) {
 std::string describe(const Node& node) {
   std::string text = cat(node.type, ' ', node.op);
   if (!node.operands.empty()) text += cat("(%", join(node.operands, ", %"), ')');
-  text += std::visit([](const auto& attributes) { return describe(attributes); }, node.attributes);
+  text += to_string(node.attributes);
   if (!node.names.empty()) text += "  #";
   for (const std::string& name : node.names) text += cat(' ', quote(name));
   return text;
@@ -74,6 +74,10 @@ std::vector<bool> live_nodes(const Graph& graph) {
     for (NodeId operand : graph.nodes[id].operands) live[operand] = true;
   }
   return live;
+}
+
+std::string to_string(const Attributes& attributes) {
+  return std::visit([](const auto& held) { return describe(held); }, attributes);
 }
 
 std::string to_string(const Graph& graph) {

@@ -40,6 +40,8 @@ struct Graph {
 /// For each node, whether an output depends on it.
 std::vector<bool> live_nodes(const Graph& graph);
 
+/// Every attribute, each after a space. A constant shows only its first elements.
+std::string to_string(const Attributes& attributes);
 /// One line per node, for `--dump` and tests.
 std::string to_string(const Graph& graph);
 

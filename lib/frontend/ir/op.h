@@ -86,6 +86,11 @@ constexpr bool is_elementwise(Op op) { return op >= Op::Neg && op <= Op::Bitcast
 constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::DynamicUpdateSlice; }
 constexpr bool is_hero(Op op) { return op >= Op::Reduce; }
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
+/// To the bit, since every NaN result is the canonical one.
+constexpr bool is_commutative(Op op) {
+  return op == Op::Add || op == Op::Mul || (op >= Op::Minimum && op <= Op::Xor) || op == Op::Eq ||
+         op == Op::Ne;
+}
 /// On floats, one of the project's own sequences of exact operations.
 constexpr bool is_elementary(Op op) { return op >= Op::Rsqrt && op <= Op::Rem; }
 

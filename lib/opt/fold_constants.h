@@ -1,0 +1,14 @@
+#pragma once
+
+#include "frontend/ir/graph.h"
+
+namespace detc {
+
+/// Computes the nodes that depend on no input. It never stores much more than the graph did: a
+/// large iota or broadcast stays as it is, and so does a view or a widening of large weights.
+///
+///   before:  s = sqrt(add([3, 8], 1)); y = mul(x, s)
+///   after:   y = mul(x, [2, 3])
+Graph fold_constants(const Graph& graph);
+
+}  // namespace detc
