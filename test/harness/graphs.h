@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frontend/ir/graph.h"
+
+// Short ways to write the graphs of tests.
+namespace detc::test {
+
+/// One entry of "nodes": `node("y", "sum", "'x'", "'axes': [0]")`. Here and below, single quotes
+/// stand for double ones.
+std::string node(std::string_view name, std::string_view op, std::string_view inputs,
+                 std::string_view attributes = {});
+
+/// One entry of "constants": `constant("c", "i32", "[1, 2]")`.
+std::string constant(std::string_view name, std::string_view dtype, std::string_view value);
+
+/// Reads a whole graph.
+Graph graph_of(std::string_view json, const DimValues& dims = {});
+
+/// The text of a graph. `inputs` is like "x f32[4,3] ids i32[4]", and `entries` are nodes and
+/// constants.
+std::string graph_text(std::string_view inputs, const std::vector<std::string>& entries,
+                       std::string_view outputs = "'y'");
+
+inline Graph make_graph(std::string_view inputs, const std::vector<std::string>& entries,
+                        std::string_view outputs = "'y'") {
+  return graph_of(graph_text(inputs, entries, outputs));
+}
+
+/// The live nodes' ops in order, without inputs, constants and splats: "exp add".
+std::string ops_of(const Graph& graph);
+
+/// `count` uses of any ops of the graph format, on small tensors of any dtypes, each an output.
+Graph random_graph(uint64_t seed, int count = 12);
+
+}  // namespace detc::test
