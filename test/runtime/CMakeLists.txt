@@ -43,3 +43,22 @@ else()
 endif()
 
 add_subdirectory(cuda)
+add_subdirectory(${PROJECT_SOURCE_DIR}/samples/app app)
+
+# This is built for the host only so that compilers and linters see it in every build.
+add_library(run_bundle OBJECT aarch64/run_bundle.cpp)
+target_link_libraries(run_bundle PRIVATE detc_runtime detc_support)
+
+if(TARGET detc_backend)
+  add_test(NAME runtime_installed
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  set_tests_properties(runtime_installed PROPERTIES
+    SKIP_RETURN_CODE 77 ENVIRONMENT "CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
+
+  file(GLOB graphs CONFIGURE_DEPENDS aarch64/*.json ${PROJECT_SOURCE_DIR}/samples/*/graph.json)
+  list(FILTER graphs EXCLUDE REGEX /minilm/graph.json)  # It needs weights that are downloaded.
+  add_test(NAME runtime_aarch64
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/aarch64/same-bits $<TARGET_FILE:detc>
+            ${PROJECT_BINARY_DIR}/openssl-arm64 ${CMAKE_CURRENT_BINARY_DIR}/aarch64 ${graphs})
+  set_tests_properties(runtime_aarch64 PROPERTIES SKIP_RETURN_CODE 77)
+endif()

@@ -229,10 +229,7 @@ TEST_CASE("the child of a fork can use old and new contexts") {
 TEST_CASE("timing runs the plan, and gives a time for each launch") {
   runtime::Context context(std::make_shared<runtime::Bundle>(TestBundle().folder), {});
   Buffers buffers;
-  context.bind_input("x", DType::F32, buffers.x.data(), 1024);
-  context.bind_input("state", DType::F32, buffers.state.data(), 1024);
-  context.bind_output("y", DType::F32, buffers.y.data(), 1024);
-  context.bind_output("next", DType::F32, buffers.next.data(), 1024);
+  buffers.bind(context);
   SUBCASE("runs") { CHECK(context.time_runs(3) >= 0); }
   SUBCASE("launches") { CHECK(context.time_launches().size() == 5); }
   CHECK(buffers.are_right());

@@ -93,6 +93,13 @@ void Buffers::bind(Context& context) {
   context.bind_output("next", next);
 }
 
+void Buffers::bind(runtime::Context& context) {
+  context.bind_input("x", DType::F32, x.data(), x.size() * 4);
+  context.bind_input("state", DType::F32, state.data(), x.size() * 4);
+  context.bind_output("y", DType::F32, y.data(), x.size() * 4);
+  context.bind_output("next", DType::F32, next.data(), x.size() * 4);
+}
+
 void check_refusal(const std::function<void()>& action, const std::string& part,
                    detc_status status) {
   std::string message = "nothing was refused";

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/manifest.h"
+#include "runtime/context.h"
 
 namespace detc::test {
 
@@ -44,6 +44,7 @@ struct Buffers {
   explicit Buffers(int64_t n = kSizes[0], float seed = 1);
 
   void bind(Context& context);
+  void bind(runtime::Context& context);
   bool are_right() const { return y == right_y && next == right_next; }
 
   std::vector<float> x, state, y, next, right_y, right_next;

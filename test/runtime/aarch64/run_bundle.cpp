@@ -1,0 +1,50 @@
+// run_bundle BUNDLE SEED OUT.safetensors: `detc run --random-inputs` with the runtime alone, called
+// from a thread whose floating-point mode would give other bits.
+
+#include <cfenv>
+#include <cstdio>
+#include <detc.hpp>
+
+#include "runtime/bundle.h"
+#include "support/random_inputs.h"
+#include "support/safetensors.h"
+
+namespace {
+
+void run_in_hostile_mode(detc::Context& context) {
+  std::fesetround(FE_UPWARD);
+#if defined(__aarch64__)
+  std::fenv_t mode;
+  std::fegetenv(&mode);
+  mode.__fpcr |= 3 << 24;  // Flush subnormals, and replace NaNs.
+  std::fesetenv(&mode);
+#endif
+  context.run();
+  std::fesetenv(FE_DFL_ENV);
+}
+
+void run_bundle(const char* path, uint64_t seed, const char* result) {
+  detc::Context context(detc::Bundle(path), {.threads = 3});
+  const detc::Variant variant = detc::runtime::read_manifest(path).variants[0];
+  std::vector<detc::Tensor> inputs;
+  for (const detc::InputSpec& spec : variant.inputs) {
+    const auto bytes = inputs.emplace_back(detc::random_input(spec, seed)).bytes();
+    context.bind_input(spec.name.c_str(), detc_dtype(spec.type.dtype), bytes.data(), bytes.size());
+  }
+  std::vector<detc::NamedTensor> outputs;
+  for (const detc::OutputSpec& spec : variant.outputs) {
+    outputs.push_back({spec.name, detc::Tensor(spec.type)});
+    context.bind_output(spec.name.c_str(), detc_dtype(spec.type.dtype),
+                        outputs.back().tensor.mutable_data(), spec.type.bytes());
+  }
+  run_in_hostile_mode(context);
+  detc::write_safetensors(result, outputs);
+  std::printf("%s ran on %s\n", path, context.target());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 4) return 2;
+  run_bundle(argv[1], std::stoull(argv[2]), argv[3]);
+}

@@ -1,0 +1,232 @@
+#include <dlfcn.h>
+#include <doctest/doctest.h>
+
+#include <thread>
+
+#include "fixture.h"
+#include "runtime/context.h"
+#include "runtime/cuda/gpu.h"
+
+namespace detc::test {
+namespace {
+
+using namespace cuda;
+
+Context on_gpu(const Bundle& bundle, int direct = 0) {
+  return Context(bundle, {.device = DETC_DEVICE_CUDA, .no_cuda_graph = direct});
+}
+
+/// An application that has the GPU's context current, and a stream and memory of its own.
+struct Application {
+  static constexpr size_t kBytes = kSizes[0] * 4;
+
+  DevicePointer reserve() { return memory.emplace_back(allocate(gpu, kBytes, "a test")).get(); }
+
+  DevicePointer upload(const std::vector<float>& values) {
+    const DevicePointer to = reserve();
+    check(driver().cuMemcpyHtoDAsync(to, values.data(), kBytes, stream.get()), "upload");
+    return to;
+  }
+
+  std::vector<float> download(DevicePointer from) const {
+    std::vector<float> values(kSizes[0]);
+    check(driver().cuMemcpyDtoHAsync(values.data(), from, kBytes, stream.get()), "download");
+    check(driver().cuStreamSynchronize(stream.get()), "download");
+    return values;
+  }
+
+  /// Binds new memory for y, which it returns, and updates `state` in place.
+  DevicePointer bind(Context& context, DevicePointer x, DevicePointer state) {
+    const DevicePointer y = reserve();
+    const auto at = [](DevicePointer address) { return reinterpret_cast<void*>(address); };
+    context.bind_input("x", DETC_F32, at(x), kBytes, DETC_MEMORY_DEVICE);
+    context.bind_input("state", DETC_F32, at(state), kBytes, DETC_MEMORY_DEVICE);
+    context.bind_output("y", DETC_F32, at(y), kBytes, DETC_MEMORY_DEVICE);
+    context.bind_output("next", DETC_F32, at(state), kBytes, DETC_MEMORY_DEVICE);
+    return y;
+  }
+
+  Gpu gpu{GpuInfo(0)};
+  Current current{gpu};
+  Stream stream = make_stream(gpu, kStreamNonBlocking);
+  std::vector<DeviceMemory> memory;
+};
+
+TEST_CASE("every variant runs from host buffers, as a graph and directly") {
+  const Bundle bundle = TestBundle().load();
+  for (int direct : {0, 1}) {
+    Context context = on_gpu(bundle, direct);
+    for (size_t variant : {2, 0, 1, 0, 2}) {
+      context.select_variant(variant);
+      Buffers buffers(kSizes[variant], static_cast<float>(variant + 1));
+      buffers.bind(context);
+      context.run();
+      CHECK(buffers.are_right());
+      context.bind_output("next", buffers.state);
+      context.run();
+      CHECK((buffers.state == buffers.right_next));
+    }
+  }
+}
+
+TEST_CASE("device buffers are rebound while runs are in flight on the caller's stream") {
+  const Bundle bundle = TestBundle().load();
+  for (int direct : {0, 1}) {
+    Application app;
+    Context context = on_gpu(bundle, direct);
+    const Buffers cases[] = {Buffers(kSizes[0], 1), Buffers(kSizes[0], 2), Buffers(kSizes[0], 3)};
+    std::vector<std::pair<DevicePointer, DevicePointer>> results;
+    for (const Buffers& buffers : cases) {
+      const DevicePointer state = app.upload(buffers.state);
+      results.emplace_back(app.bind(context, app.upload(buffers.x), state), state);
+      context.enqueue(app.stream.get());
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      CHECK((app.download(results[i].first) == cases[i].right_y));
+      CHECK((app.download(results[i].second) == cases[i].right_next));
+    }
+    const auto* misaligned = reinterpret_cast<void*>(results[0].first + 4);
+    check_refusal([&] { context.bind_input("x", DETC_F32, misaligned, 1024, DETC_MEMORY_DEVICE); },
+                  "aligned to 16");
+  }
+}
+
+TEST_CASE("one context's runs on different streams follow one another") {
+  Application app;
+  Context context = on_gpu(TestBundle().load());
+  const Stream other = make_stream(app.gpu, kStreamNonBlocking);
+  const std::vector<float> ones(kSizes[0], 1);
+  const DevicePointer state = app.upload(ones);
+  app.bind(context, app.upload(ones), state);
+  for (CUstream_st* stream : {app.stream.get(), other.get(), {}, other.get()}) {
+    context.enqueue(stream);
+  }
+  context.wait();
+  CHECK((app.download(state) == std::vector<float>(kSizes[0], 5)));
+}
+
+TEST_CASE("a run can be captured in the caller's graph") {
+  Application app;
+  void* library = dlopen("libcuda.so.1", RTLD_NOW);
+  auto* begin =
+      reinterpret_cast<Result (*)(CUstream_st*, int)>(dlsym(library, "cuStreamBeginCapture_v2"));
+  auto* end = reinterpret_cast<Result (*)(CUstream_st*, CUgraph_st**)>(
+      dlsym(library, "cuStreamEndCapture"));
+  REQUIRE((begin != nullptr && end != nullptr));
+
+  Context context = on_gpu(TestBundle().load());
+  Buffers buffers;
+  buffers.bind(context);
+  context.run();
+  const DevicePointer x = app.upload(buffers.x);
+  const DevicePointer state = app.upload(buffers.state);
+  Context staged = on_gpu(TestBundle().load());
+  buffers.bind(staged);
+  const DevicePointer y = app.bind(context, x, state);
+
+  CUgraph_st* graph = nullptr;
+  check(begin(app.stream.get(), 0), "capture");
+  check_refusal([&] { staged.enqueue(app.stream.get()); }, "must be device memory");
+  context.enqueue(app.stream.get());
+  check(end(app.stream.get(), &graph), "capture");
+  CHECK((app.download(state) == buffers.state));
+
+  CUgraphExec_st* executable = nullptr;
+  check(driver().cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiate");
+  check(driver().cuGraphLaunch(executable, app.stream.get()), "launch");
+  CHECK((app.download(y) == buffers.right_y));
+  CHECK((app.download(state) == buffers.right_next));
+  driver().cuGraphExecDestroy(executable);
+  driver().cuGraphDestroy(graph);
+}
+
+TEST_CASE("contexts on several threads share one bundle") {
+  const Bundle bundle = TestBundle().load();
+  std::vector<Buffers> cases(4);
+  std::vector<std::jthread> threads(cases.size());
+  for (int i = 0; i < std::ssize(cases); ++i) {
+    threads[i] = std::jthread([&, i] {
+      Context context = on_gpu(bundle, i % 2);
+      cases[i].bind(context);
+      for (int run = 0; run < 5; ++run) context.run();
+    });
+  }
+  threads.clear();
+  for (const Buffers& buffers : cases) CHECK(buffers.are_right());
+}
+
+TEST_CASE("the newest target that the GPU can run is chosen") {
+  TestBundle bundle;
+  const std::string own = cat("sm_", GpuInfo(0).capability);
+  for (const std::string& target : {own, std::string("sm_990"), std::string("sm_75")}) {
+    bundle.manifest.code[target] = "sm_80.ptx";
+    for (Variant& variant : bundle.manifest.variants) {
+      variant.targets[target] = variant.targets["sm_80"];
+    }
+  }
+  bundle.write();
+  const auto target_of = [&](const char* asked) -> std::string {
+    return Context(bundle.load(), {.device = DETC_DEVICE_AUTO, .target = asked}).target();
+  };
+  CHECK(target_of(nullptr) == own);
+  CHECK(target_of("sm_80") == "sm_80");
+  CHECK(target_of(bundle.cpu_target.c_str()) == bundle.cpu_target);
+  check_refusal([&] { target_of("sm_990"); }, "cannot run sm_990");
+}
+
+TEST_CASE("a plan with no launches runs") {
+  TestBundle bundle;
+  bundle.plan() = {};
+  bundle.manifest.variants[0].outputs.clear();
+  bundle.write();
+  Context context = on_gpu(bundle.load());
+  const Buffers buffers;
+  context.bind_input("x", buffers.x);
+  context.bind_input("state", buffers.state);
+  CHECK_NOTHROW(context.run());
+}
+
+TEST_CASE("what the GPU cannot do is explained") {
+  TestBundle bundle;
+  const auto check_fault = [&](const std::string& part, detc_status status = DETC_SYSTEM_ERROR) {
+    bundle.write();
+    check_refusal([&] { on_gpu(bundle.load()); }, part, status);
+  };
+  SUBCASE("a failed allocation") {
+    bundle.plan().arena_bytes = int64_t{1} << 45;
+    check_fault("cannot allocate 35184372088832 bytes for a context's working memory");
+  }
+  SUBCASE("too much shared memory") {
+    bundle.plan().launches[3].scratch_bytes = 1 << 20;
+    check_fault(R"("reverse" needs 1048576 bytes of shared memory)");
+  }
+  SUBCASE("a missing kernel") {
+    bundle.plan().launches[3].kernel = "absent";
+    check_fault(R"(sm_80.ptx: there is no kernel "absent")", DETC_BAD_INPUT);
+  }
+  SUBCASE("wrong PTX") {
+    bundle.files["sm_80.ptx"] = replaced(bundle.files["sm_80.ptx"], "add.rn", "frobnicate");
+    check_fault("frobnicate");
+  }
+  SUBCASE("PTX that is newer than the driver") {
+    bundle.files["sm_80.ptx"] = replaced(bundle.files["sm_80.ptx"], "7.0", "99.0");
+    check_fault("too old for this PTX");
+  }
+  SUBCASE("a GPU that is not there") {
+    check_refusal([&] { Context(bundle.load(), {.device = DETC_DEVICE_CUDA, .cuda_device = 99}); },
+                  "no CUDA device 99");
+  }
+}
+
+TEST_CASE("timing on the GPU runs the plan, and gives a time for each launch") {
+  runtime::Context context(std::make_shared<runtime::Bundle>(TestBundle().folder),
+                           {.device = runtime::Device::Cuda});
+  Buffers buffers;
+  buffers.bind(context);
+  SUBCASE("runs") { CHECK(context.time_runs(3) >= 0); }
+  SUBCASE("launches") { CHECK(context.time_launches().size() == 5); }
+  CHECK(buffers.are_right());
+}
+
+}  // namespace
+}  // namespace detc::test
