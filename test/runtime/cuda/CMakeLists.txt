@@ -8,3 +8,21 @@ if(DETC_CUDA_INCLUDE)
 else()
   skip_test(driver_check "there is no cuda.h")
 endif()
+
+if(NOT TARGET cudasim)
+  return()
+endif()
+
+detc_test(runtime_cuda_test LINKS runtime_fixture)
+add_dependencies(runtime_cuda_test cudasim)
+set(stand_in LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cudasim>)
+set_tests_properties(runtime_cuda_test PROPERTIES ENVIRONMENT ${stand_in})
+
+# unusable_test(CASE VARIABLE=VALUE...) runs a case of unusable_test.cpp in that environment.
+function(unusable_test case)
+  add_test(NAME runtime_${case} COMMAND runtime_cuda_test --no-skip --test-case=${case})
+  set_tests_properties(runtime_${case} PROPERTIES
+    ENVIRONMENT "${ARGN}" SKIP_REGULAR_EXPRESSION SKIPPED FAIL_REGULAR_EXPRESSION " 0 passed")
+endfunction()
+
+unusable_test(no_driver LD_LIBRARY_PATH=)
