@@ -1,11 +1,11 @@
 // The only file that includes CLI11, which is slow to compile.
 #include <CLI/CLI.hpp>
-#include <charconv>
-#include <cmath>
+#include <functional>
 #include <limits>
 #include <memory>
 
 #include "commands.h"
+#include "common/format.h"
 #include "common/log.h"
 #include "support/element.h"
 #include "support/error.h"
@@ -52,8 +52,7 @@ class Command {
               Number least, Number most = std::numeric_limits<Number>::max()) {
     const auto parse = [=, &destination](const std::string& text) {
       Number value{};
-      const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
-      if (status != std::errc() || *end != '\0' || !(value >= least && value <= most)) {
+      if (!parse_number(text, value) || !(value >= least && value <= most)) {
         fail(name, " takes a ", std::integral<Number> ? "whole " : "", "number from ",
              number_text(least), " to ", number_text(most), ", not ", quote(text));
       }

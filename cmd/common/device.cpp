@@ -1,7 +1,6 @@
 #include "common/device.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "common/dims.h"
 #include "common/format.h"
@@ -19,14 +18,13 @@ runtime::ContextOptions options_of(const DeviceFlags& flags) {
                                   .cuda_graph = !flags.no_cuda_graph,
                                   .target = flags.cpu_isa};
   const std::string_view name = flags.device;
-  const char* last = name.data() + name.size();
   if (name == "cpu" || name == "auto") {
     options.device = name == "cpu" || !flags.cpu_isa.empty() ? Device::Cpu : Device::Auto;
   } else if (name != "cuda") {
     constexpr std::string_view kPrefix = "cuda:";
-    const char* digits = name.starts_with(kPrefix) ? name.data() + kPrefix.size() : last;
-    const auto [end, status] = std::from_chars(digits, last, options.cuda_device);
-    if (status != std::errc() || end != last || options.cuda_device < 0) {
+    if (!name.starts_with(kPrefix) ||
+        !parse_number(name.substr(kPrefix.size()), options.cuda_device) ||
+        options.cuda_device < 0) {
       fail("--device takes auto, cpu, cuda or cuda:N, not ", quote(name));
     }
   }

@@ -1,10 +1,10 @@
 #include "common/dims.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 
+#include "common/format.h"
 #include "support/error.h"
 
 namespace detc::cli {
@@ -34,9 +34,7 @@ Assignment parse_assignment(std::string_view text, const char* flag) {
   Assignment assignment{std::string(text.substr(0, equals))};
   for (const std::string_view digits : split_at_commas(text.substr(equals + 1))) {
     int64_t& size = assignment.sizes.emplace_back();
-    const char* last = digits.data() + digits.size();
-    const auto [end, status] = std::from_chars(digits.data(), last, size);
-    if (status != std::errc() || end != last || size < 0) {
+    if (!parse_number(digits, size) || size < 0) {
       fail(flag, ' ', quote(text), ": a size is a whole number from 0 up, not ", quote(digits));
     }
   }

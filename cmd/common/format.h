@@ -1,12 +1,20 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Text for people to read.
+// Text that people read and write.
 namespace detc::cli {
+
+/// False unless all of `text` is a decimal number that `value` can hold.
+template <class Number>
+bool parse_number(std::string_view text, Number& value) {
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return status == std::errc() && end == text.data() + text.size();
+}
 
 std::string fixed(double value, int decimals);
 /// "512 B", "1.5 MiB".
