@@ -92,6 +92,7 @@ const MappedFile& Bundle::code(const std::string& target) const {
 
 std::string Bundle::target_list() const {
   std::vector<std::string> targets;
+  targets.reserve(manifest_.code.size());
   for (const auto& [target, file] : manifest_.code) targets.push_back(target);
   return join(targets);
 }

@@ -1,5 +1,3 @@
-#include "runtime/context.h"
-
 #include <doctest/doctest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +9,7 @@
 
 #include "fixture.h"
 #include "runtime/cpu/machine.h"
+#include "support/files.h"
 
 namespace {
 std::atomic<int64_t> allocations = 0;
@@ -227,12 +226,7 @@ TEST_CASE("the child of a fork can use old and new contexts") {
 }
 
 TEST_CASE("timing runs the plan, and gives a time for each launch") {
-  runtime::Context context(std::make_shared<runtime::Bundle>(TestBundle().folder), {});
-  Buffers buffers;
-  buffers.bind(context);
-  SUBCASE("runs") { CHECK(context.time_runs(3) >= 0); }
-  SUBCASE("launches") { CHECK(context.time_launches().size() == 5); }
-  CHECK(buffers.are_right());
+  check_timing(runtime::Device::Cpu);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "runtime/context.h"
 #include "runtime/cpu/machine.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -93,11 +94,17 @@ void Buffers::bind(Context& context) {
   context.bind_output("next", next);
 }
 
-void Buffers::bind(runtime::Context& context) {
-  context.bind_input("x", DType::F32, x.data(), x.size() * 4);
-  context.bind_input("state", DType::F32, state.data(), x.size() * 4);
-  context.bind_output("y", DType::F32, y.data(), x.size() * 4);
-  context.bind_output("next", DType::F32, next.data(), x.size() * 4);
+void check_timing(runtime::Device device) {
+  runtime::Context context(std::make_shared<runtime::Bundle>(TestBundle().folder), {device});
+  Buffers buffers;
+  const size_t bytes = buffers.x.size() * sizeof(float);
+  context.bind_input("x", DType::F32, buffers.x.data(), bytes);
+  context.bind_input("state", DType::F32, buffers.state.data(), bytes);
+  context.bind_output("y", DType::F32, buffers.y.data(), bytes);
+  context.bind_output("next", DType::F32, buffers.next.data(), bytes);
+  SUBCASE("runs") { CHECK(context.time_runs(3) >= 0); }
+  SUBCASE("launches") { CHECK(context.time_launches().size() == 5); }
+  CHECK(buffers.are_right());
 }
 
 void check_refusal(const std::function<void()>& action, const std::string& part,

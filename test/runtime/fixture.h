@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/context.h"
+#include "runtime/executor.h"
 
 namespace detc::test {
 
@@ -44,7 +44,6 @@ struct Buffers {
   explicit Buffers(int64_t n = kSizes[0], float seed = 1);
 
   void bind(Context& context);
-  void bind(runtime::Context& context);
   bool are_right() const { return y == right_y && next == right_next; }
 
   std::vector<float> x, state, y, next, right_y, right_next;
@@ -53,6 +52,9 @@ struct Buffers {
 /// Checks that `action` throws a message that has `part` in it, with `status` if it is the C API's.
 void check_refusal(const std::function<void()>& action, const std::string& part,
                    detc_status status = DETC_BAD_INPUT);
+
+/// Checks that timing runs the plan, and gives a time for each launch.
+void check_timing(runtime::Device device);
 
 /// Replaces the first `from`, which must be there.
 std::string replaced(std::string text, const std::string& from, const std::string& to);

@@ -30,11 +30,11 @@ TEST_CASE("verification goes on after a failed hash") {
   write_file(bundle.folder / kManifestFile, replaced(manifest, "\"waits\": [1]", "\"waits\": []"));
   write_file(bundle.folder / "sm_80.ptx", replaced(bundle.files["sm_80.ptx"], "add.rn", "add"));
   std::filesystem::remove(bundle.folder / kConstantsFile);
+  const char* race = R"(launch 2 ("sum", stream 0) reads buffer 6 (arena), and no wait puts )"
+                     R"(it after launch 1 ("sum", stream 1), which writes)";
   check_findings(bundle, {"the manifest does not match", "sm_80.ptx: the file does not match",
                           "constants.bin: cannot read",
-                          R"(sm_80.ptx:25: in kernel "sum", add.f32 has no rounding mode)",
-                          R"(launch 2 ("sum", stream 0) reads buffer 6 (arena), and no wait puts )"
-                          R"(it after launch 1 ("sum", stream 1), which writes)"});
+                          R"(sm_80.ptx:25: in kernel "sum", add.f32 has no rounding mode)", race});
 }
 
 TEST_CASE("a broken plan is reported, and the others are still checked") {

@@ -26,3 +26,6 @@ function(unusable_test case)
 endfunction()
 
 unusable_test(no_driver LD_LIBRARY_PATH=)
+unusable_test(old_driver ${stand_in} CUDASIM_DRIVER_VERSION=11040)
+unusable_test(old_gpu ${stand_in} CUDASIM_COMPUTE_CAPABILITY=75)
+unusable_test(no_gpu ${stand_in} CUDASIM_DEVICES=0)

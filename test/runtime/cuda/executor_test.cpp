@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "fixture.h"
-#include "runtime/context.h"
 #include "runtime/cuda/gpu.h"
+#include "support/text.h"
 
 namespace detc::test {
 namespace {
@@ -219,13 +219,7 @@ TEST_CASE("what the GPU cannot do is explained") {
 }
 
 TEST_CASE("timing on the GPU runs the plan, and gives a time for each launch") {
-  runtime::Context context(std::make_shared<runtime::Bundle>(TestBundle().folder),
-                           {.device = runtime::Device::Cuda});
-  Buffers buffers;
-  buffers.bind(context);
-  SUBCASE("runs") { CHECK(context.time_runs(3) >= 0); }
-  SUBCASE("launches") { CHECK(context.time_launches().size() == 5); }
-  CHECK(buffers.are_right());
+  check_timing(runtime::Device::Cuda);
 }
 
 }  // namespace
