@@ -176,7 +176,7 @@ TEST_CASE("the newest target that the GPU can run is chosen") {
 
 TEST_CASE("a plan with no launches runs") {
   TestBundle bundle;
-  bundle.plan() = {};
+  bundle.plan() = bundle.plan(bundle.cpu_target) = {};
   bundle.manifest.variants[0].outputs.clear();
   bundle.write();
   Context context = on_gpu(bundle.load());
