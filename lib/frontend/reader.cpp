@@ -65,7 +65,7 @@ class Reader {
     for_each("outputs", &Reader::read_output);
     const Json* name = root_.find("name");
     return {
-        std::move(builder_).finish(name != nullptr ? read_name(*name, "name") : "", dims_.finish()),
+        std::move(builder_).finish(name != nullptr ? read_text(*name, "name") : "", dims_.finish()),
         files_.paths()};
   }
 

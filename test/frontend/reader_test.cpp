@@ -118,6 +118,7 @@ TEST_CASE("faults in the JSON get their line and cause") {
   check_says(refusal("{\n'value': NaN}"), "line 2, column 10: error: bare NaN");
   check_says(refusal("[-Infinity]"), "bare Infinity");
   check_says(refusal("[True]"), "write true");
+  check_says(refusal("{outputs: []}"), "unexpected text \"outputs\"");
   check_says(refusal("[1e999]"), "overflow");
   check_says(refusal("\xFF\xFE{"), "save it as UTF-8");
   check_says(refusal(""), "unexpected end of input");

@@ -51,8 +51,12 @@ const Json::List& optional_list(const Json& object, std::string_view key) {
   return list != nullptr ? read_list(*list, key) : kNone;
 }
 
+const std::string& read_text(const Json& json, std::string_view key) {
+  return expect<std::string>(json, key, "text");
+}
+
 const std::string& read_name(const Json& json, std::string_view key) {
-  const auto& name = expect<std::string>(json, key, "text");
+  const std::string& name = read_text(json, key);
   if (name.empty()) fail(quote(key), " is empty");
   return name;
 }

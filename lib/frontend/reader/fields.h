@@ -29,6 +29,7 @@ const Json& required(const Json& object, std::string_view key);
 const Json::List& read_list(const Json& json, std::string_view key);
 /// The list at `key`, or an empty one.
 const Json::List& optional_list(const Json& object, std::string_view key);
+const std::string& read_text(const Json& json, std::string_view key);
 /// Text that is not empty.
 const std::string& read_name(const Json& json, std::string_view key);
 bool read_flag(const Json& json, std::string_view key);

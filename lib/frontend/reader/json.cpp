@@ -133,6 +133,10 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
       return cat(word, " is not JSON: write true, false or null");
     }
     if (text_.substr(offset).starts_with('\'')) return "JSON text takes double quotes, not single";
+    if (cause == "invalid literal") {
+      const std::string_view found = word.empty() ? text_.substr(offset, 12) : word;
+      return cat("not valid JSON: unexpected text ", quote(found));
+    }
     return cat("not valid JSON: ", cause);
   }
 
