@@ -93,7 +93,8 @@ TEST_CASE("device buffers are rebound while runs are in flight on the caller's s
 
 TEST_CASE("one context's runs on different streams follow one another") {
   Application app;
-  Context context = on_gpu(TestBundle().load());
+  // Directly, because the driver itself orders the launches of one graph.
+  Context context = on_gpu(TestBundle().load(), 1);
   const Stream other = make_stream(app.gpu, kStreamNonBlocking);
   const std::vector<float> ones(kSizes[0], 1);
   const DevicePointer state = app.upload(ones);
