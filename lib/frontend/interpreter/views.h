@@ -12,8 +12,9 @@ void for_each_position(const Dims& shape, const Visit& visit) {
   Dims position(shape.size(), 0);
   for (int64_t i = 0, count = product(shape); i < count; ++i) {
     visit(i, position);
-    for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];) {
-      position[axis] = 0;
+    for (size_t axis = shape.size(); axis > 0; --axis) {
+      if (++position[axis - 1] < shape[axis - 1]) break;
+      position[axis - 1] = 0;
     }
   }
 }

@@ -48,6 +48,7 @@ std::string describe(const Tensor& tensor) {
   constexpr int64_t kShown = 8;
   const int64_t count = tensor.type().elements();
   std::vector<std::string> shown;
+  shown.reserve(kShown + 1);
   for (int64_t i = 0; i < std::min(count, kShown); ++i) {
     shown.push_back(format_element(tensor.bits(i), tensor.type().dtype));
   }
