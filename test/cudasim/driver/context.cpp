@@ -25,9 +25,13 @@ thread_local int context_depth = 0;
 
 void* primary_handle() { return &driver().primary; }
 
-Settings device_settings(int device) {
+void check_device(int device) {
   if (!driver().initialized) fail(Result::NotInitialized, {"cuInit has not been called"});
   if (device != 0) fail(Result::InvalidDevice, {"there is no device ", device});
+}
+
+Settings device_settings(int device) {
+  check_device(device);
   return Settings::read();
 }
 
@@ -143,7 +147,7 @@ CUDASIM_API cuDeviceGetCount(int* count) {
 
 CUDASIM_API cuDeviceGet(int* device, int ordinal) {
   return guarded(__func__, [&] {
-    device_settings(ordinal);
+    check_device(ordinal);
     output(device) = ordinal;
   });
 }
@@ -170,7 +174,7 @@ CUDASIM_API cuDevicePrimaryCtxRetain(void** context, int device) {
 
 CUDASIM_API cuDevicePrimaryCtxRelease_v2(int device) {
   return guarded(__func__, [&] {
-    device_settings(device);
+    check_device(device);
     check_handle(primary_handle());
     if (--driver().references > 0) return;
     const auto destroy = [](Driver* owner) { owner->primary.reset(); };

@@ -126,7 +126,9 @@ void Request::check_unusual(int lane, Cell& cell, Stamp access, Stamp fresh_from
   }
   if (access_ == Access::Write) return;
   if (writer == 0 && !machine_.allow_uninitialized) {
-    fault(lane, Result::LaunchFailed, {"uninitialised memory"});
+    const bool shared = space_of(lane) == Space::Shared;
+    fault(lane, Result::LaunchFailed,
+          {"uninitialised memory", shared ? " (or a barrier or a cp.async wait is missing)" : ""});
   }
   if (instruction_.non_coherent && writer >= order.activity_start()) {
     fault(lane, Result::LaunchFailed, {"a .nc load of memory that this kernel wrote"});
