@@ -11,8 +11,5 @@ set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS DETC_VERSION="${PROJECT_VERSION}")
 
 add_executable(detc)
-target_link_libraries(detc PRIVATE detc_commands $<TARGET_NAME_IF_EXISTS:detc_backend>)
+target_link_libraries(detc PRIVATE detc_commands detc_backend)
 set_target_properties(detc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(NOT TARGET detc_backend)  # Until the back end exists, every subcommand but `compile` works.
-  target_link_options(detc PRIVATE LINKER:--unresolved-symbols=ignore-all)
-endif()

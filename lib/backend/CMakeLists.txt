@@ -1,0 +1,11 @@
+include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
+find_package(Threads REQUIRED)
+
+# Whatever links this also links `detc_llvm` or `detc_llvm_static`.
+detc_library(detc_backend_code FOLDERS cpu cuda LINKS detc_opt detc_manifest Threads::Threads)
+target_include_directories(detc_backend_code SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+set_source_files_properties(compile.cpp PROPERTIES COMPILE_DEFINITIONS
+  DETC_VERSION="${PROJECT_VERSION}")
+
+add_library(detc_backend INTERFACE)
+target_link_libraries(detc_backend INTERFACE detc_backend_code detc_llvm)

@@ -112,7 +112,7 @@ Reg lane_numbers(DType dtype, int width);
 Reg lane(Reg x, int index);
 Reg from_lanes(const std::vector<Reg>& scalars);
 /// Picks lanes from a's followed by b's. Both have one width.
-Reg shuffle(Reg a, Reg b, const std::vector<int>& lanes);
+Reg pick_lanes(Reg a, Reg b, const std::vector<int>& lanes);
 Reg sub_lanes(Reg x, int first, int count);
 /// A scalar: whether any lane is true.
 Reg any(Reg condition);

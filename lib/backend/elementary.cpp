@@ -25,7 +25,7 @@ struct Typed : Reg {
 Reg shift_in(Reg x, Reg last) {
   std::vector<int> lanes(x.width());
   std::iota(lanes.begin(), lanes.end(), 1);
-  return detc::shuffle(x, splat(last, x.width()), lanes);
+  return detc::pick_lanes(x, splat(last, x.width()), lanes);
 }
 
 using ScalarFunction = std::function<Reg(const std::vector<Reg>&)>;

@@ -1,1 +1,1 @@
-detc_library(detc_opt LINKS detc_frontend)
+detc_library(detc_opt FOLDERS fusion LINKS detc_frontend)

@@ -1,0 +1,111 @@
+#include "backend/codegen.h"
+
+#include <limits>
+
+#include "backend/analysis.h"
+#include "backend/cpu/schedules.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/schedules.h"
+#include "opt/memory.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+/// Gives each stored node a buffer of the plan, when it is first asked for.
+class BufferTable {
+ public:
+  BufferTable(Plan& plan, const Graph& graph, const std::map<NodeId, int64_t>& constant_offsets)
+      : plan_(plan), graph_(graph), constant_offsets_(constant_offsets) {
+    for (size_t i = 0; i < graph.results.size(); ++i) outputs_[graph.results[i]] = int64_t(i);
+  }
+
+  int64_t add(const Buffer& buffer) {
+    plan_.buffers.push_back(buffer);
+    return int64_t(plan_.buffers.size()) - 1;
+  }
+
+  int64_t of(NodeId id) {
+    if (const auto known = buffers_.find(id); known != buffers_.end()) return known->second;
+    const Node& node = graph_.nodes[id];
+    Buffer buffer{.bytes = node.type.bytes()};
+    if (node.op == Op::Input) {
+      buffer.space = Space::Input;
+      buffer.index = node.get<InputAttributes>().index;
+    } else if (node.op == Op::Constant) {
+      buffer.space = Space::Constant;
+      buffer.offset = constant_offsets_.at(id);
+    } else if (outputs_.contains(id)) {
+      buffer.space = Space::Output;
+      buffer.index = outputs_[id];
+    }
+    return buffers_[id] = add(buffer);
+  }
+
+ private:
+  Plan& plan_;
+  const Graph& graph_;
+  const std::map<NodeId, int64_t>& constant_offsets_;
+  std::map<NodeId, int64_t> outputs_, buffers_;
+};
+
+}  // namespace
+
+CodeGenerator::Compiled CodeGenerator::compile(const Kernel& kernel) {
+  const Schedule schedule =
+      target_.is_gpu() ? cuda::schedule(kernel) : cpu::schedule(kernel, target_);
+  std::vector<bool> writes;
+  writes.reserve(kernel.parameters.size() + 1);
+  for (const Parameter& parameter : kernel.parameters) writes.push_back(parameter.writes);
+  if (schedule.workspace_bytes > 0) writes.push_back(true);
+
+  Compiled compiled{{}, schedule.workspace_bytes};
+  for (const Step& step : schedule.steps) {
+    if (target_.is_gpu() && step.tasks > std::numeric_limits<int32_t>::max()) {
+      fail("the kernel of ", kernel.names.empty() ? "an output" : quote(kernel.names.back()),
+           " is too large for a GPU: it needs ", step.tasks, " blocks");
+    }
+    Launch launch{.kernel = cat(schedule.name, '_', functions_++),
+                  .index_bits = indexes_with_32_bits(kernel) ? 32 : 64,
+                  .tasks = step.tasks,
+                  .threads = step.threads,
+                  .flops = compiled.launches.empty() ? count_flops(kernel) : 0};
+    module_.define({launch.kernel, writes, step.threads, step.resident_blocks},
+                   [&](const Entry& entry) {
+                     Frame frame(kernel, entry.arguments, entry.task, step.tasks, entry.scratch);
+                     step.emit(frame);
+                     launch.scratch_bytes = frame.scratch_bytes();
+                   });
+    DETC_ASSERT(!target_.is_gpu() || launch.scratch_bytes <= cuda::kMaxSharedBytes);
+    compiled.launches.push_back(std::move(launch));
+  }
+  return compiled;
+}
+
+Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets) {
+  Plan plan;
+  BufferTable buffers(plan, program.graph, constant_offsets);
+  for (const Kernel& kernel : program.kernels) {
+    const auto [entry, is_new] = compiled_.try_emplace(to_string(kernel));
+    if (is_new) entry->second = compile(kernel);
+    const Compiled& compiled = entry->second;
+
+    std::vector<Argument> arguments;
+    arguments.reserve(kernel.parameters.size() + 1);
+    for (const Parameter& parameter : kernel.parameters) {
+      arguments.push_back({buffers.of(parameter.node), parameter.writes});
+    }
+    if (compiled.workspace_bytes > 0) {
+      arguments.push_back({buffers.add({.bytes = compiled.workspace_bytes}), true});
+    }
+    for (Launch launch : compiled.launches) {
+      launch.nodes = kernel.names;
+      launch.arguments = arguments;
+      plan.launches.push_back(std::move(launch));
+    }
+  }
+  plan_memory(plan);
+  return plan;
+}
+
+}  // namespace detc

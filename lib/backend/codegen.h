@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "backend/module.h"
+#include "opt/fusion/fusion.h"
+#include "runtime/manifest.h"
+
+namespace detc {
+
+/// Turns programs into the code and the plans of one target. Equal kernels share their code, also
+/// between programs.
+class CodeGenerator {
+ public:
+  explicit CodeGenerator(const Target& target) : target_(target), module_(target) {}
+
+  /// `constant_offsets` says where each Constant that a kernel reads lies in the bundle.
+  Plan add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets);
+  Module& module() { return module_; }
+
+ private:
+  struct Compiled {
+    /// Without their nodes and arguments.
+    std::vector<Launch> launches;
+    int64_t workspace_bytes = 0;
+  };
+
+  Compiled compile(const Kernel& kernel);
+
+  Target target_;
+  Module module_;
+  std::map<std::string, Compiled> compiled_;
+  int functions_ = 0;
+};
+
+}  // namespace detc

@@ -1,0 +1,20 @@
+#include "backend/cpu/schedules.h"
+
+#include "backend/reduction.h"
+#include "support/error.h"
+
+namespace detc::cpu {
+
+Schedule schedule(const Kernel& kernel, const Target& target) {
+  switch (kernel.hero) {
+    case Hero::Loop: return schedule_loop(kernel, target);
+    case Hero::Reduction:
+      return reduces_columns(kernel) ? schedule_column_reduction(kernel, target)
+                                     : schedule_row_reduction(kernel);
+    case Hero::Dot: return schedule_dot(kernel, target);
+    case Hero::Other: break;
+  }
+  fail("the op ", kernel.node.op, " cannot be compiled yet");
+}
+
+}  // namespace detc::cpu

@@ -1,0 +1,136 @@
+#include <algorithm>
+
+#include "backend/analysis.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/schedules.h"
+#include "backend/reduction.h"
+
+namespace detc::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+/// Loads that a thread has in flight, and the most lanes that it holds.
+constexpr int kBatchedTerms = 8;
+
+/// Neighbouring threads take neighbouring rows, which are columns in memory. The lanes of a row
+/// are dealt among a team of threads.
+struct ColumnLayout {
+  int width;
+  int team;
+  int across() const { return kThreads / team; }
+};
+
+ColumnLayout choose_layout(const Kernel& kernel) {
+  constexpr int64_t kBusyThreads = kMultiprocessors * 1024;
+  const int64_t rows = kernel.extents[kRow];
+  const int lanes = lanes_in_use(kernel);
+  int width = std::min(4, kAccessBytes / widest_access(kernel, kRow));
+  while (width > 1 &&
+         (straight_run(kernel, kRow) % width != 0 || rows / width * lanes < kBusyThreads ||
+          contiguity(kernel, Stages(kernel).roots(0), kRow) <= 0)) {
+    width /= 2;
+  }
+  int team = std::max(1, lanes / kBatchedTerms);
+  while (team < lanes && rows / width * team < kBusyThreads) team *= 2;
+  return {width, team};
+}
+
+class ColumnReduction {
+ public:
+  ColumnReduction(Frame& frame, const ColumnLayout& layout)
+      : frame_(frame),
+        layout_(layout),
+        stages_(frame.kernel()),
+        length_(frame.kernel().extents[kTerm]),
+        lanes_(lanes_in_use(frame.kernel())),
+        vectors_(frame.kernel().extents[kRow] / layout.width),
+        thread_(frame.variable(thread_number(), kThreads)),
+        member_(thread_ / layout.across()),
+        wanted_(frame.task() * layout.across() + thread_ % layout.across()),
+        // Threads past the last row still take part in barriers.
+        rows_(frame.clamp(wanted_, vectors_) * layout.width + lanes(layout.width)),
+        row_(frame, {rows_}) {}
+
+  void emit() {
+    for (int stage = 0; stage < stages_.count(); ++stage) {
+      stages_.hoist(stage, row_);
+      reduce(stage);
+    }
+    stages_.hoist(stages_.count(), row_);
+    frame_.only_if({wanted_, vectors_}, [&] {
+      frame_.only_if({member_, 1}, [&] { stages_.store_row(row_); });
+      if (!stages_.stores_terms()) return;
+      for_each_term([&](Elements& at, int64_t) { stages_.store_terms(at); });
+    });
+  }
+
+ private:
+  /// Visits this thread's terms in order, each with the number of its lane among the thread's.
+  void for_each_term(const std::function<void(Elements&, int64_t)>& visit) {
+    const int64_t count = ceil_div(length_, layout_.team);
+    const auto visit_batch = [&](const Index& batch, int64_t size) {
+      for (int64_t i = 0; i < size; ++i) {
+        Elements at(frame_, {rows_, (batch * kBatchedTerms + i) * layout_.team + member_}, &row_);
+        visit(at, i % (lanes_ / layout_.team));
+      }
+    };
+    // Only the last batch needs masks.
+    const int64_t whole = length_ / (kBatchedTerms * layout_.team);
+    frame_.loop(whole, [&](const Index& batch) { visit_batch(batch, kBatchedTerms); });
+    visit_batch(whole, count - whole * kBatchedTerms);
+  }
+
+  void reduce(int stage) {
+    const std::vector<Reducer> reducers = stages_.reducers(stage);
+    std::vector<Accumulators> own;
+    for (int i = 0; i < lanes_ / layout_.team; ++i) own.emplace_back(reducers, layout_.width);
+    for_each_term([&](Elements& at, int64_t lane) { own[lane].take(at); });
+    for (size_t i = 0; i < reducers.size(); ++i) {
+      std::vector<Reg> states;
+      states.reserve(own.size());
+      for (const Accumulators& lane : own) states.push_back(lane[i]);
+      row_.provide(reducers[i].id(),
+                   reducers[i].finish(fold_team(reducers[i], reducers[i].fold(states))));
+    }
+  }
+
+  Reg fold_team(const Reducer& reducer, Reg state) {
+    if (layout_.team == 1) return state;
+    const int width = layout_.width;
+    if (partials_.value() == nullptr) {
+      partials_ = frame_.allocate(DType::U64, kThreads * width);
+    } else {
+      block_barrier();
+    }
+    const Pointer partials = partials_.as(state.dtype());
+    store(frame_.address(partials, thread_ * width), state);
+    block_barrier();
+    std::vector<Reg> states(layout_.team);
+    for (int member = 0; member < layout_.team; ++member) {
+      const Index thread = thread_ % layout_.across() + member * layout_.across();
+      states[member] = load(frame_.address(partials, thread * width), width);
+    }
+    return reducer.fold(states);
+  }
+
+  Frame& frame_;
+  const ColumnLayout layout_;
+  const Stages stages_;
+  const int64_t length_;
+  const int lanes_;
+  const int64_t vectors_;
+  const Index thread_, member_, wanted_, rows_;
+  Elements row_;
+  Pointer partials_;
+};
+
+}  // namespace
+
+Schedule schedule_column_reduction(const Kernel& kernel) {
+  const ColumnLayout layout = choose_layout(kernel);
+  const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
+  return {"columns",
+          {{ceil_div(kernel.extents[kRow] / layout.width, layout.across()), emit, kThreads}}};
+}
+
+}  // namespace detc::cuda

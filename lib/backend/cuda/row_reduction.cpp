@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <bit>
+
+#include "backend/analysis.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/schedules.h"
+#include "backend/reduction.h"
+
+namespace detc::cuda {
+namespace {
+
+/// A team of threads holds the lanes of one block of terms, `width` neighbouring lanes each.
+struct RowLayout {
+  int width;
+  int team;
+  /// Blocks of terms per row. With more than one, a thread block has one row.
+  int parts;
+  int rows_per_block;
+  /// Terms per lane.
+  int steps;
+
+  int threads() const { return int(round_up(team * parts * rows_per_block, kWarp)); }
+};
+
+RowLayout choose_layout(const Kernel& kernel) {
+  constexpr int kThreads = 128;
+  // Between passes a thread keeps its terms in registers.
+  constexpr int kMaxKeptTerms = 32;
+  const int64_t rows = kernel.extents[kRow], length = kernel.extents[kTerm];
+  const int lanes = lanes_in_use(kernel);
+  const int parts = int(ceil_div(length, kLaneBlock));
+  const int steps = int(ceil_div(std::min(length, kLaneBlock), lanes));
+  int width = std::min({lanes, 4, kAccessBytes / widest_access(kernel, kTerm)});
+  while (width > 1 &&
+         (parts > 1 || straight_run(kernel, kTerm) % width != 0 || steps * width > kMaxKeptTerms ||
+          rows * lanes / width < 2 * kMultiprocessors * kThreads)) {
+    width /= 2;
+  }
+  const int team = lanes / width;
+  const int threads = rows * team < kMultiprocessors * kThreads ? kWarp : kThreads;
+  return {width, team, parts, parts > 1 ? 1 : threads / team, steps};
+}
+
+/// Every pass over the row is unrolled, so what several passes need stays in registers.
+class RowReduction {
+ public:
+  RowReduction(Frame& frame, const RowLayout& layout)
+      : frame_(frame),
+        layout_(layout),
+        stages_(frame.kernel()),
+        thread_(frame.variable(thread_number(), layout.threads())),
+        part_(thread_ / layout.team % layout.parts),
+        wanted_row_(frame.task() * layout.rows_per_block + thread_ / (layout.team * layout.parts)),
+        // Threads past the last row still take part in shuffles.
+        row_number_(frame.clamp(wanted_row_, frame.kernel().extents[kRow])),
+        row_(frame, {row_number_}) {
+    const Index first =
+        part_ * kLaneBlock + thread_ % layout.team * layout.width + lanes(layout.width);
+    terms_.reserve(layout.steps);
+    for (int step = 0; step < layout.steps; ++step) {
+      terms_.emplace_back(frame, Position{row_number_, first + step * kLanes}, &row_);
+    }
+  }
+
+  void emit() {
+    for (int stage = 0; stage < stages_.count(); ++stage) {
+      stages_.hoist(stage, row_);
+      for (const Reducer& reducer : stages_.reducers(stage)) {
+        Reg state = reducer.start(layout_.width);
+        for (Elements& at : terms_) state = reducer.join(state, reducer.term(at));
+        state = reducer.fold_lanes(fold_threads(reducer, state, layout_.team));
+        if (layout_.parts > 1) state = fold_parts(reducer, state);
+        row_.provide(reducer.id(), reducer.finish(state));
+      }
+    }
+    stages_.hoist(stages_.count(), row_);
+    frame_.only_if({wanted_row_, frame_.kernel().extents[kRow]}, [&] {
+      for (Elements& at : terms_) stages_.store_terms(at);
+      frame_.only_if({thread_ % (layout_.team * layout_.parts), 1},
+                     [&] { stages_.store_row(row_); });
+    });
+  }
+
+ private:
+  /// A join commutes, so every thread ends with what the first would.
+  static Reg fold_threads(const Reducer& reducer, Reg state, int threads) {
+    for (int half = threads / 2; half > 0; half /= 2) {
+      state = reducer.join(state, shuffle_xor(state, half));
+    }
+    return state;
+  }
+
+  /// A row has fewer than 32 parts, so each part's result is alone in its lane.
+  Reg fold_parts(const Reducer& reducer, Reg state) {
+    const int parts = layout_.parts;
+    const Pointer partials = frame_.allocate(state.dtype(), parts);
+    frame_.only_if({thread_ % kWarp, 1}, [&] { store(frame_.address(partials, part_), state); });
+    block_barrier();
+    const int lanes = int(std::bit_ceil(unsigned(parts)));
+    const Index lane = thread_ % lanes;
+    Reg partial = load(frame_.address(partials, frame_.clamp(lane, parts)));
+    if (lanes > parts) partial = select(frame_.holds({lane, parts}), partial, reducer.start());
+    return fold_threads(reducer, partial, lanes);
+  }
+
+  Frame& frame_;
+  const RowLayout layout_;
+  const Stages stages_;
+  const Index thread_, part_, wanted_row_, row_number_;
+  Elements row_;
+  std::vector<Elements> terms_;
+};
+
+}  // namespace
+
+Schedule schedule_row_reduction(const Kernel& kernel) {
+  const RowLayout layout = choose_layout(kernel);
+  const auto emit = [=](Frame& frame) { RowReduction(frame, layout).emit(); };
+  return {"rows",
+          {{ceil_div(kernel.extents[kRow], layout.rows_per_block), emit, layout.threads()}}};
+}
+
+}  // namespace detc::cuda

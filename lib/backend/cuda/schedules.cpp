@@ -1,0 +1,22 @@
+#include "backend/cuda/schedules.h"
+
+#include "backend/reduction.h"
+#include "support/error.h"
+
+namespace detc::cuda {
+
+Schedule schedule(const Kernel& kernel) {
+  switch (kernel.hero) {
+    case Hero::Loop: return schedule_loop(kernel);
+    case Hero::Reduction:
+      return reduces_columns(kernel) ? schedule_column_reduction(kernel)
+                                     : schedule_row_reduction(kernel);
+    case Hero::Dot:
+      return kernel.extents[kM] <= kThinDotRows ? schedule_thin_dot(kernel)
+                                                : schedule_tiled_dot(kernel);
+    case Hero::Other: break;
+  }
+  fail("the op ", kernel.node.op, " cannot be compiled yet");
+}
+
+}  // namespace detc::cuda

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "backend/frame.h"
+
+namespace detc::cuda {
+
+Schedule schedule(const Kernel& kernel);
+
+Schedule schedule_loop(const Kernel& kernel);
+Schedule schedule_row_reduction(const Kernel& kernel);
+Schedule schedule_column_reduction(const Kernel& kernel);
+Schedule schedule_tiled_dot(const Kernel& kernel);
+/// For at most kThinDotRows rows, where no element of `b` is read twice.
+Schedule schedule_thin_dot(const Kernel& kernel);
+inline constexpr int64_t kThinDotRows = 4;
+
+}  // namespace detc::cuda

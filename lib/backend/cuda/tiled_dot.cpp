@@ -1,0 +1,272 @@
+#include <algorithm>
+
+#include "backend/analysis.h"
+#include "backend/cuda/dot_tiling.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/schedules.h"
+#include "backend/elements.h"
+
+namespace detc::cuda {
+namespace {
+
+constexpr int kWidth = 4;
+
+/// One operand's tiles on their way from global memory, through registers, into one of two stages
+/// of shared memory, where they lie as [depth][side].
+class OperandTile {
+ public:
+  /// The side is the kernel's axis `axis`. `corner` is the block's first position.
+  OperandTile(Frame& frame, const DotTiling& tiling, const Index& thread, ExprId operand, int axis,
+              Position corner)
+      : frame_(frame),
+        operand_(operand),
+        axis_(axis),
+        corner_(std::move(corner)),
+        side_(axis == kM ? tiling.rows : tiling.columns),
+        depth_(tiling.depth),
+        along_depth_(contiguity(frame.kernel(), {operand}, kDepth) >
+                     contiguity(frame.kernel(), {operand}, axis)),
+        // The padding spreads a transposing store over all banks.
+        stride_(side_ + (along_depth_ ? kWidth : 0)),
+        stage_size_(depth_ * stride_),
+        team_(thread / tiling.team_size()),
+        shared_(frame.allocate(frame.kernel()[operand].dtype, 2 * stage_size_ * tiling.teams)) {
+    const int vectors = side_ * depth_ / kWidth;
+    for (int first = 0; first < vectors; first += tiling.team_size()) {
+      const Index item = thread % tiling.team_size() + first;
+      // Along the depth, two threads share a 32-byte sector.
+      const Index side = along_depth_ ? item / 2 % side_ : item % (side_ / kWidth) * kWidth;
+      const Index depth =
+          along_depth_ ? (item % 2 + item / (2 * side_) * 2) * kWidth : item / (side_ / kWidth);
+      shares_.push_back({side, depth, {}});
+    }
+  }
+
+  /// Starts loading the tile that begins at depth `start`.
+  void fetch(const Index& start) {
+    const int64_t extent = frame_.kernel().extents[axis_];
+    for (Share& share : shares_) {
+      Position position = corner_;
+      const Index side = corner_[axis_] + share.side;
+      // Past the edge any element will do, since its products are never stored.
+      position[axis_] = along_depth_ ? frame_.clamp(side, extent)
+                        : extent % kWidth == 0
+                            ? frame_.clamp(side / kWidth, extent / kWidth) * kWidth
+                            : side;
+      position[kDepth] = start + share.depth;
+      Index& vectorised = position[along_depth_ ? kDepth : axis_];
+      vectorised = vectorised + lanes(kWidth);
+      share.values =
+          Elements(frame_, position).padded(operand_, kDepth, constant(shared_.dtype(), 0));
+    }
+  }
+
+  /// Puts what was last fetched into a stage.
+  void deposit(const Index& stage) const {
+    for (const Share& share : shares_) {
+      frame_.only_if({share.depth, depth_}, [&] {
+        if (!along_depth_) return store(at(stage, share.depth, share.side), share.values);
+        for (int i = 0; i < kWidth; ++i) {
+          store(at(stage, share.depth + i, share.side), lane(share.values, i));
+        }
+      });
+    }
+  }
+
+  Pointer at(const Index& stage, const Index& depth, const Index& side) const {
+    return frame_.address(shared_, (team_ * 2 + stage) * stage_size_ + depth * stride_ + side);
+  }
+
+ private:
+  struct Share {
+    Index side, depth;
+    Reg values;
+  };
+
+  Frame& frame_;
+  const ExprId operand_;
+  const int axis_;
+  const Position corner_;
+  const int side_, depth_;
+  const bool along_depth_;
+  const int stride_, stage_size_;
+  const Index team_;
+  const Pointer shared_;
+  std::vector<Share> shares_;
+};
+
+/// A thread holds its share of the result as fragments, each a vector along the columns.
+class TiledDot {
+ public:
+  TiledDot(Frame& frame, const DotTiling& tiling)
+      : frame_(frame),
+        tiling_(tiling),
+        extents_(frame.kernel().extents),
+        product_(product_of(frame.kernel())),
+        zero_(constant(frame.kernel()[product_].dtype, 0)),
+        thread_(frame.variable(thread_number(), tiling.threads())),
+        member_(thread_ % tiling.team_size()),
+        tall_(std::min(kWidth, tiling.thread_rows)),
+        wide_(std::min(kWidth, tiling.thread_columns)),
+        fragments_(tiling.thread_rows * tiling.thread_columns / wide_),
+        corner_(block_corner()),
+        a_(frame, tiling, thread_, frame.kernel()[product_].operands[0], kM, corner_),
+        b_(frame, tiling, thread_, frame.kernel()[product_].operands[1], kN, corner_) {
+    for (int i = 0; i < fragments_; ++i) sums_.emplace_back(splat(zero_, wide_));
+  }
+
+  void emit() {
+    const int64_t runs = ceil_div(extents_[kDepth], kChainRun);
+    if (runs == 1) {
+      sum_steps(0, extents_[kDepth], {});
+      for (int i = 0; i < fragments_; ++i) finish(member_, i, sums_[i].get() + zero_);
+    } else if (tiling_.teams > 1) {
+      sum_steps(thread_ / tiling_.team_size() * kChainRun, kChainRun, {});
+      join_teams();
+    } else {
+      sum_runs();
+    }
+  }
+
+ private:
+  Position block_corner() const {
+    const Position block =
+        unflatten(frame_.task(), {extents_[kBatch], ceil_div(extents_[kM], tiling_.rows),
+                                  ceil_div(extents_[kN], tiling_.columns)});
+    return {block[0], block[1] * tiling_.rows, block[2] * tiling_.columns, 0};
+  }
+
+  // A warp is 4 threads by 8, so its loads from shared memory touch each bank at most once.
+  int threads_across() const { return tiling_.columns / tiling_.thread_columns; }
+  int warp_across() const { return std::min(8, threads_across()); }
+  /// Where the thread's `i`th row, or column, lies in the block.
+  Index row(const Index& member, int i) const {
+    const int down = kWarp / warp_across();
+    const Index warp = member / kWarp / (threads_across() / warp_across());
+    return warp * (down * tiling_.thread_rows) + member % kWarp / warp_across() * tall_ +
+           (i / tall_ * down * tall_ + i % tall_);
+  }
+  Index column(const Index& member, int i) const {
+    const Index warp = member / kWarp % (threads_across() / warp_across());
+    return warp * (warp_across() * tiling_.thread_columns) + member % warp_across() * wide_ +
+           i * warp_across();
+  }
+
+  void multiply(const Index& stage) {
+    const int per_row = tiling_.thread_columns / wide_;
+    for (int k = 0; k < tiling_.depth; ++k) {
+      std::vector<Reg> a, b;
+      for (int i = 0; i < tiling_.thread_rows; i += tall_)
+        a.push_back(load(a_.at(stage, k, row(member_, i)), tall_));
+      for (int j = 0; j < per_row; ++j)
+        b.push_back(load(b_.at(stage, k, column(member_, j * wide_)), wide_));
+      for (int f = 0; f < fragments_; ++f) {
+        const int i = f / per_row;
+        sums_[f].set(fma(lane(a[i / tall_], i % tall_), b[f % per_row], sums_[f].get()));
+      }
+    }
+  }
+
+  /// Sums `length` products from depth `first` on, loading each tile while the last is multiplied.
+  void sum_steps(const Index& first, int64_t length,
+                 const std::function<void(const Index&)>& after) {
+    const int64_t steps = ceil_div(length, tiling_.depth);
+    const auto fetch = [&](const Index& step) {
+      a_.fetch(first + step * tiling_.depth);
+      b_.fetch(first + step * tiling_.depth);
+    };
+    const auto deposit = [&](const Index& step) {
+      a_.deposit(step % 2);
+      b_.deposit(step % 2);
+      block_barrier();
+    };
+    fetch(0);
+    deposit(0);
+    frame_.loop(steps - 1, [&](const Index& step) {
+      fetch(step + 1);
+      multiply(step % 2);
+      deposit(step + 1);
+      if (after) after(step);
+    });
+    multiply((steps - 1) % 2);
+  }
+
+  Pointer slot(Pointer fragments, const Index& team, const Index& member, const Index& fragment) {
+    return frame_.address(fragments,
+                          ((team * fragments_ + fragment) * tiling_.team_size() + member) * wide_);
+  }
+
+  // Totals start from +0, which has the effect of adding it last.
+  void sum_runs() {
+    const bool shared = tiling_.shared_totals;
+    const Pointer memory =
+        frame_.allocate(zero_.dtype(), shared ? tiling_.rows * tiling_.columns : 0);
+    std::vector<Variable> registers;
+    for (int i = 0; i < fragments_; ++i) {
+      registers.emplace_back(splat(zero_, wide_));
+      if (shared) store(slot(memory, 0, member_, i), splat(zero_, wide_));
+    }
+    const auto total = [&](int i) {
+      return (shared ? load(slot(memory, 0, member_, i), wide_) : registers[i].get()) +
+             sums_[i].get();
+    };
+    sum_steps(0, extents_[kDepth], [&](const Index& step) {
+      frame_.only_if({(step + 1) % (kChainRun / tiling_.depth), 1}, [&] {
+        for (int i = 0; i < fragments_; ++i) {
+          shared ? store(slot(memory, 0, member_, i), total(i)) : registers[i].set(total(i));
+          sums_[i].set(zero_);
+        }
+      });
+    });
+    for (int i = 0; i < fragments_; ++i) finish(member_, i, total(i));
+  }
+
+  void join_teams() {
+    const Index team = thread_ / tiling_.team_size();
+    const Pointer runs =
+        frame_.allocate(zero_.dtype(), tiling_.teams * tiling_.rows * tiling_.columns);
+    for (int i = 0; i < fragments_; ++i) store(slot(runs, team, member_, i), sums_[i].get());
+    block_barrier();
+    for (int i = 0; i < fragments_; ++i) {
+      frame_.only_if({team - i % tiling_.teams, 1}, [&] {
+        Reg total = zero_;
+        for (int run = 0; run < tiling_.teams; ++run)
+          total = total + load(slot(runs, run, member_, i), wide_);
+        finish(member_, i, total);
+      });
+    }
+  }
+
+  void finish(const Index& member, int fragment, Reg total) {
+    const int per_row = tiling_.thread_columns / wide_;
+    Elements at(frame_, {corner_[kBatch], corner_[kM] + row(member, fragment / per_row),
+                         corner_[kN] + column(member, fragment % per_row * wide_) + lanes(wide_)});
+    at.provide(product_, total);
+    at.store_all();
+  }
+
+  Frame& frame_;
+  const DotTiling tiling_;
+  const Dims& extents_;
+  const ExprId product_;
+  const Reg zero_;
+  const Index thread_, member_;
+  /// The rows, and the columns, that a thread loads at once.
+  const int tall_, wide_;
+  const int fragments_;
+  const Position corner_;
+  OperandTile a_, b_;
+  std::vector<Variable> sums_;
+};
+
+}  // namespace
+
+Schedule schedule_tiled_dot(const Kernel& kernel) {
+  const DotTiling tiling = choose_dot_tiling(kernel);
+  const int64_t blocks = kernel.extents[kBatch] * ceil_div(kernel.extents[kM], tiling.rows) *
+                         ceil_div(kernel.extents[kN], tiling.columns);
+  const auto emit = [=](Frame& frame) { TiledDot(frame, tiling).emit(); };
+  return {"dot", {{blocks, emit, tiling.threads(), tiling.resident_blocks}}};
+}
+
+}  // namespace detc::cuda

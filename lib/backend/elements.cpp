@@ -1,0 +1,168 @@
+#include "backend/elements.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/arithmetic.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+Reg reversed(Reg x) {
+  std::vector<int> order(x.width());
+  std::iota(order.rbegin(), order.rend(), 0);
+  return pick_lanes(x, x, order);
+}
+
+bool is_multiple(const Index& index, int64_t factor) { return index % factor == 0; }
+
+}  // namespace
+
+/// Where the lanes of one load or store lie.
+struct Elements::Access {
+  enum class Pattern : uint8_t { Uniform, Forward, Backward, Scattered };
+  Pattern pattern;
+  Pointer base;
+  Pointer lowest;  ///< Unless scattered.
+  Reg offsets;     ///< If scattered: from `lowest`.
+  Reg mask;
+};
+
+Elements::Elements(Frame& frame, Position position, const Elements* outer)
+    : frame_(frame),
+      position_(std::move(position)),
+      outer_(outer),
+      values_(frame.kernel().exprs.size()) {
+  position_.resize(frame.kernel().extents.size());
+  for (size_t axis = 0; axis < position_.size(); ++axis) {
+    if (width_of(position_[axis]) == 1) continue;
+    width_ = width_of(position_[axis]);
+    lane_axes_ |= uint64_t{1} << axis;
+  }
+}
+
+Elements Elements::limit_lanes(int64_t count) && {
+  live_lanes_ = frame_.holds({lanes(width_), count});
+  return std::move(*this);
+}
+
+Reg Elements::in_range(uint64_t axes) const {
+  Reg mask;
+  for (size_t axis = 0; axis < position_.size(); ++axis) {
+    if ((axes >> axis & 1) == 0) continue;
+    const bool limited = live_lanes_.defined() && (lane_axes_ >> axis & 1) != 0;
+    mask = both(mask, limited ? live_lanes_
+                              : frame_.holds({position_[axis], frame_.kernel().extents[axis]}));
+  }
+  return mask;
+}
+
+Reg Elements::known(ExprId id) const {
+  return values_[id].defined() || outer_ == nullptr ? values_[id] : outer_->known(id);
+}
+
+Reg Elements::operator[](ExprId id) {
+  const Reg value = known(id);
+  return value.defined() ? value : values_[id] = emit(frame_.kernel()[id]);
+}
+
+Reg Elements::padded(ExprId id, int axis, Reg fill) {
+  const Reg value = splat((*this)[id], width_);
+  const Reg inside = in_range(uint64_t{1} << axis);
+  return inside.defined() ? select(inside, value, fill) : value;
+}
+
+Reg Elements::emit(const Expr& expr) {
+  switch (expr.kind) {
+    case Expr::Kind::Constant: return constant_bits(expr.dtype, expr.number);
+    case Expr::Kind::Position:
+      return frame_.value(substitute(expr.index, position_), expr.dtype, data());
+    case Expr::Kind::Within: {
+      const Reg inside = frame_.holds({substitute(expr.index, position_), expr.number}, data());
+      return inside.defined() ? inside : constant(DType::Bool, true);
+    }
+    case Expr::Kind::Load: return load(expr);
+    case Expr::Kind::Apply: {
+      std::vector<Reg> operands;
+      operands.reserve(expr.operands.size());
+      for (ExprId operand : expr.operands) operands.push_back((*this)[operand]);
+      return emit_elementwise(expr.op, expr.dtype, operands);
+    }
+    default: DETC_UNREACHABLE();  // The schedule provides its hero's results.
+  }
+}
+
+Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask) {
+  using Pattern = Access::Pattern;
+  const Index index = substitute(unplaced, position_);
+  Index uniform = index.constant();
+  for (const Index::Term& term : index.terms()) {
+    bool varies = width_of(Index(term)) > 1;
+    for_each_atom(Index(term), [&](const Atom& atom) {
+      varies =
+          varies || (atom.kind == Atom::Kind::Data && (*this)[ExprId(atom.number)].width() > 1);
+    });
+    if (!varies) uniform = uniform + Index(term);
+  }
+  const Index varying = index - uniform;
+  const Pointer base = frame_.parameter(parameter);
+  const auto at = [&](const Index& element) { return frame_.address(base, element, data()); };
+  if (varying == 0)
+    return {Pattern::Uniform, base, at(index), {}, mask.defined() ? any(mask) : mask};
+
+  const bool forward = varying == lanes(width_);
+  const Index lowest = forward ? uniform : uniform - (width_ - 1);
+  // A GPU moves a vector whole and aligned, or not at all.
+  const bool possible = !current_target().is_gpu() ||
+                        (is_multiple(lowest, width_) && (!mask.defined() || mask.width() == 1));
+  if (possible && (forward || varying == lanes(width_) * -1) &&
+      frame_.kernel().parameters[parameter].elements >=
+          (mask.defined() && mask.width() > 1 ? 1 : width_)) {
+    return {forward ? Pattern::Forward : Pattern::Backward, base, at(lowest), {}, mask};
+  }
+  if (mask.defined()) return {Pattern::Scattered, base, base, frame_.value(index, data()), mask};
+  return {Pattern::Scattered, base, at(uniform), frame_.value(varying, data())};
+}
+
+Reg Elements::load(const Expr& expr) {
+  using Pattern = Access::Pattern;
+  const Reg guard = expr.operands.empty() ? Reg() : (*this)[expr.operands[0]];
+  const auto [pattern, base, lowest, offsets, mask] =
+      locate(int(expr.number), expr.index, both(guard, in_range(expr.axes)));
+  if (pattern == Pattern::Scattered) return gather(lowest, offsets, mask);
+  const auto in_order = [backward = pattern == Pattern::Backward](Reg x) {
+    return backward ? reversed(x) : x;
+  };
+  if (mask.defined() && mask.width() > 1) return in_order(load_masked(lowest, in_order(mask)));
+  // Loading the buffer's first elements instead saves a branch.
+  return in_order(detc::load(mask.defined() ? select(mask, lowest, base) : lowest,
+                             pattern == Pattern::Uniform ? 1 : width_));
+}
+
+void Elements::store(const Store& store) {
+  using Pattern = Access::Pattern;
+  const Reg value = (*this)[store.value];
+  // Not only the store's own axes: one of extent 1 is in no index.
+  const uint64_t axes = frame_.kernel().hero == Hero::Reduction && (store.axes >> kTerm & 1) == 0
+                            ? 1U << kRow
+                            : ~uint64_t{0};
+  const Access access = locate(store.parameter, store.index, in_range(axes));
+  const Reg mask = access.mask;
+  if (access.pattern == Pattern::Scattered) {
+    return scatter(access.lowest, access.offsets, value, mask);
+  }
+  DETC_ASSERT(access.pattern != Pattern::Backward);
+  if (mask.defined() && mask.width() > 1) return store_masked(access.lowest, value, mask);
+  const auto write = [&] {
+    detc::store(access.lowest,
+                access.pattern == Pattern::Uniform ? lane(value, 0) : splat(value, width_));
+  };
+  mask.defined() ? if_then(mask, write) : write();
+}
+
+void Elements::store_all() {
+  for (const Store& each : frame_.kernel().stores) store(each);
+}
+
+}  // namespace detc

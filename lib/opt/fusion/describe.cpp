@@ -1,0 +1,253 @@
+#include "opt/fusion/describe.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "opt/fusion/access.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+using Kind = Expr::Kind;
+
+/// Appends expressions to a kernel, each one once.
+class ExprBuilder {
+ public:
+  explicit ExprBuilder(Kernel& kernel) : kernel_(kernel) {}
+
+  ExprId add(Expr expr) {
+    expr.axes = axes_of(kernel_, expr.index);
+    for (ExprId operand : expr.operands) expr.axes |= kernel_[operand].axes;
+    // A hero's result is made once per row or output, even if its terms are all equal.
+    if (expr.kind == Kind::Reduce) expr.axes = 1U << kRow;
+    if (expr.kind == Kind::Product) expr.axes = 1U << kBatch | 1U << kM | 1U << kN;
+    const auto [entry, added] = ids_.try_emplace(expr, ExprId(kernel_.exprs.size()));
+    if (added) kernel_.exprs.push_back(std::move(expr));
+    return entry->second;
+  }
+
+  ExprId constant(DType dtype, uint64_t bits) {
+    return add({Kind::Constant, dtype, {}, int64_t(bits)});
+  }
+
+  ExprId convert(ExprId x, DType dtype) {
+    return dtype_of(x) == dtype ? x : primitive(Op::Convert, dtype, {x});
+  }
+
+  ExprId apply(Op op, DType dtype, std::vector<ExprId> operands) {
+    if (op == Op::Bitcast) return primitive(op, dtype, {with_exact_bits(operands[0])});
+    if (op == Op::Convert || op == Op::Select) return primitive(op, dtype, std::move(operands));
+    for (ExprId& operand : operands) operand = convert(operand, compute_dtype(dtype_of(operand)));
+    return convert(primitive(op, compute_dtype(dtype), std::move(operands)), dtype);
+  }
+
+  /// No operand if there are no bounds, and else one: whether they all hold.
+  std::vector<ExprId> all_of(const std::vector<Bound>& bounds) {
+    std::vector<ExprId> all;
+    for (const Bound& bound : bounds) {
+      all.push_back(add({Kind::Within, DType::Bool, {}, bound.extent, bound.index}));
+      if (all.size() == 2) all = {primitive(Op::And, DType::Bool, all)};
+    }
+    return all;
+  }
+
+  /// The integer `x`, clamped to [0, limit].
+  Index clamped(ExprId x, int64_t limit) {
+    const DType from = dtype_of(x);
+    if (from == DType::U64) x = primitive(Op::Minimum, from, {x, constant(from, limit)});
+    const bool narrow =
+        (size_of(from) < 4 || from == DType::I32) && limit <= std::numeric_limits<int32_t>::max();
+    const DType dtype = narrow ? DType::I32 : DType::I64;
+    x = primitive(Op::Maximum, dtype, {convert(x, dtype), constant(dtype, 0)});
+    return Index::data(primitive(Op::Minimum, dtype, {x, constant(dtype, limit)}), limit + 1);
+  }
+
+  /// Within a kernel a computed NaN has any payload. This makes it the canonical one, for the
+  /// places where its bits can be seen.
+  ExprId with_exact_bits(ExprId x) {
+    const Expr expr = kernel_[x];
+    const bool computed = expr.kind == Kind::Reduce || expr.kind == Kind::Product ||
+                          (expr.kind == Kind::Apply && expr.op != Op::Bitcast);
+    if (!is_float(expr.dtype) || !computed) return x;
+    if (expr.op == Op::Convert && dtype_of(expr.operands[0]) == expr.dtype) return x;
+    if (expr.op != Op::Select) return primitive(Op::Convert, expr.dtype, {x});
+    if (!exact_selects_.contains(x)) {
+      const ExprId a = with_exact_bits(expr.operands[1]);
+      const ExprId b = with_exact_bits(expr.operands[2]);
+      exact_selects_[x] = primitive(Op::Select, expr.dtype, {expr.operands[0], a, b});
+    }
+    return exact_selects_[x];
+  }
+
+ private:
+  DType dtype_of(ExprId x) const { return kernel_[x].dtype; }
+  ExprId primitive(Op op, DType dtype, std::vector<ExprId> operands) {
+    return add({.kind = Kind::Apply, .dtype = dtype, .operands = std::move(operands), .op = op});
+  }
+
+  Kernel& kernel_;
+  std::map<Expr, ExprId> ids_;
+  std::map<ExprId, ExprId> exact_selects_;
+};
+
+class Describer {
+ public:
+  Describer(const Graph& graph, const std::vector<bool>& stored, const Group& group)
+      : graph_(graph), stored_(stored), group_(group), root_(graph.nodes[group.root]) {}
+
+  Kernel run() && {
+    kernel_.parameters.push_back({group_.root, root_.type.dtype, root_.type.elements(), true});
+    visited_.insert(group_.root);
+    if (group_.part >= 0) {
+      describe_part();
+    } else if (const std::optional<Index> element = choose_axes()) {
+      store(*element, compute(group_.root, *element));
+    } else {
+      describe_other_hero();
+    }
+    std::set<std::string_view> seen;
+    for (NodeId id : visited_) {
+      for (const std::string& name : graph_.nodes[id].names) {
+        if (seen.insert(name).second) kernel_.names.push_back(name);
+      }
+    }
+    return std::move(kernel_);
+  }
+
+ private:
+  const TensorType& type(NodeId id) const { return graph_.nodes[id].type; }
+
+  /// Sets the hero and the extents, and returns the root's element, unless the hero is an Other.
+  std::optional<Index> choose_axes() {
+    if (group_.heroes.empty()) {
+      kernel_.extents = {root_.type.elements()};
+      return kernel_.axis(kElement);
+    }
+    const Node& hero = graph_.nodes[group_.heroes[0]];
+    if (hero.op == Op::Reduce) {
+      kernel_.hero = Hero::Reduction;
+      kernel_.order = hero.get<ReduceAttributes>().order;
+      kernel_.extents = {hero.type.elements(), reduction_length(graph_, hero)};
+      return group_.spans_terms ? at({kRow, kTerm}) : at({kRow});
+    }
+    if (hero.op != Op::Dot) return std::nullopt;
+    kernel_.hero = Hero::Dot;
+    kernel_.extents = hero.type.shape;
+    kernel_.extents.push_back(type(hero.operands[0]).shape.back());
+    return at({kBatch, kM, kN});
+  }
+
+  /// The flat index in a tensor that has these axes of the kernel.
+  Index at(std::initializer_list<int> axes) const {
+    Index flat;
+    for (int axis : axes) flat = flat * kernel_.extents[axis] + kernel_.axis(axis);
+    return flat;
+  }
+
+  void describe_part() {
+    const NodeId operand = root_.operands[group_.part];
+    kernel_.extents = {type(operand).elements()};
+    const Index element = kernel_.axis(kElement);
+    store(concat_destination(graph_, root_, group_.part, group_.part_offset, element),
+          read({operand, element}));
+  }
+
+  void describe_other_hero() {
+    kernel_.hero = Hero::Other;
+    kernel_.node = root_;
+    for (NodeId operand : root_.operands) {
+      kernel_.operand_types.push_back(type(operand));
+      kernel_.extents.push_back(type(operand).elements());
+      const int axis = int(kernel_.operands.size());
+      kernel_.operands.push_back(kernel_.extents[axis] == 0
+                                     ? exprs_.constant(type(operand).dtype, 0)
+                                     : exprs_.with_exact_bits(read({operand, kernel_.axis(axis)})));
+    }
+  }
+
+  void store(const Index& index, ExprId value) {
+    kernel_.stores.push_back({0, index, exprs_.with_exact_bits(value), axes_of(kernel_, index)});
+  }
+
+  ExprId read(const Access& access) {
+    const std::pair key(access.node, access.index);
+    if (const auto known = values_.find(key); known != values_.end()) return known->second;
+    return values_[key] = stored_[access.node] ? load(access) : compute(access.node, access.index);
+  }
+
+  ExprId load(const Access& access) {
+    const Node& node = graph_.nodes[access.node];
+    if (node.op == Op::Constant && access.index.is_constant()) {
+      return exprs_.constant(node.type.dtype, node.get<Tensor>().bits(access.index.constant()));
+    }
+    const auto [entry, added] = parameters_.try_emplace(access.node, kernel_.parameters.size());
+    if (added) kernel_.parameters.push_back({access.node, node.type.dtype, node.type.elements()});
+    return exprs_.add({Kind::Load, node.type.dtype, exprs_.all_of(assumptions(access.index)),
+                       entry->second, access.index});
+  }
+
+  ExprId compute(NodeId id, const Index& element) {
+    const Node& node = graph_.nodes[id];
+    const DType dtype = node.type.dtype;
+    // Grouping reached every hero that matters, so it proved this choice of a view dead.
+    if (is_hero(node.op) && std::ranges::count(group_.heroes, id) == 0) {
+      return exprs_.constant(dtype, 0);
+    }
+    visited_.insert(id);
+    if (is_view(node.op)) return compute_view(node, element);
+    if (node.op == Op::Iota) {
+      const Index count = unflatten(element, node.type.shape)[node.get<AxisAttributes>().axis];
+      const DType narrowest = count.fits_32_bits() ? DType::I32 : DType::I64;
+      return exprs_.convert(exprs_.add({Kind::Position, narrowest, {}, 0, count}), dtype);
+    }
+    if (node.op == Op::Reduce) {
+      const ExprId term = read(reduction_term(graph_, node, at({kRow}), at({kTerm})));
+      const Combine combine = node.get<ReduceAttributes>().combine;
+      return exprs_.add(
+          {.kind = Kind::Reduce, .dtype = dtype, .operands = {term}, .combine = combine});
+    }
+    if (node.op == Op::Dot) {
+      const ExprId a = read({node.operands[0], at({kBatch, kM, kDepth})});
+      const ExprId b = read({node.operands[1], at({kBatch, kDepth, kN})});
+      return exprs_.add({Kind::Product, dtype, {a, b}});
+    }
+    DETC_ASSERT(is_elementwise(node.op));
+    std::vector<ExprId> operands;
+    operands.reserve(node.operands.size());
+    for (NodeId operand : node.operands) operands.push_back(read({operand, element}));
+    return exprs_.apply(node.op, dtype, std::move(operands));
+  }
+
+  ExprId compute_view(const Node& node, const Index& element) {
+    const std::vector<Choice> choices = view_choices(
+        graph_, node, element,
+        [&](const Access& access, int64_t limit) { return exprs_.clamped(read(access), limit); });
+    ExprId value = read(choices.back().access);
+    for (auto choice = choices.rbegin() + 1; choice != choices.rend(); ++choice) {
+      const ExprId taken = exprs_.all_of(choice->conditions)[0];
+      value = exprs_.apply(Op::Select, node.type.dtype, {taken, read(choice->access), value});
+    }
+    return value;
+  }
+
+  const Graph& graph_;
+  const std::vector<bool>& stored_;
+  const Group& group_;
+  const Node& root_;
+  Kernel kernel_;
+  ExprBuilder exprs_{kernel_};
+  std::map<std::pair<NodeId, Index>, ExprId> values_;
+  std::map<NodeId, int64_t> parameters_;
+  std::set<NodeId> visited_;
+};
+
+}  // namespace
+
+Kernel describe_group(const Graph& graph, const std::vector<bool>& stored, const Group& group) {
+  return Describer(graph, stored, group).run();
+}
+
+}  // namespace detc

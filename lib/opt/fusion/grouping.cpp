@@ -1,0 +1,246 @@
+#include "opt/fusion/grouping.h"
+
+#include <algorithm>
+#include <map>
+
+#include "opt/fusion/access.h"
+#include "opt/fusion/kernel.h"
+
+namespace detc {
+namespace {
+
+/// Bounds a kernel's code, its parameters, and the depth of recursion over it.
+constexpr int64_t kMaxAccessesPerGroup = 256;
+constexpr int64_t kMaxIndexSize = 48;
+/// Past this, one kernel per operand beats a choice between all of them at every element.
+constexpr size_t kMaxFusedConcatOperands = 4;
+/// The most arithmetic that is repeated, rather than stored once.
+constexpr int kMaxRepeatedOps = 6;
+
+/// What can be told of a node from the nodes above it.
+struct Ancestry {
+  /// The cheap ops that compute it from `source`, or more than kMaxRepeatedOps.
+  int cost = 0;
+  NodeId source = -1;
+  /// A Reduce of whose results it is an elementwise function, or -1.
+  NodeId reduction = -1;
+};
+
+Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above) {
+  constexpr int kCostly = kMaxRepeatedOps + 1;
+  const Node& node = graph.nodes[id];
+  if (node.op == Op::Reduce) return {kCostly, id, id};
+  if (is_hero(node.op)) return {kCostly, id};
+  if (node.operands.empty()) return {0, node.op != Op::Iota && node.type.elements() > 1 ? id : -1};
+
+  const bool slow = is_elementary(node.op) || node.op == Op::Div || node.op == Op::Sqrt;
+  Ancestry result{slow ? kCostly : is_view(node.op) ? 0 : 1};
+  for (NodeId operand : node.operands) {
+    const Ancestry& other = above[operand];
+    const bool second_source =
+        std::min(result.source, other.source) >= 0 && result.source != other.source;
+    result.cost = second_source ? kCostly : std::min(kCostly, result.cost + other.cost);
+    result.source = std::max(result.source, other.source);
+    if (is_elementwise(node.op) || node.op == Op::Reshape) {
+      result.reduction = std::max(result.reduction, other.reduction);
+    }
+  }
+  return result;
+}
+
+/// How a group reads a node at one index.
+struct Use {
+  int64_t evaluations = 0;
+  /// Feeds a Dot, which reads each element many times and wants it in memory.
+  bool in_dot = false;
+};
+
+struct Site {
+  size_t group;
+  Index index;
+  auto operator<=>(const Site&) const = default;
+};
+
+struct OpenGroup : Group {
+  Index element;  ///< Of the root.
+  int64_t accesses = 0;
+  /// Set once the group is reserved for reductions like this one. Then `row` and `term` are set.
+  NodeId reduction = -1;
+  Index row, term;
+
+  bool is_plain_loop() const { return heroes.empty() && reduction < 0 && part < 0; }
+};
+
+/// Visits users before operands, carrying upwards the indices at which each group reads each node.
+class Grouper {
+ public:
+  Grouper(const Graph& graph, bool fuse) : graph_(graph), fuse_(fuse), uses_(graph.nodes.size()) {
+    for (NodeId id = 0; id < NodeId(graph.nodes.size()); ++id) {
+      ancestry_.push_back(trace(graph, id, ancestry_));
+    }
+  }
+
+  Grouping run(const std::vector<NodeId>& kept) && {
+    std::vector<bool> stored(graph_.nodes.size());
+    for (NodeId id : kept) stored[id] = true;
+    for (NodeId id = NodeId(graph_.nodes.size()) - 1; id >= 0; --id) {
+      const Node& node = graph_.nodes[id];
+      const std::map<Site, Use> uses = std::move(uses_[id]);
+      if (node.op == Op::Input || node.op == Op::Constant) {
+        stored[id] = true;
+      } else if (node.type.elements() == 0) {
+        continue;
+      } else if (stored[id] || (!uses.empty() && !admit(id, uses))) {
+        stored[id] = true;
+        open_groups(id);
+      } else {
+        for (const auto& [site, use] : uses) read_operands(id, site, use);
+      }
+    }
+    return {std::move(stored), {groups_.rbegin(), groups_.rend()}};
+  }
+
+ private:
+  int64_t elements(NodeId id) const { return graph_.nodes[id].type.elements(); }
+
+  void open_groups(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    if (node.op == Op::Concat && node.operands.size() > kMaxFusedConcatOperands) {
+      return open_parts(id);
+    }
+    const Site site{groups_.size(), Index::variable(kElement, elements(id))};
+    groups_.push_back({{id}, site.index});
+    if (node.op == Op::Reduce) reserve_rows(id, site);
+    read_operands(id, site, {elements(id)});
+  }
+
+  void open_parts(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    int64_t offset = 0;
+    for (size_t part = 0; part < node.operands.size(); ++part) {
+      const NodeId operand = node.operands[part];
+      if (elements(operand) == 0) continue;
+      groups_.push_back({{id, {}, false, int64_t(part), offset}});
+      read_whole(groups_.size() - 1, operand, kElement, false);
+      offset += graph_.nodes[operand].type.shape[node.get<AxisAttributes>().axis];
+    }
+  }
+
+  /// Whether to compute the node at each of its uses.
+  bool admit(NodeId id, const std::map<Site, Use>& uses) {
+    const Node& node = graph_.nodes[id];
+    if (node.op == Op::Iota) return true;
+    for (const auto& [site, use] : uses) {
+      if (groups_[site.group].accesses > kMaxAccessesPerGroup) return false;
+      if (is_view(node.op) && site.index.size() > kMaxIndexSize) return false;
+    }
+    if (node.op == Op::Concat && node.operands.size() > kMaxFusedConcatOperands) return false;
+    if (is_view(node.op)) return true;
+    if (!fuse_) return false;
+    if (node.op == Op::Convert &&
+        size_of(graph_.nodes[node.operands[0]].type.dtype) < size_of(node.type.dtype)) {
+      return true;  // The narrow value is the cheaper one to store.
+    }
+    if (std::ranges::any_of(uses, [](const auto& entry) { return entry.second.in_dot; }))
+      return false;
+    if (ancestry_[id].cost <= kMaxRepeatedOps) return true;
+    if (uses.size() > 1) return false;
+
+    const auto& [site, use] = *uses.begin();
+    if (node.op == Op::Reduce) return reserve_rows(id, site);
+    if (node.op == Op::Dot) {
+      const OpenGroup& group = groups_[site.group];
+      return group.is_plain_loop() && site.index == group.element &&
+             elements(group.root) == elements(id);
+    }
+    if (is_hero(node.op)) return false;
+    const NodeId reduction = ancestry_[id].reduction;
+    return evaluations(site, use) < 2 * elements(id) ||
+           (reduction >= 0 && reserve_rows(reduction, site));
+  }
+
+  int64_t evaluations(const Site& site, const Use& use) const {
+    const OpenGroup& group = groups_[site.group];
+    if (site.index.is_constant()) return 1;
+    return group.reduction >= 0 && site.index == group.row ? elements(group.reduction)
+                                                           : use.evaluations;
+  }
+
+  /// Makes the site's group one that reduces rows as `id` does, if the site is such a row.
+  bool reserve_rows(NodeId id, const Site& site) {
+    OpenGroup& group = groups_[site.group];
+    const Node& node = graph_.nodes[id];
+    const int64_t rows = elements(id);
+    const int64_t length = reduction_length(graph_, node);
+    if (group.reduction >= 0) {
+      const Node& first = graph_.nodes[group.reduction];
+      return site.index == group.row && elements(group.reduction) == rows &&
+             reduction_length(graph_, first) == length &&
+             first.get<ReduceAttributes>().order == node.get<ReduceAttributes>().order;
+    }
+    if (!group.is_plain_loop()) return false;
+    if (elements(group.root) == rows && site.index == group.element) {
+      group.term = Index::variable(kTerm, length);
+    } else if (elements(group.root) == rows * length && site.index == group.element / length) {
+      group.term = group.element % length;
+      group.spans_terms = true;
+    } else {
+      return false;
+    }
+    group.row = site.index;
+    group.reduction = id;
+    return true;
+  }
+
+  void read(size_t group, const Access& access, const Use& use) {
+    const auto [entry, added] = uses_[access.node].try_emplace({group, access.index});
+    entry->second = {std::max(entry->second.evaluations, use.evaluations),
+                     entry->second.in_dot || use.in_dot};
+    if (added) ++groups_[group].accesses;
+  }
+
+  void read_whole(size_t group, NodeId id, int variable, bool in_dot) {
+    if (elements(id) == 0) return;
+    read(group, {id, Index::variable(variable, elements(id))}, {elements(id), in_dot});
+  }
+
+  void read_operands(NodeId id, const Site& site, Use use) {
+    const Node& node = graph_.nodes[id];
+    OpenGroup& group = groups_[site.group];
+    if (is_hero(node.op)) group.heroes.push_back(id);
+    if (node.op == Op::Reduce) {
+      read(site.group, reduction_term(graph_, node, group.row, group.term),
+           {elements(node.operands[0])});
+    } else if (is_hero(node.op)) {
+      for (NodeId operand : node.operands) {
+        read_whole(site.group, operand, fresh_variable_++, node.op == Op::Dot);
+      }
+    } else if (is_view(node.op)) {
+      const StartReader read_start = [&](const Access& access, int64_t limit) {
+        read(site.group, access, {use.evaluations});
+        return Index::data(fresh_variable_++, limit + 1);
+      };
+      for (const Choice& choice : view_choices(graph_, node, site.index, read_start)) {
+        read(site.group, choice.access, use);
+      }
+    } else {
+      use.evaluations = evaluations(site, use);
+      for (NodeId operand : node.operands) read(site.group, {operand, site.index}, use);
+    }
+  }
+
+  const Graph& graph_;
+  const bool fuse_;
+  std::vector<Ancestry> ancestry_;
+  std::vector<std::map<Site, Use>> uses_;
+  std::vector<OpenGroup> groups_;
+  int fresh_variable_ = kTerm + 1;
+};
+
+}  // namespace
+
+Grouping group_nodes(const Graph& graph, const std::vector<NodeId>& kept, bool fuse) {
+  return Grouper(graph, fuse).run(kept);
+}
+
+}  // namespace detc

@@ -1,0 +1,80 @@
+#include "opt/pipeline.h"
+
+#include "opt/common_subexpressions.h"
+#include "opt/dead_code.h"
+#include "opt/dense_indices.h"
+#include "opt/fold_constants.h"
+#include "opt/prepack.h"
+#include "opt/simplify.h"
+#include "opt/split_reductions.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+/// The shared passes run first, and then those of one device.
+enum class Scope : uint8_t { Shared, EachDevice, Gpu };
+
+struct Pass {
+  std::string_view name;
+  Graph (*run)(const Graph&);
+  Scope scope = Scope::Shared;
+  /// Kernels depend on it, so it cannot be disabled.
+  bool required = false;
+};
+
+constexpr Pass kPasses[] = {
+    {"dead-code", eliminate_dead_code},
+    {"simplify", simplify},
+    {"fold-constants", fold_constants},
+    {"dense-indices", expand_dense_indices},
+    {"common-subexpressions", eliminate_common_subexpressions},
+    {"simplify", simplify},        // Again, for what the passes above laid bare.
+    {"prepack", prepack_weights},  // After simplify, which would merge its views.
+    {"split-reductions", split_reductions, Scope::EachDevice, true},
+};
+constexpr std::string_view kFusion = "fusion";
+
+std::string stage_name(size_t number, std::string_view device, std::string_view pass) {
+  return cat(number < 10 ? "0" : "", number, '-', device, pass);
+}
+
+}  // namespace
+
+void check_pass_names(const std::set<std::string>& names) {
+  std::set<std::string_view> optional = {kFusion};
+  for (const Pass& pass : kPasses) {
+    if (!pass.required) optional.insert(pass.name);
+  }
+  for (const std::string& name : names) {
+    if (optional.contains(name)) continue;
+    fail("cannot disable the pass ", quote(name), ": the optional passes are ", join(optional));
+  }
+}
+
+Graph Pipeline::optimize(const Graph& graph) const {
+  observe(stage_name(0, "", "source"), graph);
+  return run_passes(graph, std::nullopt);
+}
+
+Program Pipeline::lower(Graph graph, Device device) const {
+  Program program = fuse(run_passes(std::move(graph), device), !disabled_.contains(cat(kFusion)));
+  observe(stage_name(std::size(kPasses) + 1, device == Device::Gpu ? "gpu-" : "cpu-", kFusion),
+          program);
+  return program;
+}
+
+Graph Pipeline::run_passes(Graph graph, std::optional<Device> device) const {
+  const std::string_view prefix = !device ? "" : device == Device::Gpu ? "gpu-" : "cpu-";
+  for (const Pass& pass : kPasses) {
+    const bool applies = pass.scope == Scope::Gpu
+                             ? device == Device::Gpu
+                             : device.has_value() == (pass.scope == Scope::EachDevice);
+    if (!applies || disabled_.contains(cat(pass.name))) continue;
+    graph = pass.run(graph);
+    observe(stage_name(&pass - kPasses + 1, prefix, pass.name), graph);
+  }
+  return graph;
+}
+
+}  // namespace detc

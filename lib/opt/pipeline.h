@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "opt/fusion/fusion.h"
+
+namespace detc {
+
+enum class Device : uint8_t { Cpu, Gpu };
+
+/// Throws unless each name is that of a pass that can be disabled.
+void check_pass_names(const std::set<std::string>& names);
+
+/// The passes from a graph to its kernels. None changes a bit of any output.
+class Pipeline {
+ public:
+  /// Told each stage's name, such as "02-simplify", and how to print its result.
+  using Observer = std::function<void(const std::string&, const std::function<std::string()>&)>;
+
+  explicit Pipeline(std::set<std::string> disabled = {}, Observer observer = {})
+      : disabled_(std::move(disabled)), observer_(std::move(observer)) {}
+
+  /// The passes that all devices share.
+  Graph optimize(const Graph& graph) const;
+  /// The rest, for a graph that `optimize` gave.
+  Program lower(Graph graph, Device device) const;
+
+ private:
+  Graph run_passes(Graph graph, std::optional<Device> device) const;
+  template <class Result>
+  void observe(const std::string& stage, const Result& result) const {
+    if (observer_) observer_(stage, [&] { return to_string(result); });
+  }
+
+  std::set<std::string> disabled_;
+  Observer observer_;
+};
+
+}  // namespace detc

@@ -1,0 +1,74 @@
+#include "opt/prepack.h"
+
+#include <map>
+
+#include "frontend/interpreter.h"
+#include "opt/rewrite.h"
+
+namespace detc {
+namespace {
+
+/// Views of a constant, and maybe a widening that is left to the kernel.
+constexpr int kMaxViews = 8;
+
+bool widens(Value v) { return v.op() == Op::Convert && size_of(v[0].dtype()) < size_of(v.dtype()); }
+
+/// `v` before any widening, if it only rearranges a constant.
+std::optional<Value> narrow_weight(Value v, int views = 0) {
+  if (v.op() == Op::Constant) return v;
+  const bool rearranges = v.op() == Op::Reshape || v.op() == Op::Transpose || v.op() == Op::Slice ||
+                          v.op() == Op::Reverse;
+  if (views == kMaxViews || !(rearranges || widens(v))) return std::nullopt;
+  const std::optional<Value> source = narrow_weight(v[0], views + 1);
+  if (!source || widens(v)) return source;
+  return v.builder().add(v.op(), {source->dtype(), v.shape()}, {*source}, v.node().attributes);
+}
+
+Tensor contents(Value v) {
+  std::vector<Tensor> operands;
+  for (size_t i = 0; i < v.node().operands.size(); ++i) operands.push_back(contents(v[i]));
+  return evaluate_node(v.node(), operands);
+}
+
+Value in_rows(Value weight) { return weight.builder().constant(contents(weight)); }
+
+Value in_panels(Value weight) {
+  const int64_t batch = weight.shape()[0], depth = weight.shape()[1], n = weight.shape()[2];
+  if (n < kPanelWidth / 2) return in_rows(weight);
+  const int64_t padded = round_up(n, kPanelWidth);
+  const Dims swap = {0, 2, 1, 3};
+  const Value panels =
+      reshape(pad_axis(weight, 2, padded, 0), {batch, depth, padded / kPanelWidth, kPanelWidth});
+  const Value packed = in_rows(transpose(panels, swap));
+  return slice_axis(reshape(transpose(packed, swap), {batch, depth, padded}), 2, 0, n);
+}
+
+class Packer {
+ public:
+  std::optional<Value> operator()(Value v) {
+    if (v.op() != Op::Dot || v.type().elements() == 0 || v[0].shape()[2] == 0) return std::nullopt;
+    const bool flip = v.shape()[2] == 1 && v.shape()[1] > 1;
+    const Value a = pack(v[flip ? 1 : 0], flip, false);
+    const Value b = pack(v[flip ? 0 : 1], flip, true);
+    if (a == v[0] && b == v[1]) return std::nullopt;
+    return reshape(dot(a, b), v.shape());
+  }
+
+ private:
+  Value pack(Value operand, bool flip, bool right) {
+    const auto [entry, added] = packed_.try_emplace({operand.id(), flip, right});
+    if (!added) return entry->second;
+    if (flip) operand = transpose(operand, {0, 2, 1});
+    const std::optional<Value> weight = narrow_weight(operand);
+    if (!weight || (!right && weight->op() == Op::Constant)) return entry->second = operand;
+    return entry->second = convert(right ? in_panels(*weight) : in_rows(*weight), operand.dtype());
+  }
+
+  std::map<std::tuple<NodeId, bool, bool>, Value> packed_;
+};
+
+}  // namespace
+
+Graph prepack_weights(const Graph& graph) { return rewrite(graph, Packer()); }
+
+}  // namespace detc
