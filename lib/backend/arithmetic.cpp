@@ -25,8 +25,11 @@ Reg integer_division(Op op, Reg a, Reg b) {
 Reg shift(Op op, Reg x, Reg count) {
   const int bits = 8 * size_of(x.dtype());
   const Reg inside = as_unsigned(count) < bits;
-  const Reg bounded = select(inside, count, constant(x.dtype(), bits - 1));
-  if (op == Op::Shr && is_signed(x.dtype())) return x >> bounded;
+  if (op == Op::Shr && is_signed(x.dtype())) {
+    return x >> select(inside, count, constant(x.dtype(), bits - 1));
+  }
+  // Given the count itself, NVPTX drops the test and shifts by its low 32 bits.
+  const Reg bounded = count & (bits - 1);
   return select(inside, op == Op::Shl ? x << bounded : x >> bounded, constant(x.dtype(), 0));
 }
 
