@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 
-detc_test(elementary_test LINKS detc_frontend)
+detc_test(elementary_test LINKS detc_frontend detc_backend ${CMAKE_DL_LIBS})
 
 # Static, so that it can be copied to a machine with more cores.
 add_executable(elementary_sweep sweep.cpp ${PROJECT_SOURCE_DIR}/lib/support/error.cpp)
