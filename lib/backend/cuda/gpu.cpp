@@ -3,11 +3,14 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "backend/llvm_state.h"
+#include "support/error.h"
 
 namespace detc::cuda {
 namespace {
 
 namespace Intrinsic = llvm::Intrinsic;
+
+llvm::Value* all_threads() { return ir().getInt32(~0U); }
 
 /// A warp shuffle of any dtype and width, as 32-bit words.
 Reg shuffle_words(Intrinsic::ID id, Reg x, Reg selector) {
@@ -17,17 +20,39 @@ Reg shuffle_words(Intrinsic::ID id, Reg x, Reg selector) {
     return from_lanes(lanes);
   }
   const Reg bits = bitcast(x, unsigned_of_size(size_of(x.dtype())));
+  llvm::Value* last_source = ir().getInt32(id == Intrinsic::nvvm_shfl_sync_up_i32 ? 0 : kWarp - 1);
   const auto exchange = [&](Reg part) {
     llvm::Value* word = convert(part, DType::U32).value();
-    llvm::Value* all_threads = ir().getInt32(~0U);
     return convert(
-        Reg(ir().CreateIntrinsic(id, {all_threads, word, selector.value(), ir().getInt32(31)}),
+        Reg(ir().CreateIntrinsic(id, {all_threads(), word, selector.value(), last_source}),
             DType::U32),
         bits.dtype());
   };
   const Reg low = exchange(bits);
   return bitcast(bits.dtype() == DType::U64 ? exchange(bits >> 32) << 32 | low : low, x.dtype());
 }
+
+/// The threads that can see `address`.
+llvm::SyncScope::ID scope_of(Pointer address) {
+  constexpr unsigned kSharedAddressSpace = 3;
+  DETC_ASSERT(is_integer(address.dtype()) && size_of(address.dtype()) >= 4);
+  const bool shared = address.value()->getType()->getPointerAddressSpace() == kSharedAddressSpace;
+  return ir().getContext().getOrInsertSyncScopeID(shared ? "block" : "device");
+}
+
+llvm::AtomicRMWInst::BinOp llvm_operation(Atomic operation, DType dtype) {
+  using Rmw = llvm::AtomicRMWInst;
+  switch (operation) {
+    case Atomic::Add: return Rmw::Add;
+    case Atomic::Min: return is_signed(dtype) ? Rmw::Min : Rmw::UMin;
+    case Atomic::Max: return is_signed(dtype) ? Rmw::Max : Rmw::UMax;
+    case Atomic::And: return Rmw::And;
+    case Atomic::Or: return Rmw::Or;
+  }
+  DETC_UNREACHABLE();
+}
+
+constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
 
 }  // namespace
 
@@ -39,8 +64,57 @@ void block_barrier() {
   ir().CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {ir().getInt32(0)});
 }
 
+void warp_barrier() { ir().CreateIntrinsic(Intrinsic::nvvm_bar_warp_sync, {all_threads()}); }
+
 Reg shuffle_xor(Reg x, int mask) {
   return shuffle_words(Intrinsic::nvvm_shfl_sync_bfly_i32, x, constant(DType::I32, mask));
+}
+
+Reg shuffle(Reg x, Reg source) {
+  return shuffle_words(Intrinsic::nvvm_shfl_sync_idx_i32, x, convert(source, DType::I32));
+}
+
+Reg shuffle_up(Reg x, int distance) {
+  return shuffle_words(Intrinsic::nvvm_shfl_sync_up_i32, x, constant(DType::I32, distance));
+}
+
+Reg ballot(Reg condition) {
+  return {
+      ir().CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {all_threads(), condition.value()}),
+      DType::U32};
+}
+
+Reg match(Reg x) {
+  const bool wide = size_of(x.dtype()) == 8;
+  const Reg bits = x.dtype() == DType::Bool ? x : bitcast(x, unsigned_of_size(size_of(x.dtype())));
+  return {ir().CreateIntrinsic(
+              wide ? Intrinsic::nvvm_match_any_sync_i64 : Intrinsic::nvvm_match_any_sync_i32,
+              {all_threads(), convert(bits, wide ? DType::U64 : DType::U32).value()}),
+          DType::U32};
+}
+
+Reg threads_below() {
+  return {ir().CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_lanemask_lt, {}), DType::U32};
+}
+
+Reg atomic(Atomic operation, Pointer address, Reg value) {
+  DETC_ASSERT(value.dtype() == address.dtype());
+  return {ir().CreateAtomicRMW(llvm_operation(operation, value.dtype()), address.value(),
+                               value.value(), {}, kRelaxed, scope_of(address)),
+          value.dtype()};
+}
+
+Reg compare_and_swap(Pointer address, Reg expected, Reg value) {
+  DETC_ASSERT(value.dtype() == address.dtype() && expected.dtype() == address.dtype());
+  llvm::Value* outcome = ir().CreateAtomicCmpXchg(address.value(), expected.value(), value.value(),
+                                                  {}, kRelaxed, kRelaxed, scope_of(address));
+  return {ir().CreateExtractValue(outcome, 0), value.dtype()};
+}
+
+Reg atomic_load(Pointer address) {
+  llvm::LoadInst* loaded = ir().CreateLoad(register_type(address.dtype()), address.value());
+  loaded->setAtomic(kRelaxed, scope_of(address));
+  return {loaded, address.dtype()};
 }
 
 }  // namespace detc::cuda

@@ -16,7 +16,31 @@ inline constexpr int64_t kMaxSharedBytes = 99 * 1024;
 /// The thread's `i32` number in its block.
 Reg thread_number();
 void block_barrier();
+/// Orders the memory accesses of a warp's threads, which shuffles and votes do not.
+void warp_barrier();
+
 /// `x` as the thread whose number in the warp differs by `mask`, bitwise, holds it.
 Reg shuffle_xor(Reg x, int mask);
+/// `x` as the thread with the number `source`, an integer scalar, holds it.
+Reg shuffle(Reg x, Reg source);
+/// `x` as the thread `distance` below holds it. The first `distance` threads get their own.
+Reg shuffle_up(Reg x, int distance);
+/// A `u32` whose bit i is the `bool` of the warp's thread i.
+Reg ballot(Reg condition);
+/// A `u32` with a bit for each of the warp's threads whose `x` has the same bits. Its time grows
+/// with the number of different values.
+Reg match(Reg x);
+/// A `u32` with a bit for each of the warp's threads below this one.
+Reg threads_below();
+
+// Atomics on an integer of 32 or 64 bits, in global or shared memory. They return the old value,
+// and order no other access.
+
+enum class Atomic : uint8_t { Add, Min, Max, And, Or };
+Reg atomic(Atomic operation, Pointer address, Reg value);
+/// Stores `value` if it finds `expected`.
+Reg compare_and_swap(Pointer address, Reg expected, Reg value);
+/// A load that may race with atomics.
+Reg atomic_load(Pointer address);
 
 }  // namespace detc::cuda

@@ -96,6 +96,8 @@ struct ScanAttributes {
 /// ArgSort: the stable order of the last axis, in any integer dtype.
 struct SortAttributes {
   bool descending = false;
+  /// Unless 0, the keys are unsigned and known to fit this many bits.
+  int key_bits = 0;
   bool operator==(const SortAttributes&) const = default;
 };
 

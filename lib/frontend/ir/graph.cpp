@@ -16,8 +16,12 @@ std::string describe(std::monostate) { return {}; }
 std::string describe(const InputAttributes& a) { return cat(" index=", a.index); }
 std::string describe(const AxisAttributes& a) { return cat(" axis=", a.axis); }
 std::string describe(const AxesAttributes& a) { return field("axes", a.axes); }
-std::string describe(const SortAttributes& a) { return a.descending ? " descending" : ""; }
 std::string describe(const ScanAttributes& a) { return cat(' ', a.combine, " axis=", a.axis); }
+
+std::string describe(const SortAttributes& a) {
+  return (a.descending ? " descending" : "") +
+         (a.key_bits > 0 ? cat(" key_bits=", a.key_bits) : "");
+}
 
 std::string describe(const SliceAttributes& a) {
   return field("start", a.start) + field("step", a.step);
