@@ -8,6 +8,7 @@
 #include "common/graph_file.h"
 #include "common/log.h"
 #include "common/staged_bundle.h"
+#include "support/error.h"
 #include "support/files.h"
 #include "support/sha256.h"
 
@@ -42,6 +43,9 @@ Status execute(const CompileFlags& flags) {
   const Source source = read_source(flags.graph, parse_variants(flags.dims, flags.variants));
   stopwatch.lap(cat("read ", counted(source.variants.size(), "variant")));
   StagedBundle bundle(flags.bundle);
+  if (!flags.dump.empty() && bundle.would_replace(flags.dump)) {
+    fail("--dump needs a folder outside the bundle");
+  }
   compile(source, options, bundle.folder());
   stopwatch.lap("compiled");
   bundle.commit();

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -119,6 +120,11 @@ void StagedBundle::swap_with_destination() const {
     fail_on_file(name_, kAction, code);
   }
   remove_flat_folder(previous.c_str());
+}
+
+bool StagedBundle::would_replace(const fs::path& path) const {
+  const fs::path real = fs::weakly_canonical(fs::absolute(path));
+  return std::ranges::mismatch(destination_, real).in1 == destination_.end();
 }
 
 void StagedBundle::commit() {

@@ -15,6 +15,8 @@ class StagedBundle {
   ~StagedBundle();
 
   const std::filesystem::path& folder() const { return folder_; }
+  /// Whether `path` is the destination or lies inside it.
+  bool would_replace(const std::filesystem::path& path) const;
   void commit();
 
  private:

@@ -101,3 +101,4 @@ def test_dump_writes_the_stages_and_changes_no_byte(user):
     user.compile("--dump stages --numerics portable")
     assert user.files("bundle") == plain
     assert list(Path("stages").rglob("*.ll"))
+    user.refused(f"{COMPILE} -o bundle --dump ./bundle/stages", saying=["outside the bundle"])
