@@ -3,6 +3,19 @@
 #include "fault.h"
 
 namespace cudasim {
+namespace {
+
+/// Keeps an access among a cell's others, preferring two from different warps.
+void keep(const Order& order, Cell& cell, Stamp access, uint32_t thread) {
+  if (order.happens_before(cell.others[0], thread)) {
+    cell.others[0] = access;
+  } else if (stamp::warp(cell.others[0] ^ access) != 0 ||
+             order.happens_before(cell.others[1], thread)) {
+    cell.others[1] = access;
+  }
+}
+
+}  // namespace
 
 Region::Region(std::string description, uint64_t address, uint64_t size, Random& random)
     : name(std::move(description)),

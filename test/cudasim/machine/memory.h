@@ -79,20 +79,6 @@ class GlobalMemory {
 /// with, or 0.
 Stamp record(const Order& order, Cell& cell, Stamp access);
 
-/// Keeps an access among a cell's others, preferring two that are far apart. Accesses before
-/// `fresh_from` were to an earlier life of the memory.
-inline void keep(const Order& order, Cell& cell, Stamp access, uint32_t thread,
-                 Stamp fresh_from = 1) {
-  const auto superseded = [&](Stamp other) {
-    return other < fresh_from || order.happens_before(other, thread);
-  };
-  if (superseded(cell.others[0])) {
-    cell.others[0] = access;
-  } else if (stamp::warp(cell.others[0] ^ access) != 0 || superseded(cell.others[1])) {
-    cell.others[1] = access;
-  }
-}
-
 /// Checks and records a copy's or a fill's access to a whole range, and gives its bytes.
 uint8_t* access_range(const Order& order, Region& region, uint64_t address, uint64_t count,
                       bool writes, bool allow_uninitialized);

@@ -75,7 +75,7 @@ void Order::strong_read(uint32_t thread, uint64_t location, const Instruction& i
   const auto found = releases_.find(location);
   if (found == releases_.end()) return;
   if (instruction.acquires) {
-    threads_[thread].acquired[location] = {found->second.size(), now_, instruction.scope};
+    threads_[thread].acquired[location] = {found->second.size(), tick(), instruction.scope};
     has_fine_order_ = true;
   } else {
     threads_[thread].observed[location] = found->second.size();

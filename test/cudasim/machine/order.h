@@ -68,7 +68,18 @@ class Order {
 
   Stamp now() const { return now_; }
   Stamp activity_start() const { return activity_start_; }
-  Stamp block_start() const { return block_start_; }
+
+  /// What holds for every thread of the running block, in one state space.
+  struct Horizon {
+    Stamp fresh;       ///< Earlier accesses were to an earlier life of the memory.
+    Stamp settled;     ///< Earlier accesses happen before the present.
+    Stamp concurrent;  ///< Other threads' accesses from here on do not.
+  };
+  Horizon horizon(Space space) const {
+    const Stamp concurrent = has_fine_order_ ? now_ : barrier_;
+    if (space == Space::Shared) return {block_start_, barrier_, concurrent};
+    return {1, settled_, concurrent};
+  }
 
   bool happens_before(Stamp earlier, uint32_t thread) const {
     if (earlier < settled_) return true;

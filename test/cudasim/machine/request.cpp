@@ -1,6 +1,26 @@
 #include "machine/request.h"
 
 namespace cudasim {
+namespace {
+
+/// Enters a read of settled bytes as `record` would, if the horizon alone can tell how.
+bool keep_quickly(const Order::Horizon& horizon, Cell& cell, Stamp access) {
+  const Stamp first = cell.others[0];
+  if (first < horizon.settled) {
+    cell.others[0] = access;
+  } else if (first < horizon.concurrent) {
+    return false;
+  } else if (stamp::warp(first ^ access) != 0 || cell.others[1] < horizon.settled) {
+    cell.others[stamp::thread(first ^ access) != 0 ? 1 : 0] = access;
+  } else if (stamp::thread(first ^ access) == 0) {
+    cell.others[0] = access;
+  } else if (cell.others[1] < horizon.concurrent || stamp::thread(cell.others[1] ^ access) == 0) {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 Request::Request(Warp& warp, const Instruction& instruction, Mask lanes, Access access, Shape shape)
     : warp_(warp),
@@ -78,38 +98,34 @@ Region& Request::region_of(int lane, Space space, uint64_t address, uint32_t byt
 void Request::access_regions(Mask lanes, Space space) {
   if (lanes == 0) return;
   const Order& order = machine_.order;
-  const Stamp stamp = stamp::of(order.now(), instruction_, access_ != Access::Read);
+  const Stamp first_lane =
+      stamp::by(stamp::of(order.now(), instruction_, access_ != Access::Read), warp_.thread(0));
   const uint64_t window = space == Space::Shared ? kSharedWindow : 0;
-  // Shared memory starts afresh in each block.
-  const Stamp fresh_from = space == Space::Shared ? order.block_start() : 1;
-  // The common case: a plain read of bytes that were written in this span of time.
-  const Stamp plain_until = access_ != Access::Read     ? 0
-                            : instruction_.non_coherent ? order.activity_start()
-                                                        : UINT64_MAX;
+  const Order::Horizon horizon = order.horizon(space);
+  const Stamp readable_span = access_ == Access::Read ? horizon.settled - horizon.fresh : 0;
+  const Shape shape = shape_;
   Region* region = nullptr;
   for (const int lane : Lanes{lanes}) {
     const uint64_t address = addresses[lane] - window;
-    const uint32_t bytes = shape_.lane_bytes != nullptr ? shape_.lane_bytes[lane] : shape_.bytes;
-    if ((address & (shape_.bytes - 1)) != 0) fault(lane, Result::MisalignedAddress, {"misaligned"});
+    const uint32_t bytes = shape.lane_bytes != nullptr ? shape.lane_bytes[lane] : shape.bytes;
+    if ((address & (shape.bytes - 1)) != 0) fault(lane, Result::MisalignedAddress, {"misaligned"});
     if (region == nullptr || !region->holds(address, bytes)) {
       region = &region_of(lane, space, address, bytes);
     }
     data[lane] = region->at(address);
-    const uint32_t thread = warp_.thread(lane);
-    const Stamp access = stamp::by(stamp, thread);
+    const Stamp access = stamp::by(first_lane, lane);
     for (Cell& cell : region->cells(address, bytes)) {
-      if (cell.writer >= fresh_from && cell.writer < plain_until &&
-          stamp::scope(cell.writer) == Scope::Weak && order.happens_before(cell.writer, thread)) {
-        keep(order, cell, access, thread, fresh_from);
-      } else {
-        check_unusual(lane, cell, access, fresh_from);
+      const bool settled =
+          cell.writer - horizon.fresh < readable_span && stamp::scope(cell.writer) == Scope::Weak;
+      if (!settled || !keep_quickly(horizon, cell, access)) {
+        check_fully(lane, cell, access, horizon.fresh);
       }
     }
   }
   if (machine_.counting && shape_.space != Space::Const) count(lanes, space);
 }
 
-void Request::check_unusual(int lane, Cell& cell, Stamp access, Stamp fresh_from) {
+void Request::check_fully(int lane, Cell& cell, Stamp access, Stamp fresh_from) {
   const Order& order = machine_.order;
   if (cell.writer < fresh_from) cell.writer = 0;
   for (Stamp& other : cell.others) other = other < fresh_from ? 0 : other;

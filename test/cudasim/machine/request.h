@@ -36,7 +36,7 @@ class Request {
   void access_local(Mask lanes);
   void access_parameters(Mask lanes);
   Region& region_of(int lane, Space space, uint64_t address, uint32_t bytes) const;
-  void check_unusual(int lane, Cell& cell, Stamp access, Stamp fresh_from);
+  void check_fully(int lane, Cell& cell, Stamp access, Stamp fresh_from);
   void count(Mask lanes, Space space) const;
   Space space_of(int lane) const;
 
