@@ -11,9 +11,6 @@ from typing import NoReturn
 from harness.detc import Failure
 from harness.peers import peers_on
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
-
 
 def some_of(names: Sequence[str]) -> Callable[[str], list[str]]:
     def parse(text: str) -> list[str]:

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
+from harness import BUILD
 from harness.case import WEIGHTS, Case
 from harness.cases import benchmarks
-from harness.command_line import BUILD, add_only, add_peers, finish, positive
+from harness.command_line import add_only, add_peers, finish, positive
 from harness.detc import Detc, Failure, Limits
 from harness.peers.worker import Worker, load_all
 from harness.report import DETC, Check, Report, Timing

@@ -17,7 +17,7 @@ from harness import tensors
 from harness.case import Case, merge
 from harness.cases.benchmarks import COPY
 from harness.detc import Detc, Failure, Limits, execute, outputs
-from harness.kit import INDEX, LIBRARIES, PROGRAM, Entry, Kit
+from harness.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 from harness.peers import PEERS
 from harness.peers.worker import Worker, load_all
 from harness.report import DETC, Check, Report, Timing, one_line
@@ -173,7 +173,7 @@ class Session:
 def unpack(kit: Path, scratch: Path) -> Path:
     if kit.is_file():
         execute("tar", ["tar", "-xzf", kit, "-C", scratch], 120)
-        kit = scratch / "gpu-kit"
+        kit = scratch / FOLDER
     if not (kit / INDEX).exists():
         raise Failure(f"{kit} is not a kit: make one with `gpu-check pack`")
     return kit.resolve()

@@ -1,4 +1,4 @@
-"""What a kit holds: bin/detc, lib/, scripts/, and its cases in kit.json."""
+"""What a kit holds: bin/detc, lib/, scripts/, samples/, and its cases in kit.json."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.case import Case
 
+FOLDER = "gpu-kit"
 INDEX, PROGRAM, LIBRARIES = "kit.json", "bin/detc", "lib"
 
 

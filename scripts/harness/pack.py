@@ -4,20 +4,19 @@ import argparse
 import json
 import os
 import re
-import shutil
 import subprocess
 import tarfile
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import tensors
+from harness import ROOT, tensors
 from harness.case import Case, merge
 from harness.cases import CHECKS, benchmarks, conformance
 from harness.detc import Detc, Failure
-from harness.kit import LIBRARIES, PROGRAM, Entry, Kit
+from harness.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 
-SCRIPTS = Path(__file__).resolve().parents[1]
+SOURCES = ("scripts/gpu-check", "scripts/harness/**/*.py", "samples/*/graph.json")
 MAX_BYTES = 50_000_000
 # Starting CUDA takes far longer than a conformance case, so many share a process.
 MERGED_CASES = 20
@@ -83,16 +82,14 @@ def libraries(program: Path) -> dict[str, str]:
     return {name: path for name, path in needed if not SYSTEM_LIBRARIES.match(name)}
 
 
-def stage(folder: Path, kit: Kit, program: Path) -> None:
-    for name in (PROGRAM, f"{LIBRARIES}/_", "scripts/_"):
-        (folder / name).parent.mkdir()
-    (folder / PROGRAM).symlink_to(program.resolve())
-    for name, path in libraries(program).items():
-        (folder / LIBRARIES / name).symlink_to(path)
-    shutil.copy(SCRIPTS / "gpu-check", folder / "scripts")
-    unwanted = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(SCRIPTS / "harness", folder / "scripts/harness", ignore=unwanted)
-    kit.write(folder)
+def contents(program: Path) -> dict[str, Path]:
+    """Each file to carry, by its place in the kit."""
+    sources = [path for pattern in SOURCES for path in sorted(ROOT.glob(pattern))]
+    return {
+        PROGRAM: program,
+        **{f"{LIBRARIES}/{name}": Path(path) for name, path in libraries(program).items()},
+        **{str(path.relative_to(ROOT)): path for path in sources},
+    }
 
 
 def pack(args: argparse.Namespace) -> int:
@@ -104,9 +101,10 @@ def pack(args: argparse.Namespace) -> int:
         raise Failure("there is no case to pack")
     args.output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        stage(Path(scratch), kit, args.detc)
+        kit.write(Path(scratch))
         with tarfile.open(args.output, "w:gz", compresslevel=4, dereference=True) as archive:
-            archive.add(scratch, "gpu-kit")
+            for name, path in {INDEX: Path(scratch, INDEX), **contents(args.detc)}.items():
+                archive.add(path, f"{FOLDER}/{name}")
     size, count = args.output.stat().st_size, sum(entry.parts for entry in kit.entries)
     print(f"{args.output}: {size / 1e6:.1f} MB, {count} cases, {len(kit.passed_over)} passed over")
     if size > MAX_BYTES:

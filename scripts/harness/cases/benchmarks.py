@@ -23,7 +23,7 @@ def row_kernels(rows: int, columns: int) -> list[Case]:
 
 def scatter(name: str, count: int, slots: int, *row: int, **recipe: object) -> Case:
     data, ids = tensor("f32", count, *row), indices(slots, count, **recipe)
-    return case(f"scatter/{name}", op.segment_sum(data, ids, num_segments=slots))
+    return case(f"scatter-add/{name}", op.segment_sum(data, ids, num_segments=slots))
 
 
 vector, square = tensor("f32", 16 * M, low=-4, high=4), tensor("f32", 8 * K, 4 * K)
@@ -64,7 +64,7 @@ GPU = [
     scatter("one-slot", 4 * M, 64 * K, low=7, high=8),
     scatter("one-row", 40_960, 1, 128),
     case(
-        "scatter/batched",
+        "scatter-add/batched",
         scatter_each_row(
             tensor("f32", 100, 4 * K), indices(4 * K, 100, 16 * K), tensor("f32", 100, 16 * K)
         ),

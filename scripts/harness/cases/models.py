@@ -2,17 +2,16 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
+from harness import ROOT
 from harness.case import GRAPH, Case
 from harness.tensors import Data
 
-SAMPLES = Path(__file__).resolve().parents[3] / "samples"
 WIDTH, INNER = 384, 1536
 
 
 def sample(name: str, **dims: int) -> Case:
-    graph = json.loads((SAMPLES / name / GRAPH).read_text(encoding="utf-8"))
+    graph = json.loads((ROOT / "samples" / name / GRAPH).read_text(encoding="utf-8"))
     graph["dims"] |= dims
     inputs = {
         x["name"]: Data(
