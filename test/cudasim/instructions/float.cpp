@@ -16,7 +16,10 @@ using u64 = uint64_t;
 template <class T, class... Operands>
 T with_device_nan(T result, [[maybe_unused]] Operands... operands) {
   if constexpr (sizeof(T) == 4) {
-    return result != result ? std::bit_cast<float>(0x7FFFFFFF) : result;
+    // On the bits: LLVM takes one NaN for another, and drops a select of floats after a sqrt.
+    return std::bit_cast<float>(std::bit_cast<uint32_t>(result) % 0x80000000 > 0x7F800000
+                                    ? 0x7FFFFFFF
+                                    : std::bit_cast<uint32_t>(result));
   } else {
     u64 nan = 0xFFF8000000000000;
     ((nan = operands != operands ? std::bit_cast<u64>(operands) | u64{1} << 51 : nan), ...);

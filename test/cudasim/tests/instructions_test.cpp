@@ -75,6 +75,10 @@ TEST_CASE("integer instructions") {
 TEST_CASE("float instructions, and NVIDIA's NaNs") {
   check({{"add.rn.f32 %r9, 0f7FC00000, 0f3F800000", 0x7FFFFFFF},
          {"neg.f32 %r9, 0f7FC00000", 0x7FFFFFFF},
+         {"sqrt.rn.f32 %r9, -1.0", 0x7FFFFFFF},
+         {"div.rn.f32 %r9, 0.0, 0.0", 0x7FFFFFFF},
+         {"fma.rn.f32 %r9, 0f7F800000, 0.0, 1.0", 0x7FFFFFFF},
+         {"abs.f32 %r9, 0fFFC00000", 0x7FFFFFFF},
          {"sqrt.rn.f64 %d9, -1.0", 0xFFF8000000000000},
          {"mul.rn.f64 %d9, 0d7FF0000000000123, 2.0", 0x7FF8000000000123},
          {"add.rn.f16 %h9, 0x7C00, 0xFC00", 0x7FFF},
