@@ -51,8 +51,10 @@ Reg integer_power(Reg base, Reg exponent) {
   return select(negative & (abs(base) != 1), constant(dtype, 0), result.get());
 }
 
+/// LLVM turns bit operations on a float into `abs` or `neg`, which on a GPU change NaNs' payloads.
 Reg reinterpret(Reg x, DType dtype) {
-  if (!is_float(x.dtype()) && !is_float(dtype)) return bitcast(x, dtype);
+  if (!current_target().is_gpu() || is_float(x.dtype()) == is_float(dtype))
+    return bitcast(x, dtype);
   return bitcast(opaque(as_unsigned(x)), dtype);
 }
 
@@ -69,7 +71,9 @@ Reg canonical(Reg x) {
   if (!is_float(dtype)) return x;
   const Reg bits = as_unsigned(x);
   const Reg is_nan = is_half(dtype) ? (bits & 0x7FFF) > identity_bits(Combine::Min, dtype) : x != x;
-  return bitcast(select(is_nan, constant_bits(bits.dtype(), canonical_nan(dtype)), bits), dtype);
+  // LLVM takes one NaN for as good as another, and would drop the choice after a square root.
+  const Reg nan = opaque(constant_bits(bits.dtype(), canonical_nan(dtype)));
+  return bitcast(select(is_nan, nan, bits), dtype);
 }
 
 Reg emit_elementwise(Op op, DType dtype, const std::vector<Reg>& operands) {

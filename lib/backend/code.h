@@ -99,8 +99,7 @@ Reg count_ones(Reg x);
 /// The graph's `convert`, except that a NaN's payload is unspecified.
 Reg convert(Reg x, DType dtype);
 Reg bitcast(Reg x, DType dtype);
-/// An integer that the optimiser cannot relate to `x`. It would otherwise turn bit operations on
-/// a float into `abs` or `neg`, which on a GPU change a NaN's payload.
+/// The integer `x`, with all that the optimiser knows of it forgotten.
 Reg opaque(Reg x);
 
 // Lanes of a vector.

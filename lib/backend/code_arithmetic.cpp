@@ -187,15 +187,21 @@ Reg bitcast(Reg x, DType dtype) {
 
 Reg opaque(Reg x) {
   const int bytes = size_of(x.dtype());
-  if (!current_target().is_gpu() || bytes < 4) return x;
+  if (bytes < 4) return convert(opaque(convert(x, DType::U32)), x.dtype());
   llvm::Type* type = register_type(x.dtype());
+  const bool gpu = current_target().is_gpu();
   auto* move = llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false),
-                                    cat("mov.b", 8 * bytes, " $0, $1;"),
-                                    bytes == 4 ? "=r,r" : "=l,l", /*hasSideEffects=*/false);
+                                    gpu ? cat("mov.b", 8 * bytes, " $0, $1;") : "",
+                                    !gpu         ? "=r,0"
+                                    : bytes == 4 ? "=r,r"
+                                                 : "=l,l",
+                                    /*hasSideEffects=*/false);
   std::vector<Reg> lanes;
   for (int i = 0; i < x.width(); ++i) {
     llvm::CallInst* call = ir().CreateCall(move, {lane(x, i).value()});
     call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(llvm::Attribute::WillReturn);
     lanes.emplace_back(call, x.dtype());
   }
   return from_lanes(lanes);

@@ -1,0 +1,77 @@
+#include "e2e/same_bits.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <detc.hpp>
+
+#include "backend/target.h"
+#include "frontend/interpreter.h"
+#include "support/error.h"
+#include "support/files.h"
+
+namespace detc::test {
+namespace {
+
+std::string compare(const CompiledGraph& compiled, const Graph& graph,
+                    const std::vector<Tensor>& inputs) {
+  const std::vector<Tensor> wanted = evaluate(graph, inputs);
+  for (const auto& [target, plan] : compiled.variant().targets) {
+    const std::string difference = first_difference(compiled.run(target, inputs), wanted);
+    if (!difference.empty()) return cat(target, ": ", difference);
+  }
+  return {};
+}
+
+}  // namespace
+
+CompiledGraph::CompiledGraph(const Graph& graph, CompileOptions options) {
+  if (options.targets.empty()) {
+    options.targets = {"sm_80", "host"};
+    if (resolve_targets({"host"})[0].name == "x86-64-v4") options.targets.emplace_back("x86-64-v3");
+  }
+  std::string pattern = std::filesystem::temp_directory_path() / "detc-test-XXXXXX";
+  DETC_ASSERT(mkdtemp(pattern.data()) != nullptr);
+  folder_ = pattern;
+  compile({{graph}}, options, folder_);
+  manifest_ = parse_manifest(read_file(folder_ / kManifestFile));
+}
+
+CompiledGraph::~CompiledGraph() {
+  std::error_code ignored;
+  std::filesystem::remove_all(folder_, ignored);
+}
+
+std::vector<Tensor> CompiledGraph::run(const std::string& target, const std::vector<Tensor>& inputs,
+                                       int threads) const {
+  const Bundle bundle(folder_);
+  Context context(bundle, {.device = is_gpu_target(target) ? DETC_DEVICE_CUDA : DETC_DEVICE_CPU,
+                           .threads = threads,
+                           .target = target.c_str()});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    context.bind_input(variant().inputs[i].name.c_str(), detc_dtype(inputs[i].type().dtype),
+                       inputs[i].bytes().data(), inputs[i].bytes().size());
+  }
+  std::vector<Tensor> outputs;
+  for (const OutputSpec& spec : variant().outputs) {
+    Tensor& output = outputs.emplace_back(spec.type);
+    // So that an element that is never written shows.
+    std::fill_n(output.mutable_data(), spec.type.bytes(), std::byte{0xA5});
+    context.bind_output(spec.name.c_str(), detc_dtype(spec.type.dtype), output.mutable_data(),
+                        spec.type.bytes());
+  }
+  context.run();
+  return outputs;
+}
+
+std::string disagreement(const Graph& graph, const std::vector<Tensor>& inputs,
+                         const CompileOptions& options) {
+  return compare(CompiledGraph(graph, options), graph, inputs);
+}
+
+std::string disagreement(const Graph& graph, const CompileOptions& options) {
+  const CompiledGraph compiled(graph, options);
+  const std::string ordinary = compare(compiled, graph, seeded_inputs(graph, 1, Values::Ordinary));
+  return ordinary.empty() ? compare(compiled, graph, seeded_inputs(graph, 2)) : ordinary;
+}
+
+}  // namespace detc::test

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "backend/compile.h"
+#include "harness/graphs.h"
+#include "harness/tensors.h"
+#include "runtime/manifest.h"
+
+// Compiles graphs and runs them through the shipped runtime. The GPU is whichever driver
+// LD_LIBRARY_PATH finds: CTest points it at the stand-in.
+namespace detc::test {
+
+/// A bundle in a temporary folder.
+class CompiledGraph {
+ public:
+  /// With no targets in `options`: `sm_80`, and each CPU target that this machine runs.
+  explicit CompiledGraph(const Graph& graph, CompileOptions options = {});
+  CompiledGraph(const CompiledGraph&) = delete;
+  CompiledGraph& operator=(const CompiledGraph&) = delete;
+  ~CompiledGraph();
+
+  const std::filesystem::path& folder() const { return folder_; }
+  const Variant& variant() const { return manifest_.variants[0]; }
+  const Plan& plan(const std::string& target = "sm_80") const {
+    return variant().targets.at(target);
+  }
+  std::vector<Tensor> run(const std::string& target, const std::vector<Tensor>& inputs,
+                          int threads = 3) const;
+
+ private:
+  std::filesystem::path folder_;
+  Manifest manifest_;
+};
+
+/// Empty if every target gives the interpreter's bits, and otherwise the first difference.
+std::string disagreement(const Graph& graph, const std::vector<Tensor>& inputs,
+                         const CompileOptions& options = {});
+/// The same on two seeded sets of inputs: ordinary values, and special ones.
+std::string disagreement(const Graph& graph, const CompileOptions& options = {});
+
+}  // namespace detc::test
