@@ -1,0 +1,5 @@
+if(DETC_BUILD_COMPILER)
+  include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
+  detc_pytest(samples test_samples.py)
+  detc_pytest(minilm test_minilm.py)
+endif()
