@@ -7,7 +7,11 @@ namespace detc::cpu {
 
 Schedule schedule(const Kernel& kernel, const Target& target) {
   switch (kernel.hero) {
-    case Hero::Loop: return schedule_loop(kernel, target);
+    case Hero::Loop:
+      if (const auto shape = find_transposition(kernel, kShortestTransposedAxis)) {
+        return schedule_transposing_loop(kernel, *shape);
+      }
+      return schedule_loop(kernel, target);
     case Hero::Reduction:
       return reduces_columns(kernel) ? schedule_column_reduction(kernel, target)
                                      : schedule_row_reduction(kernel);

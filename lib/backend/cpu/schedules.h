@@ -1,12 +1,15 @@
 #pragma once
 
 #include "backend/frame.h"
+#include "backend/transposition.h"
 
 namespace detc::cpu {
 
 Schedule schedule(const Kernel& kernel, const Target& target);
 
 Schedule schedule_loop(const Kernel& kernel, const Target& target);
+Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& shape);
+inline constexpr int kShortestTransposedAxis = 8;
 Schedule schedule_row_reduction(const Kernel& kernel);
 Schedule schedule_column_reduction(const Kernel& kernel, const Target& target);
 Schedule schedule_dot(const Kernel& kernel, const Target& target);

@@ -1,12 +1,15 @@
 #pragma once
 
 #include "backend/frame.h"
+#include "backend/transposition.h"
 
 namespace detc::cuda {
 
 Schedule schedule(const Kernel& kernel);
 
 Schedule schedule_loop(const Kernel& kernel);
+Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& shape);
+inline constexpr int kShortestTransposedAxis = 16;
 Schedule schedule_row_reduction(const Kernel& kernel);
 Schedule schedule_column_reduction(const Kernel& kernel);
 Schedule schedule_tiled_dot(const Kernel& kernel);
