@@ -87,7 +87,7 @@ struct Context {
   Clock& tail(Stream& stream);
   void submit(Stream& stream, Task task);
   void synchronize() { timeline.wait_for(Clock(timeline.submitted())); }
-  Region& allocate(std::string description, uint64_t bytes);
+  Region& allocate(const std::string& description, uint64_t bytes);
   /// A task that runs the launch. `where` names its stream or graph node.
   Task launch_task(const std::shared_ptr<const Launch>& launch, const std::string& where);
   void save_counters() const;

@@ -50,9 +50,9 @@ void wait_for_default_stream(Context& context) {
 
 }  // namespace
 
-Region& Context::allocate(std::string description, uint64_t bytes) {
+Region& Context::allocate(const std::string& description, uint64_t bytes) {
   if (bytes > settings.memory_bytes - machine.memory.used()) fail(Result::OutOfMemory, {});
-  return machine.memory.allocate(std::move(description), bytes, machine.random);
+  return machine.memory.allocate(description, bytes, machine.random);
 }
 
 CUDASIM_API cuMemAlloc_v2(uint64_t* pointer, size_t bytes) {

@@ -55,7 +55,8 @@ GlobalAddresses place_variables(Context& context, const Source& source, Module& 
     if (variable.external || (variable.space != Space::Global && variable.space != Space::Const)) {
       continue;
     }
-    if (variable.space == Space::Const && (constant_bytes += variable.bytes) > 64 << 10) {
+    if (variable.space == Space::Const) constant_bytes += variable.bytes;
+    if (constant_bytes > 64 << 10) {
       fail(Result::InvalidPtx, {"the module has more than 65536 bytes of constant memory"});
     }
     Region& region = context.allocate(text({"variable ", variable.name}), variable.bytes);

@@ -22,14 +22,15 @@ T with_device_nan(T result, [[maybe_unused]] Operands... operands) {
                                     : std::bit_cast<uint32_t>(result));
   } else {
     u64 nan = 0xFFF8000000000000;
-    ((nan = operands != operands ? std::bit_cast<u64>(operands) | u64{1} << 51 : nan), ...);
-    return result != result ? std::bit_cast<double>(nan) : result;
+    ((nan = std::isnan(operands) ? std::bit_cast<u64>(operands) | u64{1} << 51 : nan), ...);
+    return std::isnan(result) ? std::bit_cast<double>(nan) : result;
   }
 }
 
 template <class T>
 T extreme(T a, T b, bool maximum, bool keeps_nan) {
-  if (a != a || b != b) return with_device_nan(keeps_nan ? a + b : a != a ? b : a, a, b);
+  if (std::isnan(a) || std::isnan(b))
+    return with_device_nan(keeps_nan ? a + b : std::isnan(a) ? b : a, a, b);
   const bool less = a == b ? std::signbit(a) : a < b;
   return less == maximum ? b : a;
 }

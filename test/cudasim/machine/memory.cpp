@@ -43,12 +43,11 @@ std::string Region::locate(uint64_t address) const {
   return text({"offset ", address - base, " of ", name, " (", bytes, " bytes at ", hex(base), ")"});
 }
 
-Region& GlobalMemory::allocate(std::string description, uint64_t bytes, Random& random) {
+Region& GlobalMemory::allocate(const std::string& description, uint64_t bytes, Random& random) {
   constexpr uint64_t kGap = uint64_t{1} << 24;
   // Aligned to the 256 bytes that the driver promises, and no better.
   const uint64_t base = next_ + 256;
-  Region& region =
-      regions_.try_emplace(base, std::move(description), base, bytes, random).first->second;
+  Region& region = regions_.try_emplace(base, description, base, bytes, random).first->second;
   next_ += (bytes / kGap + 2) * kGap;
   used_ += bytes;
   return region;

@@ -61,7 +61,7 @@ class Region {
 /// Device memory. Its addresses are not the host's, are never reused, and have wide gaps.
 class GlobalMemory {
  public:
-  Region& allocate(std::string description, uint64_t bytes, Random& random);
+  Region& allocate(const std::string& description, uint64_t bytes, Random& random);
   void release(uint64_t base);
   /// The region that holds the range, or null.
   Region* find(uint64_t address, uint64_t count);

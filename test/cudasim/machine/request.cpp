@@ -5,19 +5,20 @@ namespace {
 
 /// Enters a read of settled bytes as `record` would, if the horizon alone can tell how.
 bool keep_quickly(const Order::Horizon& horizon, Cell& cell, Stamp access) {
-  const Stamp first = cell.others[0];
-  if (first < horizon.settled) {
-    cell.others[0] = access;
-  } else if (first < horizon.concurrent) {
-    return false;
-  } else if (stamp::warp(first ^ access) != 0 || cell.others[1] < horizon.settled) {
-    cell.others[stamp::thread(first ^ access) != 0 ? 1 : 0] = access;
-  } else if (stamp::thread(first ^ access) == 0) {
-    cell.others[0] = access;
-  } else if (cell.others[1] < horizon.concurrent || stamp::thread(cell.others[1] ^ access) == 0) {
-    return false;
+  // 1 if an earlier access happens before this one, 0 if not, and -1 if it takes more to tell.
+  const auto superseded = [&](Stamp other) {
+    if (other < horizon.settled) return 1;
+    if (other < horizon.concurrent) return -1;
+    return stamp::thread(other ^ access) == 0 ? 1 : 0;
+  };
+  const int first = superseded(cell.others[0]);
+  if (first != 0) {
+    if (first > 0) cell.others[0] = access;
+    return first > 0;
   }
-  return true;
+  const int second = stamp::warp(cell.others[0] ^ access) != 0 ? 1 : superseded(cell.others[1]);
+  if (second > 0) cell.others[1] = access;
+  return second >= 0;
 }
 
 }  // namespace
