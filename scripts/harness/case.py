@@ -19,6 +19,10 @@ Json = dict[str, Any]
 GRAPH, INPUTS, WEIGHTS = "graph.json", "inputs.safetensors", "model.safetensors"
 
 
+def is_minilm(graph: Json) -> bool:
+    return graph.get("name") == "minilm"
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -37,6 +41,10 @@ class Case:
     @property
     def bytes(self) -> int:
         return sum(data.bytes for data in (self.inputs | self.weights).values())
+
+    def bytes_moved(self, outputs: Path) -> int:
+        """0 for MiniLM, which reads only a few rows of its largest weight."""
+        return 0 if is_minilm(self.graph) else self.bytes + outputs.stat().st_size
 
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()

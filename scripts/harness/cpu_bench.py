@@ -13,7 +13,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from harness import BUILD
-from harness.case import WEIGHTS, Case
+from harness.case import WEIGHTS, Case, is_minilm
 from harness.cases import benchmarks
 from harness.command_line import add_only, add_peers, finish, positive
 from harness.detc import Detc, Failure, Limits
@@ -34,14 +34,14 @@ KEEP_BUFFERS = {
 def prepare(case: Case, folder: Path, detc: Detc) -> int:
     """Compiles and runs the case, and returns the bytes that it must move."""
     case.write(folder)
-    if case.graph.get("name") == "minilm":
+    if is_minilm(case.graph):
         # ONNX Runtime runs the published export, so every contender gets its weights.
         (folder / WEIGHTS).unlink()
         (folder / WEIGHTS).symlink_to(
             hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", WEIGHTS)
         )
     detc.compile(folder, "host")
-    return case.bytes + detc.run(folder, DEVICE).stat().st_size
+    return case.bytes_moved(detc.run(folder, DEVICE))
 
 
 def race(

@@ -106,7 +106,7 @@ class Session:
 
     def time_detc(self, case: Case) -> Timing:
         folder = self.folder(case)
-        timing = Timing(case.name, case.bytes + outputs(folder, DEVICE).stat().st_size)
+        timing = Timing(case.name, case.bytes_moved(outputs(folder, DEVICE)))
         try:
             flags = ["--seconds", 0.2, *(["--per-kernel"] if self.args.kernels else [])]
             timing.bench = self.detc.bench(folder, DEVICE, *flags)

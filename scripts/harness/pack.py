@@ -1,6 +1,7 @@
 """Packs a kit: detc, its libraries, these scripts, and the cases with the CPU's hashes."""
 
 import argparse
+import hashlib
 import json
 import os
 import re
@@ -18,6 +19,7 @@ from harness.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 
 SOURCES = ("scripts/gpu-check", "scripts/harness/**/*.py", "samples/*/graph.json")
 MAX_BYTES = 50_000_000
+SMALL_BYTES = 5_000_000
 # Starting CUDA takes far longer than a conformance case, so many share a process.
 MERGED_CASES = 20
 # These come with the system, and its GPU driver needs its own versions of them.
@@ -25,15 +27,21 @@ SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so")
 
 
 class Hasher:
-    """Finds the CPU's bits. They do not depend on the compiler, so they are cached by case."""
+    """Finds the CPU's bits, and caches them.
+
+    Only a fault in the compiler can make them depend on it. Small cases find such faults, and are
+    quick, so they alone are computed again for each new compiler.
+    """
 
     def __init__(self, detc: Detc, cache: Path, refresh: bool) -> None:
         self.detc, self.cache, self.refresh = detc, cache, refresh
+        self.compiler = hashlib.sha256(detc.program.read_bytes()).hexdigest()[:16]
         self.passed_over: dict[str, str] = {}
         cache.mkdir(parents=True, exist_ok=True)
 
     def hashes(self, case: Case) -> dict[str, str]:
-        cached = self.cache / f"{case.digest()}.json"
+        compiler = self.compiler if case.bytes <= SMALL_BYTES else "any"
+        cached = self.cache / f"{case.digest()}-{compiler}.json"
         if self.refresh or not cached.exists():
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)

@@ -26,7 +26,7 @@ class Timing:
     """One benchmark. `notes` say why a contender has no time, or how it got one."""
 
     name: str
-    bytes: int = 0  # Of the inputs, weights and outputs.
+    bytes: int = 0  # That the case must move, if that is known.
     ms: dict[str, float] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     bench: Json = field(default_factory=dict)  # All that `detc bench` printed.
@@ -36,7 +36,7 @@ class Timing:
         return f"{min(times) / self.ms[DETC]:.2f}" if times and self.ms.get(DETC) else ""
 
     def rate(self, ms: float | None) -> str:
-        return f"{self.bytes / ms / 1e6:.0f}" if ms else ""
+        return f"{self.bytes / ms / 1e6:.1f}" if ms and self.bytes else ""
 
 
 @dataclass
@@ -59,11 +59,8 @@ class Report:
                 for timing in self.timings
                 for who, note in timing.notes.items()
             ),
-            "Not passed": "\n".join(
-                f"- {check.status}, {check.section}, {check.name}: {one_line(check.detail)}"
-                for check in self.checks
-                if check.status != "passed"
-            ),
+            "Skipped": check_list(self.checks, "skipped"),
+            "Failed": check_list(self.checks, "failed"),
             "Times in ms": timing_table(self.timings),
             "Checks": check_table(self.checks),
             "Machine": facts,
@@ -86,6 +83,18 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     ruled = [[column[0], "---", *column[1:]] for column in columns]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in ruled]
     return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
+
+
+def check_list(checks: list[Check], status: str) -> str:
+    """Checks with the same cause share a line."""
+    causes: dict[tuple[str, str], list[str]] = {}
+    for check in checks:
+        if check.status == status:
+            causes.setdefault((check.section, one_line(check.detail)), []).append(check.name)
+    return "\n".join(
+        f"- {section}, {one_line(', '.join(names))}: {cause}"
+        for (section, cause), names in causes.items()
+    )
 
 
 def check_table(checks: list[Check]) -> str:

@@ -12,7 +12,7 @@ from conftest import BUILD, ROOT, execute
 from harness import tensors
 from harness.case import case, op, tensor
 from harness.cases import CHECKS, benchmarks
-from harness.detc import Detc
+from harness.detc import Detc, Failure
 from harness.pack import Hasher
 
 SCRIPT = ROOT / "scripts/gpu-check"
@@ -111,8 +111,18 @@ def test_packing_passes_over_only_the_case_that_does_not_compile(tmp_path):
     entries = hasher.entries("conformance", cases)
     assert [list(entry.hashes) for entry in entries] == [["exp:exp1", "neg:neg1"], ["abs1"]]
     assert list(hasher.passed_over) == ["no_such_op"]
-    cached = Hasher(Detc(tmp_path / "no-such-program"), tmp_path, refresh=False)
-    assert cached.hashes(cases[3]) == entries[1].hashes
+
+
+def test_a_new_compiler_renews_only_the_hashes_of_small_cases(tmp_path):
+    small, large = (case(str(n), op.neg(tensor("f32", n))) for n in (5, 2_000_000))
+    first = Hasher(Detc(BUILD / "detc"), tmp_path, refresh=False)
+    first.hashes(small)
+    known = first.hashes(large)
+    broken = Detc(write_script(tmp_path / "broken", "exit 3"))
+    assert Hasher(broken, tmp_path, refresh=False).hashes(large) == known
+    for again, refresh in ((small, False), (large, True)):
+        with pytest.raises(Failure, match="compile exited 3"):
+            Hasher(broken, tmp_path, refresh).hashes(again)
 
 
 def test_cases_have_distinct_names():

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from harness import tensors
-from harness.case import GRAPH, INPUTS, WEIGHTS, Json
+from harness.case import GRAPH, INPUTS, WEIGHTS, Json, is_minilm
 from harness.peers import Peer
 from harness.tensors import Array
 
@@ -37,7 +37,7 @@ class Problem:
 
     @property
     def is_minilm(self) -> bool:
-        return self.graph.get("name") == "minilm"
+        return is_minilm(self.graph)
 
     def ops(self) -> set[str]:
         return {node["op"] for node in self.graph["nodes"]}
