@@ -1,5 +1,6 @@
 #include "opt/pipeline.h"
 
+#include "opt/arg_extremes.h"
 #include "opt/common_subexpressions.h"
 #include "opt/dead_code.h"
 #include "opt/dense_indices.h"
@@ -31,6 +32,7 @@ constexpr Pass kPasses[] = {
     {"common-subexpressions", eliminate_common_subexpressions},
     {"simplify", simplify},        // Again, for what the passes above laid bare.
     {"prepack", prepack_weights},  // After simplify, which would merge its views.
+    {"arg-extremes", expand_arg_extremes, Scope::EachDevice, true},
     {"split-reductions", split_reductions, Scope::EachDevice, true},
 };
 constexpr std::string_view kFusion = "fusion";

@@ -18,6 +18,7 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
     case Hero::Dot: return schedule_dot(kernel, target);
     case Hero::Other: break;
   }
+  if (kernel.node.op == Op::Scan) return schedule_scan(kernel, target);
   fail("the op ", kernel.node.op, " cannot be compiled yet");
 }
 

@@ -12,6 +12,7 @@ Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& sh
 inline constexpr int kShortestTransposedAxis = 8;
 Schedule schedule_row_reduction(const Kernel& kernel);
 Schedule schedule_column_reduction(const Kernel& kernel, const Target& target);
+Schedule schedule_scan(const Kernel& kernel, const Target& target);
 Schedule schedule_dot(const Kernel& kernel, const Target& target);
 
 }  // namespace detc::cpu

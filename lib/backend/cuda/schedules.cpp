@@ -20,6 +20,7 @@ Schedule schedule(const Kernel& kernel) {
                                                 : schedule_tiled_dot(kernel);
     case Hero::Other: break;
   }
+  if (kernel.node.op == Op::Scan) return schedule_scan(kernel);
   fail("the op ", kernel.node.op, " cannot be compiled yet");
 }
 

@@ -12,6 +12,7 @@ Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& sh
 inline constexpr int kShortestTransposedAxis = 16;
 Schedule schedule_row_reduction(const Kernel& kernel);
 Schedule schedule_column_reduction(const Kernel& kernel);
+Schedule schedule_scan(const Kernel& kernel);
 Schedule schedule_tiled_dot(const Kernel& kernel);
 /// For at most kThinDotRows rows, where no element of `b` is read twice.
 Schedule schedule_thin_dot(const Kernel& kernel);

@@ -1,0 +1,323 @@
+#include "backend/scan.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/schedules.h"
+
+namespace detc::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+
+/// The most neighbours that a thread moves at once, in an axis that it must divide.
+int widest_vector(const Sweep& sweep, int64_t extent) {
+  return int(std::gcd(extent, std::min(4, kAccessBytes / size_of(sweep.dtype()))));
+}
+
+/// The last sweep starts with what the first left in the cache.
+Index block_number(Frame& frame, const Sweep& sweep, int64_t blocks) {
+  if (!sweep.writes_prefixes() || sweep.pieces() == 1) return frame.task();
+  return frame.variable(frame.value(Index(blocks - 1) - frame.task()), blocks);
+}
+
+/// The runs that fit in a block's share of a multiprocessor's shared memory.
+int64_t runs_per_tile(DType dtype) { return size_of(dtype) == 8 ? 16 : 32; }
+
+/// A tile is `runs` neighbouring runs of each of `rows` rows. A block takes a section of its rows,
+/// which is `tiles` tiles long.
+struct Tile {
+  int width;
+  int64_t run_length, runs, rows, tiles;
+
+  /// The distance between runs in shared memory. An odd number of vectors meets every bank.
+  int64_t pitch() const { return (run_length / width | 1) * width; }
+  int64_t span() const { return runs * run_length; }
+  int64_t slots() const { return rows * runs; }
+};
+
+Tile choose_tile(const Sweep& sweep) {
+  constexpr int64_t kWantedBlocks = 2 * kMultiprocessors;
+  constexpr int64_t kMaxSlots = 4 * kThreads;
+  const ScanShape& shape = sweep.shape();
+  const int64_t row_runs = ceil_div(shape.length, kChainRun);
+  const int64_t capacity = runs_per_tile(sweep.dtype());
+  Tile tile{shape.inner == 1 ? widest_vector(sweep, shape.length) : 1,
+            std::min(shape.length, kChainRun), std::min(row_runs, capacity), 1, 1};
+  if (sweep.chains_runs()) {
+    tile.tiles = ceil_div(row_runs, tile.runs);
+  } else {
+    tile.runs = std::min(tile.runs, ceil_div(row_runs * shape.columns(), kWantedBlocks));
+  }
+  if (tile.runs == row_runs) {
+    tile.rows = std::min({capacity * kChainRun / tile.span(), kMaxSlots / tile.runs,
+                          ceil_div(shape.columns(), kWantedBlocks)});
+  }
+  return tile;
+}
+
+/// All threads copy a tile to shared memory, with neighbours reading neighbours. There one thread
+/// scans each run, and then all write the tile out with its carries.
+class RowScan {
+ public:
+  RowScan(Frame& frame, const Sweep& sweep, const Tile& tile, const Index& row_group)
+      : frame_(frame),
+        sweep_(sweep),
+        tile_(tile),
+        thread_(frame.variable(thread_number(), kThreads)),
+        first_row_(row_group * tile.rows),
+        values_(frame.allocate(sweep.dtype(), tile.slots() * tile.pitch())),
+        carry_(sweep.neutral()) {}
+
+  void emit(const Index& section) {
+    frame_.loop(tile_.tiles, [&](const Index& number) {
+      first_run_ = (section * tile_.tiles + number) * tile_.runs;
+      fill();
+      block_barrier();
+      for_each_slot([&](const Index& slot) { scan_run(slot); });
+      if (sweep_.chains_runs()) {
+        block_barrier();
+        for_each_slot([&](const Index& slot) { chain_runs(slot); });
+      }
+      if (!sweep_.writes_prefixes()) return;
+      block_barrier();
+      drain();
+      if (tile_.tiles > 1) block_barrier();
+    });
+  }
+
+ private:
+  /// One of a thread's vectors. Past the tile's end, `number` is too large.
+  struct Vector {
+    Index number, row, along, slot, offset;
+  };
+
+  int64_t vectors() const { return tile_.rows * tile_.span() / tile_.width; }
+
+  std::vector<Vector> own_vectors() const {
+    std::vector<Vector> all;
+    for (int64_t first = 0; first < vectors(); first += kThreads) {
+      const Index element = (thread_ + first) * tile_.width;
+      const Index slot = element / tile_.run_length;
+      all.push_back({thread_ + first, first_row_ + element / tile_.span(),
+                     first_run_ * kChainRun + element % tile_.span(), slot,
+                     slot * tile_.pitch() + element % tile_.run_length});
+    }
+    return all;
+  }
+
+  /// A row past the last is the last again.
+  Place place(const Index& row, const Index& along, int64_t count = 1) {
+    const Index column = frame_.clamp(row, sweep_.shape().columns());
+    return {column / sweep_.shape().inner, along, column % sweep_.shape().inner, count};
+  }
+
+  Place terms_of(const Vector& vector) {
+    const int width = tile_.width;
+    return place(vector.row,
+                 frame_.clamp(vector.along / width, sweep_.shape().length / width) * width, width);
+  }
+
+  Index run_of(const Index& slot) const { return first_run_ + slot % tile_.runs; }
+  Place piece_of(const Index& slot) {
+    return place(first_row_ + slot / tile_.runs,
+                 frame_.clamp(run_of(slot) / (sweep_.piece() / kChainRun), sweep_.pieces()));
+  }
+
+  void for_each_slot(const std::function<void(const Index&)>& visit) {
+    frame_.loop(ceil_div(tile_.slots(), kThreads), [&](const Index& turn) {
+      const Index slot = turn * kThreads + thread_;
+      frame_.only_if({slot, tile_.slots()},
+                     [&] { visit(frame_.variable(frame_.value(slot), tile_.slots())); });
+    });
+  }
+
+  /// Gives each run of the tile one more carry, at this place among those that it has.
+  void keep_carry(const Index& slot, Reg carry, size_t place) {
+    const Pointer carries = frame_.allocate(sweep_.dtype(), tile_.slots());
+    store(frame_.address(carries, slot), carry);
+    carries_.insert(carries_.begin() + std::ptrdiff_t(place), carries);
+  }
+
+  void fill() {
+    const std::vector<Vector> own = own_vectors();
+    std::vector<Reg> terms;
+    terms.reserve(own.size());
+    for (const Vector& vector : own) terms.push_back(sweep_.read(frame_, terms_of(vector)));
+    for_each_slot([&](const Index& slot) {
+      for (Reg carry : sweep_.carries(frame_, piece_of(slot))) {
+        keep_carry(slot, carry, carries_.size());
+      }
+    });
+    for (size_t i = 0; i < own.size(); ++i) {
+      frame_.only_if({own[i].number, vectors()},
+                     [&] { store(frame_.address(values_, own[i].offset), terms[i]); });
+    }
+  }
+
+  void scan_run(const Index& slot) {
+    constexpr int64_t kBatchedTerms = 32;
+    const Variable running(sweep_.neutral());
+    const auto scan_batch = [&](const Index& batch, int64_t size) {
+      const Pointer first = frame_.address(values_, slot * tile_.pitch() + batch * kBatchedTerms);
+      std::vector<Reg> terms;
+      for (int64_t i = 0; i < size; i += tile_.width) terms.push_back(load(first + i, tile_.width));
+      for (int64_t i = 0; i < size; i += tile_.width) {
+        std::vector<Reg> prefixes(tile_.width);
+        for (int j = 0; j < tile_.width; ++j) {
+          running.set(prefixes[j] = sweep_.join(running.get(), lane(terms[i / tile_.width], j)));
+        }
+        if (sweep_.writes_prefixes()) store(first + i, from_lanes(prefixes));
+      }
+    };
+    const int64_t whole = tile_.run_length / kBatchedTerms;
+    frame_.loop(whole, [&](const Index& batch) { scan_batch(batch, kBatchedTerms); });
+    scan_batch(whole, tile_.run_length % kBatchedTerms);
+
+    if (sweep_.chains_runs()) {
+      totals_ = frame_.allocate(sweep_.dtype(), tile_.slots());
+      store(frame_.address(totals_, slot), running.get());
+    } else if (sweep_.writes_totals()) {
+      frame_.only_if({first_row_ + slot / tile_.runs, sweep_.shape().columns()}, [&] {
+        frame_.only_if({run_of(slot), sweep_.pieces()},
+                       [&] { sweep_.write_total(frame_, piece_of(slot), running.get()); });
+      });
+    }
+  }
+
+  /// Each run's thread chains all the totals of its row in the tile, and keeps what precedes it.
+  void chain_runs(const Index& slot) {
+    const Pointer totals = frame_.address(totals_, slot / tile_.runs * tile_.runs);
+    const Reg own = frame_.value(slot % tile_.runs);
+    Reg chain = carry_.get(), carry = chain;
+    for (int64_t run = 0; run < tile_.runs; ++run) {
+      chain = sweep_.join(chain, load(totals + run));
+      carry = select(own > run, chain, carry);
+    }
+    if (tile_.tiles > 1) carry_.set(chain);
+    keep_carry(slot, carry, 0);
+  }
+
+  void drain() {
+    for (const Vector& vector : own_vectors()) {
+      const Reg inside = both(both(frame_.holds({vector.number, vectors()}),
+                                   frame_.holds({vector.row, sweep_.shape().columns()})),
+                              frame_.holds({vector.along, sweep_.shape().length}));
+      if_then(both(inside, constant(DType::Bool, true)), [&] {
+        std::vector<Reg> carries;
+        carries.reserve(carries_.size());
+        for (Pointer level : carries_) carries.push_back(load(frame_.address(level, vector.slot)));
+        sweep_.write(frame_, terms_of(vector),
+                     load(frame_.address(values_, vector.offset), tile_.width), carries);
+      });
+    }
+  }
+
+  Frame& frame_;
+  const Sweep& sweep_;
+  const Tile tile_;
+  const Index thread_, first_row_;
+  const Pointer values_;
+  /// From the section's earlier tiles.
+  const Variable carry_;
+  Index first_run_;
+  Pointer totals_;
+  std::vector<Pointer> carries_;
+};
+
+Step scan_rows(const Sweep& sweep) {
+  const Tile tile = choose_tile(sweep);
+  const int64_t sections = ceil_div(sweep.shape().length, tile.span() * tile.tiles);
+  const int64_t groups = ceil_div(sweep.shape().columns(), tile.rows);
+  const auto emit = [=](Frame& frame) {
+    // Rows that are interleaved in memory are scanned at about the same time.
+    const int64_t together = tile.rows == 1 ? sweep.shape().inner : 1;
+    const Position at = unflatten(block_number(frame, sweep, groups * sections),
+                                  {groups / together, sections, together});
+    RowScan(frame, sweep, tile, at[0] * together + at[2]).emit(at[1]);
+  };
+  return {groups * sections, emit, kThreads};
+}
+
+/// A thread walks down one piece of `piece.count` neighbouring columns.
+void scan_column(Frame& frame, const Sweep& sweep, const Place& piece) {
+  constexpr int64_t kBytesInFlight = 128;
+  const int width = int(piece.count);
+  const int64_t batch = kBytesInFlight / (width * std::max(4, size_of(sweep.dtype())));
+  const int64_t length = sweep.shape().length, whole = length / kChainRun;
+  const int64_t runs_per_piece = sweep.piece() / kChainRun;
+  const std::vector<Reg> outer_carries = sweep.carries(frame, piece);
+  const Variable carry(sweep.neutral(width)), running(sweep.neutral(width));
+
+  const auto scan_batch = [&](const Index& first, int64_t size) {
+    std::vector<Reg> carries = outer_carries, terms(size);
+    if (sweep.chains_runs()) carries.insert(carries.begin(), carry.get());
+    const auto at = [&](int64_t i) { return Place{piece.outer, first + i, piece.inner, width}; };
+    for (int64_t i = 0; i < size; ++i) terms[i] = sweep.read(frame, at(i));
+    for (int64_t i = 0; i < size; ++i) {
+      running.set(sweep.join(running.get(), terms[i]));
+      if (sweep.writes_prefixes()) sweep.write(frame, at(i), running.get(), carries);
+    }
+  };
+  const auto scan_run = [&](const Index& run, int64_t size) {
+    running.set(sweep.neutral(width));
+    frame.loop(size / batch,
+               [&](const Index& number) { scan_batch(run * kChainRun + number * batch, batch); });
+    scan_batch(run * kChainRun + size / batch * batch, size % batch);
+    carry.set(sweep.join(carry.get(), running.get()));
+  };
+  const Reg first = frame.value(piece.along * runs_per_piece, DType::I64);
+  frame.loop(first, minimum(first + runs_per_piece, constant(DType::I64, whole)), whole,
+             [&](const Index& run) { scan_run(run, kChainRun); });
+  if (length % kChainRun != 0) {
+    frame.only_if({piece.along - (sweep.pieces() - 1), 1},
+                  [&] { scan_run(whole, length % kChainRun); });
+  }
+  sweep.write_total(frame, piece, carry.get());
+}
+
+Step scan_columns(const Sweep& sweep) {
+  constexpr int64_t kBusyThreads = kMultiprocessors * 1024;
+  constexpr int kColumnThreads = 128;
+  const ScanShape& shape = sweep.shape();
+  const int64_t pieces = shape.columns() * sweep.pieces();
+  int width = widest_vector(sweep, shape.inner);
+  while (width > 1 && pieces / width < kBusyThreads) width /= 2;
+  const int64_t threads = pieces / width, blocks = ceil_div(threads, kColumnThreads);
+  const auto emit = [=](Frame& frame) {
+    const Index thread = block_number(frame, sweep, blocks) * kColumnThreads +
+                         frame.variable(thread_number(), kColumnThreads);
+    frame.only_if({thread, threads}, [&] {
+      const Position at = unflatten(frame.variable(frame.value(thread), threads),
+                                    {shape.outer, sweep.pieces(), shape.inner / width});
+      scan_column(frame, sweep, {at[0], at[1], at[2] * width, width});
+    });
+  };
+  return {blocks, emit, kColumnThreads};
+}
+
+/// Whether too few columns lie side by side for their threads to share whole sectors.
+bool is_rows(const ScanShape& shape) {
+  constexpr int64_t kNarrow = 4;
+  return shape.inner == 1 || (shape.inner < kNarrow && shape.length >= kWarp);
+}
+
+/// A long piece is a whole row or column. That takes one sweep, but needs many to fill the device.
+int64_t choose_piece(const Kernel& kernel) {
+  const ScanShape shape = scan_shape(kernel);
+  if (shape.length > kLongPiece) return kChainRun;
+  if (!is_rows(shape)) return shape.columns() >= 128 * kMultiprocessors ? kLongPiece : kChainRun;
+  const bool few_tiles = shape.length <= 2 * kChainRun * runs_per_tile(kernel.node.type.dtype);
+  return few_tiles || shape.columns() >= 2 * kMultiprocessors ? kLongPiece : kChainRun;
+}
+
+}  // namespace
+
+Schedule schedule_scan(const Kernel& kernel) {
+  return Sweep::schedule(kernel, choose_piece(kernel), [](const Sweep& sweep) {
+    return is_rows(sweep.shape()) ? scan_rows(sweep) : scan_columns(sweep);
+  });
+}
+
+}  // namespace detc::cuda
