@@ -78,6 +78,11 @@ Reg shuffle_up(Reg x, int distance) {
   return shuffle_words(Intrinsic::nvvm_shfl_sync_up_i32, x, constant(DType::I32, distance));
 }
 
+Reg warp_sum(Reg x) {
+  return {ir().CreateIntrinsic(Intrinsic::nvvm_redux_sync_add, {x.value(), all_threads()}),
+          x.dtype()};
+}
+
 Reg ballot(Reg condition) {
   return {
       ir().CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {all_threads(), condition.value()}),

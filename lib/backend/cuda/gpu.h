@@ -25,6 +25,8 @@ Reg shuffle_xor(Reg x, int mask);
 Reg shuffle(Reg x, Reg source);
 /// `x` as the thread `distance` below holds it. The first `distance` threads get their own.
 Reg shuffle_up(Reg x, int distance);
+/// The sum of a 32-bit integer over the warp.
+Reg warp_sum(Reg x);
 /// A `u32` whose bit i is the `bool` of the warp's thread i.
 Reg ballot(Reg condition);
 /// A `u32` with a bit for each of the warp's threads whose `x` has the same bits. Its time grows

@@ -21,6 +21,8 @@ Schedule schedule(const Kernel& kernel) {
     case Hero::Other: break;
   }
   if (kernel.node.op == Op::Scan) return schedule_scan(kernel);
+  if (kernel.node.op == Op::ArgSort) return schedule_sort(kernel);
+  if (kernel.node.op == Op::TopK) return schedule_top_k(kernel);
   fail("the op ", kernel.node.op, " cannot be compiled yet");
 }
 

@@ -7,6 +7,8 @@ namespace detc::cuda {
 
 Schedule schedule(const Kernel& kernel);
 
+Schedule schedule_sort(const Kernel& kernel);
+Schedule schedule_top_k(const Kernel& kernel);
 Schedule schedule_loop(const Kernel& kernel);
 Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& shape);
 inline constexpr int kShortestTransposedAxis = 16;

@@ -1,0 +1,134 @@
+#include "backend/cuda/block_ranking.h"
+
+#include <algorithm>
+
+namespace detc::cuda {
+namespace {
+
+Reg zero() { return constant(DType::U32, 0); }
+
+/// The warp's threads that have this digit. `match` would take longer the more digits there are.
+Reg threads_with(Reg digit, int bits) {
+  Reg threads = ~zero();
+  for (int bit = 0; bit < bits; ++bit) {
+    const Reg is_set = (digit & (1 << bit)) != 0;
+    const Reg votes = ballot(is_set);
+    threads = threads & select(is_set, votes, ~votes);
+  }
+  return threads;
+}
+
+}  // namespace
+
+std::vector<Record> Tile::read(const List& list, const Index& first, const Index& thread) const {
+  std::vector<Record> records;
+  records.reserve(items);
+  for (int i = 0; i < items; ++i) records.push_back(list.read_padded(first + position(thread, i)));
+  return records;
+}
+
+Reg sum_of_earlier_warps(Frame& frame, const Index& thread, Reg total) {
+  const int64_t warps = thread.high() / kWarp + 1;
+  const Index warp = thread / kWarp, lane = thread % kWarp;
+  const Pointer totals = frame.allocate(DType::U32, warps);
+  frame.only_if({lane - (kWarp - 1), 1}, [&] { store(frame.address(totals, warp), total); });
+  block_barrier();
+  const Reg other = load(frame.address(totals, lane % warps));
+  return warp_sum(select(frame.value(lane) < frame.value(warp), other, zero()));
+}
+
+Reg sum_of_earlier_threads(Frame& frame, const Index& thread, Reg x) {
+  const Reg lane = frame.value(thread % kWarp);
+  Reg sum = x;
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    sum = sum + select(lane >= distance, shuffle_up(sum, distance), zero());
+  }
+  return sum_of_earlier_warps(frame, thread, sum) + sum - x;
+}
+
+DigitRanking::DigitRanking(Frame& frame, Tile tile, Index thread, int bits)
+    : frame_(frame),
+      tile_(tile),
+      thread_(std::move(thread)),
+      bits_(bits),
+      pairs_(std::max(kWarp, 1 << (bits - 1))),
+      counters_(frame.allocate(DType::U32, int64_t{tile.warps()} * pairs_)) {}
+
+void DigitRanking::sort(const std::vector<Record>& records, const List& sorted,
+                        Reg first_bit) const {
+  clear();
+  std::vector<Reg> ranks;
+  ranks.reserve(records.size());
+  for (const Record& record : records) ranks.push_back(count(record.digit(bits_, first_bit)));
+  block_barrier();
+  turn_counts_into_places();
+  block_barrier();
+  for (size_t i = 0; i < records.size(); ++i) {
+    const Reg first = load(own_counters() + records[i].digit(bits_, first_bit));
+    sorted.write(frame_.variable(convert(first, DType::U32) + ranks[i], tile_.size()), records[i]);
+  }
+}
+
+Reg DigitRanking::first_place(const Index& digit) const {
+  return convert(load(frame_.address(counters_.as(DType::U16), digit)), DType::U32);
+}
+
+Pointer DigitRanking::own_counters() const {
+  return frame_.address(counters_, thread_ / kWarp * pairs_).as(DType::U16);
+}
+
+void DigitRanking::clear() const {
+  const int width = std::min(4, pairs_ / kWarp);
+  for (int first = 0; first < pairs_; first += kWarp * width) {
+    store(frame_.address(own_counters().as(DType::U32), thread_ % kWarp * width + first),
+          splat(zero(), width));
+  }
+  warp_barrier();
+}
+
+/// Counts one record of each thread, and returns how many of the warp's had its digit before it.
+Reg DigitRanking::count(Reg digit) const {
+  const Reg peers = threads_with(digit, bits_);
+  const Pointer counter = own_counters() + digit;
+  const Reg before = convert(load(counter), DType::U32);
+  warp_barrier();
+  store(counter, convert(before + count_ones(peers), DType::U16));
+  warp_barrier();
+  return before + count_ones(peers & threads_below());
+}
+
+/// Sums the counters in the order of digits, and of warps within a digit.
+void DigitRanking::turn_counts_into_places() const {
+  const int owned = std::max(1, pairs_ / tile_.threads);
+  const Bound owns{thread_ * owned, pairs_};
+  const auto address = [&](int warp, int i) {
+    return frame_.address(counters_, thread_ * owned + i + int64_t{warp} * pairs_);
+  };
+  std::vector<Variable> totals;
+  totals.reserve(owned);
+  for (int i = 0; i < owned; ++i) totals.emplace_back(zero());
+  frame_.only_if(owns, [&] {
+    for (int i = 0; i < owned; ++i) {
+      for (int warp = 0; warp < tile_.warps(); ++warp) {
+        totals[i].set(totals[i].get() + load(address(warp, i)));
+      }
+    }
+  });
+  const auto both_halves = [](Reg pair) { return (pair & 0xFFFF) + (pair >> 16); };
+  Reg sum = zero();
+  for (const Variable& total : totals) sum = sum + both_halves(total.get());
+  Reg first = sum_of_earlier_threads(frame_, thread_, sum);
+  frame_.only_if(owns, [&] {
+    for (int i = 0; i < owned; ++i) {
+      Reg places = first + ((first + totals[i].get()) << 16);
+      for (int warp = 0; warp < tile_.warps(); ++warp) {
+        const Reg counts = load(address(warp, i));
+        store(address(warp, i), places);
+        places = places + counts;
+      }
+      first = first + both_halves(totals[i].get());
+    }
+  });
+}
+
+}  // namespace detc::cuda
