@@ -132,8 +132,8 @@ Tensor scatter(const Node& node, const std::vector<Tensor>& operands) {
   const auto& [indexing, combine] = node.get<ScatterAttributes>();
   const Tensor& updates = operands[1];
   const Dims& shape = updates.type().shape;
-  const Dims places = indexed_places(indexing, shape, node.type.shape,
-                                     std::span(operands).subspan(2), /*clamp=*/false);
+  const auto starts = std::span(operands).subspan(2, indexing.indexed.size());
+  const Dims places = indexed_places(indexing, shape, node.type.shape, starts, /*clamp=*/false);
 
   // With the index vectors' axes first, an update's number gives its turn in its slot.
   const Dims vectors_first =
@@ -168,7 +168,8 @@ Tensor evaluate_hero(const Node& node, const std::vector<Tensor>& operands) {
     case Op::ArgMax: return arg_extreme(node, operands[0]);
     case Op::ArgSort: return sort(node, operands[0], node.get<SortAttributes>().descending);
     case Op::TopK: return sort(node, operands[0], /*descending=*/true);
-    case Op::Scatter: return scatter(node, operands);
+    case Op::Scatter:
+    case Op::RowScatter: return scatter(node, operands);
     default: DETC_UNREACHABLE();
   }
 }

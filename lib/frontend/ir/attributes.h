@@ -72,6 +72,9 @@ struct Indexing {
 
 /// Scatter: updates combine in chain order, row-major over `index_axes`. A half-precision Add or
 /// Mul keeps `f32` within a slot; elements that get no update keep their bits.
+/// RowScatter(x [B, S, W], updates [B, N, W], slots [B, N]) is the Scatter in which update (b, n)
+/// goes to row (b, slots[b, n]). Slots are unsigned and at most S, which drops the update. A fourth
+/// operand, if there is one, is their ArgSort in `i32`.
 struct ScatterAttributes {
   Indexing indexing;
   Combine combine = Combine::Set;

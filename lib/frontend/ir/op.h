@@ -80,6 +80,7 @@ enum class Op : uint8_t {
   ArgSort,
   TopK,
   Scatter,
+  RowScatter,
 };
 
 constexpr bool is_elementwise(Op op) { return op >= Op::Neg && op <= Op::Bitcast; }
