@@ -6,6 +6,7 @@
 #include "opt/dense_indices.h"
 #include "opt/fold_constants.h"
 #include "opt/prepack.h"
+#include "opt/scatter_expander.h"
 #include "opt/simplify.h"
 #include "opt/split_reductions.h"
 #include "support/error.h"
@@ -29,10 +30,12 @@ constexpr Pass kPasses[] = {
     {"simplify", simplify},
     {"fold-constants", fold_constants},
     {"dense-indices", expand_dense_indices},
+    {"scatter-expander", expand_scatters},  // After dense-indices, which needs no sort.
     {"common-subexpressions", eliminate_common_subexpressions},
     {"simplify", simplify},        // Again, for what the passes above laid bare.
     {"prepack", prepack_weights},  // After simplify, which would merge its views.
     {"arg-extremes", expand_arg_extremes, Scope::EachDevice, true},
+    {"scatter-expander", sort_scatter_slots, Scope::Gpu},
     {"split-reductions", split_reductions, Scope::EachDevice, true},
 };
 constexpr std::string_view kFusion = "fusion";

@@ -1,6 +1,7 @@
 #include "backend/cpu/schedules.h"
 
 #include "backend/reduction.h"
+#include "backend/scatter.h"
 #include "support/error.h"
 
 namespace detc::cpu {
@@ -21,6 +22,8 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
   if (kernel.node.op == Op::Scan) return schedule_scan(kernel, target);
   if (kernel.node.op == Op::ArgSort) return schedule_sort(kernel);
   if (kernel.node.op == Op::TopK) return schedule_top_k(kernel);
+  if (kernel.node.op == Op::Scatter) return schedule_plain_scatter(kernel);
+  if (kernel.node.op == Op::RowScatter) return schedule_row_scatter(kernel, target);
   fail("the op ", kernel.node.op, " cannot be compiled yet");
 }
 

@@ -16,5 +16,6 @@ Schedule schedule_row_reduction(const Kernel& kernel);
 Schedule schedule_column_reduction(const Kernel& kernel, const Target& target);
 Schedule schedule_scan(const Kernel& kernel, const Target& target);
 Schedule schedule_dot(const Kernel& kernel, const Target& target);
+Schedule schedule_row_scatter(const Kernel& kernel, const Target& target);
 
 }  // namespace detc::cpu

@@ -1,6 +1,7 @@
 #include "backend/cuda/schedules.h"
 
 #include "backend/reduction.h"
+#include "backend/scatter.h"
 #include "support/error.h"
 
 namespace detc::cuda {
@@ -23,6 +24,8 @@ Schedule schedule(const Kernel& kernel) {
   if (kernel.node.op == Op::Scan) return schedule_scan(kernel);
   if (kernel.node.op == Op::ArgSort) return schedule_sort(kernel);
   if (kernel.node.op == Op::TopK) return schedule_top_k(kernel);
+  if (kernel.node.op == Op::Scatter) return schedule_plain_scatter(kernel);
+  if (kernel.node.op == Op::RowScatter) return schedule_row_scatter(kernel);
   fail("the op ", kernel.node.op, " cannot be compiled yet");
 }
 

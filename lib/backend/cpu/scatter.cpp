@@ -1,0 +1,152 @@
+#include "backend/scatter.h"
+
+#include "backend/analysis.h"
+#include "backend/cpu/schedules.h"
+#include "backend/cpu/tiling.h"
+
+// A task owns a block of the result: some rows of one batch, and some of their columns. It goes
+// through all of the batch's updates in order, and applies those that fall in its block.
+namespace detc::cpu {
+namespace {
+
+/// Larger blocks live in the workspace, so that not every thread has room for one.
+constexpr int64_t kMaxScratchBytes = 1 << 20;
+/// The updates that are sifted at a time.
+constexpr int64_t kSifted = 2048;
+constexpr int64_t kCacheLine = 64;
+/// How far ahead of the current update its successors are fetched.
+constexpr int64_t kFetchBytes = 4096;
+
+/// The columns of a block: a divisor of the row that is still long enough to stream.
+int64_t block_columns(const RowShape& shape, int element_bytes) {
+  const int64_t shortest = (shape.rows == 1 ? 256 : 2048) / element_bytes;
+  for (int64_t columns = shortest; columns < std::min(shape.columns, 16 * shortest); ++columns) {
+    if (shape.columns % columns == 0) return columns;
+  }
+  return shape.columns;
+}
+
+/// Each range of rows costs one more look at every slot, so that is kept to a small part of the
+/// work.
+int64_t row_ranges(const RowShape& shape, int64_t columns) {
+  constexpr int64_t kElementsPerLook = 16;
+  const int64_t work = (shape.rows + shape.updates) * columns;
+  const int64_t ranges = std::min(work / kElementsPerLook / shape.updates, work / kTaskCost);
+  return std::clamp<int64_t>(ranges, 1, shape.rows);
+}
+
+class RowScatter {
+ public:
+  RowScatter(const Kernel& kernel, const Target& target) : shape_(kernel) {
+    const int element_bytes = size_of(Combiner(kernel).wide());
+    block_.row_length = shape_.columns;
+    block_.columns = block_columns(shape_, element_bytes);
+    block_.rows = ceil_div(shape_.rows, row_ranges(shape_, block_.columns));
+    block_.updates = shape_.updates;
+    block_.vector_width =
+        std::min(width_for(block_.columns), 4 * target.vector_bytes / std::max(4, element_bytes));
+    blocks_ = {shape_.batches, ceil_div(shape_.rows, block_.rows), shape_.columns / block_.columns};
+    bytes_ = OwnedSlots::bytes(kernel, block_);
+  }
+
+  int64_t tasks() const { return product(blocks_); }
+  int64_t workspace_bytes() const { return bytes_ <= kMaxScratchBytes ? 0 : bytes_ * tasks(); }
+
+  void emit(Frame& frame) const {
+    const Position block = unflatten(frame.task(), blocks_);
+    const Reg first = frame.value(block[1] * block_.rows);
+    const Reg rows = minimum(shape_.rows - first, frame.value(block_.rows));
+    const Reg start = frame.value(block[0] * shape_.rows) + first;
+    const Index column = block[2] * block_.columns;
+    const Pointer memory = workspace_bytes() == 0
+                               ? frame.allocate(DType::U8, bytes_)
+                               : frame.address(frame.workspace(), frame.task() * bytes_);
+    const Task task{frame,
+                    {frame, block_, memory, start, start + rows, column},
+                    block[0] * shape_.updates,
+                    column,
+                    convert(first, DType::U64),
+                    convert(rows, DType::U64)};
+    blocks_[1] == 1 ? apply_all(task) : apply_own(task);
+    task.slots.finish();
+  }
+
+ private:
+  struct Task {
+    Frame& frame;
+    OwnedSlots slots;
+    Index first_update, column;
+    Reg first_row, rows;
+
+    /// Counted from the block's first row, and so at least `rows` if it lies outside.
+    Reg row_of(const Index& update) const {
+      return convert(read(frame, ScatterOperand::Slots, first_update + update), DType::U64) -
+             first_row;
+    }
+  };
+
+  Index source(const Task& task, const Index& update) const {
+    return (task.first_update + update) * shape_.columns + task.column;
+  }
+
+  void apply_all(const Task& task) const {
+    task.frame.loop(shape_.updates, [&](const Index& update) {
+      const Reg row = task.row_of(update);
+      if_then(row < task.rows, [&] { task.slots.update(row, source(task, update)); });
+    });
+  }
+
+  // No branch could predict which updates are the block's, so they are listed without one.
+  void apply_own(const Task& task) const {
+    Frame& frame = task.frame;
+    const Pointer own = frame.allocate(DType::I64, kSifted);
+    const auto listed = [&](Reg i) { return frame.variable(load(own + i), shape_.updates); };
+    const int64_t row_bytes = block_.columns * size_of(frame.kernel().node.type.dtype);
+    const int64_t ahead = ceil_div(kFetchBytes, std::max(row_bytes, kCacheLine));
+    const Reg zero = frame.value(0), end = frame.value(shape_.updates);
+    const auto sift = [&](Reg first) {
+      const Variable count(zero);
+      frame.loop(first, minimum(first + kSifted, end), shape_.updates, [&](const Index& update) {
+        store(own + count.get(), frame.value(update));
+        count.set(count.get() + convert(task.row_of(update) < task.rows, DType::I64));
+      });
+      for_range(zero, count.get(), [&](Reg i) {
+        fetch(frame, source(task, listed(minimum(i + ahead, count.get() - 1))));
+        const Index update = listed(i);
+        task.slots.update(task.row_of(update), source(task, update));
+      });
+    };
+    for_range(zero, end, sift, kSifted);
+  }
+
+  /// Asks for the first lines of an update, from each tensor in which they are side by side.
+  void fetch(Frame& frame, const Index& element) const {
+    constexpr int64_t kMostBytes = 512;
+    const Kernel& kernel = frame.kernel();
+    constexpr int kAxis = int(ScatterOperand::Updates);
+    for (ExprId id : needed_by(kernel, {kernel.operands[kAxis]})) {
+      const Expr& expr = kernel[id];
+      if (expr.kind != Expr::Kind::Load || expr.index != kernel.axis(kAxis)) continue;
+      const Pointer start = frame.address(frame.parameter(int(expr.number)), element).as(DType::U8);
+      const int64_t bytes = std::min(block_.columns * size_of(expr.dtype), kMostBytes);
+      for (int64_t offset = 0; offset < bytes; offset += kCacheLine) prefetch(start + offset);
+    }
+  }
+
+  RowShape shape_;
+  OwnedSlots::Shape block_;
+  /// How many there are along the batches, the rows and the columns.
+  Dims blocks_;
+  int64_t bytes_;
+};
+
+}  // namespace
+
+Schedule schedule_row_scatter(const Kernel& kernel, const Target& target) {
+  const RowScatter scatter(kernel, target);
+  return {"scatter",
+          {{scatter.tasks(), [=](Frame& frame) { scatter.emit(frame); }}},
+          scatter.workspace_bytes()};
+}
+
+}  // namespace detc::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "frontend/ir/graph.h"
+
+namespace detc {
+
+/// Brings every scatter to the one form that has parallel kernels: each update is a row, and one
+/// number names its slot. Windows that may overlap are cut into updates that cannot.
+///
+///   before:  y = scatter(x[9, 8, 64], u[500, 2, 64], i[500], j[500])
+///   after:   s = select(i <= 8 and j <= 6, 8 * i + j + iota(2), 72)
+///            y = row_scatter(x[1, 72, 64], u[1, 1000, 64], s[1, 1000])
+Graph expand_scatters(const Graph& graph);
+
+/// Gives a RowScatter the stable order of its slots, so that a GPU's thread finds a slot's updates
+/// side by side. Known slots are sorted here. A scatter of few updates needs no order.
+///
+///   after:   y = row_scatter(x, u, s, argsort(s, key_bits=7))
+Graph sort_scatter_slots(const Graph& graph);
+
+}  // namespace detc
