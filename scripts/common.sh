@@ -69,7 +69,8 @@ install_test_tools() {
   install_python "$VENV" test
   if ! command -v nvcc >/dev/null; then
     install_python "$VENV" cuda
-    PATH=$PATH:$(echo "$VENV"/lib/python3*/site-packages/nvidia/cu13/bin)
+    CUDA_HOME=$(echo "$VENV"/lib/python3*/site-packages/nvidia/cu13)
+    export CUDA_HOME PATH=$PATH:$CUDA_HOME/bin
   fi
 }
 
