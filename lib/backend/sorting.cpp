@@ -60,7 +60,8 @@ Record Record::pack(RecordFormat format, Reg key, Reg index) {
 }
 
 Record Record::padding(RecordFormat format) {
-  return pack(format, constant(format.key(), low_bits(format.key_bits)), constant(DType::U32, 0));
+  return pack(format, constant(format.key(), low_bits(format.key_bits)),
+              constant(DType::U32, low_bits(format.index_bits)));
 }
 
 Reg Record::key() const { return convert(word >> key_shift(format), format.key()); }
@@ -170,6 +171,7 @@ Record List::read(const Index& position) const {
 }
 
 Record List::read_padded(const Index& position) const {
+  if (position.low() >= length_) return Record::padding(format_);
   Record record = read(frame_.clamp(position, length_));
   if (const Reg inside = frame_.holds({position, length_}); inside.defined()) {
     record.word = select(inside, record.word, Record::padding(format_).word);

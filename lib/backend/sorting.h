@@ -32,7 +32,7 @@ struct Record {
   Reg split_index;
 
   static Record pack(RecordFormat format, Reg key, Reg index);
-  /// Has the largest key, so a stable sort leaves it behind all records that start before it.
+  /// Has the largest key and index, so it sorts after all records that start before it.
   static Record padding(RecordFormat format);
 
   Reg key() const;

@@ -65,7 +65,7 @@ TEST_CASE("a sort takes any axis, computed keys and other operands") {
 
 TEST_CASE("narrow keys take only the passes that they need") {
   for (const auto& [length, bits, launches] :
-       {std::tuple(1'100'000, 17, 6), std::tuple(20'000, 9, 2), std::tuple(16'384, 13, 1)}) {
+       {std::tuple(1'100'000, 17, 6), std::tuple(20'000, 19, 4), std::tuple(16'384, 13, 1)}) {
     const Graph graph = narrow_argsort(cat('[', length, ']'), bits);
     Tensor keys({DType::U32, {length}});
     for (int64_t i = 0; i < length; ++i)

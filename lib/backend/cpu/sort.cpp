@@ -10,6 +10,8 @@ namespace {
 
 /// Up to here, comparing all pairs in vectors beats a radix sort.
 constexpr int64_t kLongestCompared = 192;
+/// Up to here, a pass over the row for each record wanted beats both.
+constexpr int64_t kMostMinima = 32;
 constexpr int64_t kCostPerRecord = 32;
 constexpr int kCopyWidth = 16;
 
@@ -59,6 +61,30 @@ void sort_by_comparing(Frame& frame, const List& list, const List& to) {
   });
   frame.loop(to.length(), [&](const Index& i) {
     to.write(i, list.read(frame.variable(load(frame.address(order, i)), length)));
+  });
+}
+
+/// Takes the smallest record that is left, again and again. A word orders by key and then by index.
+void sort_by_minima(Frame& frame, const List& list, const List& to) {
+  const RecordFormat format = list.format();
+  const int most = 2 * current_target().vector_bytes / size_of(format.word());
+  const int width = std::min(most, width_for(list.length() + 1) / 2);
+  const Variable lowest(constant(format.word(), 0));
+  frame.loop(to.length(), [&](const Index& place) {
+    // Words below `lowest` wrap around, and so seem the largest.
+    const auto excess = [&](const Index& first) {
+      return list.read(first + lanes(width)).word - lowest.get();
+    };
+    const Variable least(excess(list.length() - width));
+    frame.loop((list.length() - 1) / width,
+               [&](const Index& i) { least.set(minimum(least.get(), excess(i * width))); });
+    Reg folded = least.get();
+    for (int half = width / 2; half > 0; half /= 2) {
+      folded = minimum(sub_lanes(folded, 0, half), sub_lanes(folded, half, half));
+    }
+    const Reg word = folded + lowest.get();
+    to.write(place, {format, word, {}});
+    lowest.set(word + 1);
   });
 }
 
@@ -201,6 +227,8 @@ void copy_records(Frame& frame, const List& from, const List& to) {
 }
 
 void sort_in_task(Frame& frame, const List& list, const List& to) {
+  const bool takes_few = to.length() <= std::min(kMostMinima, list.length() / 4);
+  if (takes_few && !list.format().is_split()) return sort_by_minima(frame, list, to);
   (list.length() <= kLongestCompared ? sort_by_comparing : sort_by_digits)(frame, list, to);
 }
 

@@ -6,8 +6,8 @@ namespace detc::cpu {
 
 /// Copies `from`, in vectors, to `to`, which is at least as long.
 void copy_records(Frame& frame, const List& from, const List& to);
-/// Writes the first records of `list`, in stable order, to `to`, and may overwrite `list`, which
-/// lies in scratch memory.
+/// Writes the first records of `list`, in order, to `to`. `list` lies in scratch memory, may be
+/// overwritten, and has equal keys in the order of their indices.
 void sort_in_task(Frame& frame, const List& list, const List& to);
 /// A step whose tasks call `visit` on each of `count` items, which take `cost` instructions each.
 Step step_over(int64_t count, int64_t cost, std::function<void(Frame&, const Index&)> visit);

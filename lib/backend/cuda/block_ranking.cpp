@@ -7,23 +7,37 @@ namespace {
 
 Reg zero() { return constant(DType::U32, 0); }
 
-/// The warp's threads that have this digit. `match` would take longer the more digits there are.
-Reg threads_with(Reg digit, int bits) {
-  Reg threads = ~zero();
-  for (int bit = 0; bit < bits; ++bit) {
-    const Reg is_set = (digit & (1 << bit)) != 0;
-    const Reg votes = ballot(is_set);
-    threads = threads & select(is_set, votes, ~votes);
-  }
-  return threads;
-}
-
 }  // namespace
 
-std::vector<Record> Tile::read(const List& list, const Index& first, const Index& thread) const {
-  std::vector<Record> records;
-  records.reserve(items);
-  for (int i = 0; i < items; ++i) records.push_back(list.read_padded(first + position(thread, i)));
+std::vector<Record> Tile::read(Frame& frame, const List& list, const Index& first,
+                               const Index& thread) const {
+  const auto read_all = [&](const Index& start) {
+    std::vector<Record> records;
+    records.reserve(items);
+    for (int i = 0; i < items; ++i)
+      records.push_back(list.read_padded(start + position(thread, i)));
+    return records;
+  };
+  const Bound is_whole{first, list.length() - size() + 1};
+  if (first.is_constant() || first.high() < is_whole.extent) return read_all(first);
+
+  // Only a list's last tile pays for its bounds.
+  std::vector<Record> records(items, Record::padding(list.format()));
+  std::vector<Variable> words, indices;
+  for (const Record& record : records) {
+    words.emplace_back(record.word);
+    if (list.format().is_split()) indices.emplace_back(record.split_index);
+  }
+  const auto assign = [&](const std::vector<Record>& values) {
+    for (size_t i = 0; i < words.size(); ++i) words[i].set(values[i].word);
+    for (size_t i = 0; i < indices.size(); ++i) indices[i].set(values[i].split_index);
+  };
+  if_then(
+      frame.holds(is_whole),
+      [&] { assign(read_all(frame.variable(frame.value(first), is_whole.extent))); },
+      [&] { assign(read_all(first.high())); });
+  for (size_t i = 0; i < words.size(); ++i) records[i].word = words[i].get();
+  for (size_t i = 0; i < indices.size(); ++i) records[i].split_index = indices[i].get();
   return records;
 }
 
@@ -57,15 +71,19 @@ DigitRanking::DigitRanking(Frame& frame, Tile tile, Index thread, int bits)
 void DigitRanking::sort(const std::vector<Record>& records, const List& sorted,
                         Reg first_bit) const {
   clear();
-  std::vector<Reg> ranks;
-  ranks.reserve(records.size());
-  for (const Record& record : records) ranks.push_back(count(record.digit(bits_, first_bit)));
+  // Two to a register, which the records need.
+  std::vector<Reg> ranks((records.size() + 1) / 2, zero());
+  for (size_t i = 0; i < records.size(); ++i) {
+    const Reg rank = count(records[i].digit(bits_, first_bit));
+    ranks[i / 2] = opaque(ranks[i / 2] + (rank << i % 2 * 16));
+  }
   block_barrier();
   turn_counts_into_places();
   block_barrier();
   for (size_t i = 0; i < records.size(); ++i) {
     const Reg first = load(own_counters() + records[i].digit(bits_, first_bit));
-    sorted.write(frame_.variable(convert(first, DType::U32) + ranks[i], tile_.size()), records[i]);
+    const Reg rank = ranks[i / 2] >> i % 2 * 16 & 0xFFFF;
+    sorted.write(frame_.variable(convert(first, DType::U32) + rank, tile_.size()), records[i]);
   }
 }
 
@@ -88,7 +106,7 @@ void DigitRanking::clear() const {
 
 /// Counts one record of each thread, and returns how many of the warp's had its digit before it.
 Reg DigitRanking::count(Reg digit) const {
-  const Reg peers = threads_with(digit, bits_);
+  const Reg peers = match_low_bits(digit, bits_);
   const Pointer counter = own_counters() + digit;
   const Reg before = convert(load(counter), DType::U32);
   warp_barrier();

@@ -18,8 +18,9 @@ struct Tile {
   Index position(const Index& thread, int item) const {
     return (thread / kWarp * items + item) * kWarp + thread % kWarp;
   }
-  /// The thread's records, of those from `first` on, with padding past the list's end.
-  std::vector<Record> read(const List& list, const Index& first, const Index& thread) const;
+  /// The thread's records, with padding past the list's end. `first` is a multiple of the size.
+  std::vector<Record> read(Frame& frame, const List& list, const Index& first,
+                           const Index& thread) const;
 };
 
 // Sums of `u32` numbers. Each has a block barrier, and needs another before its code runs again.

@@ -1,5 +1,6 @@
 #include "backend/cuda/gpu.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "backend/llvm_state.h"
@@ -96,6 +97,23 @@ Reg match(Reg x) {
               wide ? Intrinsic::nvvm_match_any_sync_i64 : Intrinsic::nvvm_match_any_sync_i32,
               {all_threads(), convert(bits, wide ? DType::U64 : DType::U32).value()}),
           DType::U32};
+}
+
+Reg match_low_bits(Reg x, int bits) {
+  // As text, since `ptxas` makes half as many instructions of this form as of what LLVM prefers.
+  std::string text = "{ .reg .pred set; .reg .b32 votes; mov.b32 $0, -1;";
+  for (int bit = 0; bit < bits; ++bit) {
+    text += cat("\n\tand.b32 votes, $1, ", 1U << bit, "; setp.ne.u32 set, votes, 0;",
+                " vote.sync.ballot.b32 votes, set, -1; @!set not.b32 votes, votes;",
+                " and.b32 $0, $0, votes;");
+  }
+  llvm::Type* word = ir().getInt32Ty();
+  llvm::CallInst* call =
+      ir().CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false),
+                                           text + " }", "=&r,r", /*hasSideEffects=*/true),
+                      {x.value()});
+  call->setConvergent();
+  return {call, DType::U32};
 }
 
 Reg threads_below() {

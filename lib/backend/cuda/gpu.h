@@ -32,6 +32,8 @@ Reg ballot(Reg condition);
 /// A `u32` with a bit for each of the warp's threads whose `x` has the same bits. Its time grows
 /// with the number of different values.
 Reg match(Reg x);
+/// The same for the low `bits` bits of a `u32`, by one vote for each, whatever the values.
+Reg match_low_bits(Reg x, int bits);
 /// A `u32` with a bit for each of the warp's threads below this one.
 Reg threads_below();
 

@@ -6,13 +6,19 @@
 namespace detc::cuda {
 namespace {
 
-constexpr int kMostDigitBits = 9;
 /// With no more tiles in a row, each block sums their counts itself, which saves a launch.
 constexpr int64_t kMostTilesUnscanned = 32;
 
+/// The operand's indices are positions, so within a tile fewer bits tell them, and a record often
+/// fits a smaller word.
+RecordFormat format_in_tile(const Lists& lists, Tile tile) {
+  if (lists.place != Lists::Place::Operand) return lists.format;
+  return {lists.format.key_bits, bits_to_count(tile.size())};
+}
+
 Tile choose_tile(const Lists& lists) {
   // A large tile writes longer stretches of each digit, if there are enough to fill the device.
-  const int bytes = lists.format.bytes();
+  const int bytes = format_in_tile(lists, {512, 16}).bytes();
   const Tile large{512, bytes == 4 ? 16 : bytes == 8 ? 12 : 8};
   return lists.rows * lists.length >= kMultiprocessors * large.size() ? large : Tile{256, 8};
 }
@@ -38,9 +44,9 @@ class PassSteps {
                                 [self = *this, emit](Frame& frame) { (self.*emit)(frame); },
                                 threads, resident_blocks});
     };
-    add(&PassSteps::count, tiles_, tile_.threads, 2);
+    add(&PassSteps::count, tiles_, tile_.threads, 1024 / tile_.threads);
     if (is_scanned()) add(&PassSteps::scan, digits_ / scan_digits(), scan_digits() * kSlices, 1);
-    add(&PassSteps::move, tiles_, tile_.threads, 2);
+    add(&PassSteps::move, tiles_, tile_.threads, is_scanned() ? 1024 / tile_.threads : 2);
   }
 
  private:
@@ -68,7 +74,7 @@ class PassSteps {
     const Index thread = frame.variable(thread_number(), tile_.threads);
     const Index row = frame.task() / tiles_, tile = frame.task() % tiles_;
     const std::vector<Record> records =
-        tile_.read(List(frame, pass_.from, row), tile * tile_.size(), thread);
+        tile_.read(frame, List(frame, pass_.from, row), tile * tile_.size(), thread);
     const Pointer counts = frame.allocate(DType::U32, digits_);
     for_owned_digits(frame, thread, [&](const Index& digit) {
       store(frame.address(counts, digit), constant(DType::U32, 0));
@@ -161,12 +167,10 @@ class PassSteps {
   void move(Frame& frame) const {
     const Index thread = frame.variable(thread_number(), tile_.threads);
     const Index row = frame.task() / tiles_, first = frame.task() % tiles_ * tile_.size();
-    std::vector<Record> records = tile_.read(List(frame, pass_.from, row), first, thread);
-    // An index within the tile often lets a record fit a smaller word.
+    std::vector<Record> records = tile_.read(frame, List(frame, pass_.from, row), first, thread);
     const bool renumbers = pass_.from.place == Lists::Place::Operand;
-    RecordFormat format = pass_.from.format;
+    const RecordFormat format = format_in_tile(pass_.from, tile_);
     if (renumbers) {
-      format.index_bits = bits_to_count(tile_.size());
       for (int i = 0; i < tile_.items; ++i) {
         records[i] = Record::pack(format, records[i].key(), frame.value(tile_.position(thread, i)));
       }
@@ -206,9 +210,11 @@ class PassSteps {
 }  // namespace
 
 void add_radix_sort(Schedule& schedule, const Lists& from, const Lists& to) {
+  // A tenth bit makes a pass slower, and pays where it saves one pass of two or three.
+  const int most_bits = from.format.key_bits <= 20 ? 10 : 9;
   std::vector<PassSteps> passes;
   int64_t count_bytes = 0;
-  for (const RadixPass& pass : plan_radix_passes(schedule, from, to, kMostDigitBits)) {
+  for (const RadixPass& pass : plan_radix_passes(schedule, from, to, most_bits)) {
     count_bytes = std::max(count_bytes, passes.emplace_back(pass).count_bytes());
   }
   const int64_t counts_offset = reserve_workspace(schedule, count_bytes);

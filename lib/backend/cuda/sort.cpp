@@ -61,11 +61,12 @@ Step block_step(const Lists& from, const Lists& to) {
   const auto emit = [=](Frame& frame) {
     const Index thread = frame.variable(thread_number(), threads);
     const List sorted(frame, from.format, tile.size());
-    const std::vector<Record> records = tile.read(List(frame, from, frame.task()), 0, thread);
+    const std::vector<Record> records =
+        tile.read(frame, List(frame, from, frame.task()), 0, thread);
     for (int i = 0; i < tile.items; ++i) sorted.write(tile.position(thread, i), records[i]);
     const DigitRanking ranking(frame, tile, thread, bits);
     frame.loop(ceil_div(key_bits, bits), [&](const Index& pass) {
-      ranking.sort(tile.read(sorted, 0, thread), sorted, frame.value(pass * bits));
+      ranking.sort(tile.read(frame, sorted, 0, thread), sorted, frame.value(pass * bits));
       block_barrier();
     });
     const List result(frame, to, frame.task());

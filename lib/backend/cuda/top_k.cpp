@@ -85,7 +85,7 @@ Lists add_selection(Schedule& schedule, const Lists& from, Tile tile, int64_t k)
     const Index thread = frame.variable(thread_number(), tile.threads);
     const Index row = frame.task() / tiles, number = frame.task() % tiles;
     const std::vector<Record> records =
-        tile.read(List(frame, from, row), number * tile.size(), thread);
+        tile.read(frame, List(frame, from, row), number * tile.size(), thread);
     keep(frame, thread, records, find_threshold(frame, thread, records, k), List(frame, kept, row),
          number * k, k);
   };
