@@ -2,7 +2,10 @@ if(NOT DETC_BUILD_COMPILER)
   return()
 endif()
 
-detc_test(e2e_test LINKS detc_harness detc_backend detc_runtime)
-target_sources(e2e_test PRIVATE same_bits.cpp)
-add_dependencies(e2e_test cudasim)
+add_library(detc_same_bits STATIC same_bits.cpp)
+target_link_libraries(detc_same_bits PUBLIC detc_harness detc_backend detc_runtime)
+add_dependencies(detc_same_bits cudasim)
+add_subdirectory(properties)
+
+detc_test(e2e_test LINKS detc_same_bits)
 set_tests_properties(e2e_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cudasim>)

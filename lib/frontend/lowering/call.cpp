@@ -12,18 +12,6 @@ const OperandSpec& operand_spec(const OpSpec& spec, size_t i) {
   return spec.operands[std::min(i, spec.operands.size() - 1)];
 }
 
-bool contains(Domain domain, DType dtype) {
-  switch (domain) {
-    case Domain::Any: return true;
-    case Domain::Numbers: return dtype != DType::Bool;
-    case Domain::Floats: return is_float(dtype);
-    case Domain::Integers: return is_integer(dtype);
-    case Domain::Bits: return !is_float(dtype);
-    case Domain::Bool: return dtype == DType::Bool;
-  }
-  DETC_UNREACHABLE();
-}
-
 std::string_view describe(Domain domain) {
   constexpr std::string_view kTexts[] = {
       "any dtype",        "a number dtype",           "a float dtype",

@@ -22,6 +22,18 @@ OpTable make_table() {
 
 }  // namespace
 
+bool contains(Domain domain, DType dtype) {
+  switch (domain) {
+    case Domain::Any: return true;
+    case Domain::Numbers: return dtype != DType::Bool;
+    case Domain::Floats: return is_float(dtype);
+    case Domain::Integers: return is_integer(dtype);
+    case Domain::Bits: return !is_float(dtype);
+    case Domain::Bool: return dtype == DType::Bool;
+  }
+  DETC_UNREACHABLE();
+}
+
 const OpTable& op_table() {
   static const OpTable table = make_table();
   return table;

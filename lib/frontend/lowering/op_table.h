@@ -16,6 +16,7 @@ class Call;
 
 /// A set of dtypes.
 enum class Domain : uint8_t { Any, Numbers, Floats, Integers, Bits, Bool };
+bool contains(Domain domain, DType dtype);
 
 /// Operands of one role have one dtype, which is also that of the literals among them.
 enum class Role : uint8_t {

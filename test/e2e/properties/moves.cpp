@@ -1,0 +1,235 @@
+#include "e2e/properties/moves.h"
+
+#include "frontend/ir/axes.h"
+#include "frontend/lowering/op_table.h"
+
+namespace detc::test {
+namespace {
+
+/// Something that broadcasts to x's shape.
+Item partner(Draft& d, const Item& x) {
+  if (x.dtype != DType::Bool && d.one_in(5)) return {cat(d.below(4)), x.dtype};
+  if (!d.one_in(3)) return d.like(x.dtype, x.shape);
+  Dims shape(x.shape.begin() + d.below(x.rank() + 1), x.shape.end());
+  for (int64_t& size : shape) size = d.one_in(3) ? 1 : size;
+  return d.like(x.dtype, shape);
+}
+
+void add_elementwise(Draft& d) {
+  const std::string op = d.word(
+      d.one_in(2) ? "add sub mul maximum neg"
+                  : "abs sign floor ceil round trunc sqrt rsqrt exp expm1 log log1p tanh sigmoid "
+                    "erf sin cos is_finite div rem pow minimum and or xor not shl shr eq ne lt le "
+                    "gt ge fma clamp relu silu gelu");
+  std::vector<Item> inputs = {d.operand_of(op)};
+  while (inputs.size() < find_op(op).operands.size()) inputs.push_back(partner(d, inputs[0]));
+  if (d.one_in(3)) std::swap(inputs.front(), inputs.back());
+  d.add(op, inputs);
+}
+
+void add_select(Draft& d) {
+  const Item x = d.any();
+  d.add("select", {d.like(DType::Bool, x.shape), x, partner(d, x)});
+}
+
+void add_cast(Draft& d) {
+  const Item x = d.any();
+  const DType to = d.dtype();
+  const bool same_width =
+      size_of(to) == size_of(x.dtype) && to != DType::Bool && x.dtype != DType::Bool;
+  d.add(same_width && !d.one_in(3) ? "bitcast" : "convert", {x}, {entry("dtype", to)});
+}
+
+void add_iota(Draft& d) {
+  const Item x = d.operand_of("add", 1);
+  const Item counts =
+      d.add("iota", {},
+            {entry("dtype", x.dtype), entry("shape", x.shape), entry("axis", d.below(x.rank()))});
+  d.add("add", {x, counts});
+}
+
+void add_reshape(Draft& d) {
+  const Item x = d.any();
+  Dims shape(d.between(1, 4), 1);
+  int64_t left = product(x.shape);
+  for (int64_t factor = 2; factor < 40 && left > 0; ++factor) {
+    for (; left % factor == 0; left /= factor) shape[d.below(std::ssize(shape))] *= factor;
+  }
+  shape[d.below(std::ssize(shape))] *= left;
+  d.add("reshape", {x}, {entry("shape", shape)});
+}
+
+void add_transpose(Draft& d) {
+  const Item x = d.any(2);
+  d.add("transpose", {x}, {entry("perm", d.axes(x.rank(), x.rank()))});
+}
+
+void add_reverse(Draft& d) {
+  const Item x = d.any(1);
+  d.add("reverse", {x}, {entry("axes", d.axes(x.rank(), d.between(1, x.rank())))});
+}
+
+void add_broadcast(Draft& d) {
+  const Item x = d.any();
+  Dims shape(x.rank() + d.below(2));
+  const Dims dims = d.axes(std::ssize(shape), x.rank());
+  for (int64_t& size : shape) size = d.size(8);
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    if (x.shape[i] != 1) shape[dims[i]] = x.shape[i];
+  }
+  d.add("broadcast", {x}, {entry("shape", shape), entry("dims", dims)});
+}
+
+void add_slice(Draft& d) {
+  const Item x = d.any(1);
+  Dims start, stop, step;
+  for (const int64_t size : x.shape) {
+    start.push_back(d.one_in(2) ? 0 : d.below(size / 2 + 1));
+    stop.push_back(d.one_in(2) ? size : size - d.below((size - start.back()) / 2 + 1));
+    step.push_back(d.choose({1, 1, 1, 2, 3}));
+  }
+  d.add("slice", {x}, {entry("start", start), entry("stop", stop), entry("step", step)});
+}
+
+void add_concat(Draft& d) {
+  const Item x = d.any(1);
+  const int64_t axis = d.below(x.rank());
+  std::vector<Item> parts = {x};
+  for (int left = d.choose({0, 1, 1, 1, 2, 3, 5}); left > 0; --left) {
+    const Item part = d.like(x.dtype, d.one_in(2) ? x.shape : with_entry(x.shape, axis, d.size(8)));
+    parts.insert(d.one_in(2) ? parts.begin() : parts.end(), part);
+  }
+  d.add("concat", parts, {entry("axis", axis)});
+}
+
+void add_pad(Draft& d) {
+  const Item x = d.any(1);
+  Dims low, high, interior;
+  for (const int64_t size : x.shape) {
+    const int64_t crop = std::min<int64_t>(size / 2, 3);
+    low.push_back(d.one_in(2) ? 0 : d.between(-crop, 4));
+    high.push_back(d.one_in(2) ? 0 : d.between(-crop, 4));
+    interior.push_back(d.choose({0, 0, 0, 0, 1, 2}));
+  }
+  d.add("pad", {x, d.like(x.dtype, {})},
+        {entry("low", low), entry("high", high), entry("interior", interior)});
+}
+
+void add_reduction(Draft& d) {
+  const std::string op = d.word("sum sum sum mean prod reduce_min reduce_max any all");
+  const Item x = d.operand_of(op, 1);
+  const Dims axes = d.one_in(2) ? Dims{x.rank() - 1} : d.axes(x.rank(), d.below(x.rank() + 1));
+  if (d.one_in(2)) {
+    d.add(op, {x}, {entry("axes", axes), entry("keepdims", d.flag())});
+    return;
+  }
+  const Item reduced = d.add(op, {x}, {entry("axes", axes), entry("keepdims", "true")});
+  d.add(x.dtype == DType::Bool ? "xor" : "sub", {d.like(x.dtype, x.shape), reduced});
+}
+
+void add_along_axis(Draft& d) {
+  const std::string op =
+      d.word("argmin argmax cumsum cumsum cumprod cummin cummax softmax log_softmax");
+  const Item x = d.operand_of(op, 1);
+  const int64_t axis = d.below(x.rank());
+  if (op.starts_with("cum")) {
+    d.add(op, {x}, {entry("axis", axis), entry("reverse", d.flag()), entry("exclusive", d.flag())});
+  } else if (x.shape[axis] > 0 || !op.starts_with("arg")) {
+    d.add(op, {x}, {entry("axis", axis)});
+  }
+}
+
+void add_norm(Draft& d) {
+  const Item x = d.operand_of("rms_norm", 1);
+  const Item scale = d.like(x.dtype, {x.shape.back()});
+  d.one_in(2) ? d.add("rms_norm", {x, scale})
+              : d.add("layer_norm", {x, scale, d.like(x.dtype, scale.shape)});
+}
+
+void add_sort(Draft& d) {
+  const Item x = d.any(1);
+  const std::vector how = {entry("axis", d.below(x.rank())), entry("descending", d.flag())};
+  switch (d.below(3)) {
+    case 0: d.add("argsort", {x}, how); break;
+    case 1: d.add("sort", {x, d.like(d.dtype(), x.shape)}, how, 2); break;
+    default: d.add("top_k", {x}, {entry("k", std::min(x.shape.back(), d.size(300)))}, 2);
+  }
+}
+
+void add_matmul(Draft& d) {
+  const Item x = d.operand_of("matmul", 1);
+  d.add("matmul", {x, d.like(x.dtype, {x.shape.back(), d.size(130)})});
+}
+
+void add_dot(Draft& d) {
+  const Item a = d.operand_of("dot");
+  const Dims shared = d.axes(a.rank(), d.below(a.rank() + 1));
+  Dims shape(shared.size() + d.below(3));
+  for (int64_t& size : shape) size = d.size(40);
+  const Dims places = d.axes(std::ssize(shape), std::ssize(shared));
+  for (size_t i = 0; i < shared.size(); ++i) shape[places[i]] = a.shape[shared[i]];
+  if (a.rank() + shape.size() > 8 + shared.size()) return;
+  const Dims batch = axis_range(0, d.below(std::ssize(shared) + 1));
+  d.add("dot", {a, d.like(a.dtype, shape)},
+        {entry("lhs_batch", pick(shared, batch)), entry("rhs_batch", pick(places, batch)),
+         entry("lhs_contracting", drop_axes(shared, batch)),
+         entry("rhs_contracting", drop_axes(places, batch))});
+}
+
+/// At most two entries are above 1, which bounds the interpreter's work.
+Dims few_above_one(Draft& d, int64_t count, int64_t most) {
+  Dims entries(count, 1);
+  for (int i = 0; i < 2; ++i) entries[d.below(count)] = d.between(1, most);
+  return entries;
+}
+
+std::vector<std::string> window_attributes(Draft& d, int64_t axes) {
+  std::vector<std::string> pairs(axes);
+  for (std::string& pair : pairs) {
+    const int64_t low = d.choose({0, 0, 1, 2});
+    pair = cat('[', low, ", ", d.choose({0, 0, 1, 3}), ']');
+  }
+  return {entry("strides", few_above_one(d, axes, 3)), entry("dilation", few_above_one(d, axes, 2)),
+          entry("padding", cat('[', join(pairs), ']'))};
+}
+
+void add_conv(Draft& d) {
+  const Item x = d.operand_of("conv", 3);
+  const int64_t spatial = x.rank() - 2, channels = x.shape[1];
+  const int64_t groups = d.one_in(2) ? 1 : std::gcd(channels, d.choose<int64_t>({2, 3, 12}));
+  const Dims features = {groups * d.size(9), channels / groups};
+  const Item w = d.like(x.dtype, joined(features, few_above_one(d, spatial, 3)));
+  std::vector<std::string> how = window_attributes(d, spatial);
+  how.push_back(entry("groups", groups));
+  if (d.one_in(4)) how.push_back(entry("input_dilation", few_above_one(d, spatial, 2)));
+  d.add("conv", {x, w}, how);
+}
+
+void add_reduce_window(Draft& d) {
+  const Item x = d.any(1);
+  std::vector<std::string> how = window_attributes(d, x.rank());
+  how.push_back(entry("window", few_above_one(d, x.rank(), 4)));
+  how.push_back(
+      entry("combine", d.word(x.dtype == DType::Bool ? "'min' 'max'" : "'add' 'add' 'min' 'max'")));
+  d.add("reduce_window", {x}, how);
+}
+
+}  // namespace
+
+void add_view(Draft& draft) {
+  draft.choose({add_reshape, add_reshape, add_transpose, add_transpose, add_reverse, add_broadcast,
+                add_slice, add_concat, add_pad, add_pad, add_lookup})(draft);
+}
+
+void add_any(Draft& draft) {
+  if (draft.one_in(3)) return add_view(draft);
+  if (draft.one_in(2)) {
+    return draft.choose({add_elementwise, add_elementwise, add_elementwise, add_elementwise,
+                         add_cast, add_cast, add_select, add_iota})(draft);
+  }
+  draft.choose({add_reduction, add_reduction, add_reduction, add_along_axis, add_along_axis,
+                add_norm, add_sort, add_matmul, add_dot, add_conv, add_reduce_window, add_gather,
+                add_scatter})(draft);
+}
+
+}  // namespace detc::test

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "e2e/properties/draft.h"
+
+// Each move adds one op of some family to a draft, with whatever operands it needs.
+namespace detc::test {
+
+void add_any(Draft& draft);
+void add_view(Draft& draft);
+/// With any dimension numbers.
+void add_gather(Draft& draft);
+void add_scatter(Draft& draft);
+/// The takes, the dynamic slices and the segment ops.
+void add_lookup(Draft& draft);
+
+}  // namespace detc::test
