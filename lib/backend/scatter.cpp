@@ -52,9 +52,9 @@ Reg read(Frame& frame, ScatterOperand operand, const Index& first, int64_t count
 }
 
 RowShape::RowShape(const Kernel& kernel)
-    : batches(kernel.node.type.shape[0]),
-      rows(kernel.node.type.shape[1]),
-      columns(kernel.node.type.shape[2]),
+    : batches(kernel.operand_types[0].shape[0]),
+      rows(kernel.operand_types[0].shape[1]),
+      columns(kernel.operand_types[0].shape[2]),
       updates(kernel.operand_types[1].shape[1]) {}
 
 Combiner::Combiner(const Kernel& kernel)

@@ -53,10 +53,8 @@ class Expansion {
     const Value ordered = transpose(updates, joined(joined(batch, turn), column));
     const ScatterAttributes attributes{{{0, 1}, {1}, {rows - 1}, {0, -1, 2}},
                                        scatter_.get<ScatterAttributes>().combine};
-    return reshape(
-        x.builder().add(Op::RowScatter, x.type(),
-                        {x, reshape(ordered, {batches, count, columns}), slots}, attributes),
-        scatter_.shape());
+    return x.builder().add(Op::RowScatter, scatter_.type(),
+                           {x, reshape(ordered, {batches, count, columns}), slots}, attributes);
   }
 
  private:
@@ -168,7 +166,7 @@ Graph sort_scatter_slots(const Graph& graph) {
            " is too large for a GPU: it sorts ", count, " updates, and the limit is ", INT32_MAX);
     }
     return v.builder().add(Op::RowScatter, v.type(),
-                           {v[0], v[1], v[2], sorter.order_of(v[2], v.shape()[1])},
+                           {v[0], v[1], v[2], sorter.order_of(v[2], v[0].shape()[1])},
                            v.node().attributes);
   });
 }

@@ -125,7 +125,7 @@ TEST_CASE("the expander makes rows of every form of scatter, and keeps every bit
     const Graph graph = form.graph();
     const Graph expanded = sort_scatter_slots(expand_scatters(graph));
     const Node& rows = only(expanded, Op::RowScatter);
-    CHECK(rows.type.shape == form.rows);
+    CHECK(expanded.nodes[rows.operands[0]].type.shape == form.rows);
     CHECK(expanded.nodes[rows.operands[1]].type.shape == form.updates);
     const std::vector<Tensor> inputs = seeded_inputs(graph, 1, Values::Ordinary);
     CHECK(first_difference(evaluate(expanded, inputs), evaluate(graph, inputs)) == "");

@@ -133,7 +133,8 @@ Tensor scatter(const Node& node, const std::vector<Tensor>& operands) {
   const Tensor& updates = operands[1];
   const Dims& shape = updates.type().shape;
   const auto starts = std::span(operands).subspan(2, indexing.indexed.size());
-  const Dims places = indexed_places(indexing, shape, node.type.shape, starts, /*clamp=*/false);
+  const Dims places =
+      indexed_places(indexing, shape, operands[0].type().shape, starts, /*clamp=*/false);
 
   // With the index vectors' axes first, an update's number gives its turn in its slot.
   const Dims vectors_first =

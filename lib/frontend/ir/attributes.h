@@ -74,7 +74,7 @@ struct Indexing {
 /// Mul keeps `f32` within a slot; elements that get no update keep their bits.
 /// RowScatter(x [B, S, W], updates [B, N, W], slots [B, N]) is the Scatter in which update (b, n)
 /// goes to row (b, slots[b, n]). Slots are unsigned and at most S, which drops the update. A fourth
-/// operand, if there is one, is their ArgSort in `i32`.
+/// operand, if there is one, is their ArgSort in `i32`. The result may have any shape of x's size.
 struct ScatterAttributes {
   Indexing indexing;
   Combine combine = Combine::Set;
