@@ -173,6 +173,9 @@ void while_loop(const std::function<Reg()>& condition, const Body& body);
 /// The counter has the dtype of `first` and `last`. Loops are never unrolled for you.
 void for_range(Reg first, Reg last, const std::function<void(Reg)>& body, int64_t step = 1);
 
+/// `choices[index]`, found by branching. The choices have one length.
+std::vector<Pointer> choose(Reg index, const std::vector<std::vector<Pointer>>& choices);
+
 /// Calls a function that is defined once per module and name, by `body`, and is never inlined.
 /// `body` sees only its arguments.
 Reg outlined(const std::string& name, const std::vector<Reg>& arguments, DType result,

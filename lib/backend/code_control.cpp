@@ -101,6 +101,27 @@ void for_range(Reg first, Reg last, const std::function<void(Reg)>& body, int64_
   });
 }
 
+std::vector<Pointer> choose(Reg index, const std::vector<std::vector<Pointer>>& choices) {
+  if (choices.size() == 1) return choices[0];
+  llvm::BasicBlock* after = new_block();
+  std::vector<llvm::BasicBlock*> cases(choices.size());
+  for (llvm::BasicBlock*& block : cases) block = new_block();
+  llvm::SwitchInst* jump = ir().CreateSwitch(index.value(), cases[0]);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (i > 0)
+      jump->addCase(llvm::cast<llvm::ConstantInt>(constant(index.dtype(), i).value()), cases[i]);
+    fill_block(cases[i], {}, after);
+  }
+  ir().SetInsertPoint(after);
+  std::vector<Pointer> chosen;
+  for (size_t j = 0; j < choices[0].size(); ++j) {
+    llvm::PHINode* merged = ir().CreatePHI(choices[0][j].value()->getType(), cases.size());
+    for (size_t i = 0; i < cases.size(); ++i) merged->addIncoming(choices[i][j].value(), cases[i]);
+    chosen.emplace_back(merged, choices[0][j].dtype());
+  }
+  return chosen;
+}
+
 llvm::Function* define_function(const std::string& name, llvm::Type* result,
                                 llvm::ArrayRef<llvm::Type*> parameters,
                                 const std::function<void(llvm::Function&)>& body) {
@@ -110,6 +131,7 @@ llvm::Function* define_function(const std::string& name, llvm::Type* result,
   function->setDoesNotThrow();
   function->addFnAttr(llvm::Attribute::NoInline);
   function->addFnAttr("no-builtins");
+  function->addFnAttr("no-jump-tables", "true");
   if (current_target().vector_bytes == 64) {
     function->addFnAttr("prefer-vector-width", "512");
     function->addFnAttr("min-legal-vector-width", "512");

@@ -1,11 +1,10 @@
 #include "backend/codegen.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "backend/analysis.h"
-#include "backend/cpu/schedules.h"
 #include "backend/cuda/gpu.h"
-#include "backend/cuda/schedules.h"
 #include "opt/memory.h"
 #include "support/error.h"
 
@@ -51,31 +50,29 @@ class BufferTable {
 
 }  // namespace
 
-CodeGenerator::Compiled CodeGenerator::compile(const Kernel& kernel) {
-  const Schedule schedule =
-      target_.is_gpu() ? cuda::schedule(kernel) : cpu::schedule(kernel, target_);
+CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
+  const LaunchGroup::Scheduled schedule = group.schedule(target_);
   std::vector<bool> writes;
-  writes.reserve(kernel.parameters.size() + 1);
-  for (const Parameter& parameter : kernel.parameters) writes.push_back(parameter.writes);
+  writes.reserve(group.parameters().size() + 1);
+  for (const Parameter& parameter : group.parameters()) writes.push_back(parameter.writes);
   if (schedule.workspace_bytes > 0) writes.push_back(true);
+  int64_t flops = 0;
+  for (const Kernel& kernel : group.kernels()) flops += count_flops(kernel);
 
   Compiled compiled{{}, schedule.workspace_bytes};
-  for (const Step& step : schedule.steps) {
+  for (const LaunchGroup::Launcher& step : schedule.launchers) {
     if (target_.is_gpu() && step.tasks > std::numeric_limits<int32_t>::max()) {
-      fail("the kernel of ", kernel.names.empty() ? "an output" : quote(kernel.names.back()),
+      fail("the kernel of ", group.names().empty() ? "an output" : quote(group.names().back()),
            " is too large for a GPU: it needs ", step.tasks, " blocks");
     }
-    Launch launch{.kernel = cat(schedule.name, '_', functions_++),
-                  .index_bits = indexes_with_32_bits(kernel) ? 32 : 64,
-                  .tasks = step.tasks,
-                  .threads = step.threads,
-                  .flops = compiled.launches.empty() ? count_flops(kernel) : 0};
+    Launch launch{
+        .kernel = cat(schedule.name, '_', functions_++),
+        .index_bits = std::ranges::all_of(group.kernels(), indexes_with_32_bits) ? 32 : 64,
+        .tasks = step.tasks,
+        .threads = step.threads,
+        .flops = compiled.launches.empty() ? flops : 0};
     module_.define({launch.kernel, writes, step.threads, step.resident_blocks},
-                   [&](const Entry& entry) {
-                     Frame frame(kernel, entry.arguments, entry.task, step.tasks, entry.scratch);
-                     step.emit(frame);
-                     launch.scratch_bytes = frame.scratch_bytes();
-                   });
+                   [&](const Entry& entry) { launch.scratch_bytes = step.emit(entry); });
     DETC_ASSERT(!target_.is_gpu() || launch.scratch_bytes <= cuda::kMaxSharedBytes);
     compiled.launches.push_back(std::move(launch));
   }
@@ -85,21 +82,22 @@ CodeGenerator::Compiled CodeGenerator::compile(const Kernel& kernel) {
 Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets) {
   Plan plan;
   BufferTable buffers(plan, program.graph, constant_offsets);
-  for (const Kernel& kernel : program.kernels) {
-    const auto [entry, is_new] = compiled_.try_emplace(to_string(kernel));
-    if (is_new) entry->second = compile(kernel);
+  for (const std::span<const Kernel> kernels : split_into_launches(program.kernels)) {
+    const LaunchGroup group(kernels);
+    const auto [entry, is_new] = compiled_.try_emplace(group.description());
+    if (is_new) entry->second = compile(group);
     const Compiled& compiled = entry->second;
 
     std::vector<Argument> arguments;
-    arguments.reserve(kernel.parameters.size() + 1);
-    for (const Parameter& parameter : kernel.parameters) {
+    arguments.reserve(group.parameters().size() + 1);
+    for (const Parameter& parameter : group.parameters()) {
       arguments.push_back({buffers.of(parameter.node), parameter.writes});
     }
     if (compiled.workspace_bytes > 0) {
       arguments.push_back({buffers.add({.bytes = compiled.workspace_bytes}), true});
     }
     for (Launch launch : compiled.launches) {
-      launch.nodes = kernel.names;
+      launch.nodes = group.names();
       launch.arguments = arguments;
       plan.launches.push_back(std::move(launch));
     }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/launch_group.h"
 #include "backend/module.h"
 #include "opt/fusion/fusion.h"
 #include "runtime/manifest.h"
@@ -27,7 +28,7 @@ class CodeGenerator {
     int64_t workspace_bytes = 0;
   };
 
-  Compiled compile(const Kernel& kernel);
+  Compiled compile(const LaunchGroup& group);
 
   Target target_;
   Module module_;

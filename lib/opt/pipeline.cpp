@@ -5,6 +5,8 @@
 #include "opt/dead_code.h"
 #include "opt/dense_indices.h"
 #include "opt/fold_constants.h"
+#include "opt/fusion/horizontal.h"
+#include "opt/fusion/siblings.h"
 #include "opt/prepack.h"
 #include "opt/scatter_expander.h"
 #include "opt/simplify.h"
@@ -40,6 +42,20 @@ constexpr Pass kPasses[] = {
 };
 constexpr std::string_view kFusion = "fusion";
 
+struct KernelPass {
+  std::string_view name;
+  Program (*run)(Program);
+};
+
+constexpr KernelPass kKernelPasses[] = {
+    {kFusion, fuse_siblings},
+    {"horizontal-fusion", fuse_horizontally},
+};
+
+std::string_view prefix_of(std::optional<Device> device) {
+  return !device ? "" : device == Device::Gpu ? "gpu-" : "cpu-";
+}
+
 std::string stage_name(size_t number, std::string_view device, std::string_view pass) {
   return cat(number < 10 ? "0" : "", number, '-', device, pass);
 }
@@ -47,7 +63,8 @@ std::string stage_name(size_t number, std::string_view device, std::string_view 
 }  // namespace
 
 void check_pass_names(const std::set<std::string>& names) {
-  std::set<std::string_view> optional = {kFusion};
+  std::set<std::string_view> optional;
+  for (const KernelPass& pass : kKernelPasses) optional.insert(pass.name);
   for (const Pass& pass : kPasses) {
     if (!pass.required) optional.insert(pass.name);
   }
@@ -64,20 +81,25 @@ Graph Pipeline::optimize(const Graph& graph) const {
 
 Program Pipeline::lower(Graph graph, Device device) const {
   Program program = fuse(run_passes(std::move(graph), device), !disabled_.contains(cat(kFusion)));
-  observe(stage_name(std::size(kPasses) + 1, device == Device::Gpu ? "gpu-" : "cpu-", kFusion),
-          program);
+  size_t stage = std::size(kPasses) + 1;
+  observe(stage_name(stage, prefix_of(device), "kernels"), program);
+  for (const KernelPass& pass : kKernelPasses) {
+    ++stage;
+    if (disabled_.contains(cat(pass.name))) continue;
+    program = pass.run(std::move(program));
+    observe(stage_name(stage, prefix_of(device), pass.name), program);
+  }
   return program;
 }
 
 Graph Pipeline::run_passes(Graph graph, std::optional<Device> device) const {
-  const std::string_view prefix = !device ? "" : device == Device::Gpu ? "gpu-" : "cpu-";
   for (const Pass& pass : kPasses) {
     const bool applies = pass.scope == Scope::Gpu
                              ? device == Device::Gpu
                              : device.has_value() == (pass.scope == Scope::EachDevice);
     if (!applies || disabled_.contains(cat(pass.name))) continue;
     graph = pass.run(graph);
-    observe(stage_name(&pass - kPasses + 1, prefix, pass.name), graph);
+    observe(stage_name(&pass - kPasses + 1, prefix_of(device), pass.name), graph);
   }
   return graph;
 }

@@ -49,7 +49,7 @@ Program fuse(Graph graph, bool enabled) {
 std::string to_string(const Program& program) {
   std::string text;
   for (const Kernel& kernel : program.kernels) {
-    text += "# nodes";
+    text += kernel.beside_previous ? "# in the same launch, nodes" : "# nodes";
     for (const std::string& name : kernel.names) text += cat(' ', quote(name));
     text += "\n# parameters";
     for (const Parameter& parameter : kernel.parameters) text += cat(" %", parameter.node);

@@ -226,14 +226,17 @@ void for_each_atom(const Index& index, const std::function<void(const Atom&)>& v
   }
 }
 
-Index substitute(const Index& index, const std::vector<Index>& values) {
+Index substitute(const Index& index, const std::vector<Index>& values,
+                 const std::vector<int>& data_ids) {
   const auto replace = [&](const std::shared_ptr<const Atom>& atom) -> Index {
     switch (atom->kind) {
       case Kind::Variable: return values[atom->number];
-      case Kind::Data: return Index({atom, 1});
-      case Kind::Quotient: return substitute(atom->inner, values) / atom->number;
-      case Kind::Remainder: return substitute(atom->inner, values) % atom->number;
-      case Kind::Assumed: return substitute(atom->inner, values);
+      case Kind::Data:
+        return data_ids.empty() ? Index({atom, 1})
+                                : Index::data(data_ids[atom->number], atom->high + 1);
+      case Kind::Quotient: return substitute(atom->inner, values, data_ids) / atom->number;
+      case Kind::Remainder: return substitute(atom->inner, values, data_ids) % atom->number;
+      case Kind::Assumed: return substitute(atom->inner, values, data_ids);
     }
     DETC_UNREACHABLE();
   };

@@ -86,8 +86,10 @@ std::vector<Bound> assumptions(const Index& index);
 
 /// Calls `visit` on every atom, nested ones included.
 void for_each_atom(const Index& index, const std::function<void(const Atom&)>& visit);
-/// Replaces each variable by `values[id]`, and drops assumptions.
-Index substitute(const Index& index, const std::vector<Index>& values);
+/// Replaces each variable by `values[id]`, and drops assumptions. Data is renumbered by `data_ids`,
+/// unless that is empty.
+Index substitute(const Index& index, const std::vector<Index>& values,
+                 const std::vector<int>& data_ids = {});
 
 /// One index per axis.
 using Position = std::vector<Index>;

@@ -84,6 +84,9 @@ struct Kernel {
   /// The source graph's nodes that it computes, in whole or part.
   std::vector<std::string> names;
 
+  /// Whether it shares the launch of the kernel before it, of which it is independent.
+  bool beside_previous = false;
+
   const Expr& operator[](ExprId id) const { return exprs[id]; }
   Index axis(int axis) const { return Index::variable(axis, extents[axis]); }
 };

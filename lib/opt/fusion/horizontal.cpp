@@ -1,0 +1,133 @@
+#include "opt/fusion/horizontal.h"
+
+#include <algorithm>
+
+#include "opt/fusion/agenda.h"
+
+namespace detc {
+namespace {
+
+/// A larger kernel fills a device alone.
+constexpr int64_t kMaxElements = 1 << 22;
+/// A GPU kernel has 4 KiB of parameters.
+constexpr size_t kMaxParameters = 500;
+constexpr size_t kMaxExprs = 4096;
+
+// A GPU launch has the threads of its widest member and the registers of its heaviest, and cannot
+// have both at their most. Shared memory is also the largest member's, so it always fits.
+bool is_wide(const Kernel& kernel) {
+  return kernel.hero == Hero::Reduction && kernel.extents[kTerm] > 8 * kLaneBlock;
+}
+bool is_heavy(const Kernel& kernel) { return kernel.exprs.size() > 32; }
+
+/// The launch that is being filled.
+class Launch {
+ public:
+  const std::vector<size_t>& members() const { return members_; }
+
+  bool has_room_for(const Kernel& kernel) const {
+    return members_.empty() || (buffers_.size() + kernel.parameters.size() <= kMaxParameters &&
+                                exprs_ + kernel.exprs.size() <= kMaxExprs &&
+                                !((wide_ || is_wide(kernel)) && (heavy_ || is_heavy(kernel))));
+  }
+
+  void add(size_t number, const Kernel& kernel) {
+    members_.push_back(number);
+    for (const Parameter& parameter : kernel.parameters) buffers_.insert(parameter.node);
+    exprs_ += kernel.exprs.size();
+    wide_ = wide_ || is_wide(kernel);
+    heavy_ = heavy_ || is_heavy(kernel);
+  }
+
+ private:
+  std::vector<size_t> members_;
+  std::set<NodeId> buffers_;
+  size_t exprs_ = 0;
+  bool wide_ = false, heavy_ = false;
+};
+
+/// Walks the kernels in order. Small ones wait in an open launch until something needs them, and
+/// then take along the later ones that are ready.
+class HorizontalFuser {
+ public:
+  explicit HorizontalFuser(const Program& program) : kernels_(program.kernels), agenda_(program) {
+    for (size_t kernel = 0; kernel < kernels_.size(); ++kernel) {
+      if (agenda_.is_ready(kernel) && is_candidate(kernel)) ready_.insert(kernel);
+    }
+  }
+
+  std::vector<Kernel> run() && {
+    for (size_t kernel = 0; kernel < kernels_.size(); ++kernel) {
+      const bool blocked = !agenda_.is_ready(kernel) || agenda_.is_pinned(kernel) ||
+                           (is_candidate(kernel) && !open_.has_room_for(kernels_[kernel]));
+      if (!agenda_.is_done(kernel) && blocked) close_launch();
+      agenda_.settle(kernel);
+      if (agenda_.is_done(kernel)) continue;
+      if (is_candidate(kernel)) {
+        join_launch(kernel);
+        if (!agenda_.may_delay(kernel)) close_launch();
+      } else {
+        emit({kernel});
+      }
+    }
+    close_launch();
+    return std::move(result_);
+  }
+
+ private:
+  bool is_candidate(size_t number) const {
+    const Kernel& kernel = kernels_[number];
+    return (kernel.hero == Hero::Loop || kernel.hero == Hero::Reduction) &&
+           product(kernel.extents) <= kMaxElements && !agenda_.is_pinned(number);
+  }
+
+  void join_launch(size_t kernel) {
+    open_.add(kernel, kernels_[kernel]);
+    ready_.erase(kernel);
+  }
+
+  void close_launch() {
+    if (open_.members().empty()) return;
+    for (const size_t delayed : open_.members()) agenda_.settle(delayed);
+    while (!ready_.empty()) {
+      const size_t next = *ready_.begin();
+      if (!open_.has_room_for(kernels_[next]) || !agenda_.may_hasten(next)) break;
+      join_launch(next);
+    }
+    emit(open_.members());
+    open_ = {};
+  }
+
+  void emit(const std::vector<size_t>& members) {
+    // A total order: the hero, then the extents axis by axis, then the whole description.
+    std::set<std::tuple<Hero, Dims, std::string, size_t>> sorted;
+    for (const size_t member : members) {
+      const Kernel& kernel = kernels_[member];
+      sorted.emplace(kernel.hero, kernel.extents, members.size() > 1 ? to_string(kernel) : "",
+                     member);
+    }
+    const size_t first = result_.size();
+    for (const auto& [hero, extents, text, member] : sorted) {
+      result_.push_back(kernels_[member]);
+      result_.back().beside_previous = result_.size() - 1 > first;
+      for (const size_t kernel : agenda_.finish(member)) {
+        if (is_candidate(kernel)) ready_.insert(kernel);
+      }
+    }
+  }
+
+  const std::vector<Kernel>& kernels_;
+  Agenda agenda_;
+  std::set<size_t> ready_;
+  Launch open_;
+  std::vector<Kernel> result_;
+};
+
+}  // namespace
+
+Program fuse_horizontally(Program program) {
+  program.kernels = HorizontalFuser(program).run();
+  return program;
+}
+
+}  // namespace detc
