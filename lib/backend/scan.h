@@ -56,6 +56,11 @@ class Sweep {
   void write(Frame& frame, const Place& terms, Reg prefixes, const std::vector<Reg>& carries) const;
   void write_total(Frame& frame, const Place& piece, Reg total) const;
 
+  /// CPUs only: ask for the memory of `count` elements that will be read or written, from `first`
+  /// on. It counts through the whole array, and may lie past its end.
+  void prefetch_terms(Frame& frame, const Index& first, int64_t count) const;
+  void prefetch_prefixes(Frame& frame, const Index& first, int64_t count) const;
+
   /// The schedule of a Scan kernel, with pieces of `piece` terms, and with a step for each sweep.
   static Schedule schedule(const Kernel& kernel, int64_t piece,
                            const std::function<Step(const Sweep&)>& step_of);

@@ -32,7 +32,7 @@ class RowScan {
     const auto scan_tile = [&](Reg start) {
       const Reg count = minimum(end - start, constant(end.dtype(), width_));
       for_each_run(start, count, [&](const Run& run) { fill(run); });
-      scan_lanes();
+      scan_lanes(frame_.variable(start, sweep_.shape().outer * runs_));
       for_each_run(start, count, [&](const Run& run) { drain(run); });
     };
     for_range(frame_.value(first_run(first)), end, scan_tile, width_);
@@ -71,13 +71,19 @@ class RowScan {
   }
 
   void fill(const Run& run) {
-    for_each_vector(
-        run, [&](const Place& terms, Pointer slot) { store(slot, sweep_.read(frame_, terms)); });
+    for_each_vector(run, [&](const Place& terms, Pointer slot) {
+      store(slot, sweep_.read(frame_, terms));
+      sweep_.prefetch_prefixes(frame_, terms.outer * length_ + terms.along, 1);
+    });
   }
 
-  void scan_lanes() {
+  /// Meanwhile, memory fetches the next tile's terms.
+  void scan_lanes(const Index& run) {
+    const Index first = run / runs_ * length_ + run % runs_ * kChainRun;
+    const int64_t area = width_ * width_;
     const Variable running(sweep_.neutral(width_));
     frame_.loop(squares_, [&](const Index& square) {
+      sweep_.prefetch_terms(frame_, first + (square + squares_) * area, area);
       const Pointer corner = frame_.address(tile_, square * width_);
       std::vector<Reg> vectors(width_);
       for (int i = 0; i < width_; ++i) vectors[i] = load(corner + i * pitch_, width_);
@@ -161,6 +167,8 @@ class ColumnScan {
   }
 
  private:
+  static constexpr int64_t kTermsPerVisit = 4;
+
   /// Visits the block's places in the current piece, each with the offset of its states.
   void for_each_vector(const std::function<void(const Place&, const Index&)>& visit) {
     vectors_.for_each(frame_, block_, [&](const Index& start, const Index& offset, int64_t size) {
@@ -179,7 +187,6 @@ class ColumnScan {
   }
 
   void scan_run(const Index& run, int64_t size) {
-    constexpr int64_t kTermsPerVisit = 4;
     reset(running_);
     for_each_tile(frame_, size, kTermsPerVisit, [&](const Index& first, int64_t count) {
       for_each_vector([&](const Place& place, const Index& offset) {
@@ -192,12 +199,23 @@ class ColumnScan {
     });
   }
 
+  /// The CPU itself would be slow to start on each of the spans.
+  void prefetch_next_visit(const Place& place) {
+    if (vectors_.blocks == 1) return;
+    const ScanShape& shape = sweep_.shape();
+    const Index next =
+        (place.outer * shape.length + place.along + kTermsPerVisit) * shape.inner + place.inner;
+    sweep_.prefetch_terms(frame_, next, 1);
+    sweep_.prefetch_prefixes(frame_, next, 1);
+  }
+
   void take_terms(Place place, const Index& offset, const Index& first, int64_t count) {
     std::vector<Reg> carries = sweep_.carries(frame_, place);
     if (sweep_.chains_runs()) carries.insert(carries.begin(), state(carry_, place, offset));
     Reg running = state(running_, place, offset);
     for (int64_t i = 0; i < count; ++i) {
       place.along = first + i;
+      prefetch_next_visit(place);
       running = sweep_.join(running, sweep_.read(frame_, place));
       if (sweep_.writes_prefixes()) sweep_.write(frame_, place, running, carries);
     }
