@@ -31,9 +31,13 @@ Json plan_json(const Plan& plan) {
                         {"scratch_bytes", launch.scratch_bytes},
                         {"read_bytes", bytes_of(plan, launch, Access::Read)},
                         {"written_bytes", bytes_of(plan, launch, Access::Write)},
-                        {"flops", launch.flops}});
+                        {"flops", launch.flops},
+                        {"alias_copy", launch.alias_copy}});
   }
-  return {{"arena_bytes", plan.arena_bytes}, {"streams", plan.streams}, {"launches", launches}};
+  return {{"arena_bytes", plan.arena_bytes},
+          {"arena_lower_bound", plan.arena_lower_bound},
+          {"streams", plan.streams},
+          {"launches", launches}};
 }
 
 Json variant_json(const Variant& variant) {

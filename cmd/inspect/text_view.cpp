@@ -35,13 +35,16 @@ std::string plan_text(const Plan& plan) {
                     cat(launch.tasks, launch.threads > 1 ? cat(" x ", launch.threads) : ""),
                     bytes_text(bytes_of(plan, launch, Access::Read)),
                     bytes_text(bytes_of(plan, launch, Access::Write)), amount_text(launch.flops),
-                    launch.nodes.empty() ? "" : names_text(launch.nodes)});
+                    launch.alias_copy      ? "(alias copy)"
+                    : launch.nodes.empty() ? ""
+                                           : names_text(launch.nodes)});
     kernels.insert(launch.kernel);
     flops += launch.flops;
   }
   return cat(counted(plan.launches.size(), "launch", "es"), " of ",
              counted(kernels.size(), "kernel"), " on ", counted(plan.streams, "stream"), ", ",
-             bytes_text(plan.arena_bytes), " of arena, ", amount_text(flops), " FLOPs\n",
+             bytes_text(plan.arena_bytes), " of arena (at least ",
+             bytes_text(plan.arena_lower_bound), "), ", amount_text(flops), " FLOPs\n",
              plan.launches.empty() ? "" : table(rows, "rrllrrrrl", "    "));
 }
 

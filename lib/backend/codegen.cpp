@@ -6,6 +6,7 @@
 #include "backend/analysis.h"
 #include "backend/cuda/gpu.h"
 #include "opt/memory.h"
+#include "opt/streams.h"
 #include "support/error.h"
 
 namespace detc {
@@ -81,6 +82,8 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
 
 Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets) {
   Plan plan;
+  const Device device = target_.is_gpu() ? Device::Gpu : Device::Cpu;
+  std::vector<LaunchCost> costs;
   BufferTable buffers(plan, program.graph, constant_offsets);
   for (const std::span<const Kernel> kernels : split_into_launches(program.kernels)) {
     const LaunchGroup group(kernels);
@@ -91,17 +94,21 @@ Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>&
     std::vector<Argument> arguments;
     arguments.reserve(group.parameters().size() + 1);
     for (const Parameter& parameter : group.parameters()) {
-      arguments.push_back({buffers.of(parameter.node), parameter.writes});
+      arguments.push_back({buffers.of(program.home_of(parameter.node)), parameter.writes});
     }
     if (compiled.workspace_bytes > 0) {
       arguments.push_back({buffers.add({.bytes = compiled.workspace_bytes}), true});
     }
+    const bool candidate = std::ranges::any_of(kernels, is_stream_candidate);
     for (Launch launch : compiled.launches) {
       launch.nodes = group.names();
       launch.arguments = arguments;
+      launch.alias_copy = kernels[0].alias_copy;
+      costs.push_back(estimate_cost(plan, launch, candidate, device));
       plan.launches.push_back(std::move(launch));
     }
   }
+  schedule_streams(plan, costs, streams_, aliases_of(program.graph));
   plan_memory(plan);
   return plan;
 }

@@ -15,7 +15,9 @@ namespace detc {
 /// between programs.
 class CodeGenerator {
  public:
-  explicit CodeGenerator(const Target& target) : target_(target), module_(target) {}
+  /// A plan uses at most `streams`.
+  CodeGenerator(const Target& target, int streams)
+      : target_(target), streams_(streams), module_(target) {}
 
   /// `constant_offsets` says where each Constant that a kernel reads lies in the bundle.
   Plan add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets);
@@ -31,6 +33,7 @@ class CodeGenerator {
   Compiled compile(const LaunchGroup& group);
 
   Target target_;
+  int streams_;
   Module module_;
   std::map<std::string, Compiled> compiled_;
   int functions_ = 0;

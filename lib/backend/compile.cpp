@@ -32,7 +32,7 @@ class Dump {
 };
 
 struct Output {
-  explicit Output(const Target& target) : target(target), generator(target) {}
+  Output(const Target& target, int streams) : target(target), generator(target, streams) {}
 
   std::string file() const { return target.name + (target.is_gpu() ? ".ptx" : ".so"); }
 
@@ -55,7 +55,9 @@ struct Output {
 void compile(const Source& source, const CompileOptions& options, const fs::path& folder) {
   check_pass_names(options.disabled_passes);
   std::list<Output> outputs;
-  for (const Target& target : resolve_targets(options.targets)) outputs.emplace_back(target);
+  for (const Target& target : resolve_targets(options.targets)) {
+    outputs.emplace_back(target, options.streams);
+  }
   const Dump dump(options.dump);
   ConstantsFile constants(folder / kConstantsFile);
   Manifest manifest{.compiler = "detc " DETC_VERSION,

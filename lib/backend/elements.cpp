@@ -135,7 +135,13 @@ Reg Elements::load(const Expr& expr) {
     return backward ? reversed(x) : x;
   };
   if (mask.defined() && mask.width() > 1) return in_order(load_masked(lowest, in_order(mask)));
-  // Loading the buffer's first elements instead saves a branch.
+  if (mask.defined() && frame_.kernel().parameters[expr.number].writes) {
+    const int width = pattern == Pattern::Uniform ? 1 : width_;
+    const Variable value(splat(constant_bits(expr.dtype, 0), width));
+    if_then(mask, [&, from = lowest] { value.set(detc::load(from, width)); });
+    return in_order(value.get());
+  }
+  // Loading the buffer's first elements instead saves a branch, if no thread writes them.
   return in_order(detc::load(mask.defined() ? select(mask, lowest, base) : lowest,
                              pattern == Pattern::Uniform ? 1 : width_));
 }

@@ -6,6 +6,7 @@
 #include "opt/dense_indices.h"
 #include "opt/fold_constants.h"
 #include "opt/fusion/horizontal.h"
+#include "opt/fusion/in_place.h"
 #include "opt/fusion/siblings.h"
 #include "opt/prepack.h"
 #include "opt/scatter_expander.h"
@@ -50,6 +51,7 @@ struct KernelPass {
 constexpr KernelPass kKernelPasses[] = {
     {kFusion, fuse_siblings},
     {"horizontal-fusion", fuse_horizontally},
+    {"in-place", reuse_in_place},  // Last: the passes above take a node's buffer to be its own.
 };
 
 std::string_view prefix_of(std::optional<Device> device) {

@@ -33,6 +33,11 @@ class ArgumentTable {
   /// Where those of `launch` start.
   size_t start(size_t launch) const { return starts_[launch]; }
 
+  /// For a launch that is an alias copy: whether it would copy a buffer onto itself.
+  bool shares_buffer(size_t launch) const {
+    return pointers_[starts_[launch]] == pointers_[starts_[launch] + 1];
+  }
+
   /// Points at the caller's buffers, and calls `changed(launch)` for each pointer that moves.
   template <class Changed>
   void bind(std::span<const Binding> bindings, Changed changed) {

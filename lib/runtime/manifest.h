@@ -52,11 +52,15 @@ struct Launch {
   /// Per thread on a CPU. On a GPU, dynamic shared memory per block, which may pass 48 KiB.
   int64_t scratch_bytes = 0;
   int64_t flops = 0;
+  /// It copies an input to the output that may share its buffer, and is skipped if they do.
+  bool alias_copy = false;
 };
 
 /// How one target runs one variant. The order of `launches` is always a valid serial order.
 struct Plan {
   int64_t arena_bytes = 0;
+  /// The most bytes of the arena that are in use at once, in the listed order.
+  int64_t arena_lower_bound = 0;
   int streams = 1;
   std::vector<Buffer> buffers;
   std::vector<Launch> launches;

@@ -138,6 +138,7 @@ class Checker {
             most_threads);
     require(launch.scratch_bytes <= kMaxBytes, "scratch_bytes is too large");
     require(launch.index_bits == 32 || launch.index_bits == 64, "index_bits must be 32 or 64");
+    require(!launch.alias_copy || launch.arguments.size() == 2, "an alias copy has two arguments");
     for (int64_t wait : launch.waits) {
       require(wait < index, "it waits for launch ", wait, ", which is not an earlier one");
     }

@@ -34,6 +34,11 @@ class Place {
     return value_.get<std::string>();
   }
 
+  bool flag() const {
+    expect(value_.is_boolean(), "true or false");
+    return value_.get<bool>();
+  }
+
   template <class T = int64_t>
   T count() const {
     constexpr uint64_t kMost = std::numeric_limits<T>::max();
@@ -145,11 +150,13 @@ Launch read_launch(const Place& place) {
           .tasks = place["tasks"].count(),
           .threads = place["threads"].count<int>(),
           .scratch_bytes = place["scratch_bytes"].count(),
-          .flops = place["flops"].count()};
+          .flops = place["flops"].count(),
+          .alias_copy = place["alias_copy"].flag()};
 }
 
 Plan read_plan(const Place& place) {
   return {.arena_bytes = place["arena_bytes"].count(),
+          .arena_lower_bound = place["arena_lower_bound"].count(),
           .streams = place["streams"].count<int>(),
           .buffers = place["buffers"].list(read_buffer),
           .launches = place["launches"].list(read_launch)};

@@ -98,11 +98,14 @@ std::string write_launch(const Launch& launch) {
                  field("waits", list(launch.waits)), field("tasks", launch.tasks),
                  field("threads", launch.threads), field("scratch_bytes", launch.scratch_bytes),
                  field("index_bits", launch.index_bits), field("flops", launch.flops),
+                 field("alias_copy", launch.alias_copy ? "true" : "false"),
                  field("nodes", list(each(launch.nodes, quote)))});
 }
 
 std::string write_plan(const Plan& plan) {
-  return long_record({field("arena_bytes", plan.arena_bytes), field("streams", plan.streams),
+  return long_record({field("arena_bytes", plan.arena_bytes),
+                      field("arena_lower_bound", plan.arena_lower_bound),
+                      field("streams", plan.streams),
                       field("buffers", long_list(each(plan.buffers, write_buffer))),
                       field("launches", long_list(each(plan.launches, write_launch)))});
 }

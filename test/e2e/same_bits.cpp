@@ -42,10 +42,11 @@ CompiledGraph::~CompiledGraph() {
 }
 
 std::vector<Tensor> CompiledGraph::run(const std::string& target, const std::vector<Tensor>& inputs,
-                                       int threads) const {
+                                       int threads, const RunOptions& options) const {
   const Bundle bundle(folder_);
   Context context(bundle, {.device = is_gpu_target(target) ? DETC_DEVICE_CUDA : DETC_DEVICE_CPU,
                            .threads = threads,
+                           .no_cuda_graph = options.cuda_graph ? 0 : 1,
                            .target = target.c_str()});
   for (size_t i = 0; i < inputs.size(); ++i) {
     context.bind_input(variant().inputs[i].name.c_str(), detc_dtype(inputs[i].type().dtype),
@@ -58,6 +59,11 @@ std::vector<Tensor> CompiledGraph::run(const std::string& target, const std::vec
     std::fill_n(output.mutable_data(), spec.type.bytes(), std::byte{0xA5});
     context.bind_output(spec.name.c_str(), detc_dtype(spec.type.dtype), output.mutable_data(),
                         spec.type.bytes());
+    if (!spec.alias || !options.share_aliases) continue;
+    const auto input = std::ranges::find(variant().inputs, *spec.alias, &InputSpec::name);
+    std::ranges::copy(inputs[input - variant().inputs.begin()].bytes(), output.mutable_data());
+    context.bind_input(input->name.c_str(), detc_dtype(input->type.dtype), output.mutable_data(),
+                       spec.type.bytes());
   }
   context.run();
   return outputs;

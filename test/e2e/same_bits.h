@@ -13,6 +13,12 @@
 // LD_LIBRARY_PATH finds: CTest points it at the stand-in.
 namespace detc::test {
 
+struct RunOptions {
+  /// Binds each output that has an alias to the buffer of that input.
+  bool share_aliases = false;
+  bool cuda_graph = true;
+};
+
 /// A bundle in a temporary folder.
 class CompiledGraph {
  public:
@@ -28,7 +34,7 @@ class CompiledGraph {
     return variant().targets.at(target);
   }
   std::vector<Tensor> run(const std::string& target, const std::vector<Tensor>& inputs,
-                          int threads = 3) const;
+                          int threads = 3, const RunOptions& options = {}) const;
 
  private:
   std::filesystem::path folder_;

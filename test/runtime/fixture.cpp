@@ -37,6 +37,7 @@ Plan make_plan(int64_t n, int threads) {
   for (Launch& launch : plan.launches) {
     launch.tasks = n / kTask;
     launch.threads = threads;
+    launch.flops = 1'000'000;  // Enough for a CPU to overlap the launches.
   }
   return plan;
 }

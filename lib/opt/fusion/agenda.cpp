@@ -16,10 +16,7 @@ Agenda::Agenda(const Program& program)
       charged_(program.kernels.size()) {
   const Graph& graph = program.graph;
   const std::set<NodeId> results(graph.results.begin(), graph.results.end());
-  std::set<NodeId> aliased;
-  for (size_t i = 0; i < graph.results.size(); ++i) {
-    if (graph.outputs[i].alias) aliased.insert(graph.results[i]);
-  }
+  const std::set<NodeId> aliased = aliased_nodes(program);
   for (size_t kernel = 0; kernel < program.kernels.size(); ++kernel) {
     for (const Parameter& parameter : program.kernels[kernel].parameters) {
       const NodeId node = parameter.node;

@@ -103,6 +103,8 @@ class Describer {
     visited_.insert(group_.root);
     if (group_.part >= 0) {
       describe_part();
+    } else if (group_.update_only) {
+      describe_update();
     } else if (const std::optional<Index> element = choose_axes()) {
       store(*element, compute(group_.root, *element));
     } else {
@@ -153,6 +155,19 @@ class Describer {
     const Index element = kernel_.axis(kElement);
     store(concat_destination(graph_, root_, group_.part, group_.part_offset, element),
           read({operand, element}));
+  }
+
+  void describe_update() {
+    const TensorType& update = type(root_.operands[1]);
+    kernel_.extents = {update.elements()};
+    const Index element = kernel_.axis(kElement);
+    Position position = unflatten(element, update.shape);
+    for (size_t axis = 0; axis < position.size(); ++axis) {
+      const int64_t limit = root_.type.shape[axis] - update.shape[axis];
+      if (limit == 0) continue;
+      position[axis] = position[axis] + exprs_.clamped(read({root_.operands[2 + axis], 0}), limit);
+    }
+    store(flatten(position, root_.type.shape), read({root_.operands[1], element}));
   }
 
   void describe_other_hero() {

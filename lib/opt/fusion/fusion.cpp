@@ -2,19 +2,15 @@
 
 #include <set>
 
+#include "opt/fusion/aliases.h"
 #include "opt/fusion/describe.h"
 #include "support/text.h"
 
 namespace detc {
 namespace {
 
-NodeId append_copy(Graph& graph, NodeId source) {
-  graph.nodes.push_back({Op::Reshape, graph.nodes[source].type, {source}});
-  return NodeId(graph.nodes.size()) - 1;
-}
-
 /// Gives each output a computed node of its own, and returns the nodes that must be stored.
-std::vector<NodeId> separate_outputs(Graph& graph) {
+std::set<NodeId> separate_outputs(Graph& graph) {
   std::set<NodeId> kept;
   for (size_t i = 0; i < graph.results.size(); ++i) {
     NodeId& result = graph.results[i];
@@ -24,26 +20,49 @@ std::vector<NodeId> separate_outputs(Graph& graph) {
     }
     kept.insert(result);
   }
-  // An aliased output may overwrite an input, so it is copied there after all else has run.
-  for (size_t i = 0; i < graph.results.size(); ++i) {
-    if (!graph.outputs[i].alias) continue;
-    graph.results[i] = append_copy(graph, graph.results[i]);
-    kept.insert(graph.results[i]);
-  }
-  return {kept.begin(), kept.end()};
+  return kept;
 }
 
 }  // namespace
 
+NodeId append_copy(Graph& graph, NodeId source) {
+  graph.nodes.push_back({Op::Reshape, graph.nodes[source].type, {source}});
+  return NodeId(graph.nodes.size()) - 1;
+}
+
+Aliases aliases_of(const Graph& graph) {
+  std::map<std::string_view, int64_t> inputs;
+  for (const InputSpec& input : graph.inputs) inputs.emplace(input.name, std::ssize(inputs));
+  Aliases aliases;
+  for (int64_t i = 0; i < std::ssize(graph.outputs); ++i) {
+    if (const auto& alias = graph.outputs[i].alias) aliases[i] = inputs.at(*alias);
+  }
+  return aliases;
+}
+
+std::set<NodeId> aliased_nodes(const Program& program) {
+  std::set<NodeId> nodes;
+  for (const auto& [output, input] : aliases_of(program.graph)) {
+    nodes.insert(program.graph.results[output]);
+  }
+  for (const auto& [node, home] : program.homes) {
+    if (nodes.contains(home)) nodes.insert(node);
+  }
+  return nodes;
+}
+
 Program fuse(Graph graph, bool enabled) {
-  const std::vector<NodeId> kept = separate_outputs(graph);
-  const Grouping grouping = group_nodes(graph, kept, enabled);
+  std::set<NodeId> kept = separate_outputs(graph);
+  const std::vector<Succession> successions = find_successions(graph, kept);
+  const Grouping grouping = group_nodes(graph, {kept.begin(), kept.end()}, enabled);
   std::vector<Kernel> kernels;
   kernels.reserve(grouping.groups.size());
   for (const Group& group : grouping.groups) {
     kernels.push_back(describe_group(graph, grouping.stored, group));
   }
-  return {std::move(graph), std::move(kernels)};
+  Program program{std::move(graph), std::move(kernels)};
+  honour_aliases(program, grouping, successions);
+  return program;
 }
 
 std::string to_string(const Program& program) {

@@ -87,6 +87,11 @@ struct Kernel {
   /// Whether it shares the launch of the kernel before it, of which it is independent.
   bool beside_previous = false;
 
+  /// Parameter 0 starts with an operand's elements, and each is loaded only to be replaced.
+  bool in_place = false;
+  /// See `Launch::alias_copy`.
+  bool alias_copy = false;
+
   const Expr& operator[](ExprId id) const { return exprs[id]; }
   Index axis(int axis) const { return Index::variable(axis, extents[axis]); }
 };

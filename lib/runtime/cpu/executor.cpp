@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <optional>
 
 #include "runtime/arguments.h"
 #include "runtime/cpu/machine.h"
 #include "runtime/cpu/team.h"
+#include "runtime/cpu/waves.h"
 #include "support/error.h"
 
 namespace detc::cpu {
@@ -69,12 +71,14 @@ class CpuExecutor final : public Executor {
         bundle_(bundle),
         library_(bundle.shared<Library>(
             placement.target, [&] { return std::make_shared<Library>(bundle, placement.target); })),
-        seats_(static_cast<int>(std::min<int64_t>(placement.threads, needs.tasks))),
+        seats_(static_cast<int>(std::min<int64_t>(placement.threads, needs.tasks * needs.streams))),
         arena_bytes_(round_up(needs.arena_bytes, kBufferAlignment)),
         scratch_stride_(round_up(needs.scratch_bytes, kBufferAlignment)),
         memory_(arena_bytes_ + seats_ * scratch_stride_),
         programs_(bundle.manifest().variants.size()),
-        team_(seats_, memory_.data() + arena_bytes_, scratch_stride_) {}
+        team_(seats_, memory_.data() + arena_bytes_, scratch_stride_) {
+    job_.reserve(needs.streams);
+  }
 
   void select_variant(size_t index) override {
     if (!programs_[index]) programs_[index] = prepare(bundle_.manifest().variants[index]);
@@ -89,7 +93,7 @@ class CpuExecutor final : public Executor {
 
   void run() override {
     const StandardFloatMode mode;
-    for (const Step& step : program_->steps) launch(step);
+    for (const Wave& wave : program_->waves) wave.size() == 1 ? launch(wave[0]) : launch(wave);
     team_.rest();
   }
 
@@ -110,7 +114,9 @@ class CpuExecutor final : public Executor {
     std::vector<double> seconds;
     seconds.reserve(program_->steps.size());
     const StandardFloatMode mode;
-    for (const Step& step : program_->steps) seconds.push_back(seconds_of([&] { launch(step); }));
+    for (size_t index = 0; index < program_->steps.size(); ++index) {
+      seconds.push_back(seconds_of([&] { launch(index); }));
+    }
     team_.rest();
     return seconds;
   }
@@ -118,29 +124,43 @@ class CpuExecutor final : public Executor {
  private:
   struct Step {
     CpuKernel kernel;
-    size_t first_argument;
     int64_t tasks;
+    bool alias_copy;
   };
 
   struct Program {
     ArgumentTable arguments;
+    std::vector<Wave> waves;
     std::vector<Step> steps;
   };
 
   Program prepare(const Variant& variant) const {
     const Plan& plan = variant.targets.at(placement().target);
     Program program{{variant, plan, reinterpret_cast<uintptr_t>(bundle_.constants().data()),
-                     reinterpret_cast<uintptr_t>(memory_.data())}};
+                     reinterpret_cast<uintptr_t>(memory_.data())},
+                    find_waves(plan, seats_)};
     for (const Launch& launch : plan.launches) {
-      program.steps.push_back({library_->kernel(launch.kernel),
-                               program.arguments.start(program.steps.size()), launch.tasks});
+      program.steps.push_back({library_->kernel(launch.kernel), launch.tasks, launch.alias_copy});
     }
     return program;
   }
 
-  void launch(const Step& step) {
-    team_.launch(step.kernel, program_->arguments.pointers().data() + step.first_argument,
-                 step.tasks);
+  /// Calls `start(kernel, arguments, tasks)`, unless the launch is skipped.
+  template <class Start>
+  void with_launch(size_t index, Start start) {
+    const Step& step = program_->steps[index];
+    ArgumentTable& arguments = program_->arguments;
+    if (step.alias_copy && arguments.shares_buffer(index)) return;
+    start(step.kernel, arguments.pointers().data() + arguments.start(index), step.tasks);
+  }
+
+  void launch(size_t index) { with_launch(index, std::bind_front(&Team::launch, &team_)); }
+
+  void launch(const Wave& wave) {
+    job_.clear();
+    for (const size_t index : wave) with_launch(index, std::bind_front(&Job::add, &job_));
+    void* const argument = &job_;
+    if (job_.tasks() > 0) team_.launch(Job::run, &argument, job_.tasks());
   }
 
   const Bundle& bundle_;
@@ -151,6 +171,7 @@ class CpuExecutor final : public Executor {
   Pages memory_;  ///< The arena, then each seat's scratch.
   std::vector<std::optional<Program>> programs_;
   Program* program_ = nullptr;
+  Job job_;
   Team team_;
 };
 

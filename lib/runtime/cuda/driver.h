@@ -106,6 +106,8 @@ struct KernelNodeParams {
     (CUgraphExec_st** executable, CUgraph_st* graph, unsigned long long flags))                  \
   X(cuGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams_v2,                           \
     (CUgraphExec_st* executable, CUgraphNode_st* node, const KernelNodeParams* parameters))      \
+  X(cuGraphNodeSetEnabled, cuGraphNodeSetEnabled, \
+    (CUgraphExec_st* executable, CUgraphNode_st* node, unsigned enabled)) \
   X(cuGraphExecDestroy, cuGraphExecDestroy, (CUgraphExec_st* executable))                        \
   X(cuGraphLaunch, cuGraphLaunch, (CUgraphExec_st* executable, CUstream_st* stream))
 

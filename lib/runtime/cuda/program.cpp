@@ -61,11 +61,17 @@ void Program::bind(std::span<const runtime::Binding> bindings) {
 
 void Program::replay(CUstream_st* stream) {
   if (size() == 0) return;
-  for (Step& step : steps_) {
+  for (size_t index = 0; index < size(); ++index) {
+    Step& step = steps_[index];
     if (!step.node_is_stale) continue;
     // This changes later launches of the graph alone, not those that are in flight.
     check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), step.node, &step.kernel),
           "rebind a CUDA graph");
+    if (plan_.launches[index].alias_copy) {
+      const bool needed = !arguments_.shares_buffer(index);
+      check(driver().cuGraphNodeSetEnabled(executable_.get(), step.node, needed ? 1 : 0),
+            "rebind a CUDA graph");
+    }
     step.node_is_stale = false;
   }
   check(driver().cuGraphLaunch(executable_.get(), stream), "launch a CUDA graph");
@@ -89,6 +95,7 @@ void Program::launch_all(CUstream_st* stream, std::span<const Stream> sides) {
 }
 
 void Program::launch(size_t index, CUstream_st* stream) const {
+  if (plan_.launches[index].alias_copy && arguments_.shares_buffer(index)) return;
   const KernelNodeParams& kernel = steps_[index].kernel;
   check(driver().cuLaunchKernel(kernel.func, kernel.gridDimX, 1, 1, kernel.blockDimX, 1, 1,
                                 kernel.sharedMemBytes, stream, kernel.kernelParams, nullptr),

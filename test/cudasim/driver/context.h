@@ -42,6 +42,7 @@ struct GraphNode {
   std::vector<size_t> dependencies;
   std::shared_ptr<const Launch> launch;
   uint64_t graph;
+  bool enabled = true;  ///< If not, it only passes on its dependencies.
 };
 
 struct Graph {

@@ -37,6 +37,16 @@ bool is_joined(const CapturePoint& point) {
   return true;
 }
 
+/// The executable graph's own copy of a node.
+GraphNode& instance_of(Context& context, GraphExecutable* executable, GraphNode* handle) {
+  std::vector<GraphNode>& nodes = context.executables.get(executable).nodes;
+  const GraphNode& node = context.nodes.get(handle);
+  if (node.index >= nodes.size() || nodes[node.index].graph != node.graph) {
+    fail(Result::InvalidValue, {"the executable graph was not made from this node"});
+  }
+  return nodes[node.index];
+}
+
 }  // namespace
 
 GraphNode* add_node(Context& context, Graph& graph, std::vector<size_t> dependencies,
@@ -88,12 +98,15 @@ CUDASIM_API cuGraphExecDestroy(GraphExecutable* executable) {
 CUDASIM_API cuGraphExecKernelNodeSetParams_v2(GraphExecutable* executable, GraphNode* handle,
                                               const LaunchParameters* parameters) {
   return in_context(__func__, [&](Context& context) {
-    std::vector<GraphNode>& nodes = context.executables.get(executable).nodes;
-    const GraphNode& node = context.nodes.get(handle);
-    if (node.index >= nodes.size() || nodes[node.index].graph != node.graph) {
-      fail(Result::InvalidValue, {"the executable graph was not made from this node"});
-    }
-    nodes[node.index].launch = prepare_launch(context, output(parameters));
+    GraphNode& node = instance_of(context, executable, handle);
+    node.launch = prepare_launch(context, output(parameters));
+  });
+}
+
+CUDASIM_API cuGraphNodeSetEnabled(GraphExecutable* executable, GraphNode* handle,
+                                  unsigned enabled) {
+  return in_context(__func__, [&](Context& context) {
+    instance_of(context, executable, handle).enabled = enabled != 0;
   });
 }
 
@@ -106,6 +119,7 @@ CUDASIM_API cuGraphLaunch(GraphExecutable* handle, Stream* stream) {
     for (const GraphNode& node : executable.nodes) {
       Clock& clock = clocks[node.index];
       for (const size_t earlier : node.dependencies) clock.join(clocks[earlier]);
+      if (!node.enabled) continue;
       context.timeline.submit(executable.queues[node.index], clock,
                               context.launch_task(node.launch, text({"graph node ", node.index})));
       tail.join(clock);

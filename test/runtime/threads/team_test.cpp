@@ -12,6 +12,7 @@
 
 #include "fixture.h"
 #include "runtime/cpu/machine.h"
+#include "runtime/cpu/waves.h"
 
 namespace detc::test {
 namespace {
@@ -131,6 +132,38 @@ TEST_CASE("a launch does not wait for workers that are held up elsewhere") {
   });
   released.count_down();
   CHECK(by_caller == 100);
+}
+
+TEST_CASE("unordered launches share a wave, if they are small but not trivial") {
+  using Waves = std::vector<cpu::Wave>;
+  const Waves listed = {{0}, {1}, {2}, {3}, {4}};
+  TestBundle bundle;
+  Plan& plan = bundle.plan(bundle.cpu_target);
+  CHECK(cpu::find_waves(plan, 4) == Waves{{0, 1, 4}, {2}, {3}});
+  CHECK(cpu::find_waves(plan, 1) == listed);
+  plan.launches[1].tasks = 1000;
+  CHECK(cpu::find_waves(plan, 4) == Waves{{0, 4}, {1}, {2}, {3}});
+  for (Launch& launch : plan.launches) launch.flops = 100;
+  CHECK(cpu::find_waves(plan, 4) == listed);
+}
+
+TEST_CASE("a job runs each task of each of its launches once") {
+  std::vector<std::vector<int>> counts;
+  for (const int tasks : {1, 1, 7, 2, 30}) counts.emplace_back(tasks);
+  std::vector<void*> arguments(counts.size());
+  cpu::Job job;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    arguments[i] = counts[i].data();
+    const CpuKernel count = [](void* const* given, int64_t first, int64_t last, void*) {
+      for (int64_t task = first; task < last; ++task) ++static_cast<int*>(given[0])[task];
+    };
+    job.add(count, &arguments[i], std::ssize(counts[i]));
+  }
+  void* const argument = &job;
+  for (int threads = 1; threads <= 5; ++threads) {
+    Crew(threads).team.launch(cpu::Job::run, &argument, job.tasks());
+  }
+  for (const std::vector<int>& own : counts) CHECK(own == std::vector(own.size(), 5));
 }
 
 TEST_CASE("sixteen contexts run one bundle at once") {
