@@ -29,10 +29,12 @@ int64_t runs_per_tile(DType dtype) { return size_of(dtype) == 8 ? 16 : 32; }
 /// which is `tiles` tiles long.
 struct Tile {
   int width;
+  /// The elements in a vector or in a bank's word, whichever is more.
+  int unit;
   int64_t run_length, runs, rows, tiles;
 
-  /// The distance between runs in shared memory. An odd number of vectors meets every bank.
-  int64_t pitch() const { return (run_length / width | 1) * width; }
+  /// The distance between runs in shared memory. An odd number of units meets every bank.
+  int64_t pitch() const { return (ceil_div(run_length, unit) | 1) * unit; }
   int64_t span() const { return runs * run_length; }
   int64_t slots() const { return rows * runs; }
 };
@@ -43,8 +45,13 @@ Tile choose_tile(const Sweep& sweep) {
   const ScanShape& shape = sweep.shape();
   const int64_t row_runs = ceil_div(shape.length, kChainRun);
   const int64_t capacity = runs_per_tile(sweep.dtype());
-  Tile tile{shape.inner == 1 ? widest_vector(sweep, shape.length) : 1,
-            std::min(shape.length, kChainRun), std::min(row_runs, capacity), 1, 1};
+  const int width = shape.inner == 1 ? widest_vector(sweep, shape.length) : 1;
+  Tile tile{width,
+            std::max(width, 4 / size_of(sweep.dtype())),
+            std::min(shape.length, kChainRun),
+            std::min(row_runs, capacity),
+            1,
+            1};
   if (sweep.chains_runs()) {
     tile.tiles = ceil_div(row_runs, tile.runs);
   } else {
