@@ -4,4 +4,4 @@ detc_test(properties_test LINKS detc_same_bits rapidcheck)
 target_sources(properties_test PRIVATE draft.cpp indexing_moves.cpp moves.cpp)
 # To look further, run the program with other RC_PARAMS.
 set_tests_properties(properties_test PROPERTIES ENVIRONMENT
-  "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cudasim>;RC_PARAMS=seed=1 max_success=60")
+  "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cudasim>;RC_PARAMS=seed=1 max_success=100")

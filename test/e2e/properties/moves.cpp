@@ -221,6 +221,12 @@ void add_view(Draft& draft) {
                 add_slice, add_concat, add_pad, add_pad, add_lookup})(draft);
 }
 
+void add_fusible(Draft& draft) {
+  draft.choose({add_reduction, add_reduction, add_reduction, add_along_axis, add_norm, add_matmul,
+                add_dot, add_elementwise, add_elementwise, add_elementwise, add_select, add_cast,
+                add_reshape, add_broadcast, add_view})(draft);
+}
+
 void add_any(Draft& draft) {
   if (draft.one_in(3)) return add_view(draft);
   if (draft.one_in(2)) {

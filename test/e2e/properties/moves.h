@@ -7,6 +7,8 @@ namespace detc::test {
 
 void add_any(Draft& draft);
 void add_view(Draft& draft);
+/// Reductions and dots, and what fuses with them.
+void add_fusible(Draft& draft);
 /// With any dimension numbers.
 void add_gather(Draft& draft);
 void add_scatter(Draft& draft);

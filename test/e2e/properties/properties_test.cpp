@@ -43,6 +43,7 @@ bool has_one_answer(Move move, size_t count) {
 
 TEST_CASE("random graphs have one answer") { CHECK(has_one_answer(add_any, 8)); }
 TEST_CASE("random chains of views have one answer") { CHECK(has_one_answer(add_view, 6)); }
+TEST_CASE("random fusions have one answer") { CHECK(has_one_answer(add_fusible, 6)); }
 TEST_CASE("random gathers have one answer") { CHECK(has_one_answer(add_gather, 2)); }
 TEST_CASE("random scatters have one answer") { CHECK(has_one_answer(add_scatter, 1)); }
 
