@@ -4,6 +4,7 @@
 #include "e2e/properties/moves.h"
 #include "e2e/same_bits.h"
 #include "frontend/lowering/op_table.h"
+#include "support/files.h"
 
 // A graph follows from a list of seeds, one for each move, and shrinks by losing moves.
 namespace detc::test {
@@ -34,9 +35,8 @@ bool has_one_answer(Move move, size_t count) {
 
     const std::string text = draft.text();
     RC_PRE(!text.ends_with("[]}"));
-    // The first is shown on a failure, and the second on a crash.
     RC_LOG(text);
-    INFO(text, "\nwithout the passes: ", join(options.disabled_passes));
+    write_file(LAST_GRAPH, text);  // A crash shows no log.
     RC_ASSERT(disagreement(graph_of(text), options) == "");
   });
 }
