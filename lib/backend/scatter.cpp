@@ -148,6 +148,14 @@ void OwnedSlots::update(Reg row, const Index& source) const {
   });
 }
 
+void OwnedSlots::fetch(Reg row) const {
+  constexpr int64_t kMostBytes = 256;
+  const Pointer start =
+      combiner_.rounds() ? totals(row) : frame_.address(frame_.parameter(0), element(row, 0));
+  const int64_t bytes = std::min(shape_.columns * size_of(start.dtype()), kMostBytes);
+  for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(start.as(DType::U8) + at);
+}
+
 void OwnedSlots::finish() const {
   if (!combiner_.rounds()) return;
   for_each_row([&](Reg row) { finish_row(row); });

@@ -59,6 +59,8 @@ class OwnedSlots {
   OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg first, Reg last, Index column);
   /// Applies the updates from element `source` on to a row, which is counted from `first`.
   void update(Reg row, const Index& source) const;
+  /// CPUs only: asks for the memory that `update` will need. Any row is harmless.
+  void fetch(Reg row) const;
   void finish() const;
 
  private:

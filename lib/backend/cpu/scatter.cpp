@@ -14,22 +14,58 @@ constexpr int64_t kMaxScratchBytes = 1 << 20;
 /// The updates that are sifted at a time.
 constexpr int64_t kSifted = 2048;
 constexpr int64_t kCacheLine = 64;
-/// How far ahead of the current update its successors are fetched.
-constexpr int64_t kFetchBytes = 4096;
+/// How far ahead of the current update its successors are fetched, and their slots.
+constexpr int64_t kFetchBytes = 2048, kRowsAhead = 16;
+/// Hardware fetches the neighbours of a shorter piece too, so threads that shared a stream of such
+/// pieces would each read all of it.
+constexpr int64_t kShortestPieceBytes = 1024;
 
 /// The columns of a block: a divisor of the row that is still long enough to stream.
 int64_t block_columns(const RowShape& shape, int element_bytes) {
-  const int64_t shortest = (shape.rows == 1 ? 256 : 2048) / element_bytes;
+  const int64_t shortest = kShortestPieceBytes / element_bytes;
   for (int64_t columns = shortest; columns < std::min(shape.columns, 16 * shortest); ++columns) {
     if (shape.columns % columns == 0) return columns;
   }
   return shape.columns;
 }
 
+/// The loads that make an operand's element and have its own index.
+std::vector<ExprId> streams_of(const Kernel& kernel, ScatterOperand operand) {
+  std::vector<ExprId> ids = needed_by(kernel, {kernel.operands[int(operand)]});
+  std::erase_if(ids, [&](ExprId id) {
+    return kernel[id].kind != Expr::Kind::Load || kernel[id].index != kernel.axis(int(operand));
+  });
+  return ids;
+}
+
+/// Asks for the first lines of `count` elements of an operand.
+void fetch(Frame& frame, ScatterOperand operand, const Index& first, int64_t count) {
+  constexpr int64_t kMostBytes = 512;
+  for (ExprId id : streams_of(frame.kernel(), operand)) {
+    const Expr& stream = frame.kernel()[id];
+    const Pointer start = frame.address(frame.parameter(int(stream.number)), first).as(DType::U8);
+    const int64_t bytes = std::min(count * size_of(stream.dtype), kMostBytes);
+    for (int64_t offset = 0; offset < bytes; offset += kCacheLine) prefetch(start + offset);
+  }
+}
+
+/// Whether applying the updates takes as long as reading them, and sharing them would not help.
+bool is_one_stream(const Kernel& kernel, int64_t columns) {
+  constexpr int64_t kLittleArithmetic = 12;
+  int64_t cost = 0;
+  for (ExprId id : needed_by(kernel, {kernel.operands[int(ScatterOperand::Updates)]})) {
+    cost += cost_of(kernel[id]);
+  }
+  return columns * size_of(kernel.node.type.dtype) < kShortestPieceBytes &&
+         cost <= kLittleArithmetic && !streams_of(kernel, ScatterOperand::Updates).empty();
+}
+
 /// Each range of rows costs one more look at every slot, so that is kept to a small part of the
 /// work.
-int64_t row_ranges(const RowShape& shape, int64_t columns) {
+int64_t row_ranges(const Kernel& kernel, int64_t columns) {
   constexpr int64_t kElementsPerLook = 16;
+  const RowShape shape(kernel);
+  if (is_one_stream(kernel, columns) && shape.updates > shape.rows) return 1;
   const int64_t work = (shape.rows + shape.updates) * columns;
   const int64_t ranges = std::min(work / kElementsPerLook / shape.updates, work / kTaskCost);
   return std::clamp<int64_t>(ranges, 1, shape.rows);
@@ -41,12 +77,13 @@ class RowScatter {
     const int element_bytes = size_of(Combiner(kernel).wide());
     block_.row_length = shape_.columns;
     block_.columns = block_columns(shape_, element_bytes);
-    block_.rows = ceil_div(shape_.rows, row_ranges(shape_, block_.columns));
+    block_.rows = ceil_div(shape_.rows, row_ranges(kernel, block_.columns));
     block_.updates = shape_.updates;
     block_.vector_width =
         std::min(width_for(block_.columns), 4 * target.vector_bytes / std::max(4, element_bytes));
     blocks_ = {shape_.batches, ceil_div(shape_.rows, block_.rows), shape_.columns / block_.columns};
     bytes_ = OwnedSlots::bytes(kernel, block_);
+    ahead_ = ceil_div(kFetchBytes, block_.columns * element_bytes);
   }
 
   int64_t tasks() const { return product(blocks_); }
@@ -89,11 +126,27 @@ class RowScatter {
     return (task.first_update + update) * shape_.columns + task.column;
   }
 
+  void apply(const Task& task, const Index& update) const {
+    const Reg row = task.row_of(update);
+    if_then(row < task.rows, [&] { task.slots.update(row, source(task, update)); });
+  }
+
+  // Single elements are taken in groups, which share the fetching of their streams.
   void apply_all(const Task& task) const {
-    task.frame.loop(shape_.updates, [&](const Index& update) {
-      const Reg row = task.row_of(update);
-      if_then(row < task.rows, [&] { task.slots.update(row, source(task, update)); });
+    Frame& frame = task.frame;
+    const int64_t group = block_.columns == 1 ? 8 : 1;
+    const int64_t groups = std::max<int64_t>(shape_.updates - kRowsAhead, 0) / group;
+    frame.loop(groups, [&](const Index& number) {
+      const Index first = number * group, later = first + ahead_;
+      fetch(frame, ScatterOperand::Slots, task.first_update + later, 1);
+      fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
+      for (int64_t i = 0; i < group; ++i) {
+        task.slots.fetch(task.row_of(first + i + kRowsAhead));
+        apply(task, first + i);
+      }
     });
+    frame.loop(shape_.updates - groups * group,
+               [&](const Index& rest) { apply(task, rest + groups * group); });
   }
 
   // No branch could predict which updates are the block's, so they are listed without one.
@@ -101,8 +154,6 @@ class RowScatter {
     Frame& frame = task.frame;
     const Pointer own = frame.allocate(DType::I64, kSifted);
     const auto listed = [&](Reg i) { return frame.variable(load(own + i), shape_.updates); };
-    const int64_t row_bytes = block_.columns * size_of(frame.kernel().node.type.dtype);
-    const int64_t ahead = ceil_div(kFetchBytes, std::max(row_bytes, kCacheLine));
     const Reg zero = frame.value(0), end = frame.value(shape_.updates);
     const auto sift = [&](Reg first) {
       const Variable count(zero);
@@ -111,7 +162,9 @@ class RowScatter {
         count.set(count.get() + convert(task.row_of(update) < task.rows, DType::I64));
       });
       for_range(zero, count.get(), [&](Reg i) {
-        fetch(frame, source(task, listed(minimum(i + ahead, count.get() - 1))));
+        const Index later = listed(minimum(i + std::min(ahead_, kRowsAhead), count.get() - 1));
+        fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
+        task.slots.fetch(task.row_of(later));
         const Index update = listed(i);
         task.slots.update(task.row_of(update), source(task, update));
       });
@@ -119,25 +172,11 @@ class RowScatter {
     for_range(zero, end, sift, kSifted);
   }
 
-  /// Asks for the first lines of an update, from each tensor in which they are side by side.
-  void fetch(Frame& frame, const Index& element) const {
-    constexpr int64_t kMostBytes = 512;
-    const Kernel& kernel = frame.kernel();
-    constexpr int kAxis = int(ScatterOperand::Updates);
-    for (ExprId id : needed_by(kernel, {kernel.operands[kAxis]})) {
-      const Expr& expr = kernel[id];
-      if (expr.kind != Expr::Kind::Load || expr.index != kernel.axis(kAxis)) continue;
-      const Pointer start = frame.address(frame.parameter(int(expr.number)), element).as(DType::U8);
-      const int64_t bytes = std::min(block_.columns * size_of(expr.dtype), kMostBytes);
-      for (int64_t offset = 0; offset < bytes; offset += kCacheLine) prefetch(start + offset);
-    }
-  }
-
   RowShape shape_;
   OwnedSlots::Shape block_;
   /// How many there are along the batches, the rows and the columns.
   Dims blocks_;
-  int64_t bytes_;
+  int64_t bytes_, ahead_;
 };
 
 }  // namespace

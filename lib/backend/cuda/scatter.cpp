@@ -22,14 +22,14 @@ constexpr int kThreads = 128;
 /// Enough to hide the latency of memory.
 constexpr int64_t kManyThreads = kMultiprocessors * 1024;
 
-/// A step in which each position of `shape` has a thread.
+/// A step in which each position of `shape` has a thread. Warps stay whole: the last one's spare
+/// threads repeat the last position.
 Step for_each_thread(const Dims& shape, const std::function<void(Frame&, const Position&)>& body) {
   const int64_t count = product(shape);
   const auto emit = [=](Frame& frame) {
     const Index thread = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
-    frame.only_if({thread, count}, [&] {
-      body(frame, unflatten(frame.variable(frame.value(thread), count), shape));
-    });
+    frame.only_if({thread, round_up(count, kWarp)},
+                  [&] { body(frame, unflatten(frame.clamp(thread, count), shape)); });
   };
   return {ceil_div(count, kThreads), emit, kThreads};
 }
@@ -52,14 +52,15 @@ class RowScatter {
         sorted_(kernel.operands.size() > size_t(ScatterOperand::Order)),
         levels_(combiner_.replaces() ? 0 : upper_levels(shape_.updates)),
         width_(kAccessBytes / std::max(4, size_of(combiner_.wide()))) {
-    const int64_t chains = shape_.batches * std::max(shape_.rows, positions(1));
-    while (shape_.columns % width_ != 0 ||
-           (width_ > 1 && chains * shape_.columns / width_ < kManyThreads)) {
+    const int64_t elements = shape_.batches * std::max(shape_.rows, positions(1)) * shape_.columns;
+    while (shape_.columns % width_ != 0 || (width_ > 1 && elements / width_ < kManyThreads)) {
       width_ /= 2;
     }
+    // Few threads need more loads in flight, and can spare the registers.
     constexpr int64_t kMostCode = 1024;
-    const int64_t affordable = std::max<int64_t>(kMostCode / cost_per_element(kernel), kShortBatch);
-    batch_ = int(std::min<int64_t>(width_ == 1 ? 32 : 16, affordable));
+    const int64_t affordable = kMostCode / std::max<int64_t>(cost_per_element(kernel), 1);
+    batch_ = int(std::clamp<int64_t>(affordable, kShortBatch, elements < kManyThreads ? 32 : 8));
+    shares_loads_ = shape_.columns == 1 && affordable >= kWarp;
   }
 
   Schedule schedule() const {
@@ -164,12 +165,22 @@ class RowScatter {
     store(start_of(thread, slot), below.get());
   }
 
+  /// Joins a span's terms to `total`. The whole warp takes part.
+  void chain(const Thread& thread, int level, const Span& span, int64_t usual_count,
+             const Variable& total) const {
+    if (shares_loads_ && level == 0 && usual_count >= kWarp / 2) {
+      return chain_together(thread, span, total);
+    }
+    chain_alone(thread, level, span, total);
+  }
+
   // Terms are loaded in batches, so that only the arithmetic waits for its predecessor.
-  void chain(const Thread& thread, int level, const Span& span, const Variable& total) const {
+  void chain_alone(const Thread& thread, int level, const Span& span, const Variable& total) const {
     const Variable next(span.first);
     const Reg end = span.first + span.count;
     const auto take = [&](int count, bool whole) {
       std::vector<Reg> terms;
+      terms.reserve(count);
       for (int i = 0; i < count; ++i) {
         const Reg position = next.get() + i;
         terms.push_back(term_at(thread, level, whole ? position : minimum(position, end - 1)));
@@ -184,6 +195,40 @@ class RowScatter {
     while_loop([&] { return next.get() < end; }, [&] { take(kShortBatch, false); });
   }
 
+  // The warp loads a stretch of each of its chains in turn, so that neighbouring threads read
+  // neighbouring positions, and hands the terms over in shared memory.
+  void chain_together(const Thread& thread, const Span& span, const Variable& total) const {
+    constexpr int kPitch = kWarp + 1;
+    Frame& frame = thread.frame;
+    const Index number = frame.variable(thread_number(), kThreads), lane = number % kWarp;
+    const Pointer tile = frame.address(frame.allocate(combiner_.wide(), kThreads * kPitch),
+                                       number / kWarp * kWarp * kPitch);
+    const Variable next(span.first);
+    const Reg end = span.first + span.count;
+    while_loop(
+        [&] { return ballot(next.get() < end) != 0; },
+        [&] {
+          std::vector<Reg> terms;
+          for (int i = 0; i < kWarp; ++i) {
+            const Reg position = shuffle(next.get(), u32(i)) + frame.value(lane, DType::U32);
+            const Reg inside = position < shuffle(end, u32(i));
+            Index batch = thread.batch;
+            if (!batch.is_constant()) {
+              batch = frame.variable(shuffle(frame.value(batch), u32(i)), shape_.batches);
+            }
+            const Reg term = term_at({frame, batch}, 0, select(inside, position, u32(0)));
+            terms.push_back(select(inside, term, combiner_.neutral()));
+          }
+          for (int i = 0; i < kWarp; ++i) store(frame.address(tile, lane + i * kPitch), terms[i]);
+          warp_barrier();
+          for (int i = 0; i < kWarp; ++i) {
+            total.set(combiner_.join(total.get(), load(frame.address(tile, lane * kPitch + i))));
+          }
+          warp_barrier();
+          next.set(next.get() + kWarp);
+        });
+  }
+
   // A run that starts in a window has the slot of the window's first position.
   void total_run(const Thread& thread, int level, const Index& window) const {
     Frame& frame = thread.frame;
@@ -191,17 +236,16 @@ class RowScatter {
     int64_t scale = 1;
     for (int i = 1; i < level; ++i) scale *= kChainRun;
     const Reg slot = slot_at(thread, opening * scale);
-    if_then(slot < shape_.rows, [&] {
-      Span span = span_of(thread, frame.variable(slot, shape_.rows));
-      for (int i = 1; i < level; ++i) span = span.above();
-      const Reg first = opening + (span.first + (kChainRun - 1)) % kChainRun;
-      const Reg end = span.first + span.count;
-      if_then(first < end, [&] {
-        const Variable total(splat(combiner_.neutral(), width_));
-        chain(thread, level - 1, {first, minimum(end - first, u32(kChainRun))}, total);
-        store(total_at(thread, level, window), total.get());
-      });
-    });
+    const Reg dropped = slot == shape_.rows;
+    Span span = span_of(thread, frame.clamp(frame.variable(slot, shape_.rows + 1), shape_.rows));
+    for (int i = 1; i < level; ++i) span = span.above();
+    const Reg first = opening + (span.first + (kChainRun - 1)) % kChainRun;
+    const Reg end = span.first + span.count;
+    const Reg count =
+        select(dropped | (first >= end), u32(0), minimum(end - first, u32(kChainRun)));
+    const Variable total(splat(combiner_.neutral(), width_));
+    chain(thread, level - 1, {first, count}, kChainRun, total);
+    if_then(count != 0, [&] { store(total_at(thread, level, window), total.get()); });
   }
 
   /// Writes a slot. `combine` joins its updates to a total, and says whether there were any.
@@ -225,7 +269,8 @@ class RowScatter {
         return touched;
       }
       for (int level = 0; level <= levels_; ++level, span = span.above()) {
-        chain(thread, level, {span.first, minimum(span.count, u32(kChainRun - 1))}, total);
+        chain(thread, level, {span.first, minimum(span.count, u32(kChainRun - 1))},
+              shape_.updates / shape_.rows, total);
       }
       return touched;
     });
@@ -255,6 +300,7 @@ class RowScatter {
   int levels_;
   /// The columns of a thread, and the terms that it loads at a time.
   int width_, batch_;
+  bool shares_loads_;
 };
 
 }  // namespace
