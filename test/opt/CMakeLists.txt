@@ -1,0 +1,3 @@
+if(DETC_BUILD_COMPILER)
+  detc_test(opt_test LINKS detc_harness detc_opt)
+endif()
