@@ -40,10 +40,27 @@ TEST_CASE("dots of any shape follow the chain") {
   }
 }
 
-TEST_CASE("the largest GPU tiles follow the chain") {
-  CHECK(on_ordinary_values(make_graph("a f32[70,130,260] b f32[260,129]",
-                                      {node("w", "broadcast", "'b'", "'shape': [70, 260, 129]"),
-                                       node("y", "matmul", "'a', 'w'")})) == "");
+TEST_CASE("each way of dealing out a GPU's tiles and runs follows the chain") {
+  struct Case {
+    Sizes sizes;
+    size_t launches;
+    int64_t blocks;
+    int threads;
+  };
+  for (const auto& [sizes, launches, blocks, threads] : {
+           Case{{1408, 272, 1536}, 1, 132, 128},  // 128 x 128, with totals in shared memory.
+           Case{{1407, 258, 1535}, 1, 528, 64},   // 64 x 64, likewise.
+           Case{{128, 1500, 384}, 1, 96, 192},    // A team per run.
+           Case{{62, 8100, 63}, 2, 128, 64},      // A block per run.
+       }) {
+    CAPTURE(cat(sizes.m, 'x', sizes.k, 'x', sizes.n));
+    const Graph graph = matmul("f32", sizes);
+    const Plan plan = CompiledGraph(graph, {.targets = {"sm_80"}}).plan();
+    CHECK(plan.launches.size() == launches);
+    CHECK(plan.launches[0].tasks == blocks);
+    CHECK(plan.launches[0].threads == threads);
+    CHECK(on_ordinary_values(graph) == "");
+  }
 }
 
 TEST_CASE("dots work on every kind of dtype, and on special values") {

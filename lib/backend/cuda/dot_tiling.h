@@ -16,6 +16,13 @@ struct DotTiling {
   /// Whether the runs' total lives in shared memory, for want of registers.
   bool shared_totals = false;
 
+  /// Whether each run has a block of its own, and a second launch adds up their sums.
+  bool spread = false;
+
+  /// The tiles along the batch, the rows and the columns.
+  Dims grid(const Dims& extents) const {
+    return {extents[kBatch], ceil_div(extents[kM], rows), ceil_div(extents[kN], columns)};
+  }
   int team_size() const { return rows / thread_rows * (columns / thread_columns); }
   int threads() const { return teams * team_size(); }
 };

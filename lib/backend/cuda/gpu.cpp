@@ -61,6 +61,16 @@ Reg thread_number() {
   return {ir().CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_tid_x, {}), DType::I32};
 }
 
+void compute_now(Reg x) {
+  for (int i = 0; i < x.width(); ++i) {
+    const Reg bits = bitcast(lane(x, i), unsigned_of_size(size_of(x.dtype())));
+    llvm::Value* word = convert(bits, size_of(x.dtype()) == 8 ? DType::U64 : DType::U32).value();
+    auto* type = llvm::FunctionType::get(ir().getVoidTy(), {word->getType()}, false);
+    const char* constraint = size_of(x.dtype()) == 8 ? "l" : "r";
+    ir().CreateCall(llvm::InlineAsm::get(type, "", constraint, /*hasSideEffects=*/true), {word});
+  }
+}
+
 void block_barrier() {
   ir().CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {ir().getInt32(0)});
 }

@@ -16,6 +16,9 @@ inline constexpr int64_t kMaxSharedBytes = 99 * 1024;
 /// The thread's `i32` number in its block.
 Reg thread_number();
 void block_barrier();
+/// Has `x` computed by this point. LLVM would sink that into the branch that uses it, and keep all
+/// of its operands in registers until there.
+void compute_now(Reg x);
 /// Orders the memory accesses of a warp's threads, which shuffles and votes do not.
 void warp_barrier();
 

@@ -38,14 +38,14 @@ class OperandTile {
       const Index side = along_depth_ ? item / 2 % side_ : item % (side_ / kWidth) * kWidth;
       const Index depth =
           along_depth_ ? (item % 2 + item / (2 * side_) * 2) * kWidth : item / (side_ / kWidth);
-      shares_.push_back({side, depth, {}});
+      shares_.push_back({side, depth, Variable(splat(constant(shared_.dtype(), 0), kWidth))});
     }
   }
 
   /// Starts loading the tile that begins at depth `start`.
-  void fetch(const Index& start) {
+  void fetch(const Index& start) const {
     const int64_t extent = frame_.kernel().extents[axis_];
-    for (Share& share : shares_) {
+    for (const Share& share : shares_) {
       Position position = corner_;
       const Index side = corner_[axis_] + share.side;
       // Past the edge any element will do, since its products are never stored.
@@ -56,8 +56,8 @@ class OperandTile {
       position[kDepth] = start + share.depth;
       Index& vectorised = position[along_depth_ ? kDepth : axis_];
       vectorised = vectorised + lanes(kWidth);
-      share.values =
-          Elements(frame_, position).padded(operand_, kDepth, constant(shared_.dtype(), 0));
+      share.values.set(
+          Elements(frame_, position).padded(operand_, kDepth, constant(shared_.dtype(), 0)));
     }
   }
 
@@ -65,9 +65,9 @@ class OperandTile {
   void deposit(const Index& stage) const {
     for (const Share& share : shares_) {
       frame_.only_if({share.depth, depth_}, [&] {
-        if (!along_depth_) return store(at(stage, share.depth, share.side), share.values);
+        if (!along_depth_) return store(at(stage, share.depth, share.side), share.values.get());
         for (int i = 0; i < kWidth; ++i) {
-          store(at(stage, share.depth + i, share.side), lane(share.values, i));
+          store(at(stage, share.depth + i, share.side), lane(share.values.get(), i));
         }
       });
     }
@@ -80,7 +80,7 @@ class OperandTile {
  private:
   struct Share {
     Index side, depth;
-    Reg values;
+    Variable values;
   };
 
   Frame& frame_;
@@ -94,6 +94,43 @@ class OperandTile {
   const Pointer shared_;
   std::vector<Share> shares_;
 };
+
+void run_epilogue(Frame& frame, Position position, Reg total) {
+  position[kN] = position[kN] + lanes(total.width());
+  Elements at(frame, position);
+  at.provide(product_of(frame.kernel()), total);
+  at.store_all();
+}
+
+/// The result's shape in whole tiles.
+Dims padded_shape(const Kernel& kernel, const DotTiling& tiling) {
+  const Dims grid = tiling.grid(kernel.extents);
+  return {grid[0], grid[1] * tiling.rows, grid[2] * tiling.columns};
+}
+
+/// Where a spread dot keeps the sum of one run.
+Pointer run_sum(Frame& frame, const DotTiling& tiling, const Index& run, const Position& position) {
+  const Kernel& kernel = frame.kernel();
+  const Dims shape = padded_shape(kernel, tiling);
+  return frame.address(frame.workspace().as(kernel[product_of(kernel)].dtype),
+                       run * product(shape) + flatten(position, shape));
+}
+
+/// The second step of a spread dot.
+Step join_spread_runs(const Kernel& kernel, const DotTiling& tiling) {
+  constexpr int kThreads = 128;
+  const Dims shape = padded_shape(kernel, tiling);
+  const auto emit = [=](Frame& frame) {
+    const Index vector = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
+    const Position position = unflatten(vector * kWidth, shape);
+    Reg total = constant(frame.kernel()[product_of(frame.kernel())].dtype, 0);
+    for (int64_t run = 0; run < ceil_div(frame.kernel().extents[kDepth], kChainRun); ++run) {
+      total = total + load(run_sum(frame, tiling, run, position), kWidth);
+    }
+    run_epilogue(frame, position, total);
+  };
+  return {product(shape) / kWidth / kThreads, emit, kThreads};
+}
 
 /// A thread holds its share of the result as fragments, each a vector along the columns.
 class TiledDot {
@@ -119,7 +156,13 @@ class TiledDot {
     const int64_t runs = ceil_div(extents_[kDepth], kChainRun);
     if (runs == 1) {
       sum_steps(0, extents_[kDepth], {});
-      for (int i = 0; i < fragments_; ++i) finish(member_, i, sums_[i].get() + zero_);
+      for (int i = 0; i < fragments_; ++i) finish(i, sums_[i].get() + zero_);
+    } else if (tiling_.spread) {
+      const Index run = frame_.task() % runs;
+      sum_steps(run * kChainRun, kChainRun, {});
+      for (int i = 0; i < fragments_; ++i) {
+        store(run_sum(frame_, tiling_, run, position(i)), sums_[i].get());
+      }
     } else if (tiling_.teams > 1) {
       sum_steps(thread_ / tiling_.team_size() * kChainRun, kChainRun, {});
       join_teams();
@@ -130,9 +173,8 @@ class TiledDot {
 
  private:
   Position block_corner() const {
-    const Position block =
-        unflatten(frame_.task(), {extents_[kBatch], ceil_div(extents_[kM], tiling_.rows),
-                                  ceil_div(extents_[kN], tiling_.columns)});
+    const int64_t spread = tiling_.spread ? ceil_div(extents_[kDepth], kChainRun) : 1;
+    const Position block = unflatten(frame_.task() / spread, tiling_.grid(extents_));
     return {block[0], block[1] * tiling_.rows, block[2] * tiling_.columns, 0};
   }
 
@@ -140,15 +182,15 @@ class TiledDot {
   int threads_across() const { return tiling_.columns / tiling_.thread_columns; }
   int warp_across() const { return std::min(8, threads_across()); }
   /// Where the thread's `i`th row, or column, lies in the block.
-  Index row(const Index& member, int i) const {
+  Index row(int i) const {
     const int down = kWarp / warp_across();
-    const Index warp = member / kWarp / (threads_across() / warp_across());
-    return warp * (down * tiling_.thread_rows) + member % kWarp / warp_across() * tall_ +
+    const Index warp = member_ / kWarp / (threads_across() / warp_across());
+    return warp * (down * tiling_.thread_rows) + member_ % kWarp / warp_across() * tall_ +
            (i / tall_ * down * tall_ + i % tall_);
   }
-  Index column(const Index& member, int i) const {
-    const Index warp = member / kWarp % (threads_across() / warp_across());
-    return warp * (warp_across() * tiling_.thread_columns) + member % warp_across() * wide_ +
+  Index column(int i) const {
+    const Index warp = member_ / kWarp % (threads_across() / warp_across());
+    return warp * (warp_across() * tiling_.thread_columns) + member_ % warp_across() * wide_ +
            i * warp_across();
   }
 
@@ -157,9 +199,9 @@ class TiledDot {
     for (int k = 0; k < tiling_.depth; ++k) {
       std::vector<Reg> a, b;
       for (int i = 0; i < tiling_.thread_rows; i += tall_)
-        a.push_back(load(a_.at(stage, k, row(member_, i)), tall_));
+        a.push_back(load(a_.at(stage, k, row(i)), tall_));
       for (int j = 0; j < per_row; ++j)
-        b.push_back(load(b_.at(stage, k, column(member_, j * wide_)), wide_));
+        b.push_back(load(b_.at(stage, k, column(j * wide_)), wide_));
       for (int f = 0; f < fragments_; ++f) {
         const int i = f / per_row;
         sums_[f].set(fma(lane(a[i / tall_], i % tall_), b[f % per_row], sums_[f].get()));
@@ -175,25 +217,22 @@ class TiledDot {
       a_.fetch(first + step * tiling_.depth);
       b_.fetch(first + step * tiling_.depth);
     };
-    const auto deposit = [&](const Index& step) {
+    fetch(0);
+    frame_.loop(steps, [&](const Index& step) {
       a_.deposit(step % 2);
       b_.deposit(step % 2);
+      // Before the barrier, or `ptxas` delays the loads until just before they are needed.
+      fetch(frame_.clamp(step + 1, steps));
       block_barrier();
-    };
-    fetch(0);
-    deposit(0);
-    frame_.loop(steps - 1, [&](const Index& step) {
-      fetch(step + 1);
       multiply(step % 2);
-      deposit(step + 1);
       if (after) after(step);
     });
-    multiply((steps - 1) % 2);
+    for (const Variable& sum : sums_) compute_now(sum.get());
   }
 
-  Pointer slot(Pointer fragments, const Index& team, const Index& member, const Index& fragment) {
+  Pointer slot(Pointer fragments, const Index& team, const Index& fragment) {
     return frame_.address(fragments,
-                          ((team * fragments_ + fragment) * tiling_.team_size() + member) * wide_);
+                          ((team * fragments_ + fragment) * tiling_.team_size() + member_) * wide_);
   }
 
   // Totals start from +0, which has the effect of adding it last.
@@ -204,46 +243,46 @@ class TiledDot {
     std::vector<Variable> registers;
     for (int i = 0; i < fragments_; ++i) {
       registers.emplace_back(splat(zero_, wide_));
-      if (shared) store(slot(memory, 0, member_, i), splat(zero_, wide_));
+      if (shared) store(slot(memory, 0, i), splat(zero_, wide_));
     }
     const auto total = [&](int i) {
-      return (shared ? load(slot(memory, 0, member_, i), wide_) : registers[i].get()) +
-             sums_[i].get();
+      return (shared ? load(slot(memory, 0, i), wide_) : registers[i].get()) + sums_[i].get();
     };
     sum_steps(0, extents_[kDepth], [&](const Index& step) {
       frame_.only_if({(step + 1) % (kChainRun / tiling_.depth), 1}, [&] {
         for (int i = 0; i < fragments_; ++i) {
-          shared ? store(slot(memory, 0, member_, i), total(i)) : registers[i].set(total(i));
+          shared ? store(slot(memory, 0, i), total(i)) : registers[i].set(total(i));
           sums_[i].set(zero_);
         }
       });
     });
-    for (int i = 0; i < fragments_; ++i) finish(member_, i, total(i));
+    for (int i = 0; i < fragments_; ++i) finish(i, total(i));
   }
 
   void join_teams() {
     const Index team = thread_ / tiling_.team_size();
     const Pointer runs =
         frame_.allocate(zero_.dtype(), tiling_.teams * tiling_.rows * tiling_.columns);
-    for (int i = 0; i < fragments_; ++i) store(slot(runs, team, member_, i), sums_[i].get());
+    for (int i = 0; i < fragments_; ++i) store(slot(runs, team, i), sums_[i].get());
     block_barrier();
     for (int i = 0; i < fragments_; ++i) {
       frame_.only_if({team - i % tiling_.teams, 1}, [&] {
         Reg total = zero_;
         for (int run = 0; run < tiling_.teams; ++run)
-          total = total + load(slot(runs, run, member_, i), wide_);
-        finish(member_, i, total);
+          total = total + load(slot(runs, run, i), wide_);
+        finish(i, total);
       });
     }
   }
 
-  void finish(const Index& member, int fragment, Reg total) {
+  /// Of a fragment's first element.
+  Position position(int fragment) const {
     const int per_row = tiling_.thread_columns / wide_;
-    Elements at(frame_, {corner_[kBatch], corner_[kM] + row(member, fragment / per_row),
-                         corner_[kN] + column(member, fragment % per_row * wide_) + lanes(wide_)});
-    at.provide(product_, total);
-    at.store_all();
+    return {corner_[kBatch], corner_[kM] + row(fragment / per_row),
+            corner_[kN] + column(fragment % per_row * wide_)};
   }
+
+  void finish(int fragment, Reg total) { run_epilogue(frame_, position(fragment), total); }
 
   Frame& frame_;
   const DotTiling tiling_;
@@ -263,10 +302,14 @@ class TiledDot {
 
 Schedule schedule_tiled_dot(const Kernel& kernel) {
   const DotTiling tiling = choose_dot_tiling(kernel);
-  const int64_t blocks = kernel.extents[kBatch] * ceil_div(kernel.extents[kM], tiling.rows) *
-                         ceil_div(kernel.extents[kN], tiling.columns);
+  const int64_t blocks = product(tiling.grid(kernel.extents));
   const auto emit = [=](Frame& frame) { TiledDot(frame, tiling).emit(); };
-  return {"dot", {{blocks, emit, tiling.threads(), tiling.resident_blocks}}};
+  if (!tiling.spread) return {"dot", {{blocks, emit, tiling.threads(), tiling.resident_blocks}}};
+  const int64_t runs = ceil_div(kernel.extents[kDepth], kChainRun);
+  return {"dot",
+          {{blocks * runs, emit, tiling.threads(), tiling.resident_blocks},
+           join_spread_runs(kernel, tiling)},
+          runs * product(padded_shape(kernel, tiling)) * size_of(kernel[product_of(kernel)].dtype)};
 }
 
 }  // namespace detc::cuda
