@@ -1,6 +1,7 @@
 #include "common/graph_file.h"
 
 #include "common/dims.h"
+#include "common/log.h"
 #include "frontend/reader/json.h"
 #include "support/error.h"
 
@@ -51,6 +52,14 @@ GraphFile::GraphFile(std::string path) : path_(std::move(path)) {
   } else {
     piped_ = read_file(path_);
   }
+}
+
+LoadedGraph GraphFile::load(const DimValues& dims) const {
+  LoadedGraph loaded = parse_graph(text(), dims, path_);
+  for (const std::string& warning : loaded.warnings) {
+    if (warned_.insert(warning).second) warn(warning);
+  }
+  return loaded;
 }
 
 GraphFile::Call GraphFile::load_with_inputs(const InputFlags& flags) const {

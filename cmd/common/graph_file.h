@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "common/inputs.h"
@@ -15,7 +16,8 @@ class GraphFile {
   explicit GraphFile(std::string path);
 
   std::string_view text() const { return mapped_ ? mapped_->text() : piped_; }
-  LoadedGraph load(const DimValues& dims) const { return parse_graph(text(), dims, path_); }
+  /// Logs the reader's warnings, each only the first time.
+  LoadedGraph load(const DimValues& dims) const;
 
   struct Call {
     Graph graph;
@@ -29,6 +31,7 @@ class GraphFile {
   std::string path_;
   std::shared_ptr<const MappedFile> mapped_;
   std::string piped_;
+  mutable std::set<std::string> warned_;
 };
 
 }  // namespace detc::cli

@@ -89,7 +89,7 @@ int widest_access(const Kernel& kernel, int axis) {
 int64_t cost_of(const Expr& expr) {
   if (expr.kind == Expr::Kind::Constant) return 0;
   if (expr.kind != Expr::Kind::Apply) return 1;
-  if (is_elementary(expr.op)) return 20;
+  if (is_elementary(expr.op) || expr.op == Op::Philox || expr.op == Op::Normal) return 20;
   return expr.op == Op::Div || expr.op == Op::Sqrt ? 8 : 1;
 }
 

@@ -91,6 +91,7 @@ Reg emit_elementwise(Op op, DType dtype, const std::vector<Reg>& operands) {
     case Op::Sqrt: return sqrt(a);
     case Op::IsFinite: return abs(a) < __builtin_inf();
     case Op::Not: return ~a;
+    case Op::Normal: return emit_normal(a);
     case Op::Pow: return integer_power(a, b);
     case Op::Rem: return integer_division(op, a, b);
     case Op::Add: return a + b;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frontend/elementary/functions.h"
+#include "frontend/elementary/normal.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -79,6 +80,9 @@ struct Emitter : math::Format<F> {
 
   static Bits bits(Real x) { return bitcast(x, kBitsDType); }
   static Real from_bits(Bits bits) { return bitcast(bits, kDType); }
+  static Real from_integer(Bits n) {
+    return convert(bitcast(n, sizeof(F) == 4 ? DType::I32 : DType::I64), kDType);
+  }
   static Reg to_double(Real x) { return convert(x, DType::F64); }
   static Real from_double(Reg x) { return convert(x, kDType); }
 
@@ -116,5 +120,7 @@ Reg emit_elementary(Op op, Reg a, Reg b) {
   if (a.dtype() == DType::F32) return math::evaluate<Emitter<float>>(op, a, b);
   return math::evaluate<Emitter<double>>(op, a, b);
 }
+
+Reg emit_normal(Reg word) { return math::normal<Emitter<float>>(word); }
 
 }  // namespace detc

@@ -9,4 +9,7 @@ namespace detc {
 /// A NaN result may have any payload.
 Reg emit_elementary(Op op, Reg a, Reg b);
 
+/// Op::Normal.
+Reg emit_normal(Reg word);
+
 }  // namespace detc

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backend/arithmetic.h"
+#include "backend/philox.h"
 #include "support/error.h"
 
 namespace detc {
@@ -84,6 +85,7 @@ Reg Elements::emit(const Expr& expr) {
     }
     case Expr::Kind::Load: return load(expr);
     case Expr::Kind::Apply: {
+      if (expr.op == Op::Philox) return random_words(expr);
       std::vector<Reg> operands;
       operands.reserve(expr.operands.size());
       for (ExprId operand : expr.operands) operands.push_back((*this)[operand]);
@@ -93,9 +95,7 @@ Reg Elements::emit(const Expr& expr) {
   }
 }
 
-Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask) {
-  using Pattern = Access::Pattern;
-  const Index index = substitute(unplaced, position_);
+Index Elements::uniform_part(const Index& index) {
   Index uniform = index.constant();
   for (const Index::Term& term : index.terms()) {
     bool varies = width_of(Index(term)) > 1;
@@ -105,6 +105,25 @@ Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask
     });
     if (!varies) uniform = uniform + Index(term);
   }
+  return uniform;
+}
+
+Reg Elements::random_words(const Expr& expr) {
+  const PhiloxStream stream{(*this)[expr.operands[0]], (*this)[expr.operands[1]],
+                            (*this)[expr.operands[2]]};
+  const auto value = [&](const Index& index) { return frame_.value(index, data()); };
+  const Index index = substitute(expr.index, position_);
+  const Index first = uniform_part(index);
+  if (width_ == 1 || index - first != lanes(width_) || !stream.is_uniform() || first.low() < 0) {
+    return philox_words(stream, value(index));
+  }
+  return adjacent_philox_words(stream, value(first / 4), value(first % 4), width_);
+}
+
+Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask) {
+  using Pattern = Access::Pattern;
+  const Index index = substitute(unplaced, position_);
+  const Index uniform = uniform_part(index);
   const Index varying = index - uniform;
   const Pointer base = frame_.parameter(parameter);
   const auto at = [&](const Index& element) { return frame_.address(base, element, data()); };

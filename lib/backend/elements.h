@@ -39,6 +39,9 @@ class Elements {
 
   Reg known(ExprId id) const;
   Reg emit(const Expr& expr);
+  /// The terms of `index` that are the same in all lanes.
+  Index uniform_part(const Index& index);
+  Reg random_words(const Expr& expr);
   Access locate(int parameter, const Index& index, Reg mask);
   Reg load(const Expr& expr);
   Frame::DataReader data() {

@@ -2,11 +2,13 @@
 
 #include <array>
 
+#include "frontend/elementary/host.h"
 #include "frontend/interpreter/arithmetic.h"
 #include "frontend/interpreter/heroes.h"
 #include "frontend/interpreter/views.h"
 #include "frontend/ir/scalar.h"
 #include "support/error.h"
+#include "support/philox.h"
 
 namespace detc {
 namespace {
@@ -20,12 +22,23 @@ Tensor evaluate_iota(const Node& node) {
   return result;
 }
 
+Tensor evaluate_philox(const Node& node, const std::vector<Tensor>& operands) {
+  const int64_t length = node.type.shape[1];
+  Tensor result(node.type);
+  for (int64_t i = 0, count = node.type.elements(); i < count; ++i) {
+    const auto operand = [&](int number) { return operands[number].bits(i / length); };
+    result.set_bits(i, philox_word(operand(0), operand(1), operand(2), i % length));
+  }
+  return result;
+}
+
 /// `dtype` is that of the last operand.
 uint64_t element(const Node& node, DType dtype, uint64_t a, uint64_t b, uint64_t c) {
   switch (node.op) {
     case Op::Select: return a != 0 ? b : c;
     case Op::Convert: return convert_bits(a, dtype, node.type.dtype);
     case Op::Bitcast: return a;
+    case Op::Normal: return bits_of(normal_of_word(a), DType::F32);
     default: return interpreter::apply(node.op, dtype, a, b, c);
   }
 }
@@ -59,6 +72,7 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
   if (node.type.elements() == 0) return Tensor(node.type);
   if (node.op == Op::Constant) return node.get<Tensor>();
   if (node.op == Op::Iota) return evaluate_iota(node);
+  if (node.op == Op::Philox) return evaluate_philox(node, operands);
   if (is_elementwise(node.op)) return evaluate_elementwise(node, operands);
   if (is_view(node.op)) return interpreter::evaluate_view(node, operands);
   return interpreter::evaluate_hero(node, operands);

@@ -8,6 +8,7 @@
 #include "frontend/lowering/limits.h"
 #include "frontend/reader/constants.h"
 #include "frontend/reader/node.h"
+#include "frontend/reader/warnings.h"
 #include "support/files.h"
 
 namespace detc {
@@ -64,9 +65,13 @@ class Reader {
     lower_nodes();
     for_each("outputs", &Reader::read_output);
     const Json* name = root_.find("name");
-    return {
+    LoadedGraph loaded{
         std::move(builder_).finish(name != nullptr ? read_text(*name, "name") : "", dims_.finish()),
         files_.paths()};
+    for (const std::string& warning : warnings_of(loaded.graph)) {
+      loaded.warnings.push_back(cat(file_, ": ", warning));
+    }
+    return loaded;
   }
 
  private:

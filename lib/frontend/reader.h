@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "frontend/ir/graph.h"
 
@@ -15,6 +16,8 @@ struct LoadedGraph {
   /// The files that constants came from: the path of each, by its name in the graph. Shards are
   /// listed beside their index, by their path relative to the graph.
   std::map<std::string, std::filesystem::path> files;
+  /// What is legal but probably not meant, each with its origin.
+  std::vector<std::string> warnings;
 };
 
 /// Reads, checks and lowers a graph. `dims` override the graph's defaults; one that the graph does

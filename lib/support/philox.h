@@ -29,9 +29,12 @@ constexpr std::array<uint32_t, 4> philox_block(uint64_t key, uint64_t subsequenc
   return {a, b, c, d};
 }
 
-/// What `curand()` gives after `curand_init(key, subsequence, word)`.
-constexpr uint32_t philox_word(uint64_t key, uint64_t subsequence, uint64_t word) {
-  return philox_block(key, subsequence, word / 4)[word % 4];
+/// What `curand()` gives after `curand_init(key, subsequence, offset)` and `skipped` other calls.
+/// The stream goes on past word 2^64.
+constexpr uint32_t philox_word(uint64_t key, uint64_t subsequence, uint64_t offset,
+                               uint64_t skipped = 0) {
+  const uint64_t rest = offset % 4 + skipped;
+  return philox_block(key, subsequence, offset / 4 + rest / 4)[rest % 4];
 }
 
 }  // namespace detc

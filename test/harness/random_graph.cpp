@@ -64,6 +64,7 @@ class Generator {
       case AttributeKind::Combiner: return static_cast<Combine>(below(5));
       case AttributeKind::Axis: return below(2 * rank + 1) - rank;
       case AttributeKind::Size: return below(5);
+      case AttributeKind::Word: return static_cast<int64_t>(random_());
       case AttributeKind::Axes: return some_axes(rank);
       case AttributeKind::Sizes: return below(2) == 0 ? small_sizes(count) : small_offsets(count);
       case AttributeKind::Padding: return small_offsets(2 * count);
@@ -86,6 +87,7 @@ class Generator {
     const Value first = any_value();
     std::vector<Operand> operands;
     for (const OperandSpec& operand : spec.operands) {
+      if (operand.optional && below(2) == 0) continue;
       for (int64_t left = operand.repeats ? below(first.rank() + 2) : 1; left > 0; --left) {
         operands.push_back(operands.empty() ? Operand{"value", first} : later_operand());
       }

@@ -234,6 +234,27 @@ struct Coefficients<double> {
   };
 };
 
+struct NormalCoefficients {
+  /// z = c P(sqrt(3 - log(1 - c^2)) - 3), where c = erf(z / sqrt(2)) <= 1 - 2^-32.
+  static constexpr float kQuantile[] = {
+      0x1.9de318p1f,
+      0x1.b1db8p0f,
+      -0x1.ca7aa4p-5f,
+      -0x1.1bc83p-5f,
+      0x1.c9189ep-5f,
+      -0x1.184cc2p-5f,
+      0x1.884aecp-9f,
+      0x1.800ce4p-7f,
+      -0x1.e902ep-8f,
+      -0x1.19fc8p-11f,
+      0x1.2d802p-9f,
+      -0x1.4c0e4p-11f,
+      -0x1.b47c12p-13f,
+      0x1.176db8p-13f,
+      -0x1.3a4c46p-16f,
+  };
+};
+
 /// The bits of 2/pi, after one word of zeros.
 inline constexpr uint64_t kTwoOverPiBits[] = {
     0x0000000000000000,

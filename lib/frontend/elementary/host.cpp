@@ -5,6 +5,7 @@
 
 #include "frontend/elementary/functions.h"
 #include "frontend/elementary/host_machine.h"
+#include "frontend/elementary/normal.h"
 
 namespace detc {
 
@@ -13,5 +14,7 @@ float elementary(Op op, float a, float b) { return math::evaluate<math::Host<flo
 double elementary(Op op, double a, double b) {
   return math::evaluate<math::Host<double>>(op, a, b);
 }
+
+float normal_of_word(uint32_t word) { return math::normal<math::Host<float>>(word); }
 
 }  // namespace detc

@@ -9,4 +9,7 @@ namespace detc {
 float elementary(Op op, float a, float b = 0);
 double elementary(Op op, double a, double b = 0);
 
+/// The result of Op::Normal, likewise.
+float normal_of_word(uint32_t word);
+
 }  // namespace detc

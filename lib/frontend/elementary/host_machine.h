@@ -28,6 +28,8 @@ struct Host : Format<F> {
 
   static Bits bits(Real x) { return std::bit_cast<Bits>(x); }
   static Real from_bits(Bits bits) { return std::bit_cast<Real>(bits); }
+  /// Rounds an integer whose top bit is clear.
+  static Real from_integer(Bits n) { return static_cast<Real>(n); }
   static double to_double(Real x) { return static_cast<double>(x); }
   static Real from_double(double x) { return static_cast<Real>(x); }
   static Bits two_over_pi_word(Bits index) { return kTwoOverPiBits[index]; }

@@ -11,17 +11,24 @@ struct Decomposed {
   Real<M> exponent;
 };
 
-/// Splits a positive finite number, subnormal or not, with the significand in [least, 2 * least).
-/// `least` is between 1/2 and 1.
+/// Splits a positive normal number, with the significand in [least, 2 * least). `least` is between
+/// 1/2 and 1. The exponent is lowered by as much as `offset` exceeds its default.
+template <class M>
+Decomposed<M> decompose_normal(Real<M> x, typename M::Float least,
+                               Real<M> offset = M::kUnitSpaced + M::kBias) {
+  const Bits<M> moved = M::bits(x) + (M::word(1) - M::word(least));
+  return {M::from_bits((moved & M::kFractionMask) + M::word(least)),
+          M::from_bits((moved >> M::kFractionBits) | M::word(M::kUnitSpaced)) - offset};
+}
+
+/// Likewise for a positive finite number, subnormal or not.
 template <class M>
 Decomposed<M> decompose(Real<M> x, typename M::Float least) {
   const auto subnormal = x < M::kLeastNormal;
   const Real<M> normal = x * M::select(subnormal, M::kUnitSpaced, 1);
-  const Bits<M> moved = M::bits(normal) + (M::word(1) - M::word(least));
   const Real<M> offset = M::select(subnormal, M::kUnitSpaced + (M::kBias + M::kFractionBits),
                                    M::kUnitSpaced + M::kBias);
-  return {M::from_bits((moved & M::kFractionMask) + M::word(least)),
-          M::from_bits((moved >> M::kFractionBits) | M::word(M::kUnitSpaced)) - offset};
+  return decompose_normal<M>(normal, least, offset);
 }
 
 /// The least significand for `log_of_parts`.

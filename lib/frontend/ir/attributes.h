@@ -105,6 +105,8 @@ struct SortAttributes {
 };
 
 /// A Constant holds its Tensor. These have no attributes:
+///   - Philox(key [S], subsequence [S], offset [S]), all `u64`, giving `u32` [S, N]: element
+///     (s, n) is word offset[s] + n of stream s;
 ///   - DynamicUpdateSlice(x, update, a scalar start per axis), which clamps its starts;
 ///   - Dot(a [B, M, K], b [B, K, N]), giving [B, M, N], all in one dtype that is not a half;
 ///   - TopK(x), the `i32` indices of the largest along the last axis, largest first.

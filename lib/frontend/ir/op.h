@@ -13,6 +13,7 @@ enum class Op : uint8_t {
   Input,
   Constant,
   Iota,
+  Philox,
 
   // Elementwise: every operand has the result's shape.
   Neg,
@@ -25,6 +26,7 @@ enum class Op : uint8_t {
   Sqrt,
   IsFinite,
   Not,
+  Normal,  ///< The `f32` normal variate that a random `u32` stands for.
   Rsqrt,
   Exp,
   Expm1,

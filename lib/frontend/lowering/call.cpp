@@ -21,20 +21,22 @@ std::string_view describe(Domain domain) {
 
 Domain domain_of(const OpSpec& spec, Role role) {
   if (role == Role::Data) return spec.domain;
-  if (role == Role::Index) return Domain::Integers;
+  if (role == Role::Index || role == Role::Word) return Domain::Integers;
   return role == Role::Condition ? Domain::Bool : Domain::Any;
 }
 
 void check_count(const OpSpec& spec, size_t count) {
   const bool repeats = !spec.operands.empty() && spec.operands.back().repeats;
-  const size_t least = spec.operands.size() - (repeats ? 1 : 0);
-  if (count == least || (repeats && count > least)) return;
+  const bool optional = !spec.operands.empty() && spec.operands.back().optional;
+  const size_t least = spec.operands.size() - (repeats || optional ? 1 : 0);
+  if (count >= least && (repeats || count <= spec.operands.size())) return;
   if (spec.operands.empty()) fail(spec.name, " takes no inputs, and has ", count);
   std::vector<std::string_view> names;
   names.reserve(spec.operands.size());
   for (const OperandSpec& operand : spec.operands) names.push_back(operand.name);
-  fail(spec.name, " takes ", repeats ? "at least " : "", least, least == 1 ? " input" : " inputs",
-       " (", join(names), repeats ? "..." : "", "), and has ", count);
+  fail(spec.name, " takes ", repeats ? "at least " : "", least,
+       optional ? cat(" or ", least + 1) : "", least == 1 && !optional ? " input" : " inputs", " (",
+       join(names), repeats ? "..." : "", "), and has ", count);
 }
 
 /// The dtype of each role that has an operand with a dtype.
@@ -43,7 +45,7 @@ std::map<Role, DType> dtypes_of_roles(const OpSpec& spec, const std::vector<Oper
   for (size_t i = 0; i < operands.size(); ++i) {
     const Role role = operand_spec(spec, i).role;
     const auto* value = std::get_if<Value>(&operands[i].content);
-    if (value == nullptr || role == Role::Payload) continue;
+    if (value == nullptr || role == Role::Payload || role == Role::Word) continue;
     const DType first = dtypes.emplace(role, value->dtype()).first->second;
     if (first == value->dtype()) continue;
     fail(spec.name, " mixes the dtypes ", first, " and ", value->dtype(),
@@ -59,6 +61,8 @@ Value typed_literal(Builder& builder, Literal literal, Role role,
     dtype = dtypes.at(role);
   } else if (role == Role::Index) {
     dtype = DType::I64;
+  } else if (role == Role::Word) {
+    dtype = literal.number < 0x1p63L ? DType::I64 : DType::U64;
   } else if (role != Role::Condition && !literal.is_boolean) {
     fail("no other input tells the dtype of the literal ", literal,
          hint("write it as {\"value\": ", literal, ", \"dtype\": \"f32\"}, or another dtype"));

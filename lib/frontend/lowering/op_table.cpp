@@ -9,12 +9,12 @@ namespace detc {
 namespace {
 
 /// Ops of the format that have no lowering yet.
-constexpr std::string_view kUnsupported[] = {"attention",   "rng_bits", "rng_normal",
-                                             "rng_uniform", "std",      "var"};
+constexpr std::string_view kUnsupported[] = {"attention", "std", "var"};
 
 OpTable make_table() {
   OpTable table;
-  for (auto* family : {elementwise_ops, view_ops, indexing_ops, reduction_ops, contraction_ops}) {
+  for (auto* family :
+       {elementwise_ops, view_ops, indexing_ops, reduction_ops, contraction_ops, random_ops}) {
     for (const OpSpec& spec : family()) table.emplace(spec.name, spec);
   }
   return table;

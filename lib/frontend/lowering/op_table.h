@@ -24,6 +24,7 @@ enum class Role : uint8_t {
   Condition,  ///< `bool`.
   Index,      ///< Any integer dtype: `i64` if all are literals.
   Payload,    ///< Any dtype, each its own.
+  Word,       ///< Any integer dtype, each its own. A literal is `i64`, or else `u64`.
 };
 
 struct OperandSpec {
@@ -31,6 +32,8 @@ struct OperandSpec {
   Role role = Role::Data;
   /// Only of the last operand: it stands for any number of them, or none.
   bool repeats = false;
+  /// Only of the last operand: it may be left out.
+  bool optional = false;
 };
 
 enum class AttributeKind : uint8_t {
@@ -40,6 +43,7 @@ enum class AttributeKind : uint8_t {
   Combiner,  ///< Combine.
   Axis,      ///< int64_t.
   Size,      ///< int64_t, which a dimension's name may give.
+  Word,      ///< int64_t: the bits of a `u64`.
   Axes,      ///< Dims.
   Sizes,     ///< Dims, which dimensions' names may give.
   Padding,   ///< Dims, flattened from [low, high] pairs of sizes.
@@ -91,5 +95,6 @@ std::vector<OpSpec> view_ops();
 std::vector<OpSpec> indexing_ops();
 std::vector<OpSpec> reduction_ops();
 std::vector<OpSpec> contraction_ops();
+std::vector<OpSpec> random_ops();
 
 }  // namespace detc

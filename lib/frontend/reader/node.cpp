@@ -1,5 +1,7 @@
 #include "frontend/reader/node.h"
 
+#include <cmath>
+
 #include "frontend/lowering/call.h"
 
 namespace detc {
@@ -11,6 +13,14 @@ Combine read_combiner(const Json& json, std::string_view key) {
     if (to_string(combine) == read_name(json, key)) return combine;
   }
   fail(quote(key), " is ", json, ", which is none of ", join(kAll));
+}
+
+int64_t read_word(const Json& json, std::string_view key) {
+  const long double number = read_number(json, key);
+  if (number < 0 || number >= 0x1p64L || std::trunc(number) != number) {
+    fail(quote(key), " needs a whole number from 0 to 2^64 - 1, not ", json);
+  }
+  return static_cast<int64_t>(static_cast<uint64_t>(number));
 }
 
 Dims read_axes(const Json& json, std::string_view key) {
@@ -39,6 +49,7 @@ AttributeValue read_attribute(const Json& json, const AttributeSpec& spec, DimTa
     case AttributeKind::Combiner: return read_combiner(json, spec.name);
     case AttributeKind::Axis: return read_integer(json, spec.name);
     case AttributeKind::Size: return dims.read_size(json, spec.name);
+    case AttributeKind::Word: return read_word(json, spec.name);
     case AttributeKind::Axes: return read_axes(json, spec.name);
     case AttributeKind::Sizes: return dims.read_sizes(json, spec.name);
     case AttributeKind::Padding: return read_pairs(json, spec.name, dims);

@@ -69,8 +69,9 @@ class ExprBuilder {
   /// places where its bits can be seen.
   ExprId with_exact_bits(ExprId x) {
     const Expr expr = kernel_[x];
-    const bool computed = expr.kind == Kind::Reduce || expr.kind == Kind::Product ||
-                          (expr.kind == Kind::Apply && expr.op != Op::Bitcast);
+    const bool computed =
+        expr.kind == Kind::Reduce || expr.kind == Kind::Product ||
+        (expr.kind == Kind::Apply && expr.op != Op::Bitcast && expr.op != Op::Normal);
     if (!is_float(expr.dtype) || !computed) return x;
     if (expr.op == Op::Convert && dtype_of(expr.operands[0]) == expr.dtype) return x;
     if (expr.op != Op::Select) return primitive(Op::Convert, expr.dtype, {x});
@@ -229,11 +230,19 @@ class Describer {
       const ExprId b = read({node.operands[1], at({kBatch, kDepth, kN})});
       return exprs_.add({Kind::Product, dtype, {a, b}});
     }
+    if (node.op == Op::Philox) return compute_philox(node, element);
     DETC_ASSERT(is_elementwise(node.op));
     std::vector<ExprId> operands;
     operands.reserve(node.operands.size());
     for (NodeId operand : node.operands) operands.push_back(read({operand, element}));
     return exprs_.apply(node.op, dtype, std::move(operands));
+  }
+
+  ExprId compute_philox(const Node& node, const Index& element) {
+    const Position place = unflatten(element, node.type.shape);
+    Expr words{.kind = Kind::Apply, .dtype = DType::U32, .index = place[1], .op = Op::Philox};
+    for (NodeId operand : node.operands) words.operands.push_back(read({operand, place[0]}));
+    return exprs_.add(std::move(words));
   }
 
   ExprId compute_view(const Node& node, const Index& element) {

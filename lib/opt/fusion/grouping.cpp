@@ -33,7 +33,8 @@ Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above
   if (is_hero(node.op)) return {kCostly, id};
   if (node.operands.empty()) return {0, node.op != Op::Iota && node.type.elements() > 1 ? id : -1};
 
-  const bool slow = is_elementary(node.op) || node.op == Op::Div || node.op == Op::Sqrt;
+  const bool slow =
+      is_elementary(node.op) || node.op == Op::Div || node.op == Op::Sqrt || node.op == Op::Philox;
   Ancestry result{slow ? kCostly : is_view(node.op) ? 0 : 1};
   for (NodeId operand : node.operands) {
     const Ancestry& other = above[operand];
@@ -223,6 +224,9 @@ class Grouper {
       for (const Choice& choice : view_choices(graph_, node, site.index, read_start)) {
         read(site.group, choice.access, use);
       }
+    } else if (node.op == Op::Philox) {
+      const Index stream = unflatten(site.index, node.type.shape)[0];
+      for (NodeId operand : node.operands) read(site.group, {operand, stream}, use);
     } else {
       use.evaluations = evaluations(site, use);
       for (NodeId operand : node.operands) read(site.group, {operand, site.index}, use);

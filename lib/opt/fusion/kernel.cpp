@@ -19,7 +19,8 @@ std::string describe(const Expr& expr) {
     case Expr::Kind::Within: return cat("0 <= ", expr.index, " < ", expr.number);
     case Expr::Kind::Load:
       return cat('p', expr.number, '[', expr.index, ']', operands.empty() ? "" : " if", operands);
-    case Expr::Kind::Apply: return cat(expr.op, operands);
+    case Expr::Kind::Apply:
+      return cat(expr.op, operands, expr.op == Op::Philox ? cat(" at ", expr.index) : "");
     case Expr::Kind::Reduce: return cat("reduce ", expr.combine, operands);
     case Expr::Kind::Product: return cat("product", operands);
   }

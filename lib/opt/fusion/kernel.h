@@ -22,6 +22,7 @@ struct Expr {
     Within,    ///< Whether 0 <= index < number.
     Load,      ///< Element `index` of parameter `number`. Anything, where an operand is false.
     Apply,     ///< The elementwise `op`. Only Convert, Bitcast and Select take or give halves.
+               ///< Or Philox, whose stream's word number `index` it is, counted from the offset.
     Reduce,    ///< The operand, combined along the axis kTerm.
     Product,   ///< The sum of the two operands' products along the axis kDepth.
   };

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/ir/graph.h"
+
+namespace detc {
+
+/// What is legal but probably not meant, in a graph that no pass has changed yet: RNG nodes that
+/// draw the same numbers.
+std::vector<std::string> warnings_of(const Graph& graph);
+
+}  // namespace detc
