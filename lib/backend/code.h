@@ -148,7 +148,7 @@ void scatter(Pointer base, Reg offsets, Reg value, Reg mask = {});
 /// A read-only array in the module, made once per name.
 Pointer table(const std::string& name, DType dtype, const std::vector<uint64_t>& bits);
 /// CPUs only: asks for a cache line that will soon be read. Any address is harmless.
-void prefetch(Pointer address);
+void prefetch(Pointer address, int cache_level = 2);
 
 // Control flow. Conditions are scalars.
 

@@ -97,10 +97,11 @@ Pointer table(const std::string& name, DType dtype, const std::vector<uint64_t>&
           dtype};
 }
 
-void prefetch(Pointer address) {
-  // For reading, into the second level, as data.
-  ir().CreateIntrinsic(llvm::Intrinsic::prefetch, {address.value()->getType()},
-                       {address.value(), ir().getInt32(0), ir().getInt32(2), ir().getInt32(1)});
+void prefetch(Pointer address, int cache_level) {
+  // For reading, as data. LLVM's locality 3 is the first level.
+  ir().CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {address.value()->getType()},
+      {address.value(), ir().getInt32(0), ir().getInt32(4 - cache_level), ir().getInt32(1)});
 }
 
 }  // namespace detc

@@ -153,7 +153,7 @@ void OwnedSlots::fetch(Reg row) const {
   const Pointer start =
       combiner_.rounds() ? totals(row) : frame_.address(frame_.parameter(0), element(row, 0));
   const int64_t bytes = std::min(shape_.columns * size_of(start.dtype()), kMostBytes);
-  for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(start.as(DType::U8) + at);
+  for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(start.as(DType::U8) + at, 1);
 }
 
 void OwnedSlots::finish() const {

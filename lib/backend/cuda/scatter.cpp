@@ -59,7 +59,7 @@ class RowScatter {
     // Few threads need more loads in flight, and can spare the registers.
     constexpr int64_t kMostCode = 1024;
     const int64_t affordable = kMostCode / std::max<int64_t>(cost_per_element(kernel), 1);
-    batch_ = int(std::clamp<int64_t>(affordable, kShortBatch, elements < kManyThreads ? 32 : 8));
+    batch_ = int(std::clamp<int64_t>(affordable, kShortBatch, elements < kManyThreads ? 32 : 16));
     shares_loads_ = shape_.columns == 1 && affordable >= kWarp;
   }
 
