@@ -9,6 +9,7 @@
 // row has the totals of its current run, and a tally: 256 times the number of its record, plus its
 // updates modulo 256. A row gets a record when its first run is full, so there is at most one for
 // every 256 updates. The record counts the row's runs, and holds the totals of each upper level.
+// In place, a row that gets no update is neither read nor written.
 namespace detc {
 namespace {
 
@@ -124,16 +125,23 @@ OwnedSlots::OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg fir
       column_(std::move(column)),
       records_(constant(layout_.counter, 0)) {
   for_each_row([&](Reg row) {
-    for_each_piece([&](const Index& at, int64_t count) {
-      const Reg value = initial(row, at, count);
-      if (!combiner_.rounds()) return write(row, at, count, value);
-      store(frame_.address(totals(row), at), combiner_.term(value));
-    });
+    if (!frame.kernel().in_place) start_row(row);
     if (combiner_.rounds()) store(tally(row), constant(layout_.counter, 0));
   });
 }
 
+void OwnedSlots::start_row(Reg row) const {
+  for_each_piece([&](const Index& at, int64_t count) {
+    const Reg value = initial(row, at, count);
+    if (!combiner_.rounds()) return write(row, at, count, value);
+    store(frame_.address(totals(row), at), combiner_.term(value));
+  });
+}
+
 void OwnedSlots::update(Reg row, const Index& source) const {
+  if (combiner_.rounds() && frame_.kernel().in_place) {
+    if_then(load(tally(row)) == 0, [&] { start_row(row); });
+  }
   if (combiner_.rounds()) count_update(row);
   for_each_piece([&](const Index& at, int64_t count) {
     const Reg term = combiner_.term(read(frame_, ScatterOperand::Updates, source + at, count));
@@ -158,7 +166,10 @@ void OwnedSlots::fetch(Reg row) const {
 
 void OwnedSlots::finish() const {
   if (!combiner_.rounds()) return;
-  for_each_row([&](Reg row) { finish_row(row); });
+  for_each_row([&](Reg row) {
+    if (!frame_.kernel().in_place) return finish_row(row);
+    if_then(load(tally(row)) != 0, [&] { finish_row(row); });
+  });
 }
 
 void OwnedSlots::finish_row(Reg row) const {

@@ -87,6 +87,7 @@ class OwnedSlots {
   Reg open_record() const;
   void close_run(Reg row, Reg record) const;
   void carry(Pointer from, Pointer to) const;
+  void start_row(Reg row) const;
   void finish_row(Reg row) const;
 
   Frame& frame_;

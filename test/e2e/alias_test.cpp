@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <detc.hpp>
 
 #include "e2e/same_bits.h"
 #include "frontend/interpreter.h"
@@ -41,6 +43,16 @@ int64_t updated_in_place(const Graph& graph) {
 
 std::string update(std::string_view name, std::string_view inputs) {
   return node(name, "dynamic_update_slice", inputs);
+}
+
+Graph row_scatter(std::string_view combine, int rows, int count, int columns) {
+  return make_graph(
+      cat("x f32[", rows, ',', columns, "] i i32[", count, ",1] u f32[", count, ',', columns, ']'),
+      {node("y", "scatter", "'x', 'i', 'u'",
+            cat("'combine': '", combine,
+                "', 'update_window_dims': [1], 'inserted_window_dims': [0], "
+                "'scatter_dims_to_operand_dims': [0], 'index_vector_dim': 1"))},
+      kYSharesX);
 }
 
 TEST_CASE("an update of a shared buffer costs only what it changes") {
@@ -97,14 +109,31 @@ TEST_CASE("elementwise updates and scatters are made in place") {
   for (const char* combine : {"set", "add", "max"}) {
     for (const auto& [rows, count] : {std::pair(50, 5), {700, 300}, {6, 900}}) {
       INFO(combine, " ", rows, " ", count);
-      CHECK(updated_in_place(make_graph(
-                cat("x f32[", rows, ",12] i i32[", count, ",1] u f32[", count, ",12]"),
-                {node("y", "scatter", "'x', 'i', 'u'",
-                      cat("'combine': '", combine,
-                          "', 'update_window_dims': [1], 'inserted_window_dims': [0], "
-                          "'scatter_dims_to_operand_dims': [0], 'index_vector_dim': 1"))},
-                kYSharesX)) == 1);
+      for (const int columns : {1, 13}) {
+        CHECK(updated_in_place(row_scatter(combine, rows, count, columns)) == 1);
+      }
     }
+  }
+}
+
+TEST_CASE("a scatter into a shared buffer never touches the pages of other rows") {
+  constexpr size_t kRowBytes = 1 << 16;
+  for (const char* combine : {"set", "add"}) {
+    const CompiledGraph compiled(row_scatter(combine, 4, 1, kRowBytes / 4), {.targets = {"host"}});
+    void* rows = mmap(nullptr, 4 * kRowBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    float* third = static_cast<float*>(rows) + 2 * kRowBytes / 4;
+    REQUIRE(mprotect(third, kRowBytes, PROT_READ | PROT_WRITE) == 0);
+    const std::vector<float> updates(kRowBytes / 4, 7);
+    const std::vector<int32_t> index = {2};
+    const Bundle bundle(compiled.folder());
+    Context context(bundle);
+    context.bind_input("x", DETC_F32, rows, 4 * kRowBytes);
+    context.bind_output("y", DETC_F32, rows, 4 * kRowBytes);
+    context.bind_input("i", index);
+    context.bind_input("u", updates);
+    context.run();
+    CHECK(std::equal(updates.begin(), updates.end(), third));
+    munmap(rows, 4 * kRowBytes);
   }
 }
 

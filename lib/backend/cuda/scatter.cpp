@@ -23,13 +23,15 @@ constexpr int kThreads = 128;
 constexpr int64_t kManyThreads = kMultiprocessors * 1024;
 
 /// A step in which each position of `shape` has a thread. Warps stay whole: the last one's spare
-/// threads repeat the last position.
-Step for_each_thread(const Dims& shape, const std::function<void(Frame&, const Position&)>& body) {
+/// threads repeat the last position, and are told that it is not their own.
+Step for_each_thread(const Dims& shape,
+                     const std::function<void(Frame&, const Position&, Reg own)>& body) {
   const int64_t count = product(shape);
   const auto emit = [=](Frame& frame) {
     const Index thread = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
-    frame.only_if({thread, round_up(count, kWarp)},
-                  [&] { body(frame, unflatten(frame.clamp(thread, count), shape)); });
+    frame.only_if({thread, round_up(count, kWarp)}, [&] {
+      body(frame, unflatten(frame.clamp(thread, count), shape), frame.holds({thread, count}));
+    });
   };
   return {ceil_div(count, kThreads), emit, kThreads};
 }
@@ -50,6 +52,7 @@ class RowScatter {
       : shape_(kernel),
         combiner_(kernel),
         sorted_(kernel.operands.size() > size_t(ScatterOperand::Order)),
+        in_place_(kernel.in_place),
         levels_(combiner_.replaces() ? 0 : upper_levels(shape_.updates)),
         width_(kAccessBytes / std::max(4, size_of(combiner_.wide()))) {
     const int64_t elements = shape_.batches * std::max(shape_.rows, positions(1)) * shape_.columns;
@@ -66,14 +69,17 @@ class RowScatter {
   Schedule schedule() const {
     const auto per_chain = [&](int64_t chains, const auto& body) {
       return for_each_thread({shape_.batches, chains, shape_.columns / width_},
-                             [*this, body](Frame& frame, const Position& at) {
-                               body(*this, Thread{frame, at[0], at[2] * width_}, at[1]);
+                             [*this, body](Frame& frame, const Position& at, Reg own) {
+                               body(*this, Thread{frame, at[0], at[2] * width_, own}, at[1]);
                              });
     };
+    if (!sorted_ && in_place_) {
+      return {"scatter", {per_chain(shape_.updates, std::mem_fn(&RowScatter::scan_if_first))}};
+    }
     if (!sorted_) return {"scatter", {per_chain(shape_.rows, std::mem_fn(&RowScatter::scan_all))}};
     std::vector<Step> steps = {for_each_thread(
         {shape_.batches, shape_.rows + 1},
-        [*this](Frame& frame, const Position& at) { find_start({frame, at[0]}, at[1]); })};
+        [*this](Frame& frame, const Position& at, Reg) { find_start({frame, at[0]}, at[1]); })};
     for (int level = 1; level <= levels_; ++level) {
       steps.push_back(
           per_chain(positions(level),
@@ -91,6 +97,7 @@ class RowScatter {
   struct Thread {
     Frame& frame;
     Index batch, column;
+    Reg own;
   };
 
   int64_t positions(int level) const {
@@ -249,38 +256,46 @@ class RowScatter {
   }
 
   /// Writes a slot. `combine` joins its updates to a total, and says whether there were any.
-  void write_slot(const Thread& thread, const Index& slot,
+  /// If `wanted` is defined and false, the thread takes part but does not touch the slot.
+  void write_slot(const Thread& thread, const Index& slot, Reg wanted,
                   const std::function<Reg(const Variable&)>& combine) const {
     Frame& frame = thread.frame;
     const Index element = (thread.batch * shape_.rows + slot) * shape_.columns + thread.column;
-    const Reg initial = read(frame, ScatterOperand::Initial, element, width_);
-    const Variable total(combiner_.term(initial));
+    const auto if_wanted = [&](const Body& body) {
+      wanted.defined() ? if_then(wanted, body) : body();
+    };
+    const Variable initial(splat(constant_bits(frame.kernel().node.type.dtype, 0), width_));
+    if_wanted([&] { initial.set(read(frame, ScatterOperand::Initial, element, width_)); });
+    const Variable total(combiner_.term(initial.get()));
     const Reg touched = combine(total);
-    store(frame.address(frame.parameter(0), element),
-          select(touched, combiner_.finish(total.get()), initial));
+    if_wanted([&] {
+      store(frame.address(frame.parameter(0), element),
+            select(touched, combiner_.finish(total.get()), initial.get()));
+    });
   }
 
   void finish_slot(const Thread& thread, const Index& slot) const {
-    write_slot(thread, slot, [&](const Variable& total) {
-      Span span = span_of(thread, slot);
-      const Reg touched = span.count != 0;
-      if (combiner_.replaces()) {
-        if_then(touched, [&] { total.set(term_at(thread, 0, span.first + span.count - 1)); });
-        return touched;
-      }
-      for (int level = 0; level <= levels_; ++level, span = span.above()) {
-        chain(thread, level, {span.first, minimum(span.count, u32(kChainRun - 1))},
-              shape_.updates / shape_.rows, total);
-      }
-      return touched;
-    });
+    Span span = span_of(thread, slot);
+    const Reg touched = span.count != 0;
+    write_slot(
+        thread, slot, in_place_ ? both(thread.own, touched) : Reg(), [&](const Variable& total) {
+          if (combiner_.replaces()) {
+            if_then(touched, [&] { total.set(term_at(thread, 0, span.first + span.count - 1)); });
+            return touched;
+          }
+          for (int level = 0; level <= levels_; ++level, span = span.above()) {
+            chain(thread, level, {span.first, minimum(span.count, u32(kChainRun - 1))},
+                  shape_.updates / shape_.rows, total);
+          }
+          return touched;
+        });
   }
 
   // Without an order there are too few updates to fill a run.
   void scan_all(const Thread& thread, const Index& slot) const {
     DETC_ASSERT(levels_ == 0);
     Frame& frame = thread.frame;
-    write_slot(thread, slot, [&](const Variable& total) {
+    write_slot(thread, slot, {}, [&](const Variable& total) {
       const Variable touched(constant(DType::Bool, false));
       frame.loop(shape_.updates, [&](const Index& number) {
         const Index update = thread.batch * shape_.updates + number;
@@ -294,9 +309,22 @@ class RowScatter {
     });
   }
 
+  // In place, a slot is left to the thread of its first update.
+  void scan_if_first(const Thread& thread, const Index& number) const {
+    Frame& frame = thread.frame;
+    const auto slot_of = [&](const Index& update) {
+      return read(frame, ScatterOperand::Slots, thread.batch * shape_.updates + update);
+    };
+    const Reg slot = slot_of(number);
+    const Variable first(both(thread.own, slot < shape_.rows));
+    frame.loop(frame.value(0), frame.value(number), shape_.updates,
+               [&](const Index& earlier) { first.set(first.get() & (slot_of(earlier) != slot)); });
+    if_then(first.get(), [&] { scan_all(thread, frame.variable(slot, shape_.rows)); });
+  }
+
   RowShape shape_;
   Combiner combiner_;
-  bool sorted_;
+  bool sorted_, in_place_;
   int levels_;
   /// The columns of a thread, and the terms that it loads at a time.
   int width_, batch_;
