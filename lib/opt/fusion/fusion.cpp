@@ -4,6 +4,7 @@
 
 #include "opt/fusion/aliases.h"
 #include "opt/fusion/describe.h"
+#include "opt/fusion/names.h"
 #include "support/text.h"
 
 namespace detc {
@@ -55,6 +56,7 @@ Program fuse(Graph graph, bool enabled) {
   std::set<NodeId> kept = separate_outputs(graph);
   const std::vector<Succession> successions = find_successions(graph, kept);
   const Grouping grouping = group_nodes(graph, {kept.begin(), kept.end()}, enabled);
+  prune_names(graph, grouping.stored);
   std::vector<Kernel> kernels;
   kernels.reserve(grouping.groups.size());
   for (const Group& group : grouping.groups) {
