@@ -20,7 +20,9 @@ constexpr Machine kCpu{0.2, 32, 2e6, 0.4e6, 20};
 
 }  // namespace
 
-bool is_stream_candidate(const Kernel& kernel) { return kernel.hero == Hero::Dot; }
+bool is_stream_candidate(const Kernel& kernel) {
+  return kernel.hero == Hero::Dot || std::ranges::count(kernel.exprs, Op::Philox, &Expr::op) > 0;
+}
 
 LaunchCost estimate_cost(const Plan& plan, const Launch& launch, bool candidate, Device device) {
   const Machine& machine = device == Device::Gpu ? kGpu : kCpu;

@@ -91,3 +91,20 @@ def test_equal_layers_share_their_kernels(bundle):
     entries = re.findall(r"\.entry (\w+)", (bundle / "sm_80.ptx").read_text())
     used = {launch["kernel"] for launch in variant["targets"]["sm_80"]["launches"]}
     assert sorted(entries) == sorted(used)
+
+
+@pytest.mark.parametrize("name", ["minilm"], indirect=True)
+def test_the_arena_is_near_its_lower_bound(bundle):
+    [variant] = json.loads(detc("inspect", bundle, "--json"))["variants"]
+    for target, plan in variant["targets"].items():
+        assert 1 <= plan["arena_bytes"] / plan["arena_lower_bound"] <= 1.2, target
+
+
+@pytest.mark.parametrize("name", ["towers"], indirect=True)
+def test_each_tower_is_drawn_in_a_lane_of_its_own(bundle):
+    [variant] = json.loads(detc("inspect", bundle, "--json"))["variants"]
+    plans = variant["targets"].values()
+    assert {plan["streams"] for plan in plans} == {4}
+    picture = detc("inspect", bundle, "--dot")
+    assert re.findall(r'label="stream (\d)"', picture) == list("0123") * len(plans)
+    assert picture.count("dashed") == 3 * len(plans)

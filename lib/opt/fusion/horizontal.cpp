@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "opt/fusion/agenda.h"
+#include "opt/launch_cost.h"
 
 namespace detc {
 namespace {
@@ -78,7 +79,8 @@ class HorizontalFuser {
   bool is_candidate(size_t number) const {
     const Kernel& kernel = kernels_[number];
     return (kernel.hero == Hero::Loop || kernel.hero == Hero::Reduction) &&
-           product(kernel.extents) <= kMaxElements && !agenda_.is_pinned(number);
+           product(kernel.extents) <= kMaxElements && !agenda_.is_pinned(number) &&
+           !is_stream_candidate(kernel);
   }
 
   void join_launch(size_t kernel) {
