@@ -22,7 +22,7 @@ from harness.peers import PEERS
 from harness.peers.worker import Worker, load_all
 from harness.report import DETC, Check, Report, Timing, one_line
 
-SECTIONS = ("checks", "conformance", "sanitizer", "benchmarks")
+SECTIONS = ("checks", "conformance", "sanitizer", "benchmarks", "streams")
 DEVICE = "cuda"
 SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 SANITIZED_BYTES, SANITIZED_TOGETHER = 600_000, 10
@@ -136,6 +136,18 @@ class Session:
             if timing.name == COPY.name and timing.ms:
                 self.report.facts["copy, GB/s"] = timing.rate(min(timing.ms.values()))
 
+    def time_streams(self, case: Case) -> None:
+        folder, times = self.folder(case), self.report.streams.setdefault(case.name, {})
+        try:
+            for streams in ("1", "4"):
+                self.detc.compile(folder, self.args.target, "--streams", streams)
+                for how, flags in {"graph": [], "no graph": ["--no-cuda-graph"]}.items():
+                    timing = self.detc.bench(folder, DEVICE, "--seconds", 0.2, *flags)
+                    times[f"--streams {streams}, {how}"] = timing["median_ms"]
+        except Failure as failure:
+            self.record(Check("timing", case.name, "failed", str(failure)))
+        self.say(f"{case.name} {times}")
+
     def describe_machine(self) -> None:
         facts, query = self.report.facts, "--query-gpu=name,driver_version,compute_cap"
         try:
@@ -168,6 +180,9 @@ class Session:
             with ThreadPoolExecutor(args.jobs) as pool:
                 list(pool.map(lambda step: step(), steps))
             self.benchmark(timed, workers)
+        for entry in chosen:
+            if entry.section == "streams":
+                self.time_streams(entry.case)
 
 
 def unpack(kit: Path, scratch: Path) -> Path:

@@ -70,6 +70,7 @@ def gather(args: argparse.Namespace) -> Kit:
     sections = {
         "checks": CHECKS,
         "benchmarks": benchmarks.GPU,
+        "streams": benchmarks.STREAMS,
         "conformance": conformance.read(args.conformance, args.every) if args.every else [],
     }
     groups = []

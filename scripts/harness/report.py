@@ -44,6 +44,7 @@ class Report:
     facts: dict[str, str] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
     timings: list[Timing] = field(default_factory=list)
+    streams: dict[str, dict[str, float]] = field(default_factory=dict)  # By case, then by setting.
 
     @property
     def failed(self) -> bool:
@@ -62,6 +63,7 @@ class Report:
             "Skipped": check_list(self.checks, "skipped"),
             "Failed": check_list(self.checks, "failed"),
             "Times in ms": timing_table(self.timings),
+            "Streams, in ms": stream_table(self.streams),
             "Checks": check_table(self.checks),
             "Machine": facts,
         }
@@ -121,6 +123,15 @@ def timing_table(timings: list[Timing]) -> str:
         for t in timings
     ]
     return table(header, rows)
+
+
+def stream_table(cases: dict[str, dict[str, float]]) -> str:
+    settings = sorted({setting for times in cases.values() for setting in times})
+    rows = [
+        [name, *(f"{times[s]:.4g}" if s in times else "" for s in settings)]
+        for name, times in cases.items()
+    ]
+    return table(["case", *settings], rows)
 
 
 def kernel_table(timing: Timing) -> str:

@@ -91,6 +91,15 @@ def test_a_peer_that_cannot_start_costs_only_its_own_time(kit):
     assert timing["bench"]["kernels"]
 
 
+def test_streams_are_timed_with_and_without_a_graph(kit):
+    edit_entry(kit, "mlp", section="streams")
+    report = run(kit, "--sections", "streams")
+    assert statuses(report) == {"mlp": "passed"}
+    settings = [f"--streams {n}, {how}" for n in (1, 4) for how in ("graph", "no graph")]
+    assert list(report["streams"]["mlp"]) == settings
+    assert settings[-1] in (kit.parent / "report/report.md").read_text()
+
+
 def test_each_sanitizer_tool_runs_and_its_finding_fails(kit, tmp_path, monkeypatch):
     finding = '[ "$1" = --tool=racecheck ] && echo "a hazard" && exit 1'
     write_script(tmp_path / "compute-sanitizer", f'{finding}\nshift 3\nexec "$@"')
@@ -126,7 +135,7 @@ def test_a_new_compiler_renews_only_the_hashes_of_small_cases(tmp_path):
 
 
 def test_cases_have_distinct_names():
-    names = [c.name for c in CHECKS + benchmarks.GPU]
+    names = [c.name for c in CHECKS + benchmarks.GPU + benchmarks.STREAMS]
     assert len(set(names)) == len(names)
 
 

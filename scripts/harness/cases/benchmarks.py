@@ -1,8 +1,10 @@
 """The timed cases. A peer sits one out if its table of ops lacks one of the case's."""
 
+from dataclasses import replace
+
 from harness.case import Case, case, indices, op, tensor, weight
 from harness.cases.indexing import scatter_each_row
-from harness.cases.models import minilm
+from harness.cases.models import minilm, sample
 
 K, M = 1 << 10, 1 << 20
 
@@ -24,6 +26,14 @@ def row_kernels(rows: int, columns: int) -> list[Case]:
 def scatter(name: str, count: int, slots: int, *row: int, **recipe: object) -> Case:
     data, ids = tensor("f32", count, *row), indices(slots, count, **recipe)
     return case(f"scatter-add/{name}", op.segment_sum(data, ids, num_segments=slots))
+
+
+def cache_update(length: int) -> Case:
+    """The cache is its result's alias, so the time must not depend on its length."""
+    cache, entry = tensor("f32", 32, length, 128), tensor("f32", 32, 1, 128)
+    made = case(f"cache/{length}", op.dynamic_update_slice(cache, entry, 0, indices(length), 0))
+    outputs = [{"name": made.graph["outputs"][0], "alias": made.graph["inputs"][0]["name"]}]
+    return replace(made, graph=made.graph | {"outputs": outputs})
 
 
 vector, square = tensor("f32", 16 * M, low=-4, high=4), tensor("f32", 8 * K, 4 * K)
@@ -69,4 +79,15 @@ GPU = [
             tensor("f32", 100, 4 * K), indices(4 * K, 100, 16 * K), tensor("f32", 100, 16 * K)
         ),
     ),
+]
+
+# These are timed with 1 stream and with 4, and with and without a CUDA graph.
+STREAMS = [
+    replace(model, name=f"streams/{model.name}")
+    for model in (
+        sample("towers", batch=64, width=256),
+        sample("towers", batch=512, width=1024),
+        minilm(1, 128, masked=False),
+        cache_update(2048),
+    )
 ]

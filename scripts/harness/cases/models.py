@@ -49,7 +49,7 @@ def minilm(batch: int, seq: int, masked: bool) -> Case:
 
 
 CHECKS = [
-    *(sample(name) for name in ("mlp", "softmax", "pooling", "gnn", "cnn")),
+    *(sample(name) for name in ("mlp", "softmax", "pooling", "gnn", "cnn", "towers")),
     minilm(3, 19, masked=True),
     minilm(2, 300, masked=True),
 ]
