@@ -21,6 +21,8 @@ class Elements {
   Elements limit_lanes(int64_t count) &&;
 
   int width() const { return width_; }
+  Frame& frame() const { return frame_; }
+  const Position& position() const { return position_; }
   /// Whether the position lies within the extents of these axes. Undefined if it always does.
   Reg in_range(uint64_t axes) const;
 

@@ -19,79 +19,137 @@ Reg flip_negatives(Reg bits) {
 
 bool spans_terms(const Store& store) { return (store.axes >> kTerm & 1) != 0; }
 
+Moments as_moments(const State& state) { return {state[0], state[1]}; }
+State as_state(const Moments& moments) { return {moments.squares, moments.mean}; }
+
 }  // namespace
 
-Reducer::Reducer(const Kernel& kernel, ExprId id)
-    : id_(id),
-      term_(kernel[id].operands[0]),
-      dtype_(kernel[id].dtype),
-      combine_(kernel[id].combine),
-      order_(kernel.order),
-      keyed_(current_target().architecture == Architecture::X86 && is_float(dtype_) &&
-             (combine_ == Combine::Min || combine_ == Combine::Max)) {}
+State map_state(State state, const std::function<Reg(Reg)>& change) {
+  for (Reg& part : state) part = change(part);
+  return state;
+}
 
-Reg Reducer::start(int width) const {
-  Reg state = constant_bits(dtype_, identity_bits(combine_, dtype_));
-  if (keyed_) state = flip_negatives(bitcast(state, key_dtype(dtype_)));
+State select(Reg condition, State a, const State& b) {
+  for (size_t i = 0; i < a.size(); ++i) a[i] = select(condition, a[i], b[i]);
+  return a;
+}
+
+void store_state(Pointer address, int64_t stride, const State& state) {
+  for (size_t i = 0; i < state.size(); ++i) store(address + int64_t(i) * stride, state[i]);
+}
+
+State load_state(Pointer address, int64_t stride, State like) {
+  for (size_t i = 0; i < like.size(); ++i)
+    like[i] = load(address + int64_t(i) * stride, like[i].width());
+  return like;
+}
+
+Reducer::Reducer(const Kernel& kernel, ExprId id)
+    : expr_(&kernel[id]),
+      id_(id),
+      order_(kernel.order),
+      keyed_(current_target().architecture == Architecture::X86 && is_float(expr_->dtype) &&
+             (expr_->combine == Combine::Min || expr_->combine == Combine::Max)) {
+  for (ExprId user = id; user < ExprId(kernel.exprs.size()); ++user) {
+    if (kernel[user].kind == Expr::Kind::Mean && kernel[user].operands[0] == id) mean_ = user;
+  }
+}
+
+State Reducer::start(int width) const {
+  const DType dtype = expr_->dtype;
+  Reg state = constant_bits(dtype, identity_bits(expr_->combine, dtype));
+  if (keyed_) state = flip_negatives(bitcast(state, key_dtype(dtype)));
   // A chain starts from its first term, even if that is -0.
-  if (order_ == Order::Chain && combine_ == Combine::Add) state = -state;
-  return splat(state, width);
+  if (order_ == Order::Chain && expr_->combine == Combine::Add) state = -state;
+  return State(commutes() ? 1 : 2, splat(state, width));
 }
 
 Reg Reducer::term(Elements& at) const {
-  if (!keyed_) return at.padded(term_, kTerm, start());
-  const Reg x = at.padded(term_, kTerm, finish(start()));
-  const DType key = key_dtype(dtype_);
+  const ExprId operand = expr_->operands[0];
+  if (!keyed_) return at.padded(operand, kTerm, start()[0]);
+  const DType dtype = expr_->dtype, key = key_dtype(dtype);
+  const Reg x =
+      at.padded(operand, kTerm, constant_bits(dtype, identity_bits(expr_->combine, dtype)));
   // The key that wins against all others, and is a NaN again when flipped back.
   const Reg winner = constant_bits(
-      key, identity_bits(combine_ == Combine::Max ? Combine::Min : Combine::Max, key));
+      key, identity_bits(expr_->combine == Combine::Max ? Combine::Min : Combine::Max, key));
   return select(x != x, winner, flip_negatives(bitcast(x, key)));
 }
 
-Reg Reducer::join(Reg a, Reg b) const {
-  return emit_elementwise(op_of(combine_), a.dtype(), {a, b});
+Reg Reducer::combine(Reg a, Reg b) const {
+  return emit_elementwise(op_of(expr_->combine), a.dtype(), {a, b});
 }
 
-Reg Reducer::fold(std::vector<Reg> states) const {
-  for (size_t half = states.size() / 2; half > 0; half /= 2) {
-    for (size_t j = 0; j < half; ++j) states[j] = join(states[j], states[j + half]);
+State Reducer::take(const State& state, Elements& at) const {
+  if (commutes()) return {combine(state[0], term(at))};
+  const Moments next{splat(at[expr_->operands.back()], at.width()),
+                     splat(at[expr_->operands[0]], at.width())};
+  const Index& term = at.position()[kTerm];
+  return as_state(
+      take_moments(as_moments(state), next, terms_of(at, term / kLaneBlock), term % kLaneBlock));
+}
+
+Tally Reducer::terms_of(const Elements& row, const Index& block) const {
+  return {&row.frame(), expr_->number, expr_->unit,
+          substitute(expr_->index, row.position()) + block};
+}
+
+Tally Reducer::blocks_of(const Elements& row) const {
+  return {&row.frame(), expr_->number, expr_->unit * kLaneBlock};
+}
+
+State Reducer::join(const State& a, const State& b, const Tally& tally, const Index& lane,
+                    int half) const {
+  if (commutes()) return {combine(a[0], b[0])};
+  return as_state(join_moments(as_moments(a), as_moments(b), tally, lane, half));
+}
+
+State Reducer::fold(std::vector<State> states, const Tally& tally, const Index& first,
+                    int stride) const {
+  for (int half = int(states.size()) / 2; half > 0; half /= 2) {
+    for (int j = 0; j < half; ++j) {
+      states[j] = join(states[j], states[j + half], tally, first + j * stride, half * stride);
+    }
   }
   return states[0];
 }
 
-Reg Reducer::fold_lanes(Reg states) const {
-  for (int half = states.width() / 2; half > 0; half /= 2) {
-    states = join(sub_lanes(states, 0, half), sub_lanes(states, half, half));
+State Reducer::fold_lanes(State states, const Tally& tally) const {
+  for (int half = states[0].width() / 2; half > 0; half /= 2) {
+    const auto from = [&](int first) {
+      return map_state(states, [&](Reg x) { return sub_lanes(x, first, half); });
+    };
+    const State low = from(0), high = from(half);
+    states = join(low, high, tally, lanes(half), half);
   }
   return states;
 }
 
-Reg Reducer::finish(Reg state) const {
-  return keyed_ ? bitcast(flip_negatives(state), dtype_) : state;
+void Reducer::finish(const State& state, Elements& row) const {
+  row.provide(id_, keyed_ ? bitcast(flip_negatives(state[0]), expr_->dtype) : state[0]);
+  if (mean_ >= 0) row.provide(mean_, as_moments(state).mean);
 }
 
 Accumulators::Accumulators(std::vector<Reducer> reducers, int width)
     : reducers_(std::move(reducers)), width_(width) {
-  for (const Reducer& reducer : reducers_) states_.emplace_back(reducer.start(width));
+  for (const Reducer& reducer : reducers_) {
+    const State start = reducer.start(width);
+    states_.emplace_back(start.begin(), start.end());
+  }
 }
 
 void Accumulators::take(Elements& at) const {
-  for (size_t i = 0; i < states_.size(); ++i) {
-    states_[i].set(reducers_[i].join(states_[i].get(), reducers_[i].term(at)));
-  }
+  for (size_t i = 0; i < states_.size(); ++i) set(i, reducers_[i].take((*this)[i], at));
 }
 
-void Accumulators::join(const std::vector<Reg>& states, Reg mask) const {
-  for (size_t i = 0; i < states_.size(); ++i) {
-    states_[i].set(
-        reducers_[i].join(states_[i].get(), select(mask, states[i], reducers_[i].start())));
-  }
+State Accumulators::operator[](size_t i) const {
+  State state;
+  for (const Variable& part : states_[i]) state.push_back(part.get());
+  return state;
 }
 
-std::vector<Reg> Accumulators::fold_lanes() const {
-  std::vector<Reg> folded(states_.size());
-  for (size_t i = 0; i < states_.size(); ++i) folded[i] = reducers_[i].fold_lanes(states_[i].get());
-  return folded;
+void Accumulators::set(size_t i, const State& state) const {
+  for (size_t part = 0; part < state.size(); ++part) states_[i][part].set(state[part]);
 }
 
 Stages::Stages(const Kernel& kernel) : kernel_(kernel) {
@@ -117,7 +175,7 @@ std::vector<ExprId> Stages::roots(int stage) const {
   std::vector<ExprId> ids;
   for (ExprId id = 0; id < ExprId(depth_.size()); ++id) {
     if (kernel_[id].kind == Expr::Kind::Reduce && depth_[id] == stage + 1) {
-      ids.push_back(kernel_[id].operands[0]);
+      ids.insert(ids.end(), kernel_[id].operands.begin(), kernel_[id].operands.end());
     }
   }
   for (const Store& store : kernel_.stores) {
@@ -130,6 +188,15 @@ void Stages::hoist(int stage, Elements& row) const {
   for (ExprId id = 0; id < ExprId(depth_.size()); ++id) {
     if (depth_[id] <= stage && !kernel_[id].varies_with(kTerm)) row[id];
   }
+}
+
+int Stages::largest_state_bytes() const {
+  int bytes = 0;
+  for (const Expr& expr : kernel_.exprs) {
+    if (expr.kind != Expr::Kind::Reduce) continue;
+    bytes = std::max(bytes, size_of(expr.dtype) * (expr.combine == Combine::Moments ? 2 : 1));
+  }
+  return bytes;
 }
 
 void Stages::store_terms(Elements& at) const {

@@ -3,31 +3,57 @@
 #include <vector>
 
 #include "backend/elements.h"
+#include "backend/moments.h"
 
 // What the reduction schedules of all targets share.
 namespace detc {
 
-/// The arithmetic of one Reduce. A running state need not look like a term or a result.
+/// What a lane holds of one reduction: a register or two of one dtype and width. It need not look
+/// like a term or a result.
+using State = std::vector<Reg>;
+
+/// Applies `change` to each register.
+State map_state(State state, const std::function<Reg(Reg)>& change);
+State select(Reg condition, State a, const State& b);
+/// A state's registers lie `stride` elements apart.
+void store_state(Pointer address, int64_t stride, const State& state);
+/// Loads a state of the same form as `like`.
+State load_state(Pointer address, int64_t stride, State like);
+
+/// The arithmetic of one Reduce.
 class Reducer {
  public:
   Reducer(const Kernel& kernel, ExprId id);
 
   ExprId id() const { return id_; }
+  /// Whether two lanes that join each other end with the same state.
+  bool commutes() const { return expr_->combine != Combine::Moments; }
   /// A lane's state before its first term, which changes nothing when joined with another.
-  Reg start(int width = 1) const;
-  /// The state of the term at this position alone, and `start` past the row's end.
-  Reg term(Elements& at) const;
-  Reg join(Reg a, Reg b) const;
-  /// Lane j takes lane j + half, and so on, down to one.
-  Reg fold(std::vector<Reg> states) const;
-  Reg fold_lanes(Reg states) const;
-  Reg finish(Reg state) const;
+  State start(int width = 1) const;
+  /// The state after the term at this position, which is its lane's next or past the row's end.
+  State take(const State& state, Elements& at) const;
+
+  /// What lanes hold that took the terms of this block of the row, or the results of its blocks.
+  Tally terms_of(const Elements& row, const Index& block = 0) const;
+  Tally blocks_of(const Elements& row) const;
+  /// Lane `lane`, which holds `a` and is below `half`, takes lane `lane + half`.
+  State join(const State& a, const State& b, const Tally& tally, const Index& lane, int half) const;
+  /// Folds the lanes `first`, `first + stride` and so on into the first.
+  State fold(std::vector<State> states, const Tally& tally, const Index& first = 0,
+             int stride = 1) const;
+  State fold_lanes(State states, const Tally& tally) const;
+  /// Gives `row` the results that its last state holds.
+  void finish(const State& state, Elements& row) const;
 
  private:
+  Reg combine(Reg a, Reg b) const;
+  /// The state of the term at this position alone, and `start` past the row's end.
+  Reg term(Elements& at) const;
+
+  const Expr* expr_;
   ExprId id_;
-  ExprId term_;
-  DType dtype_;
-  Combine combine_;
+  /// The Mean that reads it, or -1.
+  ExprId mean_ = -1;
   Order order_;
   /// CPUs have no quick minimum with NaN and -0 in their places, but integer keys have one.
   bool keyed_;
@@ -41,15 +67,13 @@ class Accumulators {
   int width() const { return width_; }
   /// Each takes its term at this position.
   void take(Elements& at) const;
-  /// Each takes a state, in the lanes where `mask` is true.
-  void join(const std::vector<Reg>& states, Reg mask) const;
-  Reg operator[](size_t i) const { return states_[i].get(); }
-  std::vector<Reg> fold_lanes() const;
+  State operator[](size_t i) const;
+  void set(size_t i, const State& state) const;
 
  private:
   std::vector<Reducer> reducers_;
   int width_;
-  std::vector<Variable> states_;
+  std::vector<std::vector<Variable>> states_;
 };
 
 /// A Reduction kernel as passes over a row: one per stage of reductions, and one for the stores.
@@ -64,6 +88,8 @@ class Stages {
   std::vector<ExprId> roots(int stage) const;
   /// Emits at `row` all that is the same along the row and is known before `stage` runs.
   void hoist(int stage, Elements& row) const;
+
+  int largest_state_bytes() const;
 
   bool stores_terms() const { return !roots(count_).empty(); }
   void store_terms(Elements& at) const;

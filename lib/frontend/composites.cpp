@@ -1,5 +1,6 @@
 #include "frontend/composites.h"
 
+#include <algorithm>
 #include <cfloat>
 
 #include "frontend/ir/axes.h"
@@ -49,6 +50,16 @@ Value spread(Value reduced, const Dims& shape, const Dims& axes) {
 Value mean(Value x, const Dims& axes) {
   const Value sum = reduce(widened(x), axes, Combine::Add);
   return convert(sum / like(sum, static_cast<double>(product(pick(x.shape(), axes)))), x.dtype());
+}
+
+Value variance(Value x, const Dims& axes, double correction) {
+  const Value squares = reduce(widened(x), axes, Combine::Moments);
+  const double divisor = static_cast<double>(product(pick(x.shape(), axes))) - correction;
+  return convert(squares / like(squares, std::max(divisor, 0.0)), x.dtype());
+}
+
+Value standard_deviation(Value x, const Dims& axes, double correction) {
+  return convert(elementwise(Op::Sqrt, {variance(widened(x), axes, correction)}), x.dtype());
 }
 
 Value softmax(Value x, int64_t axis) {

@@ -10,6 +10,9 @@ namespace detc {
 Value spread(Value reduced, const Dims& shape, const Dims& axes);
 
 Value mean(Value x, const Dims& axes);
+/// The divisor is the number of terms less `correction`, and at least 0.
+Value variance(Value x, const Dims& axes, double correction);
+Value standard_deviation(Value x, const Dims& axes, double correction);
 Value softmax(Value x, int64_t axis);
 Value log_softmax(Value x, int64_t axis);
 /// Over the last axis. `scale` and `bias` have x's type.

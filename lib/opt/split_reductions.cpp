@@ -24,18 +24,43 @@ Value cut_axis(Value x, int64_t axis, int64_t size, uint64_t padding) {
   return reshape(x, shape);
 }
 
+/// The most terms that one kernel reduces, in the middle axis of `x`.
+int64_t longest_row(Value x, Order order) {
+  return order == Order::Chain ? kChainRun : x.shape()[2] == 1 ? kMaxRowLength : kLaneBlock;
+}
+
+/// As `reduce_middle`, with the blocks' states between the steps.
+Value moments_of_middle(Value x) {
+  const int64_t outer = x.shape()[0], inner = x.shape()[2];
+  const auto step = [&](const std::vector<Value>& terms, Dims shape, int64_t axis,
+                        MomentCounts counts) {
+    return x.builder().add(Op::Reduce, {x.dtype(), std::move(shape)}, terms,
+                           ReduceAttributes{{axis}, Combine::Moments, Order::Lanes, counts});
+  };
+  const int64_t total = x.shape()[1];
+  int64_t unit = 1;
+  std::vector<Value> terms = {x};
+  for (; terms[0].shape()[1] > longest_row(x, Order::Lanes); unit *= kLaneBlock) {
+    for (Value& operand : terms) operand = cut_axis(operand, 1, kLaneBlock, 0);
+    const int64_t blocks = terms[0].shape()[kBlockAxis];
+    const Value states = step(terms, {2, outer, blocks, inner}, 2, {total, unit, true});
+    terms = {reshape(slice_axis(states, 0, 1, 2), {outer, blocks, inner}),
+             reshape(slice_axis(states, 0, 0, 1), {outer, blocks, inner})};
+  }
+  return step(terms, {outer, inner}, 1, {total, unit});
+}
+
 /// Reduces the middle axis of `x`, in as many steps as it takes.
 Value reduce_middle(Value x, Combine combine, Order order) {
   const int64_t part = order == Order::Chain ? kChainRun : kLaneBlock;
-  const int64_t longest = order == Order::Lanes && x.shape()[2] == 1 ? kMaxRowLength : part;
-  while (x.shape()[1] > longest) {
+  while (x.shape()[1] > longest_row(x, order)) {
     x = reduce(cut_axis(x, 1, part, neutral_bits(combine, order, x.dtype())), {2}, combine, order);
   }
   return reduce(x, {1}, combine, order);
 }
 
 std::optional<Value> split_reduce(Value v) {
-  const auto& [axes, combine, order] = v.get<ReduceAttributes>();
+  const auto& [axes, combine, order, counts] = v.get<ReduceAttributes>();
   const Value x = v[0];
   const int64_t length = x.type().elements() / v.type().elements();
   if (length == 0) return v.builder().splat(v.type(), identity_bits(combine, v.dtype()));
@@ -49,7 +74,8 @@ std::optional<Value> split_reduce(Value v) {
     if (std::ranges::count(axes, axis) == 0) perm.push_back(axis);
   }
   const Value grouped = reshape(transpose(x, perm), {v.type().elements() / inner, length, inner});
-  const Value result = reduce_middle(grouped, combine, order);
+  const Value result = combine == Combine::Moments ? moments_of_middle(grouped)
+                                                   : reduce_middle(grouped, combine, order);
   if (result[0] == grouped) return std::nullopt;
   return reshape(result, v.shape());
 }

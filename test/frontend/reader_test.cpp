@@ -65,7 +65,7 @@ TEST_CASE("a misspelt name gets the nearest") {
 }
 
 TEST_CASE("a node that does not fit its op is refused") {
-  check_node("var", "'x'", "", "not supported yet");
+  check_node("attention", "'x'", "", "not supported yet");
   check_node("add", "'x'", "", "add takes 2 inputs (a, b), and has 1");
   check_node("add", "'x', 'ids'", "", "mixes the dtypes f32 and i32");
   check_node("add", "'x', 'none'", "", "do not broadcast");

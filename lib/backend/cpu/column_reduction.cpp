@@ -24,8 +24,9 @@ class ColumnReduction {
         lanes_(lanes_in_use(frame.kernel())) {
     for (int stage = 0; stage < stages_.count(); ++stage) {
       for (const Reducer& reducer : stages_.reducers(stage)) {
+        const State start = reducer.start();
         states_[reducer.id()] =
-            frame.allocate(reducer.start().dtype(), lanes_ * vectors.block_size());
+            frame.allocate(start[0].dtype(), std::ssize(start) * lanes_ * vectors.block_size());
       }
     }
   }
@@ -57,8 +58,18 @@ class ColumnReduction {
     return Elements(frame_, {vector.rows, term}, &vector.row).limit_lanes(vector.size);
   }
 
-  Pointer state(const Reducer& reducer, const Index& lane, const Vector& vector) {
-    return frame_.address(states_.at(reducer.id()), lane * vectors_.block_size() + vector.offset);
+  Pointer slot(const Reducer& reducer, const Index& lane, const Vector& vector) {
+    const Index element = lane * vectors_.block_size() + vector.offset;
+    return frame_.address(states_.at(reducer.id()), element * std::ssize(reducer.start()));
+  }
+
+  State get(const Reducer& reducer, const Index& lane, const Vector& vector) {
+    return load_state(slot(reducer, lane, vector), vectors_.tile,
+                      reducer.start(vector.row.width()));
+  }
+
+  void put(const Reducer& reducer, const Index& lane, const Vector& vector, const State& state) {
+    store_state(slot(reducer, lane, vector), vectors_.tile, state);
   }
 
   /// Visits the block with the results of the stages before `stage`, which lie in lane 0.
@@ -68,8 +79,7 @@ class ColumnReduction {
       Vector vector{rows, offset, size, Elements(frame_, {rows}).limit_lanes(size)};
       for (int earlier = 0; earlier < stage; ++earlier) {
         for (const Reducer& reducer : stages_.reducers(earlier)) {
-          const Reg result = load(state(reducer, 0, vector), vector.row.width());
-          vector.row.provide(reducer.id(), reducer.finish(result));
+          reducer.finish(get(reducer, 0, vector), vector.row);
         }
       }
       stages_.hoist(stage, vector.row);
@@ -82,19 +92,19 @@ class ColumnReduction {
     frame_.loop(lanes_, [&](const Index& lane) {
       for_each_vector(0, [&](Vector& vector) {
         for (const Reducer& reducer : reducers) {
-          store(state(reducer, lane, vector), reducer.start(vector.row.width()));
+          put(reducer, lane, vector, reducer.start(vector.row.width()));
         }
       });
       const int64_t steps = ceil_div(length_, lanes_);
       for_each_tile(frame_, steps, kTermsPerVisit, [&](const Index& first, int64_t count) {
         for_each_vector(stage, [&](Vector& vector) {
+          const Accumulators own(reducers, vector.row.width());
+          for (size_t i = 0; i < reducers.size(); ++i) own.set(i, get(reducers[i], lane, vector));
           for (int64_t i = 0; i < count; ++i) {
             Elements at = element(vector, (first + i) * lanes_ + lane);
-            for (const Reducer& reducer : reducers) {
-              const Pointer slot = state(reducer, lane, vector);
-              store(slot, reducer.join(load(slot, at.width()), reducer.term(at)));
-            }
+            own.take(at);
           }
+          for (size_t i = 0; i < reducers.size(); ++i) put(reducers[i], lane, vector, own[i]);
         });
       });
     });
@@ -104,11 +114,9 @@ class ColumnReduction {
     if (lanes_ == 1) return;
     for_each_vector(0, [&](Vector& vector) {
       for (const Reducer& reducer : stages_.reducers(stage)) {
-        std::vector<Reg> states(lanes_);
-        for (int lane = 0; lane < lanes_; ++lane) {
-          states[lane] = load(state(reducer, lane, vector), vector.row.width());
-        }
-        store(state(reducer, 0, vector), reducer.fold(states));
+        std::vector<State> states(lanes_);
+        for (int lane = 0; lane < lanes_; ++lane) states[lane] = get(reducer, lane, vector);
+        put(reducer, 0, vector, reducer.fold(states, reducer.terms_of(vector.row)));
       }
     });
   }

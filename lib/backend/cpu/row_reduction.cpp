@@ -56,11 +56,9 @@ class RowReduction {
     for (int stage = 0; stage < stages_.count(); ++stage) {
       stages_.hoist(stage, row);
       const std::vector<Reducer> reducers = stages_.reducers(stage);
-      const std::vector<Reg> states =
+      const std::vector<State> states =
           length_ <= kLaneBlock ? reduce_block(stage, row, 0, length_) : reduce_blocks(stage, row);
-      for (size_t i = 0; i < states.size(); ++i) {
-        row.provide(reducers[i].id(), reducers[i].finish(states[i]));
-      }
+      for (size_t i = 0; i < states.size(); ++i) reducers[i].finish(states[i], row);
     }
     stages_.hoist(stages_.count(), row);
     stages_.store_row(row);
@@ -91,21 +89,34 @@ class RowReduction {
     });
   }
 
-  std::vector<Reg> reduce_block(int stage, const Elements& row, const Index& first, int64_t count) {
-    Accumulators lanes(stages_.reducers(stage), width_);
+  std::vector<State> reduce_block(int stage, const Elements& row, const Index& first,
+                                  int64_t count) {
+    const std::vector<Reducer> reducers = stages_.reducers(stage);
+    Accumulators lanes(reducers, width_);
     run_pass(stage, row, first, count, [&](Elements& at) { lanes.take(at); });
-    return lanes.fold_lanes();
+    std::vector<State> states(reducers.size());
+    for (size_t i = 0; i < states.size(); ++i) {
+      states[i] = reducers[i].fold_lanes(lanes[i], reducers[i].terms_of(row, first / kLaneBlock));
+    }
+    return states;
   }
 
   /// A row has fewer than 32 blocks, so each block's result is alone in its lane.
-  std::vector<Reg> reduce_blocks(int stage, const Elements& row) {
-    Accumulators blocks(stages_.reducers(stage), width_for(ceil_div(length_, kLaneBlock)));
+  std::vector<State> reduce_blocks(int stage, const Elements& row) {
+    const std::vector<Reducer> reducers = stages_.reducers(stage);
+    Accumulators blocks(reducers, width_for(ceil_div(length_, kLaneBlock)));
     for_each_tile(frame_, length_, kLaneBlock, [&](const Index& first, int64_t count) {
       const Reg own_lane =
           lane_numbers(DType::I32, blocks.width()) == frame_.value(first / kLaneBlock, DType::I32);
-      blocks.join(reduce_block(stage, row, first, count), own_lane);
+      const std::vector<State> states = reduce_block(stage, row, first, count);
+      for (size_t i = 0; i < states.size(); ++i)
+        blocks.set(i, select(own_lane, states[i], blocks[i]));
     });
-    return blocks.fold_lanes();
+    std::vector<State> states(reducers.size());
+    for (size_t i = 0; i < states.size(); ++i) {
+      states[i] = reducers[i].fold_lanes(blocks[i], reducers[i].blocks_of(row));
+    }
+    return states;
   }
 
   Frame& frame_;

@@ -86,31 +86,33 @@ class ColumnReduction {
     for (int i = 0; i < lanes_ / layout_.team; ++i) own.emplace_back(reducers, layout_.width);
     for_each_term([&](Elements& at, int64_t lane) { own[lane].take(at); });
     for (size_t i = 0; i < reducers.size(); ++i) {
-      std::vector<Reg> states;
+      const Reducer& reducer = reducers[i];
+      std::vector<State> states;
       states.reserve(own.size());
       for (const Accumulators& lane : own) states.push_back(lane[i]);
-      row_.provide(reducers[i].id(),
-                   reducers[i].finish(fold_team(reducers[i], reducers[i].fold(states))));
+      const State state = reducer.fold(states, reducer.terms_of(row_), member_, layout_.team);
+      reducer.finish(fold_team(reducer, state), row_);
     }
   }
 
-  Reg fold_team(const Reducer& reducer, Reg state) {
+  State fold_team(const Reducer& reducer, const State& state) {
     if (layout_.team == 1) return state;
     const int width = layout_.width;
+    const int64_t stride = kThreads * width;
     if (partials_.value() == nullptr) {
-      partials_ = frame_.allocate(DType::U64, kThreads * width);
+      partials_ = frame_.allocate(DType::U8, stages_.largest_state_bytes() * stride);
     } else {
       block_barrier();
     }
-    const Pointer partials = partials_.as(state.dtype());
-    store(frame_.address(partials, thread_ * width), state);
+    const Pointer partials = partials_.as(state[0].dtype());
+    store_state(frame_.address(partials, thread_ * width), stride, state);
     block_barrier();
-    std::vector<Reg> states(layout_.team);
+    std::vector<State> states(layout_.team);
     for (int member = 0; member < layout_.team; ++member) {
       const Index thread = thread_ % layout_.across() + member * layout_.across();
-      states[member] = load(frame_.address(partials, thread * width), width);
+      states[member] = load_state(frame_.address(partials, thread * width), stride, state);
     }
-    return reducer.fold(states);
+    return reducer.fold(states, reducer.terms_of(row_));
   }
 
   Frame& frame_;

@@ -66,11 +66,14 @@ class RowReduction {
     for (int stage = 0; stage < stages_.count(); ++stage) {
       stages_.hoist(stage, row_);
       for (const Reducer& reducer : stages_.reducers(stage)) {
-        Reg state = reducer.start(layout_.width);
-        for (Elements& at : terms_) state = reducer.join(state, reducer.term(at));
-        state = reducer.fold_lanes(fold_threads(reducer, state, layout_.team));
+        State state = reducer.start(layout_.width);
+        for (Elements& at : terms_) state = reducer.take(state, at);
+        const Tally tally = reducer.terms_of(row_, part_);
+        state = reducer.fold_lanes(fold_threads(reducer, state, tally, layout_.team), tally);
         if (layout_.parts > 1) state = fold_parts(reducer, state);
-        row_.provide(reducer.id(), reducer.finish(state));
+        reducer.finish(
+            stage + 1 < stages_.count() || stages_.stores_terms() ? share(reducer, state) : state,
+            row_);
       }
     }
     stages_.hoist(stages_.count(), row_);
@@ -82,25 +85,36 @@ class RowReduction {
   }
 
  private:
-  /// A join commutes, so every thread ends with what the first would.
-  static Reg fold_threads(const Reducer& reducer, Reg state, int threads) {
+  /// The first of each `threads` ends with their lanes. If a join commutes, so do the others.
+  State fold_threads(const Reducer& reducer, State state, const Tally& tally, int threads) const {
+    const int width = state[0].width();
     for (int half = threads / 2; half > 0; half /= 2) {
-      state = reducer.join(state, shuffle_xor(state, half));
+      const State other = map_state(state, [&](Reg x) { return shuffle_xor(x, half); });
+      state =
+          reducer.join(state, other, tally, thread_ % half * width + lanes(width), half * width);
     }
     return state;
   }
 
+  /// Gives the whole team the state of its first thread.
+  State share(const Reducer& reducer, const State& state) const {
+    if (reducer.commutes()) return state;
+    const Reg first = frame_.value(thread_ % kWarp - thread_ % layout_.team);
+    return map_state(state, [&](Reg x) { return shuffle(x, first); });
+  }
+
   /// A row has fewer than 32 parts, so each part's result is alone in its lane.
-  Reg fold_parts(const Reducer& reducer, Reg state) {
+  State fold_parts(const Reducer& reducer, const State& state) {
     const int parts = layout_.parts;
-    const Pointer partials = frame_.allocate(state.dtype(), parts);
-    frame_.only_if({thread_ % kWarp, 1}, [&] { store(frame_.address(partials, part_), state); });
+    const Pointer partials = frame_.allocate(state[0].dtype(), std::ssize(state) * parts);
+    frame_.only_if({thread_ % kWarp, 1},
+                   [&] { store_state(frame_.address(partials, part_), parts, state); });
     block_barrier();
     const int lanes = int(std::bit_ceil(unsigned(parts)));
     const Index lane = thread_ % lanes;
-    Reg partial = load(frame_.address(partials, frame_.clamp(lane, parts)));
+    State partial = load_state(frame_.address(partials, frame_.clamp(lane, parts)), parts, state);
     if (lanes > parts) partial = select(frame_.holds({lane, parts}), partial, reducer.start());
-    return fold_threads(reducer, partial, lanes);
+    return fold_threads(reducer, partial, reducer.blocks_of(row_), lanes);
   }
 
   Frame& frame_;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "frontend/interpreter/arithmetic.h"
+#include "frontend/interpreter/moments.h"
 #include "frontend/interpreter/orders.h"
 #include "frontend/interpreter/views.h"
 #include "frontend/ir/axes.h"
@@ -31,10 +32,11 @@ Tensor map_rows(const Tensor& x, const Dims& axes, const TensorType& type, const
   return result;
 }
 
-Tensor reduce(const Node& node, const Tensor& x) {
+Tensor reduce(const Node& node, const std::vector<Tensor>& operands) {
   const auto& how = node.get<ReduceAttributes>();
+  if (how.combine == Combine::Moments) return reduce_moments(node, operands);
   const auto in_order = how.order == Order::Chain ? chain : lanes;
-  return map_rows(x, how.axes, node.type,
+  return map_rows(operands[0], how.axes, node.type,
                   [&](const Row& row) { return Row{in_order(row, how.combine, node.type.dtype)}; });
 }
 
@@ -162,7 +164,7 @@ Tensor scatter(const Node& node, const std::vector<Tensor>& operands) {
 
 Tensor evaluate_hero(const Node& node, const std::vector<Tensor>& operands) {
   switch (node.op) {
-    case Op::Reduce: return reduce(node, operands[0]);
+    case Op::Reduce: return reduce(node, operands);
     case Op::Dot: return dot(node, operands[0], operands[1]);
     case Op::Scan: return scan(node, operands[0]);
     case Op::ArgMin:

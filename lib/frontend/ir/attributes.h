@@ -81,11 +81,26 @@ struct ScatterAttributes {
   bool operator==(const ScatterAttributes&) const = default;
 };
 
+/// Where a Reduce of Moments stands in a variance of `total` elements.
+struct MomentCounts {
+  int64_t total = 0;
+  /// The elements that a term stands for. Above 1 the terms are blocks' states, and the operands
+  /// are their means and their squares.
+  int64_t unit = 1;
+  /// Whether each result is the state of one block. The operands are then [outer, blocks, 1024,
+  /// inner], whose padding is no term, and the result is [2, outer, blocks, inner]: the squares,
+  /// and then the means.
+  bool partial = false;
+  bool operator==(const MomentCounts&) const = default;
+};
+inline constexpr int64_t kBlockAxis = 1;
+
 /// Reduce: removes `axes` (ascending). Never on a half dtype: the frontend converts around it.
 struct ReduceAttributes {
   Dims axes;
   Combine combine = Combine::Add;
   Order order = Order::Lanes;
+  MomentCounts counts;
   bool operator==(const ReduceAttributes&) const = default;
 };
 

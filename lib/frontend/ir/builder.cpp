@@ -219,6 +219,7 @@ Value pad_axis(Value x, int64_t axis, int64_t size, uint64_t bits) {
 Value reduce(Value x, Dims axes, Combine combine, Order order) {
   DETC_ASSERT(!is_half(x.dtype()) && combine != Combine::Set);
   if (axes.empty()) {
+    if (combine == Combine::Moments) return elementwise(Op::Sub, {x, x});
     // One term still meets its lane's +0, which turns -0 into +0.
     if (combine != Combine::Add || order != Order::Lanes || !is_float(x.dtype())) {
       return canonicalize(x);
@@ -231,7 +232,9 @@ Value reduce(Value x, Dims axes, Combine combine, Order order) {
   if (x.type().elements() == 0) {
     return x.builder().splat({x.dtype(), shape}, identity_bits(combine, x.dtype()));
   }
-  return add_on(x, Op::Reduce, std::move(shape), ReduceAttributes{std::move(axes), combine, order});
+  const MomentCounts counts{combine == Combine::Moments ? product(pick(x.shape(), axes)) : 0};
+  return add_on(x, Op::Reduce, std::move(shape),
+                ReduceAttributes{std::move(axes), combine, order, counts});
 }
 
 Value dot(Value a, Value b) {

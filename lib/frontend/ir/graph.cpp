@@ -45,7 +45,10 @@ std::string describe(const ScatterAttributes& a) {
 }
 
 std::string describe(const ReduceAttributes& a) {
-  return cat(' ', a.combine, field("axes", a.axes), a.order == Order::Chain ? " chain" : "");
+  const std::string text = cat(' ', a.combine, field("axes", a.axes));
+  if (a.combine != Combine::Moments) return text + (a.order == Order::Chain ? " chain" : "");
+  return cat(text, " of ", a.counts.total, " by ", a.counts.unit,
+             a.counts.partial ? " partial" : "");
 }
 
 std::string describe(const Tensor& tensor) {

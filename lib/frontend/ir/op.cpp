@@ -22,7 +22,7 @@ constexpr const char* kOpNames[] = {
 // clang-format on
 static_assert(std::size(kOpNames) == static_cast<size_t>(Op::RowScatter) + 1);
 
-constexpr const char* kCombineNames[] = {"add", "mul", "min", "max", "set"};
+constexpr const char* kCombineNames[] = {"add", "mul", "min", "max", "set", "moments"};
 
 }  // namespace
 
@@ -38,7 +38,8 @@ Op op_of(Combine combine) {
 
 uint64_t identity_bits(Combine combine, DType dtype) {
   switch (combine) {
-    case Combine::Add: return 0;
+    case Combine::Add:
+    case Combine::Moments: return 0;
     case Combine::Mul: return bits_of(1, dtype);
     case Combine::Min: return is_float(dtype) ? bits_of(INFINITY, dtype) : highest_integer(dtype);
     case Combine::Max: return is_float(dtype) ? bits_of(-INFINITY, dtype) : lowest_integer(dtype);

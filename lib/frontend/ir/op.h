@@ -98,9 +98,10 @@ constexpr bool is_commutative(Op op) {
 constexpr bool is_elementary(Op op) { return op >= Op::Rsqrt && op <= Op::Rem; }
 
 /// How a reduction, scan or scatter joins two terms. On `bool`, Min is "and" and Max is "or".
-enum class Combine : uint8_t { Add, Mul, Min, Max, Set };
+/// Only a Reduce takes Moments, and gives the sum of the squared deviations from the mean.
+enum class Combine : uint8_t { Add, Mul, Min, Max, Set, Moments };
 
-/// The binary op of any combiner but Set.
+/// The binary op of any combiner but Set and Moments.
 Op op_of(Combine combine);
 /// The bits of a reduction of no terms: +0, 1, the largest value (+inf) or the smallest (-inf).
 uint64_t identity_bits(Combine combine, DType dtype);

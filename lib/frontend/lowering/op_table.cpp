@@ -9,7 +9,7 @@ namespace detc {
 namespace {
 
 /// Ops of the format that have no lowering yet.
-constexpr std::string_view kUnsupported[] = {"attention", "std", "var"};
+constexpr std::string_view kUnsupported[] = {"attention"};
 
 OpTable make_table() {
   OpTable table;

@@ -144,6 +144,16 @@ OpSpec reduction_op(std::string_view name, Domain domain, Combine combine) {
   return {name, domain, {{"x"}}, reduction_attributes(), lowering};
 }
 
+OpSpec spread_op(std::string_view name, Value (*measure)(Value, const Dims&, double)) {
+  std::vector<AttributeSpec> attributes = reduction_attributes();
+  attributes.push_back(defaulted("correction", Real, 0.0));
+  return {name, Domain::Floats, {{"x"}}, attributes, [measure](const Call& call) {
+            const Dims axes = reduced_axes(call);
+            return apply_keepdims(call, measure(call[0], axes, call.get<double>("correction")),
+                                  axes);
+          }};
+}
+
 OpSpec arg_extreme_op(std::string_view name, Op op) {
   return {
       name,
@@ -176,6 +186,8 @@ std::vector<OpSpec> reduction_ops() {
       reduction_op("all", Bool, Combine::Min),
       reduction_op("any", Bool, Combine::Max),
       {"mean", Floats, {{"x"}}, reduction_attributes(), lower_mean},
+      spread_op("var", variance),
+      spread_op("std", standard_deviation),
       arg_extreme_op("argmin", Op::ArgMin),
       arg_extreme_op("argmax", Op::ArgMax),
       scan_op("cumsum", Numbers, Combine::Add),

@@ -161,19 +161,28 @@ Index concat_destination(const Graph& graph, const Node& concat, size_t part, in
   return flatten(position, concat.type.shape);
 }
 
-int64_t reduction_length(const Graph& graph, const Node& reduce) {
-  return graph.nodes[reduce.operands[0]].type.elements() / reduce.type.elements();
+Dims reduction_rows(const Node& reduce) {
+  const Dims& shape = reduce.type.shape;
+  return {shape.begin() + (reduce.get<ReduceAttributes>().counts.partial ? 1 : 0), shape.end()};
 }
 
-Access reduction_term(const Graph& graph, const Node& reduce, const Index& row, const Index& term) {
+int64_t reduction_length(const Graph& graph, const Node& reduce) {
+  return graph.nodes[reduce.operands[0]].type.elements() / product(reduction_rows(reduce));
+}
+
+std::vector<Access> reduction_term(const Graph& graph, const Node& reduce, const Index& row,
+                                   const Index& term) {
   const Dims& shape = graph.nodes[reduce.operands[0]].type.shape;
   const Dims& axes = reduce.get<ReduceAttributes>().axes;
   Dims reduced_shape;
   for (int64_t axis : axes) reduced_shape.push_back(shape[axis]);
-  Position position = unflatten(row, reduce.type.shape);
+  Position position = unflatten(row, reduction_rows(reduce));
   const Position reduced = unflatten(term, reduced_shape);
   for (size_t i = 0; i < axes.size(); ++i) position.insert(position.begin() + axes[i], reduced[i]);
-  return {reduce.operands[0], flatten(position, shape)};
+  std::vector<Access> accesses;
+  accesses.reserve(reduce.operands.size());
+  for (NodeId operand : reduce.operands) accesses.push_back({operand, flatten(position, shape)});
+  return accesses;
 }
 
 }  // namespace detc

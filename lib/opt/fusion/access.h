@@ -31,8 +31,12 @@ std::vector<Choice> view_choices(const Graph& graph, const Node& view, const Ind
 Index concat_destination(const Graph& graph, const Node& concat, size_t part, int64_t offset,
                          const Index& element);
 
-/// The number of terms in each result of a Reduce.
+/// The shape of a Reduce's rows: that of its result, unless each row gives a state of two numbers.
+Dims reduction_rows(const Node& reduce);
+/// The number of terms in each row of a Reduce.
 int64_t reduction_length(const Graph& graph, const Node& reduce);
-Access reduction_term(const Graph& graph, const Node& reduce, const Index& row, const Index& term);
+/// The term's element in each operand.
+std::vector<Access> reduction_term(const Graph& graph, const Node& reduce, const Index& row,
+                                   const Index& term);
 
 }  // namespace detc

@@ -107,7 +107,12 @@ class Describer {
     } else if (group_.update_only) {
       describe_update();
     } else if (const std::optional<Index> element = choose_axes()) {
-      store(*element, compute(group_.root, *element));
+      const ExprId value = compute(group_.root, *element);
+      store(*element, value);
+      if (root_.op == Op::Reduce && root_.get<ReduceAttributes>().counts.partial) {
+        store(*element + kernel_.extents[kRow],
+              exprs_.add({Kind::Mean, root_.type.dtype, {value}}));
+      }
     } else {
       describe_other_hero();
     }
@@ -133,7 +138,7 @@ class Describer {
     if (hero.op == Op::Reduce) {
       kernel_.hero = Hero::Reduction;
       kernel_.order = hero.get<ReduceAttributes>().order;
-      kernel_.extents = {hero.type.elements(), reduction_length(graph_, hero)};
+      kernel_.extents = {product(reduction_rows(hero)), reduction_length(graph_, hero)};
       return group_.spans_terms ? at({kRow, kTerm}) : at({kRow});
     }
     if (hero.op != Op::Dot) return std::nullopt;
@@ -219,12 +224,7 @@ class Describer {
       const DType narrowest = count.fits_32_bits() ? DType::I32 : DType::I64;
       return exprs_.convert(exprs_.add({Kind::Position, narrowest, {}, 0, count}), dtype);
     }
-    if (node.op == Op::Reduce) {
-      const ExprId term = read(reduction_term(graph_, node, at({kRow}), at({kTerm})));
-      const Combine combine = node.get<ReduceAttributes>().combine;
-      return exprs_.add(
-          {.kind = Kind::Reduce, .dtype = dtype, .operands = {term}, .combine = combine});
-    }
+    if (node.op == Op::Reduce) return compute_reduction(node);
     if (node.op == Op::Dot) {
       const ExprId a = read({node.operands[0], at({kBatch, kM, kDepth})});
       const ExprId b = read({node.operands[1], at({kBatch, kDepth, kN})});
@@ -243,6 +243,20 @@ class Describer {
     Expr words{.kind = Kind::Apply, .dtype = DType::U32, .index = place[1], .op = Op::Philox};
     for (NodeId operand : node.operands) words.operands.push_back(read({operand, place[0]}));
     return exprs_.add(std::move(words));
+  }
+
+  ExprId compute_reduction(const Node& node) {
+    const auto& [axes, combine, order, counts] = node.get<ReduceAttributes>();
+    Expr expr{.kind = Kind::Reduce,
+              .dtype = node.type.dtype,
+              .number = counts.total,
+              .combine = combine,
+              .unit = counts.unit};
+    for (const Access& term : reduction_term(graph_, node, at({kRow}), at({kTerm}))) {
+      expr.operands.push_back(read(term));
+    }
+    if (counts.partial) expr.index = unflatten(at({kRow}), reduction_rows(node))[kBlockAxis];
+    return exprs_.add(std::move(expr));
   }
 
   ExprId compute_view(const Node& node, const Index& element) {

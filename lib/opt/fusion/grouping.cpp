@@ -104,12 +104,18 @@ class Grouper {
  private:
   int64_t elements(NodeId id) const { return graph_.nodes[id].type.elements(); }
 
+  /// Its elements, unless it is a Reduce that stores several for each row.
+  int64_t rows_of(NodeId id) const {
+    const Node& node = graph_.nodes[id];
+    return node.op == Op::Reduce ? product(reduction_rows(node)) : elements(id);
+  }
+
   void open_groups(NodeId id) {
     const Node& node = graph_.nodes[id];
     if (node.op == Op::Concat && node.operands.size() > kMaxFusedConcatOperands) {
       return open_parts(id);
     }
-    const Site site{groups_.size(), Index::variable(kElement, elements(id))};
+    const Site site{groups_.size(), Index::variable(kElement, rows_of(id))};
     groups_.push_back({{id}, site.index});
     if (node.op == Op::Reduce) reserve_rows(id, site);
     read_operands(id, site, {elements(id)});
@@ -148,7 +154,7 @@ class Grouper {
     if (uses.size() > 1) return false;
 
     const auto& [site, use] = *uses.begin();
-    if (node.op == Op::Reduce) return reserve_rows(id, site);
+    if (node.op == Op::Reduce) return rows_of(id) == elements(id) && reserve_rows(id, site);
     if (node.op == Op::Dot) {
       const OpenGroup& group = groups_[site.group];
       return group.is_plain_loop() && site.index == group.element &&
@@ -163,7 +169,7 @@ class Grouper {
   int64_t evaluations(const Site& site, const Use& use) const {
     const OpenGroup& group = groups_[site.group];
     if (site.index.is_constant()) return 1;
-    return group.reduction >= 0 && site.index == group.row ? elements(group.reduction)
+    return group.reduction >= 0 && site.index == group.row ? rows_of(group.reduction)
                                                            : use.evaluations;
   }
 
@@ -171,16 +177,16 @@ class Grouper {
   bool reserve_rows(NodeId id, const Site& site) {
     OpenGroup& group = groups_[site.group];
     const Node& node = graph_.nodes[id];
-    const int64_t rows = elements(id);
+    const int64_t rows = rows_of(id);
     const int64_t length = reduction_length(graph_, node);
     if (group.reduction >= 0) {
       const Node& first = graph_.nodes[group.reduction];
-      return site.index == group.row && elements(group.reduction) == rows &&
+      return site.index == group.row && rows_of(group.reduction) == rows &&
              reduction_length(graph_, first) == length &&
              first.get<ReduceAttributes>().order == node.get<ReduceAttributes>().order;
     }
     if (!group.is_plain_loop()) return false;
-    if (elements(group.root) == rows && site.index == group.element) {
+    if (rows_of(group.root) == rows && site.index == group.element) {
       group.term = Index::variable(kTerm, length);
     } else if (elements(group.root) == rows * length && site.index == group.element / length) {
       group.term = group.element % length;
@@ -210,8 +216,9 @@ class Grouper {
     OpenGroup& group = groups_[site.group];
     if (is_hero(node.op)) group.heroes.push_back(id);
     if (node.op == Op::Reduce) {
-      read(site.group, reduction_term(graph_, node, group.row, group.term),
-           {elements(node.operands[0])});
+      for (const Access& term : reduction_term(graph_, node, group.row, group.term)) {
+        read(site.group, term, {elements(term.node)});
+      }
     } else if (is_hero(node.op)) {
       for (NodeId operand : node.operands) {
         read_whole(site.group, operand, fresh_variable_++, node.op == Op::Dot);

@@ -21,7 +21,11 @@ std::string describe(const Expr& expr) {
       return cat('p', expr.number, '[', expr.index, ']', operands.empty() ? "" : " if", operands);
     case Expr::Kind::Apply:
       return cat(expr.op, operands, expr.op == Op::Philox ? cat(" at ", expr.index) : "");
-    case Expr::Kind::Reduce: return cat("reduce ", expr.combine, operands);
+    case Expr::Kind::Reduce:
+      if (expr.combine != Combine::Moments) return cat("reduce ", expr.combine, operands);
+      return cat("moments", operands, " of ", expr.number, " by ", expr.unit, " in block ",
+                 expr.index);
+    case Expr::Kind::Mean: return cat("mean", operands);
     case Expr::Kind::Product: return cat("product", operands);
   }
   DETC_UNREACHABLE();

@@ -23,8 +23,11 @@ struct Expr {
     Load,      ///< Element `index` of parameter `number`. Anything, where an operand is false.
     Apply,     ///< The elementwise `op`. Only Convert, Bitcast and Select take or give halves.
                ///< Or Philox, whose stream's word number `index` it is, counted from the offset.
-    Reduce,    ///< The operand, combined along the axis kTerm.
-    Product,   ///< The sum of the two operands' products along the axis kDepth.
+    /// The operands, combined along the axis kTerm. For Moments, `number` and `unit` are those of
+    /// `MomentCounts`, and `index` is the row's block.
+    Reduce,
+    Mean,     ///< The mean that the operand, a Reduce of Moments, found.
+    Product,  ///< The sum of the two operands' products along the axis kDepth.
   };
   Kind kind = Kind::Constant;
   DType dtype = DType::F32;
@@ -33,6 +36,7 @@ struct Expr {
   Index index;
   Op op = Op::Input;
   Combine combine = Combine::Add;
+  int64_t unit = 1;
   /// Bit `a` is set if the value depends on axis `a`.
   uint64_t axes = 0;
 
