@@ -111,6 +111,8 @@ void add_compile(CLI::App& app, Action& action) {
   command.list("--variant", "NAME=N,...", flags.variants, "One more variant; repeatable");
   command.number("--streams", "N", flags.streams, "The most CUDA streams (default: 4)", 1, 32);
   command.list("--disable-pass", "PASS", flags.disabled_passes, "Skip a pass; repeatable");
+  command.number("--index-limit", "N", flags.index_limit,
+                 "For tests: cut kernels that index further", 1, INT32_MAX);
   command.numerics();
   command.text("--dump", "DIR", flags.dump, "Write the graph after each pass, and the LLVM IR");
 }

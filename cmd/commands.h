@@ -24,6 +24,7 @@ struct CompileFlags {
   std::vector<std::string> variants;
   std::vector<std::string> disabled_passes;
   std::optional<int> streams;
+  std::optional<int> index_limit;
   std::string dump;
 };
 Status execute(const CompileFlags& flags);

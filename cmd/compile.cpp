@@ -38,6 +38,7 @@ Status execute(const CompileFlags& flags) {
       .disabled_passes = {flags.disabled_passes.begin(), flags.disabled_passes.end()},
       .dump = flags.dump};
   options.streams = flags.streams.value_or(options.streams);
+  options.index_limit = flags.index_limit.value_or(options.index_limit);
 
   Stopwatch stopwatch;
   const Source source = read_source(flags.graph, parse_variants(flags.dims, flags.variants));

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "opt/fusion/pieces.h"
 #include "support/error.h"
 
 namespace detc {
@@ -106,6 +107,9 @@ ExprId product_of(const Kernel& kernel) {
 }
 
 bool indexes_with_32_bits(const Kernel& kernel) {
+  if (kernel.hero == Hero::Loop || kernel.hero == Hero::Reduction) {
+    return indexes_within(kernel, std::numeric_limits<int32_t>::max());
+  }
   bool fits = std::ranges::all_of(kernel.parameters, [](const Parameter& parameter) {
     return Index(parameter.elements - 1).fits_32_bits();
   });

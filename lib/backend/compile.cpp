@@ -80,7 +80,9 @@ void compile(const Source& source, const CompileOptions& options, const fs::path
       std::map<NodeId, int64_t> offsets;
       for (Output& output : outputs) {
         if (output.target.is_gpu() != (device == Device::Gpu)) continue;
-        if (!program) offsets = constants.add(program.emplace(pipeline.lower(optimized, device)));
+        if (!program)
+          offsets = constants.add(
+              program.emplace(pipeline.lower(optimized, device, options.index_limit)));
         variant.targets[output.target.name] = output.generator.add(*program, offsets);
       }
     }

@@ -19,6 +19,8 @@ struct CompileOptions {
   int streams = 4;
   /// Unless empty, the folder that gets the graph after each pass, the kernels and the LLVM IR.
   std::filesystem::path dump;
+  /// Loops and reductions that index further are cut into pieces.
+  int index_limit = INT32_MAX;
 };
 
 /// What a bundle is made from.

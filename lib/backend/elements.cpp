@@ -122,7 +122,8 @@ Reg Elements::random_words(const Expr& expr) {
 
 Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask) {
   using Pattern = Access::Pattern;
-  const Index index = substitute(unplaced, position_);
+  // Flattening joins digits that the position took apart.
+  const Index index = flatten({substitute(unplaced, position_)}, {1});
   const Index uniform = uniform_part(index);
   const Index varying = index - uniform;
   const Pointer base = frame_.parameter(parameter);
@@ -140,7 +141,12 @@ Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask
           (mask.defined() && mask.width() > 1 ? 1 : width_)) {
     return {forward ? Pattern::Forward : Pattern::Backward, base, at(lowest), {}, mask};
   }
-  if (mask.defined()) return {Pattern::Scattered, base, base, frame_.value(index, data()), mask};
+  if (mask.defined()) {
+    // Masked lanes read at offset 0, which must lie in the buffer.
+    const int64_t last = frame_.kernel().parameters[parameter].elements - 1;
+    const int64_t origin = index.fits_32_bits() ? 0 : std::clamp<int64_t>(index.low(), 0, last);
+    return {Pattern::Scattered, base, base + origin, frame_.value(index - origin, data()), mask};
+  }
   return {Pattern::Scattered, base, at(uniform), frame_.value(varying, data())};
 }
 

@@ -77,6 +77,9 @@ Reg Frame::holds(const Bound& bound, const DataReader& data) const {
     const Index vector = bound.index / width;
     if (width_of(vector) == 1) return holds({vector, bound.extent / width}, data);
   }
+  if (const int64_t low = bound.index.low(); low > 0 && !bound.index.fits_32_bits()) {
+    return holds({bound.index - low, bound.extent - low}, data);
+  }
   const Reg index = value(bound.index, data);
   if (bound.index.high() < bound.extent) return index >= 0;
   return bitcast(index, unsigned_of_size(size_of(index.dtype()))) < bound.extent;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/gpu.h"
 #include "frontend/ir/scalar.h"
 #include "support/text.h"
 
@@ -45,6 +46,11 @@ Moments merged(const Moments& a, const Moments& b, const Weights& weights) {
 /// 1 / (step + 1), for a step below 32.
 Reg reciprocal(const Frame& frame, const Index& step, DType dtype) {
   if (step.is_constant()) return 1 / constant(dtype, step.constant() + 1);
+  if (current_target().is_gpu()) {
+    // The warp is the table. All its threads take terms together.
+    const Reg own = 1 / convert((cuda::thread_number() & (cuda::kWarp - 1)) + 1, dtype);
+    return cuda::shuffle(own, frame.value(step));
+  }
   std::vector<uint64_t> bits;
   for (int count = 1; count <= kLaneBlock / kLanes; ++count) {
     bits.push_back(bits_of(dtype == DType::F32 ? 1 / float(count) : 1 / double(count), dtype));

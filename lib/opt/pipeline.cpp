@@ -7,6 +7,7 @@
 #include "opt/fold_constants.h"
 #include "opt/fusion/horizontal.h"
 #include "opt/fusion/in_place.h"
+#include "opt/fusion/pieces.h"
 #include "opt/fusion/siblings.h"
 #include "opt/prepack.h"
 #include "opt/scatter_expander.h"
@@ -81,7 +82,7 @@ Graph Pipeline::optimize(const Graph& graph) const {
   return run_passes(graph, std::nullopt);
 }
 
-Program Pipeline::lower(Graph graph, Device device) const {
+Program Pipeline::lower(Graph graph, Device device, int index_limit) const {
   Program program = fuse(run_passes(std::move(graph), device), !disabled_.contains(cat(kFusion)));
   size_t stage = std::size(kPasses) + 1;
   observe(stage_name(stage, prefix_of(device), "kernels"), program);
@@ -91,6 +92,8 @@ Program Pipeline::lower(Graph graph, Device device) const {
     program = pass.run(std::move(program));
     observe(stage_name(stage, prefix_of(device), pass.name), program);
   }
+  program = split_into_pieces(std::move(program), index_limit);
+  observe(stage_name(stage + 1, prefix_of(device), "pieces"), program);
   return program;
 }
 

@@ -25,8 +25,8 @@ class Pipeline {
 
   /// The passes that all devices share.
   Graph optimize(const Graph& graph) const;
-  /// The rest, for a graph that `optimize` gave.
-  Program lower(Graph graph, Device device) const;
+  /// The rest, for a graph that `optimize` gave. See `split_into_pieces` for `index_limit`.
+  Program lower(Graph graph, Device device, int index_limit = INT32_MAX) const;
 
  private:
   Graph run_passes(Graph graph, std::optional<Device> device) const;

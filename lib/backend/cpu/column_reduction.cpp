@@ -87,6 +87,24 @@ class ColumnReduction {
     });
   }
 
+  /// A visit's spans are too short for the processor to see the next ones coming.
+  void prefetch_terms(int stage, const Vector& vector, const Index& term) {
+    constexpr int64_t kUncachedElements = 1 << 21;
+    const Kernel& kernel = frame_.kernel();
+    const Index row = vector.rows - lanes(vector.row.width());
+    for (const ExprId id : needed_by(kernel, stages_.roots(stage))) {
+      const Expr& load = kernel[id];
+      if (load.kind == Expr::Kind::Load && load.varies_with(kTerm) &&
+          dependencies(load) == load.operands &&
+          kernel.parameters[load.number].elements >= kUncachedElements &&
+          stride_along(kernel, load, kRow) == 1 &&
+          stride_along(kernel, load, kTerm) >= vectors_.tile) {
+        prefetch(frame_.address(frame_.parameter(int(load.number)),
+                                substitute(load.index, {row, term})));
+      }
+    }
+  }
+
   void reduce_lanes(int stage) {
     const std::vector<Reducer> reducers = stages_.reducers(stage);
     frame_.loop(lanes_, [&](const Index& lane) {
@@ -97,12 +115,16 @@ class ColumnReduction {
       });
       const int64_t steps = ceil_div(length_, lanes_);
       for_each_tile(frame_, steps, kTermsPerVisit, [&](const Index& first, int64_t count) {
+        const Index next = first + kTermsPerVisit;
+        const int64_t padded_steps = round_up(steps, kTermsPerVisit);
         for_each_vector(stage, [&](Vector& vector) {
           const Accumulators own(reducers, vector.row.width());
           for (size_t i = 0; i < reducers.size(); ++i) own.set(i, get(reducers[i], lane, vector));
           for (int64_t i = 0; i < count; ++i) {
             Elements at = element(vector, (first + i) * lanes_ + lane);
             own.take(at);
+            prefetch_terms(stage, vector,
+                           (next % padded_steps + i) * lanes_ + lane + next / padded_steps);
           }
           for (size_t i = 0; i < reducers.size(); ++i) put(reducers[i], lane, vector, own[i]);
         });

@@ -116,7 +116,7 @@ void add_pad(Draft& d) {
 }
 
 void add_reduction(Draft& d) {
-  const std::string op = d.word("sum sum sum mean prod reduce_min reduce_max any all");
+  const std::string op = d.word("sum sum sum mean var std prod reduce_min reduce_max any all");
   const Item x = d.operand_of(op, 1);
   const Dims axes = d.one_in(2) ? Dims{x.rank() - 1} : d.axes(x.rank(), d.below(x.rank() + 1));
   if (d.one_in(2)) {
