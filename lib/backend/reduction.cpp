@@ -114,8 +114,8 @@ State Reducer::fold(std::vector<State> states, const Tally& tally, const Index& 
   return states[0];
 }
 
-State Reducer::fold_lanes(State states, const Tally& tally) const {
-  for (int half = states[0].width() / 2; half > 0; half /= 2) {
+State Reducer::fold_lanes(State states, const Tally& tally, int left) const {
+  for (int half = states[0].width() / 2; half >= left; half /= 2) {
     const auto from = [&](int first) {
       return map_state(states, [&](Reg x) { return sub_lanes(x, first, half); });
     };
@@ -225,6 +225,22 @@ bool reduces_columns(const Kernel& kernel) {
   const std::vector<ExprId> terms = stages.roots(0);
   return length <= kTinyRow || (!stages.stores_terms() &&
                                 contiguity(kernel, terms, kRow) > contiguity(kernel, terms, kTerm));
+}
+
+int64_t narrow_columns(const Kernel& kernel) {
+  constexpr int64_t kMostColumns = 16;
+  const int64_t columns = straight_run(kernel, kRow);
+  const Stages stages(kernel);
+  const auto alternates = [&](ExprId id) {
+    const Expr& expr = kernel[id];
+    return expr.kind != Expr::Kind::Load || !expr.varies_with(kTerm) ||
+           (stride_along(kernel, expr, kRow) == 1 && stride_along(kernel, expr, kTerm) == columns);
+  };
+  const bool narrow = columns > 1 && columns <= kMostColumns && kernel.order == Order::Lanes &&
+                      kernel.extents[kTerm] >= 2 * kLanes && stages.is_one_pass() &&
+                      reduces_columns(kernel) &&
+                      std::ranges::all_of(needed_by(kernel, stages.roots(0)), alternates);
+  return narrow ? columns : 0;
 }
 
 }  // namespace detc

@@ -41,7 +41,8 @@ class Reducer {
   /// Folds the lanes `first`, `first + stride` and so on into the first.
   State fold(std::vector<State> states, const Tally& tally, const Index& first = 0,
              int stride = 1) const;
-  State fold_lanes(State states, const Tally& tally) const;
+  /// Folds a vector's lanes until `left` are left.
+  State fold_lanes(State states, const Tally& tally, int left = 1) const;
   /// Gives `row` the results that its last state holds.
   void finish(const State& state, Elements& row) const;
 
@@ -92,6 +93,8 @@ class Stages {
   int largest_state_bytes() const;
 
   bool stores_terms() const { return !roots(count_).empty(); }
+  /// Whether all is done once the first stage has given its results.
+  bool is_one_pass() const { return count_ == 1 && !stores_terms(); }
   void store_terms(Elements& at) const;
   void store_row(Elements& row) const;
 
@@ -106,5 +109,7 @@ class Stages {
 int lanes_in_use(const Kernel& kernel);
 /// Whether neighbouring threads or vector lanes should take neighbouring rows, not terms.
 bool reduces_columns(const Kernel& kernel);
+/// How many rows alternate in memory, if they are long and too few to fill a vector. Otherwise 0.
+int64_t narrow_columns(const Kernel& kernel);
 
 }  // namespace detc

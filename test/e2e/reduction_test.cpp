@@ -27,6 +27,25 @@ TEST_CASE("columns of any length are summed in lanes") {
   }
 }
 
+TEST_CASE("short rows and narrow columns have the interpreter's bits") {
+  const auto both = [](const std::string& type, const std::string& axes) {
+    return make_graph(
+        "x " + type,
+        {node("a", "sum", "'x'", "'axes': " + axes), node("b", "var", "'x'", "'axes': " + axes)},
+        "'a', 'b'");
+  };
+  for (const std::string type :
+       {"f32[37,2]", "f32[37,3]", "f64[37,11]", "f16[48,16]", "f32[37,100]", "f32[140000,5]"}) {
+    CAPTURE(type);
+    CHECK(disagreement(both(type, "[1]")) == "");
+  }
+  for (const std::string type :
+       {"f32[1,3000,2]", "f32[5,77,3]", "f64[2,1100,7]", "f16[1,2048,16]"}) {
+    CAPTURE(type);
+    CHECK(disagreement(both(type, "[1]")) == "");
+  }
+}
+
 TEST_CASE("any axes can be reduced") {
   for (const std::string axes : {"[1]", "[0, 2]", "[1, 3]", "[0, 1, 2]", "[0, 1, 2, 3]"}) {
     CAPTURE(axes);

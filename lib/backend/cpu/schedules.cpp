@@ -14,6 +14,8 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
       }
       return schedule_loop(kernel, target);
     case Hero::Reduction:
+      if (narrow_columns(kernel) > 0) return schedule_narrow_columns(kernel, target);
+      if (can_batch_rows(kernel)) return schedule_batched_rows(kernel, target);
       return reduces_columns(kernel) ? schedule_column_reduction(kernel, target)
                                      : schedule_row_reduction(kernel);
     case Hero::Dot: return schedule_dot(kernel, target);

@@ -17,11 +17,17 @@ constexpr int kBatchedTerms = 8;
 struct ColumnLayout {
   int width;
   int team;
-  int across() const { return kThreads / team; }
+  /// The threads that lie between two members of a team.
+  int run = kThreads / team;
+
+  int threads() const { return std::max(1, kThreads / (team * run)) * team * run; }
+  int across() const { return threads() / team; }
 };
 
 ColumnLayout choose_layout(const Kernel& kernel) {
   constexpr int64_t kBusyThreads = kMultiprocessors * 1024;
+  // Neighbouring threads then read neighbouring elements, of several terms.
+  if (const int64_t columns = narrow_columns(kernel)) return {1, kLanes, int(columns)};
   const int64_t rows = kernel.extents[kRow];
   const int lanes = lanes_in_use(kernel);
   int width = std::min(4, kAccessBytes / widest_access(kernel, kRow));
@@ -44,9 +50,10 @@ class ColumnReduction {
         length_(frame.kernel().extents[kTerm]),
         lanes_(lanes_in_use(frame.kernel())),
         vectors_(frame.kernel().extents[kRow] / layout.width),
-        thread_(frame.variable(thread_number(), kThreads)),
-        member_(thread_ / layout.across()),
-        wanted_(frame.task() * layout.across() + thread_ % layout.across()),
+        thread_(frame.variable(thread_number(), layout.threads())),
+        member_(thread_ / layout.run % layout.team),
+        wanted_(frame.task() * layout.across() + thread_ / (layout.run * layout.team) * layout.run +
+                thread_ % layout.run),
         // Threads past the last row still take part in barriers.
         rows_(frame.clamp(wanted_, vectors_) * layout.width + lanes(layout.width)),
         row_(frame, {rows_}) {}
@@ -98,7 +105,7 @@ class ColumnReduction {
   State fold_team(const Reducer& reducer, const State& state) {
     if (layout_.team == 1) return state;
     const int width = layout_.width;
-    const int64_t stride = kThreads * width;
+    const int64_t stride = int64_t{layout_.threads()} * width;
     if (partials_.value() == nullptr) {
       partials_ = frame_.allocate(DType::U8, stages_.largest_state_bytes() * stride);
     } else {
@@ -107,12 +114,18 @@ class ColumnReduction {
     const Pointer partials = partials_.as(state[0].dtype());
     store_state(frame_.address(partials, thread_ * width), stride, state);
     block_barrier();
-    std::vector<State> states(layout_.team);
-    for (int member = 0; member < layout_.team; ++member) {
-      const Index thread = thread_ % layout_.across() + member * layout_.across();
-      states[member] = load_state(frame_.address(partials, thread * width), stride, state);
-    }
-    return reducer.fold(states, reducer.terms_of(row_));
+    const Accumulators result({reducer}, width);
+    frame_.only_if({member_, stages_.is_one_pass() ? 1 : layout_.team}, [&] {
+      const int team_threads = layout_.run * layout_.team;
+      const Index first = thread_ / team_threads * team_threads + thread_ % layout_.run;
+      std::vector<State> states(layout_.team);
+      for (int member = 0; member < layout_.team; ++member) {
+        const Index thread = first + member * layout_.run;
+        states[member] = load_state(frame_.address(partials, thread * width), stride, state);
+      }
+      result.set(0, reducer.fold(states, reducer.terms_of(row_)));
+    });
+    return result[0];
   }
 
   Frame& frame_;
@@ -131,8 +144,9 @@ class ColumnReduction {
 Schedule schedule_column_reduction(const Kernel& kernel) {
   const ColumnLayout layout = choose_layout(kernel);
   const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
-  return {"columns",
-          {{ceil_div(kernel.extents[kRow] / layout.width, layout.across()), emit, kThreads}}};
+  return {
+      "columns",
+      {{ceil_div(kernel.extents[kRow] / layout.width, layout.across()), emit, layout.threads()}}};
 }
 
 }  // namespace detc::cuda

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <list>
 
 #include "backend/analysis.h"
 #include "backend/cuda/gpu.h"
@@ -18,6 +19,8 @@ struct RowLayout {
   int rows_per_block;
   /// Terms per lane.
   int steps;
+  /// Rows per team, so that a thread has enough bytes in flight.
+  int repeats;
 
   int threads() const { return int(round_up(team * parts * rows_per_block, kWarp)); }
 };
@@ -38,19 +41,22 @@ RowLayout choose_layout(const Kernel& kernel) {
   }
   const int team = lanes / width;
   const int threads = rows * team < kMultiprocessors * kThreads ? kWarp : kThreads;
-  return {width, team, parts, parts > 1 ? 1 : threads / team, steps};
+  const bool starved = steps * width * widest_access(kernel, kTerm) < kAccessBytes &&
+                       rows * team >= 64 * kMultiprocessors * kThreads;
+  return {width, team, parts, parts > 1 ? 1 : threads / team, steps, starved ? 4 : 1};
 }
 
 /// Every pass over the row is unrolled, so what several passes need stays in registers.
 class RowReduction {
  public:
-  RowReduction(Frame& frame, const RowLayout& layout)
+  RowReduction(Frame& frame, const RowLayout& layout, int repeat)
       : frame_(frame),
         layout_(layout),
         stages_(frame.kernel()),
         thread_(frame.variable(thread_number(), layout.threads())),
         part_(thread_ / layout.team % layout.parts),
-        wanted_row_(frame.task() * layout.rows_per_block + thread_ / (layout.team * layout.parts)),
+        wanted_row_((frame.task() * layout.repeats + repeat) * layout.rows_per_block +
+                    thread_ / (layout.team * layout.parts)),
         // Threads past the last row still take part in shuffles.
         row_number_(frame.clamp(wanted_row_, frame.kernel().extents[kRow])),
         row_(frame, {row_number_}) {
@@ -59,6 +65,13 @@ class RowReduction {
     terms_.reserve(layout.steps);
     for (int step = 0; step < layout.steps; ++step) {
       terms_.emplace_back(frame, Position{row_number_, first + step * kLanes}, &row_);
+    }
+  }
+
+  void start_loads() {
+    stages_.hoist(0, row_);
+    for (Elements& at : terms_) {
+      for (const ExprId root : stages_.roots(0)) at[root];
     }
   }
 
@@ -129,9 +142,16 @@ class RowReduction {
 
 Schedule schedule_row_reduction(const Kernel& kernel) {
   const RowLayout layout = choose_layout(kernel);
-  const auto emit = [=](Frame& frame) { RowReduction(frame, layout).emit(); };
-  return {"rows",
-          {{ceil_div(kernel.extents[kRow], layout.rows_per_block), emit, layout.threads()}}};
+  const auto emit = [=](Frame& frame) {
+    std::list<RowReduction> rows;
+    for (int i = 0; i < layout.repeats; ++i) {
+      rows.emplace_back(frame, layout, i);
+      if (layout.repeats > 1) rows.back().start_loads();
+    }
+    for (RowReduction& row : rows) row.emit();
+  };
+  const int rows_per_block = layout.rows_per_block * layout.repeats;
+  return {"rows", {{ceil_div(kernel.extents[kRow], rows_per_block), emit, layout.threads()}}};
 }
 
 }  // namespace detc::cuda
