@@ -91,6 +91,7 @@ def run(args: argparse.Namespace) -> int:
             report.timings.append(timing)
             print(case.name, *(f"{who} {ms:.4g}" for who, ms in timing.ms.items()), flush=True)
         report.facts |= {worker.name: worker.version for worker in workers}
+    report.note_bandwidth("read", benchmarks.READ.name)
     report.write(args.output)
     print(f"\n{report.markdown()}")
     return 1 if report.failed else 0

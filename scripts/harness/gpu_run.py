@@ -28,6 +28,8 @@ SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 SANITIZED_BYTES, SANITIZED_TOGETHER = 600_000, 10
 # Copying a larger case's outputs back a hundred times would take most of the time there is.
 LARGE_BYTES, LARGE_REPEATS = 60_000_000, 10
+# The peers would take many seconds each to load a larger case.
+MOST_PEER_BYTES = 1_000_000_000
 
 
 class Session:
@@ -125,16 +127,15 @@ class Session:
         for case in cases:
             timings.append(self.time_detc(case))
         self.report.write(self.args.output)
-        load_all(workers, [self.folder(case) for case in cases])
+        shared = [(c, t) for c, t in zip(cases, timings, strict=True) if c.bytes <= MOST_PEER_BYTES]
+        load_all(workers, [self.folder(case) for case, _ in shared])
         for worker in workers:
-            for case, timing in zip(cases, timings, strict=True):
+            for case, timing in shared:
                 worker.measure(self.folder(case), timing)
             self.say(f"timed {worker.name} {worker.version}")
             self.report.facts[worker.name] = worker.version
             worker.stop()
-        for timing in timings:
-            if timing.name == COPY.name and timing.ms:
-                self.report.facts["copy, GB/s"] = timing.rate(min(timing.ms.values()))
+        self.report.note_bandwidth("copy", COPY.name)
 
     def time_streams(self, case: Case) -> None:
         folder, times = self.folder(case), self.report.streams.setdefault(case.name, {})

@@ -46,6 +46,12 @@ class Report:
     timings: list[Timing] = field(default_factory=list)
     streams: dict[str, dict[str, float]] = field(default_factory=dict)  # By case, then by setting.
 
+    def note_bandwidth(self, kind: str, case: str) -> None:
+        """From the best time of any contender on that case."""
+        for timing in self.timings:
+            if timing.name == case and timing.ms:
+                self.facts[f"{kind}, GB/s"] = timing.rate(min(timing.ms.values()))
+
     @property
     def failed(self) -> bool:
         return any(check.status == "failed" for check in self.checks)

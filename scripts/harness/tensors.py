@@ -6,9 +6,9 @@ import json
 import math
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ STORAGE = {
     "f16": "f2", "bf16": "u2", "f32": "f4", "f64": "f8",
 }  # fmt: skip
 FLOATS = ("f16", "bf16", "f32", "f64")
+PATCHES, PATCH_ELEMENTS = 257, 4099
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,13 @@ class Data:
     """A recipe that gives the same tensor on every machine and with every NumPy.
 
     `uniform` and `zipf` draw from [low, high). `bits` draws bit patterns, so floats get every
-    exponent, subnormals and NaNs. `given` is the base64 in `text`.
+    exponent, subnormals and NaNs. `given` is the base64 in `text`. `sparse` is zeros with evenly
+    spread uniform patches, so that a huge file takes no time to write.
     """
 
     dtype: str
     shape: list[int]
-    fill: Literal["uniform", "zipf", "bits", "given"] = "uniform"
+    fill: Literal["uniform", "zipf", "bits", "given", "sparse"] = "uniform"
     low: float = -1
     high: float = 1
     text: str = ""
@@ -63,6 +65,16 @@ class Data:
             return np.asarray(values.astype("f4").view("u4") >> 16, storage)
         return np.asarray(values if self.dtype in FLOATS else np.floor(values), storage)
 
+    def write(self, name: str, file: BinaryIO) -> None:
+        if self.fill != "sparse":
+            file.write(self.make(name).data)
+            return
+        patches = replace(self, shape=[PATCHES, PATCH_ELEMENTS]).make(name).reshape(PATCHES, -1)
+        start, room = file.tell(), math.prod(self.shape) - PATCH_ELEMENTS
+        for i, patch in enumerate(patches):
+            file.seek(start + i * room // (PATCHES - 1) * patch.itemsize)
+            file.write(patch.data)
+
 
 def save(path: Path, tensors: dict[str, Data]) -> None:
     # Widest first, so that every tensor is aligned.
@@ -77,7 +89,7 @@ def save(path: Path, tensors: dict[str, Data]) -> None:
     with path.open("wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
         for name in order:
-            file.write(tensors[name].make(name).data)
+            tensors[name].write(name, file)
 
 
 def load(path: Path) -> dict[str, Array]:

@@ -4,6 +4,8 @@ import math
 
 import pytest
 
+pytest_plugins = ["user"]
+
 SECTOR_BYTES = 32
 
 

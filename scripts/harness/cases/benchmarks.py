@@ -36,6 +36,11 @@ def cache_update(length: int) -> Case:
     return replace(made, graph=made.graph | {"outputs": outputs})
 
 
+def deviations(label: str, count: int, **recipe: object) -> list[Case]:
+    x = tensor("f32", count // 512, 512, **recipe)
+    return [case(f"std/{label}/axis{axis}", op.std(x, axes=[axis])) for axis in (0, 1)]
+
+
 vector, square = tensor("f32", 16 * M, low=-4, high=4), tensor("f32", 8 * K, 4 * K)
 
 BOTH = [
@@ -48,6 +53,10 @@ BOTH = [
     scatter("uniform", 4 * M, 64 * K),
     scatter("zipf", 4 * M, 64 * K, fill="zipf"),
     scatter("rows", 256 * K, 16 * K, 64),
+    *deviations("100K", 100 * K),
+    *deviations("1M", 1000 * K),
+    *deviations("10M", 10_000 * K),
+    *deviations("52M", 50 * M),
     case("cumsum/16M", op.cumsum(vector, axis=0)),
     case("argsort/1M", op.argsort(tensor("f32", M))),
     case("top_k/64x50000/40", op.top_k(tensor("f32", 64, 50_000), k=40)),
@@ -55,7 +64,10 @@ BOTH = [
     minilm(8, 128, masked=False),
 ]
 
-CPU = BOTH
+# The best time of any contender on this case gives the CPU's read bandwidth.
+READ = case("read/52M", op.sum(tensor("f32", 50, M), axes=[1]))
+
+CPU = [READ, *BOTH]
 
 # The best time of any contender on this case gives the device's copy bandwidth.
 COPY = case("copy/64M", op.reshape(tensor("f32", 64 * M), shape=[8 * K, 8 * K]))
@@ -71,6 +83,7 @@ GPU = [
     case("sum/rows", op.sum(square, axes=[1])),
     case("sum/columns", op.sum(square, axes=[0])),
     case("sum/all", op.sum(square, axes=[0, 1])),
+    *deviations("800M", 800_000_000, fill="sparse"),
     scatter("one-slot", 4 * M, 64 * K, low=7, high=8),
     scatter("one-row", 40_960, 1, 128),
     case(

@@ -8,6 +8,8 @@ def reduced(name: str, shape: list[int], axes: list[int], dtype: str = "f32") ->
     return case(
         f"reductions/{name}",
         *(reduce(x, axes=axes) for reduce in (op.sum, op.mean, op.reduce_max, op.reduce_min)),
+        op.var(x, axes=axes),
+        op.std(near_one, axes=axes, correction=1),
         op.prod(near_one, axes=axes),
         op.sqrt(op.sum(op.mul(x, x), axes=axes)),
     )
@@ -40,6 +42,9 @@ CHECKS = [
     *(reduced(f"columns/{n}x{m}", [n, m], [0]) for n, m in ((5, 999), (1100, 67), (40_000, 3))),
     *(reduced(f"long/{n}", [n], [0]) for n in (33_000, 1024 * 1024 + 77)),
     *(reduced(f"rows/{t}", [19, 1300], [1], t) for t in ("f16", "bf16", "f64")),
+    *(reduced(f"short-rows/{n}", [140_000, n], [1]) for n in (5, 12)),
+    reduced("columns/wide", [1030, 20_000], [0]),
+    reduced("columns/three-rounds", [1_100_000, 2], [0]),
     reduced("middle", [7, 300, 45], [1]),
     reduced("outer-and-inner", [40, 9, 53], [0, 2]),
     case("reductions/integers", op.sum(words, axes=[1]), op.reduce_max(words, axes=[0])),

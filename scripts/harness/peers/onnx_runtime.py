@@ -20,15 +20,31 @@ OPS = {
     "layer_norm": ("LayerNormalization", []),
     "matmul": ("MatMul", []),
     "softmax": ("Softmax", []),
+    "std": ("", ["axes"]),
+    "sum": ("ReduceSum", ["axes"]),
 }
+
+
+def deviation(x: str, axes: str, result: str) -> list[Any]:
+    """ONNX has no such op, so this is what exporters write."""
+    return [
+        helper.make_node("ReduceMean", [x, axes], ["mean"]),
+        helper.make_node("Sub", [x, "mean"], ["centred"]),
+        helper.make_node("Mul", ["centred", "centred"], ["squares"]),
+        helper.make_node("ReduceMean", ["squares", axes], ["variance"]),
+        helper.make_node("Sqrt", ["variance"], [result]),
+    ]
 
 
 def one_op_model(problem: Problem) -> bytes:
     [(name, op, operands, attributes)] = problem.steps()
     kind, extra = OPS[op]
     constants = problem.weights() | {key: np.array(attributes[key]) for key in extra}
+    inputs = operands + extra
     graph = helper.make_graph(
-        [helper.make_node(kind, operands + extra, [name])],
+        deviation(inputs[0], inputs[1], name)
+        if op == "std"
+        else [helper.make_node(kind, inputs, [name])],
         name,
         [
             helper.make_tensor_value_info(x["name"], TensorProto.FLOAT, x["shape"])

@@ -33,6 +33,7 @@ OPS: OpTable = {
     "scatter": lambda x, where, updates, **_: x.scatter_add(1, where, updates),  # Row by row.
     "segment_sum": index_add,
     "softmax": lambda x: torch.softmax(x, -1),
+    "std": lambda x, axes: torch.std(x, axes, correction=0),
     "sum": lambda x, axes: torch.sum(x, axes),
     "top_k": lambda x, k: torch.topk(x, k).values,
     "transpose": lambda x, perm: x.permute(perm).contiguous(),

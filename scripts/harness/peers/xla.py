@@ -51,6 +51,7 @@ OPS: OpTable = {
     "slice": lambda x, start, stop: lax.slice(x, start, stop),
     "softmax": jax.nn.softmax,
     "sqrt": jnp.sqrt,
+    "std": lambda x, axes: x.std(tuple(axes)),
     "sum": lambda x, axes, keepdims=False: x.sum(tuple(axes), keepdims=keepdims),
     "take": lambda x, ids: jnp.take(x, ids, axis=0, mode="clip"),
     "top_k": lambda x, k: lax.top_k(x, k)[0],
