@@ -93,8 +93,6 @@ Reg ceil(Reg x);
 Reg trunc(Reg x);
 Reg round_even(Reg x);
 Reg copysign(Reg magnitude, Reg sign);
-/// The dtype's width for 0.
-Reg count_leading_zeros(Reg x);
 Reg count_ones(Reg x);
 /// The graph's `convert`, except that a NaN's payload is unspecified.
 Reg convert(Reg x, DType dtype);

@@ -159,10 +159,6 @@ Reg round_even(Reg x) { return intrinsic(Intrinsic::roundeven, {x}); }
 Reg copysign(Reg magnitude, Reg sign) { return intrinsic(Intrinsic::copysign, {magnitude, sign}); }
 Reg count_ones(Reg x) { return intrinsic(Intrinsic::ctpop, {x}); }
 
-Reg count_leading_zeros(Reg x) {
-  return {ir().CreateBinaryIntrinsic(Intrinsic::ctlz, x.value(), ir().getFalse()), x.dtype()};
-}
-
 Reg convert(Reg x, DType dtype) {
   const DType from = x.dtype();
   if (from == dtype) return x;

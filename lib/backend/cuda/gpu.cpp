@@ -41,18 +41,6 @@ llvm::SyncScope::ID scope_of(Pointer address) {
   return ir().getContext().getOrInsertSyncScopeID(shared ? "block" : "device");
 }
 
-llvm::AtomicRMWInst::BinOp llvm_operation(Atomic operation, DType dtype) {
-  using Rmw = llvm::AtomicRMWInst;
-  switch (operation) {
-    case Atomic::Add: return Rmw::Add;
-    case Atomic::Min: return is_signed(dtype) ? Rmw::Min : Rmw::UMin;
-    case Atomic::Max: return is_signed(dtype) ? Rmw::Max : Rmw::UMax;
-    case Atomic::And: return Rmw::And;
-    case Atomic::Or: return Rmw::Or;
-  }
-  DETC_UNREACHABLE();
-}
-
 constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
 
 }  // namespace
@@ -100,15 +88,6 @@ Reg ballot(Reg condition) {
       DType::U32};
 }
 
-Reg match(Reg x) {
-  const bool wide = size_of(x.dtype()) == 8;
-  const Reg bits = x.dtype() == DType::Bool ? x : bitcast(x, unsigned_of_size(size_of(x.dtype())));
-  return {ir().CreateIntrinsic(
-              wide ? Intrinsic::nvvm_match_any_sync_i64 : Intrinsic::nvvm_match_any_sync_i32,
-              {all_threads(), convert(bits, wide ? DType::U64 : DType::U32).value()}),
-          DType::U32};
-}
-
 Reg match_low_bits(Reg x, int bits) {
   // As text, since `ptxas` makes half as many instructions of this form as of what LLVM prefers.
   std::string text = "{ .reg .pred set; .reg .b32 votes; mov.b32 $0, -1;";
@@ -130,24 +109,10 @@ Reg threads_below() {
   return {ir().CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_lanemask_lt, {}), DType::U32};
 }
 
-Reg atomic(Atomic operation, Pointer address, Reg value) {
+void atomic_add(Pointer address, Reg value) {
   DETC_ASSERT(value.dtype() == address.dtype());
-  return {ir().CreateAtomicRMW(llvm_operation(operation, value.dtype()), address.value(),
-                               value.value(), {}, kRelaxed, scope_of(address)),
-          value.dtype()};
-}
-
-Reg compare_and_swap(Pointer address, Reg expected, Reg value) {
-  DETC_ASSERT(value.dtype() == address.dtype() && expected.dtype() == address.dtype());
-  llvm::Value* outcome = ir().CreateAtomicCmpXchg(address.value(), expected.value(), value.value(),
-                                                  {}, kRelaxed, kRelaxed, scope_of(address));
-  return {ir().CreateExtractValue(outcome, 0), value.dtype()};
-}
-
-Reg atomic_load(Pointer address) {
-  llvm::LoadInst* loaded = ir().CreateLoad(register_type(address.dtype()), address.value());
-  loaded->setAtomic(kRelaxed, scope_of(address));
-  return {loaded, address.dtype()};
+  ir().CreateAtomicRMW(llvm::AtomicRMWInst::Add, address.value(), value.value(), {}, kRelaxed,
+                       scope_of(address));
 }
 
 }  // namespace detc::cuda

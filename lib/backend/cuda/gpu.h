@@ -32,22 +32,13 @@ Reg shuffle_up(Reg x, int distance);
 Reg warp_sum(Reg x);
 /// A `u32` whose bit i is the `bool` of the warp's thread i.
 Reg ballot(Reg condition);
-/// A `u32` with a bit for each of the warp's threads whose `x` has the same bits. Its time grows
-/// with the number of different values.
-Reg match(Reg x);
-/// The same for the low `bits` bits of a `u32`, by one vote for each, whatever the values.
+/// A `u32` with a bit for each of the warp's threads whose `x` has the same low `bits` bits. It
+/// takes one vote for each, whatever the values.
 Reg match_low_bits(Reg x, int bits);
 /// A `u32` with a bit for each of the warp's threads below this one.
 Reg threads_below();
 
-// Atomics on an integer of 32 or 64 bits, in global or shared memory. They return the old value,
-// and order no other access.
-
-enum class Atomic : uint8_t { Add, Min, Max, And, Or };
-Reg atomic(Atomic operation, Pointer address, Reg value);
-/// Stores `value` if it finds `expected`.
-Reg compare_and_swap(Pointer address, Reg expected, Reg value);
-/// A load that may race with atomics.
-Reg atomic_load(Pointer address);
+/// Adds to an integer of 32 or 64 bits in global or shared memory, and orders no other access.
+void atomic_add(Pointer address, Reg value);
 
 }  // namespace detc::cuda

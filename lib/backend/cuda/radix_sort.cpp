@@ -81,7 +81,7 @@ class PassSteps {
     });
     block_barrier();
     for (const Record& record : records) {
-      atomic(Atomic::Add, counts + record.digit(pass_.bits), constant(DType::U32, 1));
+      atomic_add(counts + record.digit(pass_.bits), constant(DType::U32, 1));
     }
     block_barrier();
     for_owned_digits(frame, thread, [&](const Index& digit) {

@@ -32,9 +32,8 @@ Threshold find_threshold(Frame& frame, const Index& thread, const std::vector<Re
     const Reg lowest = prefix.get() << kDigitBits;
     for (const Record& record : records) {
       const Reg digit = (record.key() >> first_bit) ^ lowest;
-      if_then(digit < kDigits, [&] {
-        atomic(Atomic::Add, counts + convert(digit, DType::I32), constant(DType::U32, 1));
-      });
+      if_then(digit < kDigits,
+              [&] { atomic_add(counts + convert(digit, DType::I32), constant(DType::U32, 1)); });
     }
     block_barrier();
     // Threads past the last digit see a sum that is already enough.
