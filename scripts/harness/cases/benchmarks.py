@@ -68,6 +68,7 @@ BOTH = [
 READ = case("read/52M", op.sum(tensor("f32", 50, M), axes=[1]))
 
 CPU = [READ, *BOTH]
+CPU += [case("add/16", op.add(tensor("f32", 16), tensor("f32", 16)))]  # The cost of a run itself.
 
 # The best time of any contender on this case gives the device's copy bandwidth.
 COPY = case("copy/64M", op.reshape(tensor("f32", 64 * M), shape=[8 * K, 8 * K]))
