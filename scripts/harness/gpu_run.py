@@ -22,7 +22,12 @@ from harness.peers import PEERS
 from harness.peers.worker import Worker, load_all
 from harness.report import DETC, Check, Report, Timing, one_line
 
-SECTIONS = ("checks", "conformance", "sanitizer", "benchmarks", "streams")
+# The sections that time a case under several of the compiler's settings.
+SETTINGS = {
+    "streams": ["--streams 1", "--streams 4"],
+    "fusion": ["--streams 1", "--streams 1 --disable-pass horizontal-fusion"],
+}
+SECTIONS = ("checks", "conformance", "sanitizer", "benchmarks", *SETTINGS)
 DEVICE = "cuda"
 SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 SANITIZED_BYTES, SANITIZED_TOGETHER = 600_000, 10
@@ -137,14 +142,14 @@ class Session:
             worker.stop()
         self.report.note_bandwidth("copy", COPY.name)
 
-    def time_streams(self, case: Case) -> None:
-        folder, times = self.folder(case), self.report.streams.setdefault(case.name, {})
+    def time_settings(self, case: Case, settings: list[str]) -> None:
+        folder, times = self.folder(case), self.report.settings.setdefault(case.name, {})
         try:
-            for streams in ("1", "4"):
-                self.detc.compile(folder, self.args.target, "--streams", streams)
+            for setting in settings:
+                self.detc.compile(folder, self.args.target, *setting.split())
                 for how, flags in {"graph": [], "no graph": ["--no-cuda-graph"]}.items():
                     timing = self.detc.bench(folder, DEVICE, "--seconds", 0.2, *flags)
-                    times[f"--streams {streams}, {how}"] = timing["median_ms"]
+                    times[f"{setting}, {how}"] = timing["median_ms"]
         except Failure as failure:
             self.record(Check("timing", case.name, "failed", str(failure)))
         self.say(f"{case.name} {times}")
@@ -182,8 +187,8 @@ class Session:
                 list(pool.map(lambda step: step(), steps))
             self.benchmark(timed, workers)
         for entry in chosen:
-            if entry.section == "streams":
-                self.time_streams(entry.case)
+            if entry.section in SETTINGS:
+                self.time_settings(entry.case, SETTINGS[entry.section])
 
 
 def unpack(kit: Path, scratch: Path) -> Path:

@@ -71,6 +71,7 @@ def gather(args: argparse.Namespace) -> Kit:
         "checks": CHECKS,
         "benchmarks": benchmarks.GPU,
         "streams": benchmarks.STREAMS,
+        "fusion": benchmarks.FUSION,
         "conformance": conformance.read(args.conformance, args.every) if args.every else [],
     }
     groups = []

@@ -44,7 +44,7 @@ class Report:
     facts: dict[str, str] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
     timings: list[Timing] = field(default_factory=list)
-    streams: dict[str, dict[str, float]] = field(default_factory=dict)  # By case, then by setting.
+    settings: dict[str, dict[str, float]] = field(default_factory=dict)  # By case, then by flags.
 
     def note_bandwidth(self, kind: str, case: str) -> None:
         """From the best time of any contender on that case."""
@@ -69,7 +69,7 @@ class Report:
             "Skipped": check_list(self.checks, "skipped"),
             "Failed": check_list(self.checks, "failed"),
             "Times in ms": timing_table(self.timings),
-            "Streams, in ms": stream_table(self.streams),
+            "Settings, in ms": settings_table(self.settings),
             "Checks": check_table(self.checks),
             "Machine": facts,
         }
@@ -131,7 +131,7 @@ def timing_table(timings: list[Timing]) -> str:
     return table(header, rows)
 
 
-def stream_table(cases: dict[str, dict[str, float]]) -> str:
+def settings_table(cases: dict[str, dict[str, float]]) -> str:
     settings = sorted({setting for times in cases.values() for setting in times})
     rows = [
         [name, *(f"{times[s]:.4g}" if s in times else "" for s in settings)]

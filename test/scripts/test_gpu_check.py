@@ -96,7 +96,7 @@ def test_streams_are_timed_with_and_without_a_graph(kit):
     report = run(kit, "--sections", "streams")
     assert statuses(report) == {"mlp": "passed"}
     settings = [f"--streams {n}, {how}" for n in (1, 4) for how in ("graph", "no graph")]
-    assert list(report["streams"]["mlp"]) == settings
+    assert list(report["settings"]["mlp"]) == settings
     assert settings[-1] in (kit.parent / "report/report.md").read_text()
 
 
@@ -135,7 +135,7 @@ def test_a_new_compiler_renews_only_the_hashes_of_small_cases(tmp_path):
 
 
 def test_cases_have_distinct_names():
-    names = [c.name for c in CHECKS + benchmarks.GPU + benchmarks.STREAMS]
+    names = [c.name for c in CHECKS + benchmarks.GPU + benchmarks.STREAMS + benchmarks.FUSION]
     assert len(set(names)) == len(names)
 
 

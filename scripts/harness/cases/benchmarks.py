@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from harness.case import Case, case, indices, op, tensor, weight
+from harness.cases.groups import equal_sums, mixed_reductions
 from harness.cases.indexing import scatter_each_row
 from harness.cases.models import minilm, sample
 
@@ -57,6 +58,7 @@ BOTH = [
     *deviations("1M", 1000 * K),
     *deviations("10M", 10_000 * K),
     *deviations("52M", 50 * M),
+    equal_sums("sums/64x128x256", 64),
     case("cumsum/16M", op.cumsum(vector, axis=0)),
     case("argsort/1M", op.argsort(tensor("f32", M))),
     case("top_k/64x50000/40", op.top_k(tensor("f32", 64, 50_000), k=40)),
@@ -105,3 +107,6 @@ STREAMS = [
         cache_update(2048),
     )
 ]
+
+# This is timed with and without horizontal fusion.
+FUSION = [mixed_reductions("fusion/128-reductions")]

@@ -67,14 +67,15 @@ class Problem:
         ]
 
     def function(self, table: OpTable) -> Callable[[dict[str, Any]], Any]:
-        """The graph, from its inputs and weights by name to its first output."""
-        steps, output = self.steps(), self.graph["outputs"][0]
+        """The graph, from its inputs and weights by name to a tuple of its outputs."""
+        steps = self.steps()
+        outputs = [name for name, *_ in steps if name in self.graph["outputs"]]
 
         def evaluate(given: dict[str, Any]) -> Any:
             values = dict(given)
             for name, op, inputs, attributes in steps:
                 values[name] = table[op](*(values.get(x, x) for x in inputs), **attributes)
-            return values[output]
+            return tuple(values[name] for name in outputs)
 
         return evaluate
 

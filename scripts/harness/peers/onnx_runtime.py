@@ -36,21 +36,29 @@ def deviation(x: str, axes: str, result: str) -> list[Any]:
     ]
 
 
-def one_op_model(problem: Problem) -> bytes:
-    [(name, op, operands, attributes)] = problem.steps()
-    kind, extra = OPS[op]
-    constants = problem.weights() | {key: np.array(attributes[key]) for key in extra}
-    inputs = operands + extra
+def plain_model(problem: Problem) -> bytes:
+    """For a graph in which every node is an output."""
+    nodes, constants = [], problem.weights()
+    for name, op, operands, attributes in problem.steps():
+        kind, extra = OPS[op]
+        given = {f"{name}.{key}": np.array(attributes[key]) for key in extra}
+        constants |= given
+        inputs = [*operands, *given]
+        if op == "std":
+            nodes += deviation(inputs[0], inputs[1], name)
+        else:
+            nodes.append(helper.make_node(kind, inputs, [name]))
     graph = helper.make_graph(
-        deviation(inputs[0], inputs[1], name)
-        if op == "std"
-        else [helper.make_node(kind, inputs, [name])],
-        name,
+        nodes,
+        "case",
         [
             helper.make_tensor_value_info(x["name"], TensorProto.FLOAT, x["shape"])
             for x in problem.graph["inputs"]
         ],
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None)],
+        [
+            helper.make_tensor_value_info(y, TensorProto.FLOAT, None)
+            for y in problem.graph["outputs"]
+        ],
         [numpy_helper.from_array(value, key) for key, value in constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
@@ -67,8 +75,8 @@ class Library(BaseLibrary):
             model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
             ids, mask = inputs["ids"].astype("i8"), inputs["mask"].astype("i8")
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-        elif len(problem.steps()) == 1 and problem.ops() <= OPS.keys():
-            model = one_op_model(problem)
+        elif len(problem.steps()) == len(problem.graph["outputs"]) and problem.ops() <= OPS.keys():
+            model = plain_model(problem)
         else:
             return {}
         options = onnxruntime.SessionOptions()

@@ -53,7 +53,8 @@ class Server:
         problem, times = Problem.read(folder), {}
         for way, call in self.loaded[folder].items():
             want = tensors.load(outputs(folder, self.device))[problem.graph["outputs"][0]]
-            got = self.library.to_numpy(call(), problem)
+            result = call()
+            got = self.library.to_numpy(result[0] if isinstance(result, tuple) else result, problem)
             times[way] = self.library.median_ms(call, problem.is_minilm)
             if error := disagreement(got, want):
                 raise Failure(f"took {times[way]:.4g} ms, but is {error:.3g} away from detc")

@@ -82,7 +82,7 @@ class Library(BaseLibrary):
         return {"jit": self.compiled(problem.function(OPS), given)}
 
     def wait(self, result: Any) -> None:
-        result.block_until_ready()
+        jax.block_until_ready(result)
 
     @cached_property
     def product(self) -> Call:
