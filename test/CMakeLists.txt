@@ -1,3 +1,6 @@
+find_path(DETC_CURAND_INCLUDE curand_kernel.h HINTS ENV CUDA_HOME /usr/local/cuda
+          PATH_SUFFIXES include)
+
 find_package(doctest REQUIRED)
 
 add_library(detc_test_main STATIC main.cpp)

@@ -9,6 +9,7 @@
 #include "opt/fusion/in_place.h"
 #include "opt/fusion/pieces.h"
 #include "opt/fusion/siblings.h"
+#include "opt/merge_dots.h"
 #include "opt/prepack.h"
 #include "opt/scatter_expander.h"
 #include "opt/simplify.h"
@@ -36,7 +37,8 @@ constexpr Pass kPasses[] = {
     {"dense-indices", expand_dense_indices},
     {"scatter-expander", expand_scatters},  // After dense-indices, which needs no sort.
     {"common-subexpressions", eliminate_common_subexpressions},
-    {"simplify", simplify},        // Again, for what the passes above laid bare.
+    {"simplify", simplify},  // Again, for what the passes above laid bare.
+    {"merge-dots", merge_dots},
     {"prepack", prepack_weights},  // After simplify, which would merge its views.
     {"arg-extremes", expand_arg_extremes, Scope::EachDevice, true},
     {"scatter-expander", sort_scatter_slots, Scope::Gpu},

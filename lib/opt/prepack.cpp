@@ -2,33 +2,11 @@
 
 #include <map>
 
-#include "frontend/interpreter.h"
 #include "opt/rewrite.h"
+#include "opt/weights.h"
 
 namespace detc {
 namespace {
-
-/// Views of a constant, and maybe a widening that is left to the kernel.
-constexpr int kMaxViews = 8;
-
-bool widens(Value v) { return v.op() == Op::Convert && size_of(v[0].dtype()) < size_of(v.dtype()); }
-
-/// `v` before any widening, if it only rearranges a constant.
-std::optional<Value> narrow_weight(Value v, int views = 0) {
-  if (v.op() == Op::Constant) return v;
-  const bool rearranges = v.op() == Op::Reshape || v.op() == Op::Transpose || v.op() == Op::Slice ||
-                          v.op() == Op::Reverse;
-  if (views == kMaxViews || !(rearranges || widens(v))) return std::nullopt;
-  const std::optional<Value> source = narrow_weight(v[0], views + 1);
-  if (!source || widens(v)) return source;
-  return v.builder().add(v.op(), {source->dtype(), v.shape()}, {*source}, v.node().attributes);
-}
-
-Tensor contents(Value v) {
-  std::vector<Tensor> operands;
-  for (size_t i = 0; i < v.node().operands.size(); ++i) operands.push_back(contents(v[i]));
-  return evaluate_node(v.node(), operands);
-}
 
 Value in_rows(Value weight) { return weight.builder().constant(contents(weight)); }
 

@@ -102,3 +102,10 @@ def test_dump_writes_the_stages_and_changes_no_byte(user):
     assert user.files("bundle") == plain
     assert list(Path("stages").rglob("*.ll"))
     user.refused(f"{COMPILE} -o bundle --dump ./bundle/stages", saying=["outside the bundle"])
+
+
+def test_a_repeated_random_stream_is_warned_of_once(user):
+    nodes = [{"name": n, "op": "rng_bits", "inputs": [1], "shape": ["n"]} for n in "ab"]
+    user.write("graph.json", {"nodes": nodes, "outputs": ["a", "b"]})
+    user.compile("--dim n=2,3")
+    assert user.messages.count('warning: graph.json: the nodes "a" and "b"') == 1

@@ -9,4 +9,7 @@ add_subdirectory(properties)
 
 detc_test(e2e_test LINKS detc_same_bits detc_verify)
 target_compile_definitions(e2e_test PRIVATE SAMPLES="${PROJECT_SOURCE_DIR}/samples")
+if(DETC_CURAND_INCLUDE)
+  target_include_directories(e2e_test SYSTEM PRIVATE ${DETC_CURAND_INCLUDE})
+endif()
 set_tests_properties(e2e_test PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cudasim>)

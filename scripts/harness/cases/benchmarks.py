@@ -6,6 +6,7 @@ from harness.case import Case, case, indices, op, tensor, weight
 from harness.cases.groups import equal_sums, mixed_reductions
 from harness.cases.indexing import scatter_each_row
 from harness.cases.models import minilm, sample
+from harness.cases.random import dropout, words
 
 K, M = 1 << 10, 1 << 20
 
@@ -62,6 +63,8 @@ BOTH = [
     case("cumsum/16M", op.cumsum(vector, axis=0)),
     case("argsort/1M", op.argsort(tensor("f32", M))),
     case("top_k/64x50000/40", op.top_k(tensor("f32", 64, 50_000), k=40)),
+    case("rng_normal/16M", op.rng_normal(words(), shape=[16 * M])),
+    case("dropout/16M", dropout(vector, 16 * M)),
     minilm(1, 128, masked=False),
     minilm(8, 128, masked=False),
 ]
