@@ -48,6 +48,13 @@ void add_iota(Draft& d) {
   d.add("add", {x, counts});
 }
 
+void add_random(Draft& d) {
+  const Item x = d.any();
+  const std::string op = d.word("rng_bits rng_uniform rng_normal");
+  d.add(op, {d.indices({}, 1000, DType::I32)},
+        {entry("shape", x.shape), entry("subsequence", d.below(1 << 20))});
+}
+
 void add_reshape(Draft& d) {
   const Item x = d.any();
   Dims shape(d.between(1, 4), 1);
@@ -231,7 +238,7 @@ void add_any(Draft& draft) {
   if (draft.one_in(3)) return add_view(draft);
   if (draft.one_in(2)) {
     return draft.choose({add_elementwise, add_elementwise, add_elementwise, add_elementwise,
-                         add_cast, add_cast, add_select, add_iota})(draft);
+                         add_cast, add_cast, add_select, add_iota, add_random})(draft);
   }
   draft.choose({add_reduction, add_reduction, add_reduction, add_along_axis, add_along_axis,
                 add_norm, add_sort, add_matmul, add_dot, add_conv, add_reduce_window, add_gather,
