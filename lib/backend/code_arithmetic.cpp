@@ -126,7 +126,12 @@ Reg operator-(Reg x) {
 Reg operator~(Reg x) { return {ir().CreateNot(x.value()), x.dtype()}; }
 
 Reg select(Reg condition, Reg a, Reg b) {
-  const auto values = matched({splat(a, std::max(a.width(), condition.width())), b});
+  auto values = matched({splat(a, std::max(a.width(), condition.width())), b});
+  // LLVM would make `x < 0 ? x : 0` a minimum, which only on x86 keeps each zero and NaN.
+  if (values[0]->getType()->isFPOrFPVectorTy() &&
+      current_target().architecture != Architecture::X86) {
+    for (llvm::Value*& value : values) value = ir().CreateArithmeticFence(value, value->getType());
+  }
   return {ir().CreateSelect(condition.value(), values[0], values[1]), a.dtype()};
 }
 

@@ -85,6 +85,22 @@ TEST_CASE("select keeps a loaded NaN and makes a computed one canonical") {
             {node("root", "sqrt", "'x'"), node("y", "select", "'c', 'x', 'root'")})) == "");
 }
 
+TEST_CASE("a select between the sides of its comparison is not a minimum or a maximum") {
+  for (const std::string dtype : {"f32", "f64"}) {
+    std::vector<std::string> nodes, outputs;
+    for (const std::string test : {"lt", "le", "gt", "ge"}) {
+      for (const std::string bound : {"0", "-0.0", "1"}) {
+        const std::string name = test + bound;
+        nodes.push_back(node(name, test, "'x', " + bound));
+        nodes.push_back(node(name + "x", "select", cat('\'', name, "', 'x', ", bound)));
+        nodes.push_back(node("x" + name, "select", cat('\'', name, "', ", bound, ", 'x'")));
+        outputs.push_back(cat('\'', name, "x', 'x", name, '\''));
+      }
+    }
+    CHECK(disagreement(make_graph(cat("x ", dtype, "[2000]"), nodes, join(outputs))) == "");
+  }
+}
+
 TEST_CASE("loops of any length are whole") {
   for (const int64_t length : {1, 3, 31, 33, 1000, 140'003, 600'001}) {
     CAPTURE(length);
