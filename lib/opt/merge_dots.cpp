@@ -205,7 +205,7 @@ Value joined_constant(Builder& builder, const Siblings& siblings, const Part& pa
   std::vector<Value> parts;
   parts.reserve(siblings.size());
   for (const Candidate* sibling : siblings) parts.push_back(part(*sibling));
-  return builder.constant(contents(concat(parts, parts[0].rank() - 1)));
+  return builder.constant(Contents()(concat(parts, parts[0].rank() - 1)));
 }
 
 /// Step `number` of all siblings at once, given the merged steps before it.

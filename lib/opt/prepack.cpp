@@ -8,16 +8,18 @@
 namespace detc {
 namespace {
 
-Value in_rows(Value weight) { return weight.builder().constant(contents(weight)); }
+Value in_rows(Value weight, Contents& contents) {
+  return weight.builder().constant(contents(weight));
+}
 
-Value in_panels(Value weight) {
+Value in_panels(Value weight, Contents& contents) {
   const int64_t batch = weight.shape()[0], depth = weight.shape()[1], n = weight.shape()[2];
-  if (n < kPanelWidth / 2) return in_rows(weight);
+  if (n < kPanelWidth / 2) return in_rows(weight, contents);
   const int64_t padded = round_up(n, kPanelWidth);
   const Dims swap = {0, 2, 1, 3};
   const Value panels =
       reshape(pad_axis(weight, 2, padded, 0), {batch, depth, padded / kPanelWidth, kPanelWidth});
-  const Value packed = in_rows(transpose(panels, swap));
+  const Value packed = in_rows(transpose(panels, swap), contents);
   return slice_axis(reshape(transpose(packed, swap), {batch, depth, padded}), 2, 0, n);
 }
 
@@ -39,10 +41,13 @@ class Packer {
     if (flip) operand = transpose(operand, {0, 2, 1});
     const std::optional<Value> weight = narrow_weight(operand);
     if (!weight || (!right && weight->op() == Op::Constant)) return entry->second = operand;
-    return entry->second = convert(right ? in_panels(*weight) : in_rows(*weight), operand.dtype());
+    return entry->second =
+               convert(right ? in_panels(*weight, contents_) : in_rows(*weight, contents_),
+                       operand.dtype());
   }
 
   std::map<std::tuple<NodeId, bool, bool>, Value> packed_;
+  Contents contents_;
 };
 
 }  // namespace

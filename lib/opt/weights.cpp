@@ -18,6 +18,7 @@ std::optional<Value> narrow_weight(Value v, int views) {
   if (!source) return std::nullopt;
   // Two widenings are not always one: `i8` to `u16` to `u32`.
   if (widens(v)) return source->dtype() == v[0].dtype() ? source : std::nullopt;
+  if (*source == v[0]) return v;
   return v.builder().add(v.op(), {source->dtype(), v.shape()}, {*source}, v.node().attributes);
 }
 
@@ -25,9 +26,13 @@ std::optional<Value> narrow_weight(Value v, int views) {
 
 std::optional<Value> narrow_weight(Value v) { return narrow_weight(v, 0); }
 
-Tensor contents(Value v) {
+Tensor Contents::operator()(Value v) {
+  if (v.op() == Op::Slice) {
+    if (!sliced_.contains(v[0].id())) sliced_.emplace(v[0].id(), (*this)(v[0]));
+    return evaluate_node(v.node(), {sliced_.at(v[0].id())});
+  }
   std::vector<Tensor> operands;
-  for (Value operand : v.operands()) operands.push_back(contents(operand));
+  for (Value operand : v.operands()) operands.push_back((*this)(operand));
   return evaluate_node(v.node(), operands);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "frontend/ir/builder.h"
@@ -10,7 +11,14 @@ namespace detc {
 /// `v` without its widening, if it is a weight. It may add nodes to v's builder.
 std::optional<Value> narrow_weight(Value v);
 
-/// The elements of a value that depends on constants alone.
-Tensor contents(Value v);
+/// Gives the elements of values that depend on constants alone, all of one builder.
+class Contents {
+ public:
+  Tensor operator()(Value v);
+
+ private:
+  /// What slices are cut from, so that a stack of weights is rearranged once and not for each.
+  std::map<NodeId, Tensor> sliced_;
+};
 
 }  // namespace detc
