@@ -72,7 +72,9 @@ def gather(args: argparse.Namespace) -> Kit:
         "benchmarks": benchmarks.GPU,
         "streams": benchmarks.STREAMS,
         "fusion": benchmarks.FUSION,
-        "conformance": conformance.read(args.conformance, args.every) if args.every else [],
+        "conformance": conformance.read(args.conformance, args.every)
+        if args.conformance and args.every
+        else [],
     }
     groups = []
     for section, cases in sections.items():
