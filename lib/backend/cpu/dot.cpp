@@ -109,6 +109,7 @@ class DotBlock {
   void multiply(const Span& rows, const Span& columns, const Span& run) {
     const int64_t vectors = ceil_div(columns.size, width_);
     std::vector<Variable> sums;
+    sums.reserve(rows.size * vectors);
     for (int64_t i = 0; i < rows.size * vectors; ++i) sums.emplace_back(splat(zero_, width_));
     const auto step = [&](const Index& k) {
       std::vector<Reg> b(vectors);

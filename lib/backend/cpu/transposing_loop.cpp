@@ -19,6 +19,7 @@ Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& sh
 
   const auto emit_block = [=](Frame& frame, const Position& block) {
     std::vector<Pointer> buffers;
+    buffers.reserve(shape.loads.size());
     for (ExprId id : shape.loads)
       buffers.push_back(frame.allocate(frame.kernel()[id].dtype, down.block_size() * stride));
     across.for_each(frame, block[2], [&](const Index& column, const Index& x, int64_t columns) {

@@ -90,6 +90,7 @@ class ColumnReduction {
   void reduce(int stage) {
     const std::vector<Reducer> reducers = stages_.reducers(stage);
     std::vector<Accumulators> own;
+    own.reserve(lanes_ / layout_.team);
     for (int i = 0; i < lanes_ / layout_.team; ++i) own.emplace_back(reducers, layout_.width);
     for_each_term([&](Elements& at, int64_t lane) { own[lane].take(at); });
     for (size_t i = 0; i < reducers.size(); ++i) {

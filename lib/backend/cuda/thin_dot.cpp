@@ -64,6 +64,7 @@ class ThinDot {
     const int64_t length = std::min(extents_[kDepth], kChainRun);
     const int64_t batched = std::min<int64_t>(kBatchedTerms, round_up(length, kWidth));
     std::vector<Variable> sums;
+    sums.reserve(extents_[kM]);
     for (int64_t row = 0; row < extents_[kM]; ++row) sums.emplace_back(zero_);
     frame_.loop(ceil_div(length, batched), [&](const Index& batch) {
       const Index first = run * kChainRun + batch * batched + lanes(kWidth);

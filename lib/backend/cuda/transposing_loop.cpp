@@ -33,6 +33,7 @@ Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& sh
                                             frame.clamp(tile[2] * side + across, shape.wide))});
     };
     std::vector<Pointer> buffers;
+    buffers.reserve(shape.loads.size());
     for (ExprId id : shape.loads)
       buffers.push_back(frame.allocate(frame.kernel()[id].dtype, side * (side + 1)));
     // The odd stride puts each of a column's elements in a bank of its own.
