@@ -82,7 +82,7 @@ int widest_access(const Kernel& kernel, int axis) {
     }
   }
   for (const Store& store : kernel.stores) {
-    if ((store.axes >> axis & 1) != 0) bytes = std::max(bytes, size_of(kernel[store.value].dtype));
+    if (store.varies_with(axis)) bytes = std::max(bytes, size_of(kernel[store.value].dtype));
   }
   return bytes;
 }

@@ -6,8 +6,6 @@
 namespace detc {
 namespace {
 
-Reg as_unsigned(Reg x) { return bitcast(x, unsigned_of_size(size_of(x.dtype()))); }
-
 Reg sign(Reg x) {
   const Reg one = constant(x.dtype(), 1);
   return select(x > 0, one, select(x < 0, -one, x));

@@ -97,6 +97,7 @@ Reg count_ones(Reg x);
 /// The graph's `convert`, except that a NaN's payload is unspecified.
 Reg convert(Reg x, DType dtype);
 Reg bitcast(Reg x, DType dtype);
+inline Reg as_unsigned(Reg x) { return bitcast(x, unsigned_of_size(size_of(x.dtype()))); }
 /// The integer `x`, with all that the optimiser knows of it forgotten.
 Reg opaque(Reg x);
 
@@ -145,6 +146,7 @@ Reg gather(Pointer base, Reg offsets, Reg mask = {});
 void scatter(Pointer base, Reg offsets, Reg value, Reg mask = {});
 /// A read-only array in the module, made once per name.
 Pointer table(const std::string& name, DType dtype, const std::vector<uint64_t>& bits);
+inline constexpr int64_t kCacheLine = 64;
 /// CPUs only: asks for a cache line that will soon be read. Any address is harmless.
 void prefetch(Pointer address, int cache_level = 2);
 

@@ -175,7 +175,7 @@ void Elements::store(const Store& store) {
   using Pattern = Access::Pattern;
   const Reg value = (*this)[store.value];
   // Not only the store's own axes: one of extent 1 is in no index.
-  const uint64_t axes = frame_.kernel().hero == Hero::Reduction && (store.axes >> kTerm & 1) == 0
+  const uint64_t axes = frame_.kernel().hero == Hero::Reduction && !store.varies_with(kTerm)
                             ? 1U << kRow
                             : ~uint64_t{0};
   const Access access = locate(store.parameter, store.index, in_range(axes));

@@ -50,7 +50,7 @@ Reg Frame::value(const Index& index, DType dtype, const DataReader& data) const 
     }
     DETC_ASSERT(atom.kind != Atom::Kind::Assumed);
     const Reg inner = value(atom.inner, data);
-    const Reg dividend = bitcast(inner, unsigned_of_size(size_of(inner.dtype())));
+    const Reg dividend = as_unsigned(inner);
     return atom.kind == Atom::Kind::Quotient ? dividend / atom.number : dividend % atom.number;
   };
   // Variables come last and in the order of their loops, so that partial sums can be hoisted.
@@ -82,7 +82,7 @@ Reg Frame::holds(const Bound& bound, const DataReader& data) const {
   }
   const Reg index = value(bound.index, data);
   if (bound.index.high() < bound.extent) return index >= 0;
-  return bitcast(index, unsigned_of_size(size_of(index.dtype()))) < bound.extent;
+  return as_unsigned(index) < bound.extent;
 }
 
 void Frame::only_if(const Bound& bound, const Body& body) const {

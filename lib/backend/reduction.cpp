@@ -17,8 +17,6 @@ Reg flip_negatives(Reg bits) {
   return bits ^ (sign & identity_bits(Combine::Min, bits.dtype()));
 }
 
-bool spans_terms(const Store& store) { return (store.axes >> kTerm & 1) != 0; }
-
 Moments as_moments(const State& state) { return {state[0], state[1]}; }
 State as_state(const Moments& moments) { return {moments.squares, moments.mean}; }
 
@@ -179,7 +177,7 @@ std::vector<ExprId> Stages::roots(int stage) const {
     }
   }
   for (const Store& store : kernel_.stores) {
-    if (stage == count_ && spans_terms(store)) ids.push_back(store.value);
+    if (stage == count_ && store.varies_with(kTerm)) ids.push_back(store.value);
   }
   return ids;
 }
@@ -201,13 +199,13 @@ int Stages::largest_state_bytes() const {
 
 void Stages::store_terms(Elements& at) const {
   for (const Store& store : kernel_.stores) {
-    if (spans_terms(store)) at.store(store);
+    if (store.varies_with(kTerm)) at.store(store);
   }
 }
 
 void Stages::store_row(Elements& row) const {
   for (const Store& store : kernel_.stores) {
-    if (!spans_terms(store)) row.store(store);
+    if (!store.varies_with(kTerm)) row.store(store);
   }
 }
 

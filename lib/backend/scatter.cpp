@@ -13,8 +13,6 @@
 namespace detc {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 int width_for(int64_t count) { return int(std::bit_ceil(uint64_t(count))); }
 
 Reg as_index(Reg x) { return convert(x, DType::I64); }

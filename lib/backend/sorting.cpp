@@ -21,7 +21,7 @@ int key_shift(RecordFormat format) {
 /// An unsigned number that orders as `x` does: -0 equals +0, and every NaN is the largest.
 Reg ascending_key(Reg x, DType key_dtype) {
   const DType dtype = x.dtype();
-  const Reg bits = convert(bitcast(x, unsigned_of_size(size_of(dtype))), key_dtype);
+  const Reg bits = convert(as_unsigned(x), key_dtype);
   const uint64_t middle = sign_bit(dtype);
   if (!is_float(dtype)) return is_signed(dtype) ? bits ^ middle : bits;
   const Reg magnitude = bits & (middle - 1);

@@ -13,7 +13,6 @@ namespace {
 constexpr int64_t kMaxScratchBytes = 1 << 20;
 /// The updates that are sifted at a time.
 constexpr int64_t kSifted = 2048;
-constexpr int64_t kCacheLine = 64;
 /// How far ahead of the current update its successors are fetched, and their slots.
 constexpr int64_t kFetchBytes = 2048, kRowsAhead = 16;
 /// Hardware fetches the neighbours of a shorter piece too, so threads that shared a stream of such

@@ -20,7 +20,7 @@ Reg shuffle_words(Intrinsic::ID id, Reg x, Reg selector) {
     for (int i = 0; i < x.width(); ++i) lanes[i] = shuffle_words(id, lane(x, i), selector);
     return from_lanes(lanes);
   }
-  const Reg bits = bitcast(x, unsigned_of_size(size_of(x.dtype())));
+  const Reg bits = as_unsigned(x);
   llvm::Value* last_source = ir().getInt32(id == Intrinsic::nvvm_shfl_sync_up_i32 ? 0 : kWarp - 1);
   const auto exchange = [&](Reg part) {
     llvm::Value* word = convert(part, DType::U32).value();
@@ -51,7 +51,7 @@ Reg thread_number() {
 
 void compute_now(Reg x) {
   for (int i = 0; i < x.width(); ++i) {
-    const Reg bits = bitcast(lane(x, i), unsigned_of_size(size_of(x.dtype())));
+    const Reg bits = as_unsigned(lane(x, i));
     llvm::Value* word = convert(bits, size_of(x.dtype()) == 8 ? DType::U64 : DType::U32).value();
     auto* type = llvm::FunctionType::get(ir().getVoidTy(), {word->getType()}, false);
     const char* constraint = size_of(x.dtype()) == 8 ? "l" : "r";

@@ -49,6 +49,8 @@ struct Store {
   Index index;
   ExprId value = 0;
   uint64_t axes = 0;  ///< Those of `index`.
+
+  bool varies_with(int axis) const { return (axes >> axis & 1) != 0; }
 };
 
 struct Parameter {
