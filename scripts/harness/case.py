@@ -6,7 +6,7 @@ case("reductions/squares", op.sum(op.mul(x, x), axes=[1]))
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from harness.tensors import Data
 Json = dict[str, Any]
 
 GRAPH, INPUTS, WEIGHTS = "graph.json", "inputs.safetensors", "model.safetensors"
+PRECISION = "precision.json"
+PORTABLE, TENSOR_PROFILES = "portable", ("sm80", "sm90")
 
 
 def is_minilm(graph: Json) -> bool:
@@ -29,6 +31,8 @@ class Case:
     graph: Json
     inputs: dict[str, Data]
     weights: dict[str, Data] = field(default_factory=dict)
+    profile: str = PORTABLE
+    half: str | None = None  # For `--half`.
 
     @staticmethod
     def from_json(value: Json) -> "Case":
@@ -36,7 +40,13 @@ class Case:
             {name: Data(**data) for name, data in value[key].items()}
             for key in ("inputs", "weights")
         )
-        return Case(value["name"], value["graph"], inputs, weights)
+        return Case(**value | {"inputs": inputs, "weights": weights})
+
+    @property
+    def flags(self) -> list[str]:
+        """For `detc compile`."""
+        numerics = [] if self.profile == PORTABLE else ["--numerics", self.profile]
+        return numerics + (["--half", self.half] if self.half else [])
 
     @property
     def bytes(self) -> int:
@@ -52,6 +62,7 @@ class Case:
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / GRAPH).write_text(json.dumps(self.graph), encoding="utf-8")
+        (folder / PRECISION).write_text(json.dumps({"half": self.half}), encoding="utf-8")
         tensors.save(folder / INPUTS, self.inputs)
         if self.weights:
             tensors.save(folder / WEIGHTS, self.weights)
@@ -134,12 +145,28 @@ def case(name: str, *outputs: Node) -> Case:
     return Case(name, graph, inputs, weights)
 
 
-def merge(name: str, cases: Iterable[Case]) -> Case:
+def on_tensor_cores(*cases: Case, half: str | None = None) -> list[Case]:
+    """Each case in each profile that has tensor cores. A run takes those of its GPU's profile."""
+    return [
+        replace(
+            each,
+            name="/".join(filter(None, [each.name, half, profile])),
+            profile=profile,
+            half=half or each.half,
+        )
+        for each in cases
+        for profile in TENSOR_PROFILES
+    ]
+
+
+def merge(name: str, cases: Sequence[Case]) -> Case:
     """One graph that computes every case, so that one process runs them all.
 
-    Each value's name gains its case's name in front. The cases must have no named dimensions.
+    Each value's name gains its case's name in front. The cases must have the same flags, and no
+    named dimensions.
     """
-    merged = Case(name, {"inputs": [], "constants": [], "nodes": [], "outputs": []}, {})
+    graph: Json = {"inputs": [], "constants": [], "nodes": [], "outputs": []}
+    merged = replace(cases[0], name=name, graph=graph, inputs={}, weights={})
     for part in cases:
         prefix = f"{part.name}:"
         for key, items in merged.graph.items():

@@ -14,9 +14,10 @@ from functools import partial
 from pathlib import Path
 
 from harness import tensors
-from harness.case import Case, merge
+from harness.case import PORTABLE, Case, merge
 from harness.cases.benchmarks import COPY
 from harness.detc import Detc, Failure, Limits, execute, outputs
+from harness.device import device_profile
 from harness.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 from harness.peers import PEERS
 from harness.peers.worker import Worker, load_all
@@ -58,7 +59,7 @@ class Session:
         self.limits.seconds()
         folder = self.folder(case)
         case.write(folder)
-        self.detc.compile(folder, self.args.target, *shlex.split(self.args.flags))
+        self.detc.compile(folder, self.args.target, *case.flags, *shlex.split(self.args.flags))
         return folder
 
     def check_bits(self, entry: Entry) -> None:
@@ -79,7 +80,7 @@ class Session:
         folder, spare = self.folder(case), self.folder(case) / "host"
         try:
             case.write(spare)
-            self.detc.compile(spare, "host")
+            self.detc.compile(spare, "host", *case.flags)
             self.detc("diff", self.detc.run(spare, "cpu"), outputs(folder, DEVICE))
         except Failure as failure:
             return str(failure)
@@ -108,8 +109,14 @@ class Session:
             return []
         cases = [entry.case for entry in entries if entry.section == "checks"]
         small = [c for c in cases if c.bytes <= SANITIZED_BYTES and "dims" not in c.graph]
-        starts = range(0, len(small), SANITIZED_TOGETHER)
-        return [partial(self.sanitize, small[i : i + SANITIZED_TOGETHER]) for i in starts]
+        alike: dict[tuple[str, ...], list[Case]] = {}
+        for case in small:
+            alike.setdefault(tuple(case.flags), []).append(case)
+        return [
+            partial(self.sanitize, group[i : i + SANITIZED_TOGETHER])
+            for group in alike.values()
+            for i in range(0, len(group), SANITIZED_TOGETHER)
+        ]
 
     def time_detc(self, case: Case) -> Timing:
         folder = self.folder(case)
@@ -146,7 +153,7 @@ class Session:
         folder, times = self.folder(case), self.report.settings.setdefault(case.name, {})
         try:
             for setting in settings:
-                self.detc.compile(folder, self.args.target, *setting.split())
+                self.detc.compile(folder, self.args.target, *case.flags, *setting.split())
                 for how, flags in {"graph": [], "no graph": ["--no-cuda-graph"]}.items():
                     timing = self.detc.bench(folder, DEVICE, "--seconds", 0.2, *flags)
                     times[f"{setting}, {how}"] = timing["median_ms"]
@@ -165,12 +172,21 @@ class Session:
         facts["compiler"] = f"{self.detc('--version').strip()}, for {self.args.target}"
         self.say(str(facts))
 
+    def for_this_gpu(self, entries: list[Entry]) -> list[Entry]:
+        """Without the cases of another GPU's profile."""
+        profile = self.args.profile or device_profile()
+        self.report.facts["tensor-core profile"] = profile or "none"
+        if not profile and any(entry.case.profile != PORTABLE for entry in entries):
+            self.record(Check("profiles", "all", "skipped", "no profile has this GPU's arithmetic"))
+        return [entry for entry in entries if entry.case.profile in (PORTABLE, profile)]
+
     def run(self, kit: Kit) -> None:
         args = self.args
         entries = [entry for entry in kit.entries if re.search(args.only, entry.case.name)]
+        self.describe_machine()
+        entries = self.for_this_gpu(entries)
         chosen = [entry for entry in entries if entry.section in args.sections]
         timed = [entry.case for entry in chosen if entry.section == "benchmarks"]
-        self.describe_machine()
         for name, why in kit.passed_over.items():
             self.report.checks.append(Check("packing", name, "skipped", why))
         # The largest go first, so that no core is left with one at the end.

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import ROOT, tensors
 from harness.case import Case, merge
-from harness.cases import CHECKS, benchmarks, conformance
+from harness.cases import CHECKS, TIMED, benchmarks, conformance
 from harness.detc import Detc, Failure
 from harness.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 
@@ -46,7 +46,7 @@ class Hasher:
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)
                 case.write(folder)
-                self.detc.compile(folder, "host")
+                self.detc.compile(folder, "host", *case.flags)
                 found = tensors.hashes(self.detc.run(folder, "cpu"))
             cached.write_text(json.dumps(found), encoding="utf-8")
             print(f"hashed {case.name}", flush=True)
@@ -69,7 +69,7 @@ class Hasher:
 def gather(args: argparse.Namespace) -> Kit:
     sections = {
         "checks": CHECKS,
-        "benchmarks": benchmarks.GPU,
+        "benchmarks": benchmarks.GPU + TIMED,
         "streams": benchmarks.STREAMS,
         "fusion": benchmarks.FUSION,
         "conformance": conformance.read(args.conformance, args.every)

@@ -1,9 +1,18 @@
-"""The cases. Each module has a list `CHECKS`; benchmarks.py has the timed ones."""
+"""The cases. A module may list checks in `CHECKS`, and cases to time on a GPU in `TIMED`.
 
-from harness.cases import dots, groups, indexing, loops, models, random, reductions, scans, windows
+benchmarks.py has the other timed ones.
+"""
 
-CHECKS = [
-    check
-    for module in (loops, reductions, groups, dots, indexing, scans, windows, random, models)
-    for check in module.CHECKS
-]
+import importlib
+import pkgutil
+
+from harness.case import Case
+
+
+def gather(name: str) -> list[Case]:
+    modules = sorted(module.name for module in pkgutil.iter_modules(__path__))
+    loaded = (importlib.import_module(f"{__name__}.{module}") for module in modules)
+    return [case for module in loaded for case in getattr(module, name, [])]
+
+
+CHECKS, TIMED = gather("CHECKS"), gather("TIMED")
