@@ -62,15 +62,30 @@ class Command {
   }
 
   void bundle(std::string& path) { text("BUNDLE", "", path, "A bundle's folder")->required(); }
-  void graph(std::string& path) { text("GRAPH", "", path, "A graph's JSON file")->required(); }
+  void graph(std::string& path) {
+    text("GRAPH", "", path, "A JSON graph or an ONNX model")->required();
+  }
   void output(const char* form, std::string& path, const char* help) {
     text("-o,--output", form, path, help)->required();
   }
 
-  void numerics() {
-    app_->add_option("--numerics", "The numerics profile")
+  void precision(Precision& precision) {
+    const auto set_profile = [&](const std::string& name) {
+      precision.profile = *parse_profile(name);
+    };
+    app_->add_option_function<std::string>("--numerics", set_profile,
+                                           "How half-precision dots add (default: portable)")
         ->type_name("PROFILE")
-        ->check(CLI::IsMember({"portable"}));
+        ->check(CLI::IsMember({"portable", "sm80", "sm90"}));
+    const auto set_half = [&](const std::string& name) { precision.half = parse_dtype(name); };
+    app_->add_option_function<std::string>("--half", set_half,
+                                           "Round the operands of f32 dots to this dtype")
+        ->type_name("DTYPE")
+        ->check(CLI::IsMember({"f16", "bf16"}));
+  }
+
+  void taps(std::vector<std::string>& globs) {
+    list("--tap", "GLOB", globs, "Also output the nodes with matching names; repeatable");
   }
 
   void inputs(InputFlags& flags) {
@@ -100,7 +115,8 @@ void add_compile(CLI::App& app, Action& action) {
   Command command(app, "compile", "Compile a graph into a bundle",
                   "  detc compile graph.json -o bundle\n"
                   "  detc compile graph.json -o bundle --target sm_90 --target host\n"
-                  "  detc compile graph.json -o bundle --dim batch=1,8 --dim seq=64,128");
+                  "  detc compile model.onnx -o bundle --dim batch=1,8 --dim seq=64,128\n"
+                  "  detc compile model.onnx -o bundle --half bf16 --numerics sm90 --cubin sm_90");
   auto& flags = command.executes<CompileFlags>(action);
   command.graph(flags.graph);
   command.output("BUNDLE", flags.bundle, "The folder to make, or a bundle to replace");
@@ -113,7 +129,10 @@ void add_compile(CLI::App& app, Action& action) {
   command.list("--disable-pass", "PASS", flags.disabled_passes, "Skip a pass; repeatable");
   command.number("--index-limit", "N", flags.index_limit,
                  "For tests: cut kernels that index further", 1, INT32_MAX);
-  command.numerics();
+  command.precision(flags.precision);
+  command.taps(flags.taps);
+  command.list("--cubin", "TARGET", flags.cubins,
+               "Also embed machine code for this GPU, made by ptxas; repeatable");
   command.text("--dump", "DIR", flags.dump, "Write the graph after each pass, and the LLVM IR");
 }
 
@@ -137,7 +156,23 @@ void add_eval(CLI::App& app, Action& action) {
   command.graph(flags.graph);
   command.inputs(flags.inputs);
   command.output("FILE", flags.output, "The safetensors file for the outputs");
-  command.numerics();
+  command.precision(flags.precision);
+  command.taps(flags.taps);
+}
+
+void add_import(CLI::App& app, Action& action) {
+  Command command(app, "import", "Write an ONNX model as a JSON graph, with its weights beside it",
+                  "  detc import model.onnx -o graph.json --dim batch=1 --dim seq=128");
+  auto& flags = command.executes<ImportFlags>(action);
+  command.text("MODEL", "", flags.model, "An ONNX file")->required();
+  command.output("GRAPH", flags.graph, "The JSON file to write");
+  command.list("--dim", "NAME=N", flags.dims, "The size of a named dimension; repeatable");
+}
+
+void add_schema(CLI::App& app, Action& action) {
+  Command command(app, "schema", "Print the JSON Schema of the graph format",
+                  "  detc schema > graph.schema.json");
+  command.executes<SchemaFlags>(action);
 }
 
 void add_bench(CLI::App& app, Action& action) {
@@ -235,7 +270,8 @@ Status run_command_line(int argc, char** argv) {
   app.require_subcommand(1);
 
   Action action;
-  for (auto* add : {add_compile, add_run, add_eval, add_bench, add_inspect, add_verify, add_diff}) {
+  for (auto* add : {add_compile, add_run, add_eval, add_import, add_bench, add_inspect, add_verify,
+                    add_diff, add_schema}) {
     add(app, action);
   }
   CLI::App& golden = *app.add_subcommand("golden", "Record outputs, and check them later");

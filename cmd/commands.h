@@ -7,6 +7,7 @@
 #include "common/compare.h"
 #include "common/device.h"
 #include "common/inputs.h"
+#include "support/profile.h"
 
 // One struct of flags and one function per subcommand: see docs/cli.md.
 namespace detc::cli {
@@ -26,6 +27,9 @@ struct CompileFlags {
   std::optional<int> streams;
   std::optional<int> index_limit;
   std::string dump;
+  Precision precision;
+  std::vector<std::string> taps;
+  std::vector<std::string> cubins;
 };
 Status execute(const CompileFlags& flags);
 
@@ -42,8 +46,20 @@ struct EvalFlags {
   std::string graph;
   InputFlags inputs;
   std::string output;
+  Precision precision;
+  std::vector<std::string> taps;
 };
 Status execute(const EvalFlags& flags);
+
+struct ImportFlags {
+  std::string model;
+  std::string graph;
+  std::vector<std::string> dims;
+};
+Status execute(const ImportFlags& flags);
+
+struct SchemaFlags {};
+Status execute(const SchemaFlags& flags);
 
 struct BenchFlags {
   std::string bundle;

@@ -15,8 +15,9 @@
 namespace detc::cli {
 namespace {
 
-Source read_source(const std::string& path, const std::vector<DimValues>& variants) {
-  const GraphFile graph(path);
+Source read_source(const CompileFlags& flags) {
+  const std::vector<DimValues> variants = parse_variants(flags.dims, flags.variants);
+  const GraphFile graph(flags.graph, flags.precision);
   Source source{.graph_hash = sha256_hex(graph.text())};
   std::set<DimValues> seen;
   for (const DimValues& dims : variants) {
@@ -41,7 +42,7 @@ Status execute(const CompileFlags& flags) {
   options.index_limit = flags.index_limit.value_or(options.index_limit);
 
   Stopwatch stopwatch;
-  const Source source = read_source(flags.graph, parse_variants(flags.dims, flags.variants));
+  const Source source = read_source(flags);
   stopwatch.lap(cat("read ", counted(source.variants.size(), "variant")));
   StagedBundle bundle(flags.bundle);
   if (!flags.dump.empty() && bundle.would_replace(flags.dump)) {

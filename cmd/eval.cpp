@@ -8,7 +8,8 @@ namespace detc::cli {
 
 Status execute(const EvalFlags& flags) {
   Stopwatch stopwatch;
-  const auto [graph, inputs] = GraphFile(flags.graph).load_with_inputs(flags.inputs);
+  const auto [graph, inputs] =
+      GraphFile(flags.graph, flags.precision).load_with_inputs(flags.inputs);
   stopwatch.lap("read the graph and its inputs");
 
   std::vector<Tensor> arguments;

@@ -45,7 +45,8 @@ DimValues dims_of(const Inputs& given, const DeclaredShapes& shapes) {
 
 }  // namespace
 
-GraphFile::GraphFile(std::string path) : path_(std::move(path)) {
+GraphFile::GraphFile(std::string path, Precision precision)
+    : path_(std::move(path)), precision_(precision) {
   std::error_code unreadable;
   if (std::filesystem::is_regular_file(path_, unreadable)) {
     mapped_ = map_file(path_);
@@ -55,7 +56,7 @@ GraphFile::GraphFile(std::string path) : path_(std::move(path)) {
 }
 
 LoadedGraph GraphFile::load(const DimValues& dims) const {
-  LoadedGraph loaded = parse_graph(text(), dims, path_);
+  LoadedGraph loaded = parse_graph(text(), dims, path_, precision_);
   for (const std::string& warning : loaded.warnings) {
     if (warned_.insert(warning).second) warn(warning);
   }

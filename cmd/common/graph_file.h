@@ -13,7 +13,7 @@ namespace detc::cli {
 /// The text of a graph, read once so that it may come from a pipe.
 class GraphFile {
  public:
-  explicit GraphFile(std::string path);
+  GraphFile(std::string path, Precision precision);
 
   std::string_view text() const { return mapped_ ? mapped_->text() : piped_; }
   /// Logs the reader's warnings, each only the first time.
@@ -29,6 +29,7 @@ class GraphFile {
 
  private:
   std::string path_;
+  Precision precision_;
   std::shared_ptr<const MappedFile> mapped_;
   std::string piped_;
   mutable std::set<std::string> warned_;

@@ -60,7 +60,8 @@ void compile(const Source& source, const CompileOptions& options, const fs::path
   }
   const Dump dump(options.dump);
   ConstantsFile constants(folder / kConstantsFile);
-  Manifest manifest{.compiler = "detc " DETC_VERSION,
+  Manifest manifest{.profile = to_string(source.variants.front().precision.profile),
+                    .compiler = "detc " DETC_VERSION,
                     .name = source.variants.front().name,
                     .graph_hash = source.graph_hash,
                     .weight_hashes = source.weight_hashes};

@@ -54,8 +54,13 @@ std::optional<ValueRange> read_range(const Json& json, const TensorType& type, D
 
 class Reader {
  public:
-  Reader(const Json& root, const DimValues& dims, const std::filesystem::path& path)
-      : root_(root), file_(path.string()), dims_(dims), files_(path.parent_path()) {}
+  Reader(const Json& root, const DimValues& dims, const std::filesystem::path& path,
+         Precision precision)
+      : root_(root),
+        file_(path.string()),
+        dims_(dims),
+        files_(path.parent_path()),
+        builder_(precision) {}
 
   LoadedGraph read() && {
     read_header();
@@ -244,18 +249,20 @@ class Reader {
 
 }  // namespace
 
-LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims) {
+LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims,
+                       Precision precision) {
   // A file is mapped, so that one past the limit is refused unread. A pipe cannot be.
   std::error_code ignored;
   if (std::filesystem::is_regular_file(path, ignored))
-    return parse_graph(map_file(path)->text(), dims, path);
-  return parse_graph(read_file(path), dims, path);
+    return parse_graph(map_file(path)->text(), dims, path, precision);
+  return parse_graph(read_file(path), dims, path, precision);
 }
 
 LoadedGraph parse_graph(std::string_view text, const DimValues& dims,
-                        const std::filesystem::path& path) {
+                        const std::filesystem::path& path, Precision precision) {
   const Json root = parse_json(text, path.string());
-  return placed([&] { return path.string(); }, [&] { return Reader(root, dims, path).read(); });
+  return placed([&] { return path.string(); },
+                [&] { return Reader(root, dims, path, precision).read(); });
 }
 
 }  // namespace detc

@@ -22,10 +22,11 @@ struct LoadedGraph {
 
 /// Reads, checks and lowers a graph. `dims` override the graph's defaults; one that the graph does
 /// not have is an error.
-LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims = {});
+LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims = {},
+                       Precision precision = {});
 
 /// Likewise for text that stands for the file at `path`, which need not exist.
 LoadedGraph parse_graph(std::string_view text, const DimValues& dims = {},
-                        const std::filesystem::path& path = "graph.json");
+                        const std::filesystem::path& path = "graph.json", Precision precision = {});
 
 }  // namespace detc

@@ -6,7 +6,7 @@
 namespace detc {
 
 Graph rewrite(const Graph& graph, const Rule& rule) {
-  Builder builder;
+  Builder builder(graph.precision);
   std::vector<Value> inputs;
   inputs.reserve(graph.inputs.size());
   for (const InputSpec& spec : graph.inputs) {

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "frontend/ir/op.h"
+#include "support/profile.h"
 #include "support/tensor.h"
 
 // In these comments `p` is a position in the result. Axes are never negative. Whatever the
@@ -104,6 +105,21 @@ struct ReduceAttributes {
   bool operator==(const ReduceAttributes&) const = default;
 };
 
+/// Dot(a [B, M, K], b [B, K, N]) gives [B, M, N]. Under `Portable` all three have one dtype, which
+/// is not a half. Under another profile the operands have one half dtype, and the result is `f32`.
+struct DotAttributes {
+  Profile profile = Profile::Portable;
+  bool operator==(const DotAttributes&) const = default;
+};
+
+/// Attention(q [B, H, T, D], k [B, Hkv, S, D], v [B, Hkv, S, Dv], optional mask [B, H, T, S]).
+struct AttentionAttributes {
+  double scale = 1;
+  bool causal = false;
+  Profile profile = Profile::Portable;
+  bool operator==(const AttentionAttributes&) const = default;
+};
+
 /// Scan: inclusive and forward, in chain order. Never on a half dtype.
 struct ScanAttributes {
   int64_t axis = 0;
@@ -123,11 +139,10 @@ struct SortAttributes {
 ///   - Philox(key [S], subsequence [S], offset [S]), all `u64`, giving `u32` [S, N]: element
 ///     (s, n) is word offset[s] + n of stream s;
 ///   - DynamicUpdateSlice(x, update, a scalar start per axis), which clamps its starts;
-///   - Dot(a [B, M, K], b [B, K, N]), giving [B, M, N], all in one dtype that is not a half;
 ///   - TopK(x), the `i32` indices of the largest along the last axis, largest first.
-using Attributes =
-    std::variant<std::monostate, InputAttributes, Tensor, AxisAttributes, AxesAttributes,
-                 SliceAttributes, WindowAttributes, PadAttributes, Indexing, ScatterAttributes,
-                 ReduceAttributes, ScanAttributes, SortAttributes>;
+using Attributes = std::variant<std::monostate, InputAttributes, Tensor, AxisAttributes,
+                                AxesAttributes, SliceAttributes, WindowAttributes, PadAttributes,
+                                Indexing, ScatterAttributes, ReduceAttributes, DotAttributes,
+                                AttentionAttributes, ScanAttributes, SortAttributes>;
 
 }  // namespace detc

@@ -237,12 +237,13 @@ Value reduce(Value x, Dims axes, Combine combine, Order order) {
                 ReduceAttributes{std::move(axes), combine, order, counts});
 }
 
-Value dot(Value a, Value b) {
-  DETC_ASSERT(a.rank() == 3 && b.rank() == 3 && a.dtype() == b.dtype() && !is_half(a.dtype()));
+Value dot(Value a, Value b, Profile profile) {
+  DETC_ASSERT(a.rank() == 3 && b.rank() == 3 && a.dtype() == b.dtype());
+  DETC_ASSERT(is_half(a.dtype()) == (profile != Profile::Portable));
   DETC_ASSERT(a.shape()[0] == b.shape()[0] && a.shape()[2] == b.shape()[1]);
-  const TensorType type{a.dtype(), {a.shape()[0], a.shape()[1], b.shape()[2]}};
+  const TensorType type{compute_dtype(a.dtype()), {a.shape()[0], a.shape()[1], b.shape()[2]}};
   if (a.shape()[2] == 0) return a.builder().splat(type, 0);
-  return a.builder().add(Op::Dot, type, {a, b});
+  return a.builder().add(Op::Dot, type, {a, b}, DotAttributes{profile});
 }
 
 }  // namespace detc

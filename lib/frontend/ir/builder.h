@@ -41,9 +41,11 @@ class Value {
 
 class Builder {
  public:
-  Builder() = default;
+  explicit Builder(Precision precision = {}) { graph_.precision = precision; }
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
+
+  const Precision& precision() const { return graph_.precision; }
 
   /// The source nodes that the nodes added from now on belong to.
   void set_names(std::vector<std::string> names) { names_ = std::move(names); }
@@ -98,6 +100,6 @@ Value pad(Value x, Value scalar, Dims low, const Dims& high, Dims interior);
 /// Lengthens one axis to `size`, at its end, with elements that have these bits.
 Value pad_axis(Value x, int64_t axis, int64_t size, uint64_t bits);
 Value reduce(Value x, Dims axes, Combine combine, Order order = Order::Lanes);
-Value dot(Value a, Value b);
+Value dot(Value a, Value b, Profile profile = Profile::Portable);
 
 }  // namespace detc

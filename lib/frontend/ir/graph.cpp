@@ -18,6 +18,15 @@ std::string describe(const AxisAttributes& a) { return cat(" axis=", a.axis); }
 std::string describe(const AxesAttributes& a) { return field("axes", a.axes); }
 std::string describe(const ScanAttributes& a) { return cat(' ', a.combine, " axis=", a.axis); }
 
+std::string describe(const DotAttributes& a) {
+  return a.profile == Profile::Portable ? "" : cat(' ', a.profile);
+}
+
+std::string describe(const AttentionAttributes& a) {
+  return cat(" scale=", format_element(bits_of(a.scale, DType::F64), DType::F64),
+             a.causal ? " causal" : "", describe(DotAttributes{a.profile}));
+}
+
 std::string describe(const SortAttributes& a) {
   return (a.descending ? " descending" : "") +
          (a.key_bits > 0 ? cat(" key_bits=", a.key_bits) : "");

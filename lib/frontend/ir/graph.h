@@ -35,6 +35,8 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<OutputSpec> outputs;
   std::vector<NodeId> results;  ///< The node of each output.
+  /// What it was lowered for. Its nodes already say all that follows from that.
+  Precision precision;
 };
 
 /// For each node, whether an output depends on it.

@@ -76,6 +76,7 @@ enum class Op : uint8_t {
   // Heroes: each picks its kernel's schedule.
   Reduce,
   Dot,
+  Attention,
   Scan,
   ArgMin,
   ArgMax,
