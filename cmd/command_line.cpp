@@ -211,12 +211,15 @@ void add_diff(CLI::App& app, Action& action) {
                   "  detc diff gpu.safetensors cpu.safetensors\n"
                   "  detc diff out.safetensors pytorch.safetensors --atol 1e-5");
   auto& flags = command.executes<DiffFlags>(action);
-  command.text("A", "", flags.actual, "A safetensors file")->required();
+  command.text("A", "", flags.actual, "A .safetensors file, or an .npy file as FILE or NAME=FILE")
+      ->required();
   command.text("B", "", flags.expected, "The one to compare it with")->required();
   command.number<uint64_t>("--ulp", "N", flags.tolerance.ulp, "Allow floats N steps apart", 0);
   command.number("--atol", "X", flags.tolerance.absolute, "Allow |a - b| <= atol + rtol * |b|",
                  0.0);
   command.number("--rtol", "X", flags.tolerance.relative, "See --atol", 0.0);
+  command.flag("--any-dtype", flags.any_dtype, "Compare values even where the dtypes differ");
+  command.flag("--common", flags.common, "Skip the tensors that only one file has");
 }
 
 void add_golden_record(CLI::App& golden, Action& action) {

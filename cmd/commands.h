@@ -89,6 +89,8 @@ struct DiffFlags {
   std::string actual;
   std::string expected;
   Tolerance tolerance;
+  bool any_dtype = false;
+  bool common = false;
 };
 Status execute(const DiffFlags& flags);
 
