@@ -30,6 +30,10 @@ struct OutputSpec {
   TensorType type;
   /// The name of the input whose buffer this output may share.
   std::optional<std::string> alias;
+  /// Added by `--tap`: the caller need not bind it.
+  bool tap = false;
+  /// With taps, its place from 1 up in the order in which the source graph computes values. Else 0.
+  int64_t step = 0;
 };
 
 }  // namespace detc
