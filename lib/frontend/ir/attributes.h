@@ -112,11 +112,15 @@ struct DotAttributes {
   bool operator==(const DotAttributes&) const = default;
 };
 
-/// Attention(q [B, H, T, D], k [B, Hkv, S, D], v [B, Hkv, S, Dv], optional mask [B, H, T, S]).
+/// Attention(q [B, H, T, D], k [B, Hkv, S, D], v [B, Hkv, S, Dv], optional mask [B, H, T, S]):
+/// see docs/attention.md. No size is 0, and any of the mask's may be 1. The operands have one
+/// dtype, which is a half unless the profile is `Portable`. The result is rounded to its own dtype.
 struct AttentionAttributes {
   double scale = 1;
   bool causal = false;
   Profile profile = Profile::Portable;
+  /// The result is [B, H, T, Dv], transposed by this. Dv stays last.
+  Dims perm = {0, 1, 2, 3};
   bool operator==(const AttentionAttributes&) const = default;
 };
 
