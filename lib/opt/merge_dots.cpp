@@ -183,7 +183,8 @@ class Survey {
 
   /// Equal for candidates that can merge.
   static std::string signature(const Candidate& candidate) {
-    std::string text = cat(candidate.dot()[0].id(), ' ', candidate.weight.dtype());
+    std::string text = cat(candidate.dot()[0].id(), ' ', candidate.weight.dtype(),
+                           candidate.dot().node().attributes);
     for (const Step& step : candidate.steps) {
       text += cat(';', step.value.op(), ' ', step.value.dtype());
       for (const StepOperand& operand : step.operands) {
@@ -230,13 +231,14 @@ Value merged_step(const Siblings& siblings, size_t number, const std::vector<Val
 /// The value that ends the siblings' merged epilogue.
 Value merged(Value left, const Siblings& siblings) {
   Builder& builder = left.builder();
+  const Profile profile = siblings[0]->dot().get<DotAttributes>().profile;
   std::vector<Value> steps;
   for (size_t number = 0; number < siblings[0]->steps.size(); ++number) {
     builder.set_names({});
     if (number == 0) {
       const Value weight =
           joined_constant(builder, siblings, [](const Candidate& each) { return each.weight; });
-      steps.push_back(dot(left, convert(weight, left.dtype())));
+      steps.push_back(dot(left, convert(weight, left.dtype()), profile));
     } else {
       steps.push_back(merged_step(siblings, number, steps));
     }

@@ -91,7 +91,7 @@ std::optional<Value> split_dot(Value v) {
   const Value a = reshape(transpose(cut_axis(v[0], 2, kMaxDotDepth, 0), {0, 2, 1, 3}),
                           {batch * parts, m, kMaxDotDepth});
   const Value b = reshape(cut_axis(v[1], 1, kMaxDotDepth, 0), {batch * parts, kMaxDotDepth, n});
-  const Value partial = reshape(dot(a, b), {batch, parts, m * n});
+  const Value partial = reshape(dot(a, b, v.get<DotAttributes>().profile), {batch, parts, m * n});
   return reshape(reduce_middle(partial, Combine::Add, Order::Chain), v.shape());
 }
 

@@ -12,6 +12,25 @@
 namespace detc::test {
 namespace {
 
+/// While it lives, the stand-in driver poses as a GPU of the profile's family, unless the
+/// environment has already chosen one.
+class Pose {
+ public:
+  explicit Pose(Profile profile)
+      : active_(profile != Profile::Portable && std::getenv(kVariable) == nullptr) {
+    if (active_) setenv(kVariable, profile == Profile::Sm80 ? "80" : "90", 1);
+  }
+  Pose(const Pose&) = delete;
+  Pose& operator=(const Pose&) = delete;
+  ~Pose() {
+    if (active_) unsetenv(kVariable);
+  }
+
+ private:
+  static constexpr const char* kVariable = "CUDASIM_COMPUTE_CAPABILITY";
+  bool active_;
+};
+
 std::string compare(const CompiledGraph& compiled, const Graph& graph,
                     const std::vector<Tensor>& inputs) {
   const std::vector<Tensor> wanted = evaluate(graph, inputs);
@@ -24,7 +43,8 @@ std::string compare(const CompiledGraph& compiled, const Graph& graph,
 
 }  // namespace
 
-CompiledGraph::CompiledGraph(const Graph& graph, CompileOptions options) {
+CompiledGraph::CompiledGraph(const Graph& graph, CompileOptions options)
+    : profile_(graph.precision.profile) {
   if (options.targets.empty()) {
     options.targets = {"sm_80", "host"};
     if (resolve_targets({"host"})[0].name == "x86-64-v4") options.targets.emplace_back("x86-64-v3");
@@ -43,6 +63,7 @@ CompiledGraph::~CompiledGraph() {
 
 std::vector<Tensor> CompiledGraph::run(const std::string& target, const std::vector<Tensor>& inputs,
                                        int threads, const RunOptions& options) const {
+  const Pose pose(profile_);
   const Bundle bundle(folder_);
   Context context(bundle, {.device = is_gpu_target(target) ? DETC_DEVICE_CUDA : DETC_DEVICE_CPU,
                            .threads = threads,

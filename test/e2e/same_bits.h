@@ -10,7 +10,8 @@
 #include "runtime/manifest.h"
 
 // Compiles graphs and runs them through the shipped runtime. The GPU is whichever driver
-// LD_LIBRARY_PATH finds: CTest points it at the stand-in.
+// LD_LIBRARY_PATH finds: CTest points it at the stand-in, which poses as a GPU of the
+// family that the graph's precision names.
 namespace detc::test {
 
 struct RunOptions {
@@ -37,6 +38,7 @@ class CompiledGraph {
                           int threads = 3, const RunOptions& options = {}) const;
 
  private:
+  Profile profile_;
   std::filesystem::path folder_;
   Manifest manifest_;
 };

@@ -19,10 +19,10 @@ std::string constant(std::string_view name, std::string_view dtype, std::string_
   return cat("{'name': '", name, "', 'dtype': '", dtype, "', 'value': ", value, '}');
 }
 
-Graph graph_of(std::string_view json, const DimValues& dims) {
+Graph graph_of(std::string_view json, const DimValues& dims, Precision precision) {
   std::string text(json);
   std::ranges::replace(text, '\'', '"');
-  return parse_graph(text, dims).graph;
+  return parse_graph(text, dims, "graph.json", precision).graph;
 }
 
 std::string graph_text(std::string_view inputs, const std::vector<std::string>& entries,

@@ -18,7 +18,7 @@ std::string node(std::string_view name, std::string_view op, std::string_view in
 std::string constant(std::string_view name, std::string_view dtype, std::string_view value);
 
 /// Reads a whole graph.
-Graph graph_of(std::string_view json, const DimValues& dims = {});
+Graph graph_of(std::string_view json, const DimValues& dims = {}, Precision precision = {});
 
 /// The text of a graph. `inputs` is like "x f32[4,3] ids i32[4]", and `entries` are nodes and
 /// constants.
@@ -26,8 +26,8 @@ std::string graph_text(std::string_view inputs, const std::vector<std::string>& 
                        std::string_view outputs = "'y'");
 
 inline Graph make_graph(std::string_view inputs, const std::vector<std::string>& entries,
-                        std::string_view outputs = "'y'") {
-  return graph_of(graph_text(inputs, entries, outputs));
+                        std::string_view outputs = "'y'", Precision precision = {}) {
+  return graph_of(graph_text(inputs, entries, outputs), {}, precision);
 }
 
 /// The live nodes' ops in order, without inputs, constants and splats: "exp add".

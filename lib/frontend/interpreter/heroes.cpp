@@ -7,6 +7,7 @@
 #include "frontend/interpreter/arithmetic.h"
 #include "frontend/interpreter/moments.h"
 #include "frontend/interpreter/orders.h"
+#include "frontend/interpreter/tensor_core.h"
 #include "frontend/interpreter/views.h"
 #include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
@@ -93,11 +94,22 @@ uint64_t integer_run(const Tensor& a, int64_t i, const Tensor& b, int64_t j, int
   return sum & bit_mask(a.type().dtype);
 }
 
+template <Profile kProfile>
+uint64_t tensor_core_run(const Tensor& a, int64_t i, const Tensor& b, int64_t j, int64_t count) {
+  const auto halves = [&](const Tensor& x, int64_t first) {
+    return std::span(reinterpret_cast<const uint16_t*>(x.bytes().data()) + first, count);
+  };
+  return tensor_core_sum(kProfile, a.type().dtype, halves(a, i), halves(b, j));
+}
+
 Tensor dot(const Node& node, const Tensor& a, const Tensor& b) {
   const DType dtype = node.type.dtype;
-  const auto run = dtype == DType::F32   ? float_run<float, uint32_t>
-                   : dtype == DType::F64 ? float_run<double, uint64_t>
-                                         : integer_run;
+  const Profile profile = node.get<DotAttributes>().profile;
+  const auto run = profile == Profile::Sm80   ? tensor_core_run<Profile::Sm80>
+                   : profile == Profile::Sm90 ? tensor_core_run<Profile::Sm90>
+                   : dtype == DType::F32      ? float_run<float, uint32_t>
+                   : dtype == DType::F64      ? float_run<double, uint64_t>
+                                              : integer_run;
   const Dims& shape = node.type.shape;
   const int64_t depth = a.type().shape[2];
   const Tensor columns = transposed(b, {0, 2, 1});

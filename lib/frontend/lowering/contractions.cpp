@@ -1,6 +1,7 @@
 #include "frontend/ir/axes.h"
 #include "frontend/lowering/call.h"
 #include "frontend/lowering/limits.h"
+#include "frontend/lowering/precision.h"
 
 // Ops in chain order over products or windows: dots, convolutions and pooling.
 namespace detc {
@@ -19,6 +20,9 @@ DType result_dtype(const Call& call) {
   return to;
 }
 
+/// An operand of a dot with a result in `dtype`. One that sums in `f64` is never rounded.
+Value factor(Value x, DType dtype) { return dtype == DType::F32 ? dot_operand(x) : x; }
+
 /// x in rank 3: each axis of the result joins the listed axes of x, row-major.
 Value grouped(Value x, const Dims& first, const Dims& second, const Dims& third) {
   const auto size = [&](const Dims& axes) { return product(pick(x.shape(), axes)); };
@@ -29,6 +33,10 @@ Value grouped(Value x, const Dims& first, const Dims& second, const Dims& third)
 /// Dot for any dtype, with its result in `shape`.
 Value dot_as(Value a, Value b, DType dtype, const Dims& shape) {
   check_elements(shape);
+  const Profile profile = a.builder().precision().profile;
+  if (profile != Profile::Portable && is_half(a.dtype()) && dtype != DType::F64) {
+    return reshape(convert(dot(a, b, profile), dtype), shape);
+  }
   const Value wide_a = convert(a, compute_dtype(dtype));
   const Value wide_b = convert(b, compute_dtype(dtype));
   return reshape(convert(dot(wide_a, wide_b), dtype), shape);
@@ -60,9 +68,10 @@ Results lower_dot(const Call& call) {
   check_same_sizes("batch", pick(a_shape, a.batch), pick(b_shape, b.batch));
   check_same_sizes("contracting", pick(a_shape, a.contracting), pick(b_shape, b.contracting));
   const Dims shape = joined(pick(a_shape, joined(a.batch, a.free)), pick(b_shape, b.free));
-  const Value left = grouped(call[0], a.batch, a.free, a.contracting);
-  const Value right = grouped(call[1], b.batch, b.contracting, b.free);
-  return dot_as(left, right, result_dtype(call), shape);
+  const DType dtype = result_dtype(call);
+  const Value left = grouped(factor(call[0], dtype), a.batch, a.free, a.contracting);
+  const Value right = grouped(factor(call[1], dtype), b.batch, b.contracting, b.free);
+  return dot_as(left, right, dtype, shape);
 }
 
 /// Advice to swap the last two axes of an operand, if that makes its inner size `wanted`.
@@ -81,8 +90,11 @@ Results lower_matmul(const Call& call) {
   if (call[0].rank() == 0 || call[1].rank() == 0) {
     fail("matmul takes no scalars", hint("\"mul\" scales a tensor"));
   }
-  Value a = call[0].rank() == 1 ? reshape(call[0], {1, call[0].shape()[0]}) : call[0];
-  Value b = call[1].rank() == 1 ? reshape(call[1], {call[1].shape()[0], 1}) : call[1];
+  const DType dtype = result_dtype(call);
+  Value a = factor(call[0], dtype);
+  Value b = factor(call[1], dtype);
+  if (a.rank() == 1) a = reshape(a, {1, a.shape()[0]});
+  if (b.rank() == 1) b = reshape(b, {b.shape()[0], 1});
   const int64_t m = a.shape()[a.rank() - 2];
   const int64_t k = a.shape().back();
   const int64_t n = b.shape().back();
@@ -103,7 +115,7 @@ Results lower_matmul(const Call& call) {
     a = reshape(broadcast_to(a, joined(batch, {m, k})), {product(batch), m, k});
     b = reshape(broadcast_to(b, joined(batch, {k, n})), {product(batch), k, n});
   }
-  return dot_as(a, b, result_dtype(call), shape);
+  return dot_as(a, b, dtype, shape);
 }
 
 struct Borders {
@@ -171,7 +183,8 @@ Value conv_patches(const Call& call, const Dims& kernel) {
   const auto framed = [](const Dims& spatial, int64_t ends) {
     return joined(joined({ends}, spatial), {ends});
   };
-  const Value x = transpose(call[0], joined(joined({0}, axis_range(2, rank + 2)), {1}));
+  const Value x =
+      transpose(dot_operand(call[0]), joined(joined({0}, axis_range(2, rank + 2)), {1}));
   const Borders borders = read_padding(call, rank);
   Dims holes = call.per_axis("input_dilation", rank, 1);
   for (int64_t& count : holes) --count;
@@ -183,7 +196,7 @@ Value conv_patches(const Call& call, const Dims& kernel) {
 }
 
 Results lower_conv(const Call& call) {
-  const Value w = call[1];
+  const Value w = dot_operand(call[1]);
   const int64_t groups = call.get<int64_t>("groups");
   check_conv_operands(call[0], w, groups);
   const int64_t batch = call[0].shape()[0];
@@ -197,7 +210,8 @@ Results lower_conv(const Call& call) {
   const Value left = grouped(reshape(patches, by_group), {2}, {0}, {1, 3});
   const Value right =
       grouped(reshape(w, {groups, filters, channels, product(kernel)}), {0}, {3, 2}, {1});
-  const Value sums = dot_as(left, right, w.dtype(), {groups, batch, product(places), filters});
+  const Value sums =
+      dot_as(left, right, call[1].dtype(), {groups, batch, product(places), filters});
   return reshape(transpose(sums, {1, 0, 3, 2}), joined({batch, w.shape()[0]}, places));
 }
 

@@ -143,6 +143,7 @@ class Describer {
     }
     if (hero.op != Op::Dot) return std::nullopt;
     kernel_.hero = Hero::Dot;
+    kernel_.profile = hero.get<DotAttributes>().profile;
     kernel_.extents = hero.type.shape;
     kernel_.extents.push_back(type(hero.operands[0]).shape.back());
     return at({kBatch, kM, kN});

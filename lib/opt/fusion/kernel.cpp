@@ -35,7 +35,7 @@ std::string describe_hero(const Kernel& kernel) {
   switch (kernel.hero) {
     case Hero::Loop: return "loop";
     case Hero::Reduction: return kernel.order == Order::Lanes ? "lanes" : "chain";
-    case Hero::Dot: return "dot";
+    case Hero::Dot: return cat("dot", Attributes(DotAttributes{kernel.profile}));
     case Hero::Other:
       return cat(kernel.node.op, ' ', kernel.node.type, ' ', kernel.node.attributes, " of ",
                  join(kernel.operand_types), references(kernel.operands));

@@ -82,6 +82,8 @@ struct Kernel {
   std::vector<Store> stores;
   /// Of a Reduction.
   Order order = Order::Lanes;
+  /// Of a Dot. Unless it is Portable, the Product is an `f32` and its operands are halves.
+  Profile profile = Profile::Portable;
 
   /// Of an Other: its node, and its operands' types and elements. An empty operand's is a zero.
   Node node;
