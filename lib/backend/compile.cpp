@@ -60,7 +60,10 @@ void compile(const Source& source, const CompileOptions& options, const fs::path
   }
   const Dump dump(options.dump);
   ConstantsFile constants(folder / kConstantsFile);
-  Manifest manifest{.profile = to_string(source.variants.front().precision.profile),
+  const auto [profile, half] = source.variants.front().precision;
+  Manifest manifest{.format = profile == Profile::Portable ? kBundleFormat : kProfileBundleFormat,
+                    .profile = to_string(profile),
+                    .half = half ? to_string(*half) : "",
                     .compiler = "detc " DETC_VERSION,
                     .name = source.variants.front().name,
                     .graph_hash = source.graph_hash,

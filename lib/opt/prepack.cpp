@@ -31,7 +31,7 @@ class Packer {
     const Value a = pack(v[flip ? 1 : 0], flip, false);
     const Value b = pack(v[flip ? 0 : 1], flip, true);
     if (a == v[0] && b == v[1]) return std::nullopt;
-    return reshape(dot(a, b), v.shape());
+    return reshape(dot(a, b, v.get<DotAttributes>().profile), v.shape());
   }
 
  private:

@@ -12,6 +12,9 @@
 namespace detc {
 
 inline constexpr int kBundleFormat = 1;
+/// The format of a bundle whose profile is not portable. Readers of format 1 ignore the profile,
+/// and would run it on a GPU that gives other bits.
+inline constexpr int kProfileBundleFormat = 2;
 inline constexpr int kNumericsVersion = 1;
 inline constexpr const char* kManifestFile = "manifest.json";
 inline constexpr const char* kConstantsFile = "constants.bin";
@@ -73,10 +76,17 @@ struct Variant {
   std::map<std::string, Plan> targets;
 };
 
+/// A target's PTX, assembled for one GPU architecture.
+struct Cubin {
+  std::string target;
+  std::string file;
+};
+
 struct Manifest {
   int format = kBundleFormat;
   int numerics = kNumericsVersion;
   std::string profile = "portable";
+  std::string half;      ///< The dtype of `--half`, or empty.
   std::string compiler;  ///< "detc 0.1.0".
   std::string name;
   /// SHA-256, in hex, of the source graph, and of each weights file by its name in the graph.
@@ -84,6 +94,8 @@ struct Manifest {
   std::map<std::string, std::string> weight_hashes;
   /// Each target's code: "sm_80" to "sm_80.ptx", "x86-64-v3" to "x86-64-v3.so".
   std::map<std::string, std::string> code;
+  /// By architecture, such as "sm_90".
+  std::map<std::string, Cubin> cubins;
   /// SHA-256 of every other file of the bundle.
   std::map<std::string, std::string> file_hashes;
   std::vector<Variant> variants;
@@ -103,5 +115,8 @@ void check_manifest_hash(std::string_view text);
 std::string to_string(Space space);
 
 inline bool is_gpu_target(std::string_view target) { return target.starts_with("sm_"); }
+
+/// 90 for "sm_90" and "sm_90a", and 0 for a name that is not a GPU's.
+int capability_of(std::string_view architecture);
 
 }  // namespace detc

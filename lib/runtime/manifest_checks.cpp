@@ -1,6 +1,7 @@
 #include "runtime/manifest_checks.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
 
@@ -50,6 +51,14 @@ class Checker {
     require(!manifest_.code.empty(), "a bundle needs at least one target");
     for (const auto& [target, name] : manifest_.code) {
       require(manifest_.file_hashes.contains(name), quote(name), " is not among the hashed files");
+    }
+    path_ = "/cubins";
+    for (const auto& [architecture, cubin] : manifest_.cubins) {
+      require(capability_of(architecture) > 0, quote(architecture), " is not a GPU architecture");
+      require(is_gpu_target(cubin.target) && manifest_.code.contains(cubin.target),
+              quote(cubin.target), " is not among the GPU targets");
+      require(manifest_.file_hashes.contains(cubin.file), quote(cubin.file),
+              " is not among the hashed files");
     }
   }
 
@@ -159,6 +168,14 @@ class Checker {
 }  // namespace
 
 std::string to_string(const Finding& finding) { return cat(finding.origin, ": ", finding.message); }
+
+int capability_of(std::string_view architecture) {
+  int capability = 0;
+  if (is_gpu_target(architecture)) {
+    std::from_chars(architecture.data() + 3, architecture.data() + architecture.size(), capability);
+  }
+  return capability;
+}
 
 bool is_plain_file_name(std::string_view name) {
   return !name.empty() && name != "." && name != ".." &&

@@ -3,6 +3,7 @@
 
 #include "runtime/manifest.h"
 #include "support/error.h"
+#include "support/profile.h"
 
 namespace detc {
 namespace {
@@ -110,6 +111,8 @@ InputSpec read_input(const Place& place) {
 OutputSpec read_output(const Place& place) {
   OutputSpec output{place["name"].text(), read_type(place)};
   if (place.has("alias")) output.alias = place["alias"].text();
+  if (place.has("tap")) output.tap = place["tap"].flag();
+  if (place.has("step")) output.step = place["step"].count();
   return output;
 }
 
@@ -179,6 +182,26 @@ int read_version(const Place& root, const char* key, int newest) {
   return version;
 }
 
+int newest_format(const Place& root) {
+  const bool portable = !root.has("profile") || root["profile"].json() == "portable";
+  return portable ? kBundleFormat : kProfileBundleFormat;
+}
+
+std::string read_profile(const Place& place) {
+  if (!parse_profile(place.text())) {
+    place.refuse("unknown profile ", quote(place.text()), ": this runtime has ", join(kProfiles),
+                 "; use a newer detc");
+  }
+  return place.text();
+}
+
+std::string read_half(const Place& place) {
+  place.expect(place.text() == "f16" || place.text() == "bf16", "f16 or bf16");
+  return place.text();
+}
+
+Cubin read_cubin(const Place& place) { return {place["target"].text(), place["file"].text()}; }
+
 Json parse_json(std::string_view text) {
   try {
     return Json::parse(text);
@@ -193,16 +216,19 @@ Json parse_json(std::string_view text) {
 Manifest parse_manifest(std::string_view text) {
   const Json json = parse_json(text);
   const Place root(json);
-  return {.format = read_version(root, "format", kBundleFormat),
-          .numerics = read_version(root, "numerics", kNumericsVersion),
-          .profile = root["profile"].text(),
-          .compiler = root["compiler"].text(),
-          .name = root["name"].text(),
-          .graph_hash = root["graph_hash"].text(),
-          .weight_hashes = root["weight_hashes"].map(&Place::text),
-          .code = root["code"].map(&Place::text),
-          .file_hashes = root["file_hashes"].map(&Place::text),
-          .variants = root["variants"].list(read_variant)};
+  return {
+      .format = read_version(root, "format", newest_format(root)),
+      .numerics = read_version(root, "numerics", kNumericsVersion),
+      .profile = read_profile(root["profile"]),
+      .half = root.has("half") ? read_half(root["half"]) : "",
+      .compiler = root["compiler"].text(),
+      .name = root["name"].text(),
+      .graph_hash = root["graph_hash"].text(),
+      .weight_hashes = root["weight_hashes"].map(&Place::text),
+      .code = root["code"].map(&Place::text),
+      .cubins = root.has("cubins") ? root["cubins"].map(read_cubin) : decltype(Manifest::cubins)(),
+      .file_hashes = root["file_hashes"].map(&Place::text),
+      .variants = root["variants"].list(read_variant)};
 }
 
 }  // namespace detc

@@ -74,6 +74,8 @@ std::string write_input(const InputSpec& input) {
 std::string write_output(const OutputSpec& output) {
   Items items = tensor_fields(output.name, output.type);
   if (output.alias) items.push_back(field("alias", quote(*output.alias)));
+  if (output.tap) items.push_back(field("tap", "true"));
+  if (output.step > 0) items.push_back(field("step", output.step));
   return record(items);
 }
 
@@ -118,6 +120,10 @@ std::string write_variant(const Variant& variant) {
        field("targets", long_record(fields(variant.targets, write_plan)))});
 }
 
+std::string write_cubin(const Cubin& cubin) {
+  return record({field("target", quote(cubin.target)), field("file", quote(cubin.file))});
+}
+
 /// The manifest's second line, which holds the hash of all the others.
 std::string hash_line(std::string_view others) {
   return cat("  ", field("sha256", quote(sha256_hex(others))), ",\n");
@@ -133,14 +139,20 @@ std::string to_string(Space space) {
 }
 
 std::string serialize(const Manifest& manifest) {
-  std::string text = long_record(
-      {field("format", manifest.format), field("numerics", manifest.numerics),
-       field("profile", quote(manifest.profile)), field("compiler", quote(manifest.compiler)),
-       field("name", quote(manifest.name)), field("graph_hash", quote(manifest.graph_hash)),
-       field("weight_hashes", long_record(fields(manifest.weight_hashes, quote))),
-       field("code", long_record(fields(manifest.code, quote))),
-       field("file_hashes", long_record(fields(manifest.file_hashes, quote))),
-       field("variants", long_list(each(manifest.variants, write_variant)))});
+  Items items{field("format", manifest.format), field("numerics", manifest.numerics),
+              field("profile", quote(manifest.profile))};
+  if (!manifest.half.empty()) items.push_back(field("half", quote(manifest.half)));
+  items.insert(items.end(),
+               {field("compiler", quote(manifest.compiler)), field("name", quote(manifest.name)),
+                field("graph_hash", quote(manifest.graph_hash)),
+                field("weight_hashes", long_record(fields(manifest.weight_hashes, quote))),
+                field("code", long_record(fields(manifest.code, quote)))});
+  if (!manifest.cubins.empty()) {
+    items.push_back(field("cubins", long_record(fields(manifest.cubins, write_cubin))));
+  }
+  items.push_back(field("file_hashes", long_record(fields(manifest.file_hashes, quote))));
+  items.push_back(field("variants", long_list(each(manifest.variants, write_variant))));
+  std::string text = long_record(items);
   text += '\n';
   return text.insert(kFirstLine.size(), hash_line(text));
 }
