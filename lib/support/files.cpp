@@ -7,17 +7,18 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <random>
 #include <system_error>
 
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace detc {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kCreate = O_WRONLY | O_CREAT | O_CLOEXEC;
+/// A pipe or a device may never end.
+constexpr size_t kMaxStreamBytes = size_t{256} << 20;
 
 bool user_can_mend(int code) {
   constexpr int kCodes[] = {ENOENT, EACCES,       EPERM, EISDIR, ENOTDIR,
@@ -29,7 +30,8 @@ bool user_can_mend(int code) {
 
 void fail_on_file(const fs::path& path, std::string_view action, int code) {
   throw Error(user_can_mend(code) ? Error::Kind::BadInput : Error::Kind::System,
-              cat("cannot ", action, ": ", std::generic_category().message(code)), path.string());
+              cat("cannot ", action, ": ", std::generic_category().message(code)),
+              printable(path.native()));
 }
 
 Descriptor::Descriptor(int number, const fs::path& path, std::string_view action)
@@ -57,7 +59,7 @@ MappedFile::MappedFile(const fs::path& path) {
   if (S_ISDIR(status.st_mode)) fail_on_file(path, "read the file", EISDIR);
   if (!S_ISREG(status.st_mode)) {
     throw Error(Error::Kind::BadInput, "cannot map the file: it is a pipe or a device",
-                path.string());
+                printable(path.native()));
   }
   if (status.st_size == 0) return;
   void* data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0);
@@ -75,39 +77,26 @@ std::shared_ptr<const MappedFile> map_file(const fs::path& path) {
 
 std::string read_file(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC), path, "read the file");
+  struct stat status{};
+  const bool is_stream = fstat(file.number(), &status) != 0 || !S_ISREG(status.st_mode);
   std::string text;
   char block[16384];
   while (const ssize_t count = read(file.number(), block, sizeof block)) {
     if (count < 0 && errno != EINTR) fail_on_file(path, "read the file", errno);
     if (count > 0) text.append(block, count);
+    if (is_stream && text.size() > kMaxStreamBytes) {
+      throw Error(Error::Kind::BadInput,
+                  cat("a pipe or a device may give at most ", kMaxStreamBytes >> 20, " MiB"),
+                  printable(path.native()));
+    }
   }
   return text;
 }
 
 void write_file(const fs::path& path, std::span<const std::byte> bytes) {
-  Descriptor(open(path.c_str(), kCreate | O_TRUNC, 0666), path, "write the file").write(bytes);
-}
-
-void write_file_atomically(const fs::path& path, std::span<const std::byte> bytes) {
-  struct stat old{};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) return write_file(path, bytes);
-
-  std::error_code error;
-  const fs::path target = exists ? fs::canonical(path, error) : path;
-  if (error) fail_on_file(path, "write the file", error.value());
-  const fs::path temporary = target.parent_path() / cat(".detc-", std::random_device()(), ".tmp");
-  const Descriptor file(open(temporary.c_str(), kCreate | O_EXCL, 0666), path, "write the file");
-  try {
-    if (exists) fchmod(file.number(), old.st_mode & 0777);
-    file.write(bytes);
-    if (fsync(file.number()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
-      fail_on_file(path, "write the file", errno);
-    }
-  } catch (...) {
-    unlink(temporary.c_str());
-    throw;
-  }
+  Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path,
+             "write the file")
+      .write(bytes);
 }
 
 }  // namespace detc

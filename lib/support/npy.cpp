@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/printable.h"
 #include "support/tensor_file.h"
 
 namespace detc {
@@ -39,7 +40,10 @@ DType parse_descr(std::string_view descr) {
     if (dtype != DType::BF16 && code == cat(to_string(dtype).front(), size_of(dtype))) return dtype;
   }
   fail("the array's dtype, ", quote(descr), ", is not supported",
-       code == "V2" ? "\n  hint: .npy has no bf16; save it as .safetensors" : "");
+       code == "V2" ? "\n  hint: .npy has no bf16; save it as .safetensors"
+       : code == "O"
+           ? "\n  hint: it holds Python objects, such as a dict or lists of unequal lengths"
+           : "");
 }
 
 Dims parse_shape(std::string_view text) {
@@ -125,7 +129,7 @@ Tensor read_npy(const std::filesystem::path& path) try {
   if (as_stored || *bytes == 0) return stored;
   return rearranged(stored, header);
 } catch (const Error& error) {
-  throw error.at(path.string());
+  throw error.at(printable(path.native()));
 }
 
 }  // namespace detc

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
+#include "support/printable.h"
+#include "support/staging.h"
 #include "support/tensor_file.h"
 
 namespace detc {
@@ -67,7 +69,7 @@ std::string some_of(std::vector<std::string> names) {
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path)
-    : origin_(path.string()), file_(map_file(path)) {
+    : origin_(printable(path.native())), file_(map_file(path)) {
   try {
     read_header();
   } catch (const Error& error) {
@@ -164,16 +166,14 @@ void write_safetensors(const std::filesystem::path& path, std::span<const NamedT
   }
 
   constexpr int64_t kDataAlignment = 64;
-  std::string text = header.dump();
+  std::string text = header.dump(-1, ' ', false, json::error_handler_t::replace);
   text.resize(round_up(kLengthBytes + text.size(), kDataAlignment) - kLengthBytes, ' ');
   const uint64_t length = text.size();
-  std::string contents(reinterpret_cast<const char*>(&length), kLengthBytes);
-  contents.reserve(kLengthBytes + length + offset);
-  contents += text;
-  for (const auto& [name, tensor] : ordered) {
-    contents.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
-  }
-  write_file_atomically(path, contents);
+  std::vector<std::span<const std::byte>> parts = {std::as_bytes(std::span(&length, 1)),
+                                                   std::as_bytes(std::span(text))};
+  parts.reserve(parts.size() + ordered.size());
+  for (const auto& [name, tensor] : ordered) parts.push_back(tensor.bytes());
+  write_parts_atomically(path, parts);
 }
 
 }  // namespace detc

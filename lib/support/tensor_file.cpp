@@ -25,9 +25,15 @@ void refuse_other_formats(std::string_view contents, std::string_view expected) 
   };
   static constexpr Format kFormats[] = {
       {"version https://git-lfs", "a Git LFS pointer", "fetch the real file with `git lfs pull`"},
+      {"/annex/objects/", "a git-annex pointer", "fetch the real file with `git annex get`"},
       {"PK\x03\x04", "a zip archive, such as an .npz or a PyTorch checkpoint",
        "save its tensors as .safetensors, or each as .npy"},
       {"\x93NUMPY", "an .npy file", "give it a name that ends in .npy"},
+      {"\x80\x02\x8A\x0A", "a PyTorch checkpoint", "save its tensors as .safetensors"},
+      {"\x89HDF", "an HDF5 file", "save its tensors as .safetensors"},
+      {"GGUF", "a GGUF file", "save its tensors as .safetensors"},
+      {"\x1F\x8B\x08", "compressed with gzip", "unpack it first"},
+      {"<html", "a web page", "download the file itself"},
       {"<!DOCTYPE", "a web page", "download the file itself"},
       {"<!doctype", "a web page", "download the file itself"},
   };

@@ -2,10 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "support/printable.h"
+
 namespace detc {
 
 std::string quote(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return printable(
+      nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
 }  // namespace detc

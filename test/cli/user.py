@@ -20,11 +20,11 @@ class User:
         self.save("w.safetensors", w=W)
         self.save("in.safetensors", **inputs())
 
-    def start(self, line, *words, **options):
+    def start(self, line, *words, env=None, **options):
         """Runs detc with the words of `line`, then `words`."""
         return subprocess.Popen(
             [BUILD / "detc", *line.split(), *words],
-            env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cudasim")},
+            env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cudasim")} | (env or {}),
             **({"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options),
         )
 
