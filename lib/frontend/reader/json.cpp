@@ -5,11 +5,12 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <sstream>
 
 #include "frontend/lowering/limits.h"
 #include "frontend/lowering/literal.h"
+#include "frontend/reader/json_faults.h"
 #include "support/error.h"
+#include "support/tensor_file.h"
 
 namespace detc {
 namespace {
@@ -22,33 +23,34 @@ long double precise_number(double rounded, const std::string& text) {
   return static_cast<double>(precise) == rounded ? precise : rounded;
 }
 
-/// The run of letters around `offset`.
-std::string_view word_at(std::string_view text, size_t offset) {
-  const auto is_letter = [&](size_t i) {
-    return std::isalpha(static_cast<unsigned char>(text[i]));
-  };
-  size_t first = offset;
-  size_t last = offset;
-  while (first > 0 && is_letter(first - 1)) --first;
-  while (last < text.size() && is_letter(last)) ++last;
-  return text.substr(first, last - first);
-}
+/// Walks the text for the parser, which does not tell how far it has read.
+struct Cursor {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = ptrdiff_t;
+  using pointer = const char*;
+  using reference = char;
 
-/// The parser's message, less its own code and position, and the text that it echoes.
-std::string parser_cause(std::string_view message) {
-  const size_t dash = message.find(" - ");
-  message.remove_prefix(dash != std::string_view::npos ? dash + 3 : message.find("] ") + 2);
-  return std::string(message.substr(0, message.find("; last read")));
-}
+  const char** place;
+
+  char operator*() const { return **place; }
+  Cursor& operator++() {
+    ++*place;
+    return *this;
+  }
+  bool operator==(const Cursor& other) const { return *place == *other.place; }
+};
 
 /// Builds a Json from the parser's events.
-class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
+class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
  public:
   TreeBuilder(std::string_view text, const std::string& file)
-      : text_(text), file_(file), stream_(std::string(text)) {}
+      : text_(text), file_(file), next_(text.data()) {}
 
   Json parse() && {
-    nlohmann::json::sax_parse(stream_, this, nlohmann::json::input_format_t::json,
+    const char* end = text_.data() + text_.size();
+    nlohmann::json::sax_parse(Cursor{&next_}, Cursor{&end}, this,
+                              nlohmann::json::input_format_t::json,
                               /*strict=*/true, /*ignore_comments=*/true);
     return std::move(root_);
   }
@@ -69,23 +71,39 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
   bool end_object() override { return close(); }
 
   bool key(std::string& key) override {
-    if (!open_.back().keys.insert(key).second) {
+    if (!open_.back().add_key(key)) {
       refuse(last_read(), cat("duplicate key ", quote(key), " in one object"));
     }
-    std::get<Json::Object>(open_.back().value.content).push_back({key});
     return true;
   }
 
   bool parse_error(size_t position, const std::string&,
                    const nlohmann::json::exception& error) override {
     const size_t offset = std::min(std::max<size_t>(position, 1) - 1, text_.size());
-    refuse(offset, explain(offset, parser_cause(error.what())));
+    if (offset == 0 && !text_.empty()) name_other_format();
+    const std::optional<size_t> opened =
+        open_.empty() ? std::nullopt : std::optional(open_.back().start);
+    refuse(offset, explain_json_fault(text_, offset, opened, error.what()));
   }
 
  private:
   struct Container {
     Json value;
+    size_t start = 0;
+    /// Only of a large object: a small one is quicker to search.
     std::set<std::string> keys;
+
+    /// False if the object has it already.
+    bool add_key(const std::string& key) {
+      constexpr size_t kSearched = 16;
+      auto& members = std::get<Json::Object>(value.content);
+      if (members.size() == kSearched) {
+        for (const JsonMember& member : members) keys.insert(member.key);
+      }
+      const bool is_new = keys.empty() ? value.find(key) == nullptr : keys.insert(key).second;
+      members.push_back({key});
+      return is_new;
+    }
   };
 
   bool add(Json value) {
@@ -103,7 +121,7 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
     if (std::ssize(open_) == kMaxJsonDepth) {
       refuse(last_read(), cat("lists and objects nest deeper than the limit of ", kMaxJsonDepth));
     }
-    open_.push_back({std::move(container)});
+    open_.push_back({std::move(container), last_read()});
     return true;
   }
 
@@ -113,44 +131,21 @@ class TreeBuilder : public nlohmann::json_sax<nlohmann::json> {
     return add(std::move(container));
   }
 
-  size_t last_read() { return static_cast<size_t>(stream_.tellg()) - 1; }
+  size_t last_read() const { return next_ - text_.data() - 1; }
 
-  /// Names the faults that people and other languages' writers commonly make.
-  std::string explain(size_t offset, const std::string& cause) const {
-    const std::string_view word = word_at(text_, offset);
-    const bool in_list = !open_.empty() && open_.back().value.as<Json::List>() != nullptr;
-    if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
-      return "the file is UTF-16 or UTF-32: save it as UTF-8";
-    }
-    if (cause.starts_with("unexpected '}'; expected string") ||
-        (in_list && cause.starts_with("unexpected ']'; expected '['"))) {
-      return cat("a trailing comma comes before this '", text_[offset], "': JSON allows none");
-    }
-    if (word == "NaN" || word == "Infinity" || word == "nan" || word == "inf") {
-      return cat("bare ", word, R"( is not JSON: write "nan", "inf" or "-inf", in quotes)");
-    }
-    if (word == "True" || word == "False" || word == "None") {
-      return cat(word, " is not JSON: write true, false or null");
-    }
-    if (text_.substr(offset).starts_with('\'')) return "JSON text takes double quotes, not single";
-    if (cause == "invalid literal") {
-      const std::string_view found = word.empty() ? text_.substr(offset, 12) : word;
-      return cat("not valid JSON: unexpected text ", quote(found));
-    }
-    return cat("not valid JSON: ", cause);
+  void name_other_format() const try {
+    refuse_other_formats(text_, "JSON");
+  } catch (const Error& error) {
+    throw error.at(file_);
   }
 
   [[noreturn]] void refuse(size_t offset, const std::string& message) const {
-    const std::string_view before = text_.substr(0, offset);
-    const size_t column = offset - (before.rfind('\n') + 1) + 1;
-    throw Error(Error::Kind::BadInput, message,
-                cat(file_, ": line ", std::ranges::count(before, '\n') + 1, ", column ", column));
+    throw Error(Error::Kind::BadInput, message, cat(file_, ": ", line_and_column(text_, offset)));
   }
 
   std::string_view text_;
   const std::string& file_;
-  /// Unlike a range, a stream tells how far the parser has read.
-  std::istringstream stream_;
+  const char* next_;
   std::vector<Container> open_;
   Json root_;
 };
