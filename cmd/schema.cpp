@@ -1,8 +1,13 @@
+#include "frontend/schema.h"
+
 #include "commands.h"
-#include "support/error.h"
+#include "common/log.h"
 
 namespace detc::cli {
 
-Status execute(const SchemaFlags&) { fail("`detc schema` is not supported yet"); }
+Status execute(const SchemaFlags&) {
+  print(graph_schema());
+  return Status::Success;
+}
 
 }  // namespace detc::cli
