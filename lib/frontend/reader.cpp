@@ -55,8 +55,9 @@ std::optional<ValueRange> read_range(const Json& json, const TensorType& type, D
 class Reader {
  public:
   Reader(const Json& root, const DimValues& dims, const std::filesystem::path& path,
-         Precision precision)
+         Precision precision, std::map<std::string, Tensor> weights = {})
       : root_(root),
+        weights_(std::move(weights)),
         file_(path.string()),
         dims_(dims),
         files_(path.parent_path()),
@@ -73,6 +74,7 @@ class Reader {
     LoadedGraph loaded{
         std::move(builder_).finish(name != nullptr ? read_text(*name, "name") : "", dims_.finish()),
         files_.paths()};
+    loaded.computed = std::move(computed_);
     for (const std::string& warning : warnings_of(loaded.graph)) {
       loaded.warnings.push_back(cat(file_, ": ", warning));
     }
@@ -153,7 +155,10 @@ class Reader {
     check_keys(json, "a constant", {"name", "dtype", "shape", "value", "file", "key"});
     const std::string& name = read_name(required(json, "name"), "name");
     builder_.set_names({name});
-    define(name, entry).value = read_constant(json, builder_, dims_, files_);
+    const auto given = weights_.find(name);
+    define(name, entry).value = given != weights_.end()
+                                    ? builder_.constant(given->second)
+                                    : read_constant(json, builder_, dims_, files_);
   }
 
   void declare_node(const Json& json, Entry entry) {
@@ -197,7 +202,10 @@ class Reader {
     const std::vector<Value> results = read_node(
         node, builder_, dims_, [&](const std::string& name) { return *definition_of(name).value; });
     const std::vector<std::string> names = read_result_names(node);
-    for (size_t i = 0; i < names.size(); ++i) definitions_.at(names[i]).value = results[i];
+    for (size_t i = 0; i < names.size(); ++i) {
+      definitions_.at(names[i]).value = results[i];
+      computed_.emplace_back(names[i], results[i].id());
+    }
     progress[visit.node] = Progress::Lowered;
     path.pop_back();
   }
@@ -238,11 +246,13 @@ class Reader {
   }
 
   const Json& root_;
+  std::map<std::string, Tensor> weights_;
   std::string file_;
   DimTable dims_;
   WeightFiles files_;
   Builder builder_;
   std::unordered_map<std::string, Definition> definitions_;
+  std::vector<std::pair<std::string, NodeId>> computed_;
   std::set<std::string> outputs_;
   std::set<std::string> aliased_;
 };
@@ -263,6 +273,12 @@ LoadedGraph parse_graph(std::string_view text, const DimValues& dims,
   const Json root = parse_json(text, path.string());
   return placed([&] { return path.string(); },
                 [&] { return Reader(root, dims, path, precision).read(); });
+}
+
+LoadedGraph lower_graph(const Json& root, const std::map<std::string, Tensor>& weights,
+                        const std::filesystem::path& path, Precision precision) {
+  return placed([&] { return path.string(); },
+                [&] { return Reader(root, {}, path, precision, weights).read(); });
 }
 
 }  // namespace detc

@@ -11,6 +11,8 @@
 // The JSON format of docs/graph-format.md.
 namespace detc {
 
+struct Json;
+
 struct LoadedGraph {
   Graph graph;
   /// The files that constants came from: the path of each, by its name in the graph. Shards are
@@ -18,6 +20,8 @@ struct LoadedGraph {
   std::map<std::string, std::filesystem::path> files;
   /// What is legal but probably not meant, each with its origin.
   std::vector<std::string> warnings;
+  /// The results of the graph's nodes, in order of computation.
+  std::vector<std::pair<std::string, NodeId>> computed;
 };
 
 /// Reads, checks and lowers a graph. `dims` override the graph's defaults; one that the graph does
@@ -28,5 +32,10 @@ LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims 
 /// Likewise for text that stands for the file at `path`, which need not exist.
 LoadedGraph parse_graph(std::string_view text, const DimValues& dims = {},
                         const std::filesystem::path& path = "graph.json", Precision precision = {});
+
+/// Likewise for a graph that was made in memory. A constant that `weights` names is taken from
+/// there, and its file is not opened.
+LoadedGraph lower_graph(const Json& root, const std::map<std::string, Tensor>& weights,
+                        const std::filesystem::path& path, Precision precision);
 
 }  // namespace detc
