@@ -2,14 +2,20 @@
 #include "common/graph_file.h"
 #include "common/log.h"
 #include "frontend/interpreter.h"
+#include "golden/taps.h"
 #include "support/safetensors.h"
 
 namespace detc::cli {
 
 Status execute(const EvalFlags& flags) {
   Stopwatch stopwatch;
-  const auto [graph, inputs] =
-      GraphFile(flags.graph, flags.precision).load_with_inputs(flags.inputs);
+  const GraphFile file(flags.graph, flags.precision);
+  auto [graph, inputs] = file.load_with_inputs(flags.inputs);
+  if (!flags.taps.empty()) {
+    LoadedGraph loaded = file.load(graph.dims);
+    add_taps(loaded, flags.taps);
+    graph = std::move(loaded.graph);
+  }
   stopwatch.lap("read the graph and its inputs");
 
   std::vector<Tensor> arguments;
