@@ -7,7 +7,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
+#include <mutex>
 #include <system_error>
+#include <tuple>
 
 #include "support/error.h"
 #include "support/printable.h"
@@ -72,7 +75,18 @@ MappedFile::~MappedFile() {
 }
 
 std::shared_ptr<const MappedFile> map_file(const fs::path& path) {
-  return std::make_shared<const MappedFile>(path);
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) fail_on_file(path, "read the file", errno);
+  using Key = std::tuple<std::string, dev_t, ino_t, off_t>;
+  static std::mutex mutex;
+  static std::map<Key, std::weak_ptr<const MappedFile>> mappings;
+  const std::lock_guard lock(mutex);
+  const Key key{path.string(), status.st_dev, status.st_ino, status.st_size};
+  if (auto file = mappings[key].lock()) return file;
+  std::erase_if(mappings, [](const auto& entry) { return entry.second.expired(); });
+  auto file = std::make_shared<const MappedFile>(path);
+  mappings[key] = file;
+  return file;
 }
 
 std::string read_file(const fs::path& path) {

@@ -28,7 +28,8 @@ class MappedFile {
   std::span<const std::byte> bytes_;
 };
 
-/// Maps a regular file.
+/// Maps a regular file. Callers that hold the same file at once share one mapping, so its pages
+/// count once and its tensors have one address.
 std::shared_ptr<const MappedFile> map_file(const std::filesystem::path& path);
 
 /// Reads a file or a pipe to its end.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "support/deferred.h"
 #include "support/error.h"
 
 namespace detc {
@@ -39,10 +40,24 @@ Tensor::Tensor(TensorType type) : type_(std::move(type)) {
 Tensor::Tensor(TensorType type, std::shared_ptr<const std::byte> data)
     : type_(std::move(type)), data_(std::move(data)) {}
 
+Tensor Tensor::deferred(std::shared_ptr<const Recipe> recipe) {
+  Tensor tensor(recipe->type, nullptr);
+  tensor.recipe_ = std::move(recipe);
+  return tensor;
+}
+
+const std::byte* Tensor::data() const { return recipe_ ? recipe_->kept().data() : data_.get(); }
+
+Tensor Tensor::reshaped(Dims shape) const {
+  Tensor same = *this;
+  same.type_.shape = std::move(shape);
+  return same;
+}
+
 uint64_t Tensor::bits(int64_t element) const {
   const int size = size_of(type_.dtype);
   uint64_t bits = 0;
-  std::memcpy(&bits, data_.get() + element * size, size);
+  std::memcpy(&bits, data() + element * size, size);
   return bits;
 }
 
@@ -53,7 +68,8 @@ void Tensor::set_bits(int64_t element, uint64_t bits) {
 
 bool Tensor::operator==(const Tensor& other) const {
   if (type_ != other.type_) return false;
-  return data_ == other.data_ || std::memcmp(data_.get(), other.data_.get(), type_.bytes()) == 0;
+  if (recipe_ && other.recipe_ && recipe_->identity == other.recipe_->identity) return true;
+  return data() == other.data() || std::memcmp(data(), other.data(), type_.bytes()) == 0;
 }
 
 }  // namespace detc

@@ -35,8 +35,11 @@ struct TensorType {
 /// "f32[32,128]".
 std::string to_string(const TensorType& type);
 
+struct Recipe;
+
 /// A row-major array in host memory, aligned at least to its element size. Copies share the
-/// bytes, which may be part of a mapped file.
+/// bytes, which may be part of a mapped file. A deferred tensor computes and keeps its bytes when
+/// they are first asked for: deferred.h reads one without that.
 class Tensor {
  public:
   Tensor() = default;
@@ -44,13 +47,16 @@ class Tensor {
   explicit Tensor(TensorType type);
   /// Read-only bytes that `data` keeps alive.
   Tensor(TensorType type, std::shared_ptr<const std::byte> data);
+  static Tensor deferred(std::shared_ptr<const Recipe> recipe);
 
   const TensorType& type() const { return type_; }
-  std::span<const std::byte> bytes() const { return {data_.get(), size_t(type_.bytes())}; }
+  /// Null unless the tensor is deferred.
+  const Recipe* recipe() const { return recipe_.get(); }
+  std::span<const std::byte> bytes() const { return {data(), size_t(type_.bytes())}; }
   /// Only for filling a tensor that was just allocated.
   std::byte* mutable_data() { return const_cast<std::byte*>(data_.get()); }
   /// The same bytes under another shape.
-  Tensor reshaped(Dims shape) const { return {{type_.dtype, std::move(shape)}, data_}; }
+  Tensor reshaped(Dims shape) const;
 
   /// An element's bits, zero-extended.
   uint64_t bits(int64_t element) const;
@@ -60,8 +66,11 @@ class Tensor {
   bool operator==(const Tensor& other) const;
 
  private:
+  const std::byte* data() const;
+
   TensorType type_;
   std::shared_ptr<const std::byte> data_;
+  std::shared_ptr<const Recipe> recipe_;
 };
 
 struct NamedTensor {

@@ -1,8 +1,8 @@
 #include "support/tensor_file.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "support/deferred.h"
 #include "support/error.h"
 
 namespace detc {
@@ -12,9 +12,7 @@ Tensor tensor_in(const std::shared_ptr<const MappedFile>& file, uint64_t offset,
   if (reinterpret_cast<uintptr_t>(start) % size_of(type.dtype) == 0) {
     return {std::move(type), {file, start}};
   }
-  Tensor copy(std::move(type));
-  std::memcpy(copy.mutable_data(), start, copy.type().bytes());
-  return copy;
+  return misaligned_tensor(std::move(type), {file, start});
 }
 
 void refuse_other_formats(std::string_view contents, std::string_view expected) {

@@ -11,7 +11,7 @@
 // What the readers of tensor files share.
 namespace detc {
 
-/// The tensor that starts at `offset` in `file`. It is copied only if it is misaligned there.
+/// The tensor that starts at `offset` in `file`. It is deferred if it is misaligned there.
 Tensor tensor_in(const std::shared_ptr<const MappedFile>& file, uint64_t offset, TensorType type);
 
 /// Fails, naming what the file is, if it is one of those that are often mistaken for a tensor file.
