@@ -2,7 +2,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
 find_package(Threads REQUIRED)
 
 # Whatever links this also links LLVM: `detc_llvm`, or the archives of cmake/static_detc.cmake.
-detc_library(detc_backend_code FOLDERS cpu cuda LINKS detc_opt detc_manifest Threads::Threads)
+detc_library(detc_backend_code FOLDERS cpu cuda cuda/tensor
+             LINKS detc_opt detc_manifest Threads::Threads)
 target_include_directories(detc_backend_code SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 set_source_files_properties(compile.cpp PROPERTIES COMPILE_DEFINITIONS
   DETC_VERSION="${PROJECT_VERSION}")

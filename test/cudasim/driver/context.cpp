@@ -88,6 +88,7 @@ Context::Context(const Settings& chosen)
       machine(chosen.seed),
       timeline(machine),
       default_stream{timeline.add_queue(), true} {
+  machine.capability = settings.capability;
   machine.allow_uninitialized = settings.allow_uninitialized;
   machine.counting = !settings.counters_file.empty();
 }

@@ -15,6 +15,7 @@ struct Machine {
   Random random;
   GlobalMemory memory;
   Order order;
+  int capability = 0;  ///< It decides how tensor cores add.
   bool allow_uninitialized = false;
   bool counting = false;
 };

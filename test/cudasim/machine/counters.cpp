@@ -48,6 +48,7 @@ bool write_counters(const std::map<std::string, Counters>& kernels, const std::s
         {"blocks", c.blocks},
         {"warp_instructions", c.warp_instructions},
         {"barriers", c.barriers},
+        {"matrix_products", c.matrix_products},
         {"global_read_requests", c.global_reads.requests},
         {"global_write_requests", c.global_writes.requests},
         {"sectors_read", c.global_reads.sectors},

@@ -19,7 +19,7 @@ struct Counters {
     void count(const uint64_t (&addresses)[kLanes], Mask lanes, uint32_t access_bytes);
   };
 
-  uint64_t launches = 0, blocks = 0, warp_instructions = 0, barriers = 0;
+  uint64_t launches = 0, blocks = 0, warp_instructions = 0, barriers = 0, matrix_products = 0;
   Global global_reads, global_writes;
   Shared shared_reads, shared_writes;
 };

@@ -21,6 +21,10 @@ bool keep_quickly(const Order::Horizon& horizon, Cell& cell, Stamp access) {
   return second >= 0;
 }
 
+int receiver(Receivers receivers, int row, int column) {
+  return receivers == Receivers::Rows ? 4 * row + column / 2 : 4 * column + row / 2;
+}
+
 }  // namespace
 
 Request::Request(Warp& warp, const Instruction& instruction, Mask lanes, Access access, Shape shape)
@@ -114,8 +118,13 @@ void Request::access_regions(Mask lanes, Space space) {
       region = &region_of(lane, space, address, bytes);
     }
     data[lane] = region->at(address);
-    const Stamp access = stamp::by(first_lane, lane);
-    for (Cell& cell : region->cells(address, bytes)) {
+    Stamp access = stamp::by(first_lane, lane);
+    const std::span<Cell> cells = region->cells(address, bytes);
+    for (Cell& cell : cells) {
+      if (shape.receivers != Receivers::Self) {
+        const auto byte = static_cast<int>(&cell - cells.data()) * (cells.size() == 4 ? 4 : 1);
+        access = stamp::by(first_lane, receiver(shape.receivers, lane % 8, byte / 2));
+      }
       const bool settled =
           cell.writer - horizon.fresh < readable_span && stamp::scope(cell.writer) == Scope::Weak;
       if (!settled || !keep_quickly(horizon, cell, access)) {

@@ -5,6 +5,9 @@
 namespace cudasim {
 
 enum class Access : uint8_t { Read, Write, Update };
+/// Who reads what a lane addresses: that lane, or those among which `ldmatrix` deals the row, as a
+/// row or as a column.
+enum class Receivers : uint8_t { Self, Rows, Columns };
 
 /// One warp's access to memory. Constructing it checks every lane's bounds, alignment, history and
 /// initialisation, and records and counts the access. The instruction then moves the bytes.
@@ -16,6 +19,7 @@ class Request {
     uint32_t bytes;
     /// Where given, how many of the bytes each lane touches.
     const uint32_t* lane_bytes = nullptr;
+    Receivers receivers = Receivers::Self;
   };
 
   Request(Warp& warp, const Instruction& instruction, Mask lanes, Access access, Shape shape);

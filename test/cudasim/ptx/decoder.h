@@ -98,6 +98,7 @@ std::span<const Opcode> float_opcodes();
 std::span<const Opcode> move_opcodes();
 std::span<const Opcode> memory_opcodes();
 std::span<const Opcode> collective_opcodes();
+std::span<const Opcode> matrix_opcodes();
 
 // Handlers that the decoder itself emits.
 Handler copy_handler(bool wide);

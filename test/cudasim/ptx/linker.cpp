@@ -13,7 +13,8 @@ uint64_t reserve(uint64_t& used, const Variable& variable) {
 
 const Opcode* find_opcode(const Decoder& decoder) {
   const auto arithmetic = decoder.last_type().is_float() ? float_opcodes() : integer_opcodes();
-  for (const auto table : {memory_opcodes(), move_opcodes(), arithmetic, collective_opcodes()}) {
+  for (const auto table :
+       {memory_opcodes(), move_opcodes(), arithmetic, collective_opcodes(), matrix_opcodes()}) {
     for (const Opcode& opcode : table) {
       if (opcode.name == decoder.opcode()) return &opcode;
     }
