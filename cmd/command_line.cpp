@@ -133,6 +133,8 @@ void add_compile(CLI::App& app, Action& action) {
   command.taps(flags.taps);
   command.list("--cubin", "TARGET", flags.cubins,
                "Also embed machine code for this GPU, made by ptxas; repeatable");
+  command.text("--depfile", "FILE", flags.depfile,
+               "Write the files that were read, as a Make rule");
   command.text("--dump", "DIR", flags.dump, "Write the graph after each pass, and the LLVM IR");
 }
 

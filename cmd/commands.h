@@ -27,6 +27,7 @@ struct CompileFlags {
   std::optional<int> streams;
   std::optional<int> index_limit;
   std::string dump;
+  std::string depfile;
   Precision precision;
   std::vector<std::string> taps;
   std::vector<std::string> cubins;

@@ -43,23 +43,24 @@ install_packages() {
     cannot_install "apt-get failed" "${missing[@]}"
 }
 
-# install_python VENV NAME: installs scripts/requirements/NAME.txt, unless that is done already.
+# install_python VENV NAME [OPTION...]: installs scripts/requirements/NAME.txt, unless that is done.
 install_python() {
   local venv=$1 list=scripts/requirements/$2.txt stamp=$1/installed-$2.txt
   cmp -s "$list" "$stamp" && return
   say "Installing $list in $venv"
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --no-compile --requirement "$list"
+  "$venv/bin/pip" install --quiet --no-compile --requirement "$list" "${@:3}"
   cp "$list" "$stamp"
 }
 
 readonly COMPILER_PACKAGES=(
-  ccache clang-22 cmake libcli11-dev liblld-22-dev libspdlog-dev libssl-dev libzstd-dev lld-22
-  llvm-22-dev ninja-build nlohmann-json3-dev zlib1g-dev
+  ccache clang-22 cmake libcli11-dev liblld-22-dev libonnx-dev libprotobuf-dev libspdlog-dev
+  libssl-dev libzstd-dev lld-22 llvm-22-dev ninja-build nlohmann-json3-dev protobuf-compiler
+  zlib1g-dev
 )
 readonly TEST_PACKAGES=(
-  doctest-dev g++ g++-aarch64-linux-gnu graphviz libclang-rt-22-dev librapidcheck-dev pkg-config
-  python3-venv qemu-user sollya
+  doctest-dev dpkg-dev file g++ g++-aarch64-linux-gnu git graphviz libclang-rt-22-dev
+  librapidcheck-dev make pkg-config python3-venv qemu-user sollya time
 )
 
 install_compiler_tools() { install_packages "${COMPILER_PACKAGES[@]}"; }
@@ -67,6 +68,7 @@ install_compiler_tools() { install_packages "${COMPILER_PACKAGES[@]}"; }
 install_test_tools() {
   install_packages "${COMPILER_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
   install_python "$VENV" test
+  install_python "$VENV" cutlass --no-deps
   if ! command -v nvcc >/dev/null; then
     install_python "$VENV" cuda
     CUDA_HOME=$(echo "$VENV"/lib/python3*/site-packages/nvidia/cu13)
