@@ -24,7 +24,7 @@ std::string describe(const DotAttributes& a) {
 
 std::string describe(const AttentionAttributes& a) {
   return cat(" scale=", format_element(bits_of(a.scale, DType::F64), DType::F64),
-             a.causal ? " causal" : "", describe(DotAttributes{a.profile}));
+             a.causal ? " causal" : "", describe(DotAttributes{a.profile}), field("perm", a.perm));
 }
 
 std::string describe(const SortAttributes& a) {

@@ -49,6 +49,14 @@ Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above
   return result;
 }
 
+/// Whether the hero reads each element of this operand many times. An attention of few rows, as in
+/// decoding, passes over its keys and values once.
+bool rereads(const Graph& graph, const Node& hero, size_t operand) {
+  constexpr int64_t kFewRows = 8;
+  if (hero.op != Op::Attention) return hero.op == Op::Dot;
+  return (operand == 1 || operand == 2) && graph.nodes[hero.operands[0]].type.shape[2] > kFewRows;
+}
+
 /// How a group reads a node at one index.
 struct Use {
   int64_t evaluations = 0;
@@ -220,8 +228,8 @@ class Grouper {
         read(site.group, term, {elements(term.node)});
       }
     } else if (is_hero(node.op)) {
-      for (NodeId operand : node.operands) {
-        read_whole(site.group, operand, fresh_variable_++, node.op == Op::Dot);
+      for (size_t i = 0; i < node.operands.size(); ++i) {
+        read_whole(site.group, node.operands[i], fresh_variable_++, rereads(graph_, node, i));
       }
     } else if (is_view(node.op)) {
       const StartReader read_start = [&](const Access& access, int64_t limit) {
