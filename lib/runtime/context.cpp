@@ -62,7 +62,7 @@ void Context::activate(size_t index) {
   by_address_.reserve(slots);
   executor_->select_variant(index);
 
-  // Nothing below can fail, so a failure leaves the context as it was.
+  // Only a lack of memory for taps can fail below. Other failures leave the context as it was.
   variant_ = index;
   inputs_ = std::move(inputs);
   outputs_ = std::move(outputs);
@@ -70,6 +70,16 @@ void Context::activate(size_t index) {
   by_address_.resize(slots);
   std::iota(by_address_.begin(), by_address_.end(), 0);
   rebound_ = true;
+  bind_taps();
+}
+
+void Context::bind_taps() {
+  for (const OutputSpec& output : variant().outputs) {
+    if (!output.tap) continue;
+    const size_t slot = outputs_.at(output.name);
+    Tensor& tensor = taps_.try_emplace({variant_, slot}, output.type).first->second;
+    bind(slot, output.type.dtype, {tensor.mutable_data(), tensor.bytes().size()});
+  }
 }
 
 void Context::bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,

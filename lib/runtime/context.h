@@ -45,6 +45,7 @@ class Context {
   using Slots = std::map<std::string, size_t, std::less<>>;
 
   void activate(size_t variant);
+  void bind_taps();
   size_t find_slot(const Slots& slots, std::string_view name, const char* role) const;
   void bind(size_t slot, DType dtype, const Binding& binding);
   const TensorType& type_of(size_t slot) const;
@@ -56,6 +57,8 @@ class Context {
   Executor& checked();
 
   std::shared_ptr<const Bundle> bundle_;
+  /// Where the taps that the caller does not bind go, by variant and slot. They outlive every run.
+  std::map<std::pair<size_t, size_t>, Tensor> taps_;
   std::unique_ptr<Executor> executor_;
   size_t variant_ = 0;
   Slots inputs_;

@@ -153,7 +153,10 @@ typedef enum detc_memory {
  * (64 bytes is fastest), and device memory to 16 bytes. `data` may be NULL if `bytes` is 0.
  *
  * Inputs may overlap each other. An output may overlap nothing, except that one with an `alias`
- * may be bound to exactly that input's buffer. A run checks this, so bind in any order. */
+ * may be bound to exactly that input's buffer. A run checks this, so bind in any order.
+ *
+ * An output that `detc compile --tap` added need not be bound: it then goes to host memory that
+ * the context owns. Taps are listed after the graph's own outputs. */
 DETC_API detc_status detc_context_bind_input(detc_context* context, const char* name,
                                              detc_dtype dtype, const void* data, size_t bytes,
                                              detc_memory memory);
