@@ -25,4 +25,8 @@ struct Comparison {
 
 Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance = {});
 
+/// Likewise, but tensors of different dtypes are compared by value, in ULPs of the coarser one.
+Comparison compare_across_dtypes(const Tensor& actual, const Tensor& expected,
+                                 const Tolerance& tolerance);
+
 }  // namespace detc::cli
