@@ -1,14 +1,13 @@
 #include "golden/check.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "common/compare.h"
 #include "common/dims.h"
 #include "common/format.h"
-#include "common/log.h"
+#include "golden/storage.h"
 #include "support/error.h"
-#include "support/safetensors.h"
-#include "support/sha256.h"
 
 namespace detc::cli {
 namespace {
@@ -58,19 +57,27 @@ DimValues recorded_dims(const Manifest& manifest, const GoldenCase& recorded) {
   return dims;
 }
 
-/// The kept tensors only add detail, so a check goes on without them.
-std::optional<Tensor> kept_tensor(const Recorder& recorder, const GoldenCase& recorded,
-                                  const std::string& name) {
-  if (recorded.tensors.empty()) return std::nullopt;
-  const std::filesystem::path path = recorder.resolve(recorded.tensors);
-  try {
-    Tensor tensor = SafetensorsFile(path).get(name);
-    if (sha256_hex(tensor.bytes()) == recorded.outputs.at(name).hash) return tensor;
-    warn(path.string(), ": ", quote(name), " is not the tensor that the golden file records");
-  } catch (const Error& error) {
-    warn(path.string(), ": ", error.what());
-  }
-  return std::nullopt;
+/// The outputs and the taps of a case, by name.
+std::map<std::string, GoldenOutput> values_of(const GoldenCase& recorded) {
+  std::map<std::string, GoldenOutput> values = recorded.outputs;
+  for (const GoldenTap& tap : recorded.taps) values[tap.name] = {tap.type, tap.hash};
+  return values;
+}
+
+const Tensor& tensor_of(const Recording& recording, const std::string& name) {
+  return std::ranges::find(recording.outputs, name, &NamedTensor::name)->tensor;
+}
+
+/// What a run is compared with: a recorded case, or a run on another device.
+struct Reference {
+  std::map<std::string, GoldenOutput> values;
+  /// A value's whole tensor, if it is at hand.
+  std::function<std::optional<Tensor>(const std::string&)> tensor;
+};
+
+Reference reference_to(const Recording& recording) {
+  return {values_of(recording.summary),
+          [&](const std::string& name) { return std::optional(tensor_of(recording, name)); }};
 }
 
 std::string sample_difference(const GoldenOutput& now, const GoldenOutput& then) {
@@ -80,56 +87,148 @@ std::string sample_difference(const GoldenOutput& now, const GoldenOutput& then)
     if (value == values.end() || value->second == expected) continue;
     return cat("differs; the sample at ", position, " is ", value->second, ", expected ", expected);
   }
+  if (now.samples.empty() || then.samples.empty()) return "has another hash";
   return "has another hash, although its samples are the same";
 }
 
-std::string output_difference(const Recorder& recorder, const Recording& recording,
-                              const GoldenCase& recorded, const std::string& name) {
-  if (!recording.summary.outputs.contains(name)) return "is recorded, but the graph lacks it";
-  if (!recorded.outputs.contains(name)) return "is not recorded";
-  const GoldenOutput& now = recording.summary.outputs.at(name);
-  const GoldenOutput& then = recorded.outputs.at(name);
+/// How the value `name`, which both have, differs.
+std::string difference(const Recording& recording, const std::string& name, const GoldenOutput& now,
+                       const Reference& reference) {
+  const GoldenOutput& then = reference.values.at(name);
   if (now.type != then.type) return cat("is ", now.type, ", expected ", then.type);
-  const std::optional<Tensor> expected = kept_tensor(recorder, recorded, name);
+  const std::optional<Tensor> expected = reference.tensor(name);
   if (!expected) return sample_difference(now, then);
-  const auto output = std::ranges::find(recording.outputs, name, &NamedTensor::name);
-  return compare(output->tensor, *expected).description;
+  return compare(tensor_of(recording, name), *expected).description;
 }
 
-void judge_run(const Recorder& recorder, const GoldenCase& recorded, Verdict& verdict) {
-  const Recording& recording = *verdict.recording;
-  const GoldenCase& now = recording.summary;
-  if (now.dims != recorded.dims) {
-    verdict.changes.push_back(
-        cat("the dims, from ", dims_text(recorded.dims), " to ", dims_text(now.dims)));
+std::string output_difference(const Recording& recording, const GoldenCase& recorded,
+                              const std::string& name, const Reference& reference) {
+  if (!recording.summary.outputs.contains(name)) return "is recorded, but the graph lacks it";
+  if (!recorded.outputs.contains(name)) return "is not recorded";
+  return difference(recording, name, recording.summary.outputs.at(name), reference);
+}
+
+/// The name of the first value that both have and that differs, and how it does. Else empty.
+std::string first_difference(const Recording& recording, const Reference& reference) {
+  const std::map<std::string, GoldenOutput> values = values_of(recording.summary);
+  for (const std::string& name : recording.order) {
+    const auto then = reference.values.find(name);
+    if (then == reference.values.end() || kSameTensor(values.at(name), then->second)) continue;
+    return cat(quote(name), ": ", difference(recording, name, values.at(name), reference));
   }
-  if (const auto inputs = differing(now.inputs, recorded.inputs, kSameTensor); !inputs.empty()) {
-    verdict.changes.push_back(cat("the inputs ", names_text(inputs)));
+  return {};
+}
+
+std::string locate(const Recording& recording, const Reference& reference, bool taps_would_help) {
+  if (recording.order.empty()) {
+    return taps_would_help
+               ? "hint: to find the first node that differs, compile with --tap '*' and check again"
+               : "";
   }
-  for (const std::string& name : differing(now.outputs, recorded.outputs, kSameTensor)) {
-    verdict.failures.push_back(
-        cat("output ", quote(name), ": ", output_difference(recorder, recording, recorded, name)));
+  const std::vector<GoldenTap>& taps = recording.summary.taps;
+  const auto is_known = [&](const GoldenTap& tap) { return reference.values.contains(tap.name); };
+  if (!taps.empty() && std::ranges::none_of(taps, is_known)) {
+    return "hint: the case has none of the bundle's taps; to find the first node that differs, "
+           "record it with taps from a version that passes";
   }
-  if (!verdict.passed() && verdict.changes.empty()) {
-    verdict.changes.push_back(cat("nothing that is recorded, so suspect the device, ",
-                                  placement_text(recorder.placement()), ", or the compiler, ",
-                                  recorder.manifest().compiler, ", or an edit to the golden file"));
+  const std::string first = first_difference(recording, reference);
+  return first.empty() ? "" : cat("first node that differs: ", first);
+}
+
+bool same_outputs(const GoldenCase& a, const GoldenCase& b) {
+  return differing(a.outputs, b.outputs, kSameTensor).empty();
+}
+
+/// Compares one run with its recorded case, and fills in the verdict.
+class Judge {
+ public:
+  Judge(Recorder& recorder, const GoldenCase& recorded, const Recording& now, Verdict& verdict)
+      : recorder_(recorder), recorded_(recorded), now_(now), verdict_(verdict) {}
+
+  void judge(const Request& request) {
+    note_changed_arguments();
+    KeptTensors kept(recorder_, recorded_);
+    const Reference golden{values_of(recorded_),
+                           [&](const std::string& name) { return kept.find(name); }};
+    if (same_outputs(now_.summary, recorded_)) {
+      const std::string first = first_difference(now_, golden);
+      if (!first.empty()) verdict_.changes.push_back(cat("the node ", first));
+      return;
+    }
+    Recorder* witness = recorder_.witness();
+    if (witness != nullptr) {
+      const Recording other = witness->record(recorded_.name, request, recorded_.seed);
+      if (!same_outputs(other.summary, now_.summary)) return blame_device(*witness, other, golden);
+    }
+    list_outputs(golden);
+    verdict_.location = locate(now_, golden, !recorded_.taps.empty());
+    if (verdict_.changes.empty()) verdict_.changes.push_back(suspects(witness));
   }
+
+ private:
+  void note_changed_arguments() {
+    const GoldenCase& now = now_.summary;
+    if (now.dims != recorded_.dims) {
+      verdict_.changes.push_back(
+          cat("the dims, from ", dims_text(recorded_.dims), " to ", dims_text(now.dims)));
+    }
+    const std::vector<std::string> inputs = differing(now.inputs, recorded_.inputs, kSameTensor);
+    if (!inputs.empty()) verdict_.changes.push_back(cat("the inputs ", names_text(inputs)));
+  }
+
+  void list_outputs(const Reference& reference) {
+    for (const std::string& name :
+         differing(now_.summary.outputs, recorded_.outputs, kSameTensor)) {
+      verdict_.failures.push_back(
+          cat("output ", quote(name), ": ", output_difference(now_, recorded_, name, reference)));
+    }
+  }
+
+  /// A witness that gives the recorded outputs clears all else, and supplies the whole tensors.
+  void blame_device(const Recorder& witness, const Recording& other, const Reference& golden) {
+    const bool as_recorded = same_outputs(other.summary, recorded_);
+    const Reference reference = reference_to(other);
+    list_outputs(as_recorded ? reference : golden);
+    if (as_recorded) verdict_.changes.clear();
+    verdict_.changes.push_back(cat("the device: on ", placement_text(witness.placement()),
+                                   " this bundle gives ",
+                                   as_recorded ? "the recorded outputs" : "yet other outputs"));
+    verdict_.location = locate(now_, reference, true);
+    verdict_.devices_disagree = true;
+  }
+
+  std::string suspects(const Recorder* witness) const {
+    const std::string device =
+        witness != nullptr
+            ? cat("and ", placement_text(witness->placement()), " agrees, so suspect ")
+            : cat("so suspect the device, ", placement_text(recorder_.placement()), ", or ");
+    return cat("nothing that is recorded, ", device, "the compiler, ",
+               recorder_.manifest().compiler, ", or an edit to the golden file");
+  }
+
+  Recorder& recorder_;
+  const GoldenCase& recorded_;
+  const Recording& now_;
+  Verdict& verdict_;
+};
+
+std::string numerics_text(const GoldenNumerics& numerics) {
+  return cat("numerics ", numerics.version, " with profile ", quote(numerics.profile),
+             numerics.half.empty() ? "" : cat(" and --half ", numerics.half));
 }
 
 }  // namespace
 
-std::optional<std::string> numerics_change(const Golden& golden, const Manifest& manifest) {
-  if (golden.numerics == manifest.numerics && golden.profile == manifest.profile) return {};
-  return cat("the golden file has numerics ", golden.numerics, " with profile ",
-             quote(golden.profile), ", and the bundle has numerics ", manifest.numerics,
-             " with profile ", quote(manifest.profile));
+std::optional<std::string> numerics_change(const Golden& golden, const Recorder& recorder) {
+  if (golden.numerics == recorder.numerics()) return {};
+  return cat("the golden file has ", numerics_text(golden.numerics), ", and the bundle has ",
+             numerics_text(recorder.numerics()));
 }
 
 Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& recorded) {
   const Manifest& manifest = recorder.manifest();
   Verdict verdict{.name = recorded.name, .changes = source_changes(manifest, recorded)};
-  if (const std::optional<std::string> change = numerics_change(golden, manifest)) {
+  if (const std::optional<std::string> change = numerics_change(golden, recorder)) {
     verdict.failures.push_back(*change);
     verdict.changes.emplace_back("the numerics");
   }
@@ -144,8 +243,9 @@ Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& r
     verdict.failures.push_back(cat("cannot run: ", error.what()));
     return verdict;
   }
-  verdict.recording = recorder.record(recorded.name, request, recorded.seed);
-  judge_run(recorder, recorded, verdict);
+  Recording recording = recorder.record(recorded.name, request, recorded.seed);
+  Judge(recorder, recorded, recording, verdict).judge(request);
+  verdict.recording = std::move(recording);
   return verdict;
 }
 

@@ -16,6 +16,10 @@ struct Verdict {
   std::vector<std::string> failures;
   /// What is not as recorded besides the outputs: the failure's possible causes.
   std::vector<std::string> changes;
+  /// The first node that differs, or how to find it. May be empty.
+  std::string location;
+  /// Other code of the same bundle gives other outputs, so these must not be accepted.
+  bool devices_disagree = false;
   /// Absent if the case could not run.
   std::optional<Recording> recording;
 
@@ -26,6 +30,6 @@ struct Verdict {
 Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& recorded);
 
 /// How the bundle's numerics differ from the golden file's, if they do.
-std::optional<std::string> numerics_change(const Golden& golden, const Manifest& manifest);
+std::optional<std::string> numerics_change(const Golden& golden, const Recorder& recorder);
 
 }  // namespace detc::cli

@@ -8,6 +8,7 @@
 #include "frontend/reader/json.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/tensor_file.h"
 
 namespace detc::cli {
 namespace {
@@ -89,6 +90,11 @@ GoldenCase parse_case(const Field& field) {
   for (const auto& [name, output] : field["outputs"].members()) {
     result.outputs[name] = parse_output(output);
   }
+  if (field.has("taps")) {
+    for (const Field& tap : field["taps"].elements()) {
+      result.taps.push_back({tap["name"].text(), tap["type"].text(), tap["sha256"].hash()});
+    }
+  }
   if (field.has("tensors")) result.tensors = field["tensors"].text();
   return result;
 }
@@ -111,22 +117,26 @@ OrderedJson case_json(const GoldenCase& recorded) {
     result["outputs"][name] = {
         {"type", output.type}, {"sha256", output.hash}, {"samples", samples}};
   }
+  for (const GoldenTap& tap : recorded.taps) {
+    result["taps"].push_back({{"name", tap.name}, {"type", tap.type}, {"sha256", tap.hash}});
+  }
   if (!recorded.tensors.empty()) result["tensors"] = recorded.tensors;
   return result;
 }
 
 }  // namespace
 
-Golden read_golden(const std::filesystem::path& path) try {
-  const std::string text = read_file(path);
+Golden parse_golden(std::string_view text, const std::string& origin) try {
+  refuse_other_formats(text, "a golden file");
   if (text.find("\n<<<<<<< ") != text.npos) fail("the file has the markers of a merge conflict");
-  const Json json = parse_json(text, path.string());
+  const Json json = parse_json(text, origin);
   const Field root(json, "");
   if (!root.has("cases")) fail("this is not a golden file: it has no \"cases\"");
   if (const uint64_t format = root["format"].number(); format != kGoldenFormat) {
     fail("the golden file has format ", format, ", and this detc reads format ", kGoldenFormat);
   }
-  Golden golden{static_cast<int64_t>(root["numerics"].number()), root["profile"].text()};
+  Golden golden{{static_cast<int64_t>(root["numerics"].number()), root["profile"].text(),
+                 root.has("half") ? root["half"].text() : ""}};
   std::set<std::string> names;
   for (const Field& field : root["cases"].elements()) {
     const std::string& name = golden.cases.emplace_back(parse_case(field)).name;
@@ -135,13 +145,19 @@ Golden read_golden(const std::filesystem::path& path) try {
   if (golden.cases.empty()) fail("the golden file has no cases");
   return golden;
 } catch (const Error& error) {
-  throw error.at(path.string());
+  throw error.at(origin);
+}
+
+Golden read_golden(const std::filesystem::path& path) {
+  return parse_golden(read_file(path), path.string());
 }
 
 void write_golden(const std::filesystem::path& path, Golden golden) try {
   std::ranges::sort(golden.cases, {}, &GoldenCase::name);
-  OrderedJson json = {
-      {"format", kGoldenFormat}, {"numerics", golden.numerics}, {"profile", golden.profile}};
+  OrderedJson json = {{"format", kGoldenFormat},
+                      {"numerics", golden.numerics.version},
+                      {"profile", golden.numerics.profile}};
+  if (!golden.numerics.half.empty()) json["half"] = golden.numerics.half;
   for (const GoldenCase& recorded : golden.cases) json["cases"].push_back(case_json(recorded));
   write_file_atomically(path, json.dump(2) + '\n');
 } catch (const OrderedJson::type_error&) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,12 @@ struct GoldenOutput {
   std::vector<std::pair<std::string, std::string>> samples;
 };
 
+struct GoldenTap {
+  std::string name;
+  std::string type;
+  std::string hash;
+};
+
 struct GoldenCase {
   std::string name;
   DimValues dims;
@@ -35,15 +42,25 @@ struct GoldenCase {
   std::optional<uint64_t> seed;
   std::map<std::string, GoldenInput> inputs;
   std::map<std::string, GoldenOutput> outputs;
-  std::string tensors;  ///< The file with the whole outputs, if they are kept.
+  std::vector<GoldenTap> taps;  ///< In order of computation.
+  std::string tensors;          ///< The file with the whole outputs and taps, if they are kept.
+};
+
+/// What decides the bits besides the graph and its inputs.
+struct GoldenNumerics {
+  int64_t version = 0;
+  std::string profile;
+  std::string half;  ///< The dtype of `--half`, or empty.
+  bool operator==(const GoldenNumerics&) const = default;
 };
 
 struct Golden {
-  int64_t numerics = 0;
-  std::string profile;
+  GoldenNumerics numerics;
   std::vector<GoldenCase> cases;  ///< At least one, with distinct names.
 };
 
+/// `origin` names the text in errors.
+Golden parse_golden(std::string_view text, const std::string& origin);
 Golden read_golden(const std::filesystem::path& path);
 /// Atomically, with the cases in order of name.
 void write_golden(const std::filesystem::path& path, Golden golden);

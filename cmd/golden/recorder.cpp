@@ -1,12 +1,11 @@
 #include "golden/recorder.h"
 
 #include <algorithm>
-#include <cctype>
 
+#include "common/log.h"
 #include "support/element.h"
-#include "support/safetensors.h"
+#include "support/error.h"
 #include "support/sha256.h"
-#include "support/text.h"
 
 namespace detc::cli {
 namespace {
@@ -27,15 +26,13 @@ GoldenOutput summarize(const Tensor& tensor) {
   return output;
 }
 
-/// Percent-encodes ASCII punctuation, so that distinct names are distinct and harmless files.
-std::string file_name_of(const std::string& name) {
-  constexpr const char* kHex = "0123456789ABCDEF";
-  std::string result;
-  for (const unsigned char byte : name) {
-    const bool plain = byte >= 0x80 || std::isalnum(byte) != 0 || byte == '-' || byte == '_';
-    result += plain ? cat(static_cast<char>(byte)) : cat('%', kHex[byte / 16], kHex[byte % 16]);
-  }
-  return result;
+std::vector<std::string> order_of_computation(std::vector<OutputSpec> outputs) {
+  std::erase_if(outputs, [](const OutputSpec& output) { return output.step == 0; });
+  std::ranges::sort(outputs, {}, &OutputSpec::step);
+  std::vector<std::string> names;
+  names.reserve(outputs.size());
+  for (const OutputSpec& output : outputs) names.push_back(output.name);
+  return names;
 }
 
 /// The real path of the folder that holds `file`, which may itself be a link to anywhere.
@@ -46,9 +43,17 @@ fs::path folder_of(const fs::path& file) {
 }  // namespace
 
 Recorder::Recorder(const std::string& bundle, const DeviceFlags& device, fs::path golden)
-    : bundle_(load_bundle(bundle)),
+    : Recorder(load_bundle(bundle), device, std::move(golden)) {}
+
+Recorder::Recorder(std::shared_ptr<const runtime::Bundle> bundle, const DeviceFlags& device,
+                   fs::path golden)
+    : bundle_(std::move(bundle)),
       context_(open_device(bundle_, device)),
       golden_(std::move(golden)) {}
+
+GoldenNumerics Recorder::numerics() const {
+  return {manifest().numerics, manifest().profile, manifest().half};
+}
 
 std::string Recorder::relative(const fs::path& file) const {
   return (folder_of(file) / file.filename()).lexically_relative(folder_of(golden_)).string();
@@ -66,15 +71,30 @@ Recording Recorder::record(const std::string& name, const Request& request,
     summary.inputs[input_name] = {to_string(input.tensor.type()), sha256_hex(input.tensor.bytes()),
                                   input.file.empty() ? "" : relative(input.file)};
   }
-  for (const NamedTensor& output : outputs) summary.outputs[output.name] = summarize(output.tensor);
-  return {std::move(summary), std::move(outputs)};
+  const std::vector<OutputSpec>& specs = context_.variant().outputs;
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const GoldenOutput output = summarize(outputs[i].tensor);
+    if (specs[i].tap) {
+      summary.taps.push_back({specs[i].name, output.type, output.hash});
+    } else {
+      summary.outputs[specs[i].name] = output;
+    }
+  }
+  return {std::move(summary), std::move(outputs), order_of_computation(specs)};
 }
 
-void Recorder::keep_tensors(Recording& recording) const {
-  GoldenCase& summary = recording.summary;
-  summary.tensors =
-      cat(golden_.stem().string(), '.', file_name_of(summary.name), ".outputs.safetensors");
-  write_safetensors(resolve(summary.tensors), recording.outputs);
+Recorder* Recorder::witness() {
+  for (const auto& [target, file] : manifest().code) {
+    if (witness_ != nullptr) break;
+    if (is_gpu_target(target) || target == placement().target) continue;
+    try {
+      const DeviceFlags device{.device = "cpu", .cpu_isa = target};
+      witness_ = std::make_unique<Recorder>(bundle_, device, golden_);
+    } catch (const Error& error) {
+      log(Level::Detail, cat("cannot compare with ", target, ": ", error.what()));
+    }
+  }
+  return witness_.get();
 }
 
 }  // namespace detc::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,22 +13,28 @@ namespace detc::cli {
 /// A case as it came out just now.
 struct Recording {
   GoldenCase summary;
+  /// With the taps.
   std::vector<NamedTensor> outputs;
+  /// The names of the outputs and taps in order of computation. Empty for a bundle without taps.
+  std::vector<std::string> order;
 };
 
 /// Runs a bundle, and describes its runs as the cases of one golden file.
 class Recorder {
  public:
   Recorder(const std::string& bundle, const DeviceFlags& device, std::filesystem::path golden);
+  Recorder(std::shared_ptr<const runtime::Bundle> bundle, const DeviceFlags& device,
+           std::filesystem::path golden);
 
   const Manifest& manifest() const { return bundle_->manifest(); }
+  GoldenNumerics numerics() const;
   const runtime::Placement& placement() const { return context_.placement(); }
   /// Where a path in the golden file leads.
   std::filesystem::path resolve(const std::string& path) const { return folder() / path; }
 
   Recording record(const std::string& name, const Request& request, std::optional<uint64_t> seed);
-  /// Writes the whole outputs beside the golden file, and names that file in the summary.
-  void keep_tensors(Recording& recording) const;
+  /// The same bundle with other code, on the CPU. Null if it has none that this machine can run.
+  Recorder* witness();
 
  private:
   std::filesystem::path folder() const { return golden_.parent_path(); }
@@ -36,6 +43,7 @@ class Recorder {
   std::shared_ptr<const runtime::Bundle> bundle_;
   runtime::Context context_;
   std::filesystem::path golden_;
+  std::unique_ptr<Recorder> witness_;
 };
 
 }  // namespace detc::cli

@@ -1,6 +1,7 @@
 #include "golden/report.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "common/format.h"
 #include "support/text.h"
@@ -8,18 +9,27 @@
 namespace detc::cli {
 namespace {
 
-/// Lines that each start with `indent`.
+/// As `quote` shows it, in valid UTF-8 and with nothing hidden, but with quotes left as they are.
+std::string printable(const std::string& text) {
+  const std::string quoted = quote(text);
+  std::string result;
+  for (size_t i = 1; i + 1 < quoted.size(); ++i) {
+    if (quoted[i] == '\\' && (quoted[i + 1] == '"' || quoted[i + 1] == '\\')) ++i;
+    result += quoted[i];
+  }
+  return result;
+}
+
+/// Printable lines that each start with `indent`.
 std::string details(const Verdict& verdict, std::string_view indent) {
-  std::vector<std::string> lines = verdict.failures;
+  std::vector<std::string> entries = verdict.failures;
   for (const std::string& change : verdict.changes) {
-    lines.push_back(cat(verdict.passed() ? "changed, with no effect: " : "changed: ", change));
+    entries.push_back(cat(verdict.passed() ? "changed, with no effect: " : "changed: ", change));
   }
+  if (!verdict.location.empty()) entries.push_back(verdict.location);
   std::string text;
-  for (const std::string& line : lines) {
-    text += indent;
-    for (const char letter : line) text += letter == '\n' ? cat(letter, indent) : cat(letter);
-    text += '\n';
-  }
+  std::istringstream lines(join(entries, "\n"));
+  for (std::string line; std::getline(lines, line);) text += cat(indent, printable(line), '\n');
   return text;
 }
 
@@ -27,22 +37,11 @@ std::string summary(const Report& report) {
   const int64_t failures = report.failures();
   const std::string cases = counted(report.verdicts.size(), "case");
   return cat(failures == 0 ? cat(cases, " passed") : cat(failures, " of ", cases, " failed"),
-             " on ", report.device);
+             " on ", printable(report.device));
 }
 
-/// A user's text on one line, in valid UTF-8.
-std::string printable(const std::string& text) {
-  const std::string quoted = quote(text);
-  const bool only_quotes_escaped = quoted.size() == text.size() + 2 +
-                                                        std::ranges::count(text, '"') +
-                                                        std::ranges::count(text, '\\');
-  return only_quotes_escaped ? text : quoted.substr(1, quoted.size() - 2);
-}
-
-/// XML 1.0 cannot hold most control characters, even as references.
-std::string xml(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\n'; }, '?');
-  return with_references(text, "&<>\"");
+std::string xml(const std::string& printable_text) {
+  return with_references(printable_text, "&<>\"");
 }
 
 std::string markdown_text(const std::string& text) {
@@ -61,7 +60,7 @@ std::string Report::text() const {
     text += cat(verdict.passed() ? "ok    " : "FAIL  ", quote(verdict.name), '\n',
                 details(verdict, "      "));
   }
-  return cat(text, golden, ": ", summary(*this), '\n');
+  return cat(text, printable(golden), ": ", summary(*this), '\n');
 }
 
 std::string Report::junit() const {
@@ -70,19 +69,21 @@ std::string Report::junit() const {
   std::string text =
       cat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites ", counts,
           ">\n  <testsuite name=\"", suite, "\" ", counts, " errors=\"0\" skipped=\"0\">\n",
-          "    <properties><property name=\"device\" value=\"", xml(device), "\"/></properties>\n");
+          "    <properties><property name=\"device\" value=\"", xml(printable(device)),
+          "\"/></properties>\n");
   for (const Verdict& verdict : verdicts) {
     text +=
         cat("    <testcase classname=\"", suite, "\" name=\"", xml(printable(verdict.name)), '"');
-    text += verdict.passed() ? "/>\n"
-                             : cat(">\n      <failure message=\"", xml(verdict.failures[0]), "\">",
-                                   xml(details(verdict, "")), "</failure>\n    </testcase>\n");
+    text += verdict.passed()
+                ? "/>\n"
+                : cat(">\n      <failure message=\"", xml(printable(verdict.failures[0])), "\">",
+                      xml(details(verdict, "")), "</failure>\n    </testcase>\n");
   }
   return text + "  </testsuite>\n</testsuites>\n";
 }
 
 std::string Report::markdown() const {
-  std::string text = cat("### ", markdown_text(golden), "\n\n", summary(*this),
+  std::string text = cat("### ", markdown_text(golden), "\n\n", markdown_text(summary(*this)),
                          ".\n\n| Case | Result |\n|---|---|\n");
   for (const Verdict& verdict : verdicts) {
     text +=

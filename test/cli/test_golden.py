@@ -1,6 +1,8 @@
 import hashlib
 import json
+import resource
 import shutil
+import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,6 +15,7 @@ pytest_plugins = ["user"]
 
 RECORD = "golden record bundle -o golden.json"
 CHECK = "golden check bundle golden.json"
+KEPT = "golden.default.outputs.safetensors"
 
 
 def change_weights(user):
@@ -130,6 +133,17 @@ def test_other_dims_or_numerics_fail(user):
     assert user.read("golden.json") == golden
 
 
+def test_the_profile_and_half_are_recorded(user):
+    user.compile("--numerics sm80 --half bf16")
+    user(f"{RECORD} --random-inputs 1 --device cpu")
+    golden = user.read("golden.json")
+    assert (golden["profile"], golden["half"]) == ("sm80", "bf16")
+    user.compile("--numerics sm80")
+    assert "--half bf16" in user(CHECK, status=1)
+    user(f"{CHECK} --update")
+    assert "half" not in user.read("golden.json")
+
+
 def test_full_tensors_add_detail_but_decide_nothing(user):
     user.compile()
     user(f"{RECORD} -i in.safetensors --full --case ../é")
@@ -185,6 +199,89 @@ def test_a_damaged_golden_is_refused(user, old, new, cause):
     user(f"{RECORD} --random-inputs 1")
     Path("golden.json").write_text(Path("golden.json").read_text().replace(old, new))
     user.refused(CHECK, saying=["golden.json", cause])
+
+
+def test_pointers_of_git_lfs(user):
+    pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
+    user.compile()
+    user(f"{RECORD} -i in.safetensors --full")
+    Path(KEPT).write_text(pointer)
+    user(CHECK)
+    assert not user.messages
+    user.save("in.safetensors", x=inputs()["x"] + 1, n=np.array([7, 8]))
+    assert "the sample at" in user(CHECK, status=1)
+    assert user.messages.count("Git LFS pointer") == 1
+    for name in ("in.safetensors", "golden.json"):
+        Path(name).write_text(pointer)
+        user.refused(CHECK, saying=[name, "Git LFS pointer"])
+
+
+@pytest.mark.parametrize("command", [f"{RECORD} -i in.safetensors", f"{CHECK} --update"])
+@pytest.mark.parametrize("limit", [100, 600], ids=["in the tensors", "in the golden"])
+@pytest.mark.parametrize("at_limit", [signal.SIG_IGN, signal.SIG_DFL], ids=["full", "killed"])
+def test_a_write_that_is_cut_short_loses_nothing(user, command, limit, at_limit):
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, at_limit)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    user.compile()
+    user(f"{RECORD} -i in.safetensors --full")
+    assert 100 < Path(KEPT).stat().st_size < 600 < Path("golden.json").stat().st_size
+    change_weights(user)
+    before = user.files()
+    process = user.start(command, preexec_fn=limit_files)
+    process.communicate()
+    assert process.returncode in (3, -signal.SIGXFSZ)
+    assert before.items() <= user.files().items()
+    assert process.returncode != 3 or user.files() == before
+    assert "2 of 12 elements differ" in user(CHECK, status=1)
+    user(command)
+    assert not list(Path().glob("*.new"))
+
+
+def test_tensors_that_a_kill_left_staged_are_found(user):
+    user.compile()
+    user(f"{RECORD} -i in.safetensors --full")
+    old = Path(KEPT).read_bytes()
+    change_weights(user)
+    user(f"{CHECK} --update")
+    Path(KEPT).rename(f"{KEPT}.new")
+    Path(KEPT).write_bytes(old)
+
+    user.save("w.safetensors", w=W)
+    user.compile()
+    assert "first at [0,5]: 31, expected 61" in user(CHECK, status=1)
+    user(f"{RECORD} --random-inputs 1 --case other")
+    assert user.load(KEPT)["y"][0, 5] == 61
+
+
+def test_cases_recorded_side_by_side_are_all_kept(user):
+    user.compile()
+    processes = [user.start(f"{RECORD} --random-inputs {i} --case {i}") for i in range(6)]
+    for process in processes:
+        process.communicate()
+    assert "6 cases passed" in user(CHECK)
+
+
+def test_any_name_gives_a_file_and_a_readable_report(user):
+    name = "\x1b[2J\x9b\uffff/" * 20
+    user.compile()
+    user(f"{RECORD} -i in.safetensors --full --case", name)
+    golden = user.read("golden.json")
+    assert Path(golden["cases"][0]["tensors"]).is_file()
+    golden["cases"][0]["outputs"]["y"]["type"] = "\x1b[2J\r<b>"
+    user.write("golden.json", golden)
+    results = user(f"{CHECK} --junit report.xml --markdown report.md", status=1)
+    for text in (results, Path("report.md").read_text()):
+        assert text.replace("\n", "").isprintable()
+    assert "<b>" in ElementTree.parse("report.xml").find(".//failure").text
+
+
+def test_a_report_never_replaces_the_golden(user):
+    user.compile()
+    user(f"{RECORD} --random-inputs 1")
+    user.refused(f"{CHECK} --junit ./golden.json", saying=["would replace the golden"])
 
 
 def test_record_replaces_no_other_kind_of_file(user):
