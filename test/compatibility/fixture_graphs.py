@@ -1,0 +1,209 @@
+"""The graphs of the compatibility fixtures."""
+
+import json
+
+FLOATS = ("f16", "bf16", "f32", "f64")
+ROWS, COLUMNS = 4, 12
+# Long enough for every level of the fixed orders of addition.
+LONG = 9001
+
+
+class Graph:
+    """Every node is an output."""
+
+    def __init__(self, **header):
+        self.header = header
+        self.lists = {"inputs": [], "constants": [], "nodes": [], "outputs": []}
+
+    def input(self, name, dtype, shape, bounds=None):
+        entry = {"name": name, "dtype": dtype, "shape": shape}
+        self.lists["inputs"].append(entry | ({"range": bounds} if bounds else {}))
+        return name
+
+    def constant(self, name, **fields):
+        self.lists["constants"].append({"name": name, **fields})
+        return name
+
+    def node(self, op, *inputs, name=None, alias=None, **attributes):
+        name = name or op
+        self.lists["nodes"].append({"name": name, "op": op, "inputs": inputs, **attributes})
+        for result in name if isinstance(name, list) else [name]:
+            self.lists["outputs"].append({"name": result, "alias": alias} if alias else result)
+        return name
+
+    def each(self, ops, *inputs, **attributes):
+        for op in ops.split():
+            self.node(op, *inputs, **attributes)
+
+    def text(self):
+        """An entry per line."""
+        fields = [f'  "{key}": {json.dumps(value)}' for key, value in self.header.items()]
+        for key, entries in self.lists.items():
+            lines = ",\n".join(f"    {json.dumps(entry)}" for entry in entries)
+            fields += [f'  "{key}": [\n{lines}\n  ]'] if entries else []
+        return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def usual_range(dtype):
+    return {"bool": None, "u8": [0, 12]}.get(dtype, [-4, 4] if dtype in FLOATS else [-9, 9])
+
+
+def edge_values(dtype):
+    """Two rows, whose columns pair the values at which targets like to differ."""
+    if dtype == "bool":
+        return [False, True] * 6, [False, False, True, True] * 3
+    if dtype in FLOATS:
+        tiny, huge = {"f16": (6e-8, 65504), "f64": (5e-324, 1e308)}.get(dtype, (1e-40, 3e38))
+        return (
+            ["nan", "inf", "-inf", 0.0, -0.0, tiny, huge, -1, 2.5, -0.5, 1, 1000],
+            [1, "inf", 0.0, -0.0, 0.0, 0.5, huge, "-inf", "nan", tiny, "nan", 0.0],
+        )
+    bits = int(dtype[1:])
+    low, high = (0, 2**bits - 1) if dtype[0] == "u" else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    ones = high if dtype[0] == "u" else -1
+    return (
+        [low, low, high, high, 0, 7, ones, 1, ones, 3, 100, 0],
+        [ones, 1, high, 0, 0, 0, bits, bits - 1, ones, 40, 7, ones],
+    )
+
+
+def add_operands(g, dtype):
+    """`x` and `y` are the random `a` and `b`, each with a last row of edge values."""
+    for name, drawn, edges in zip("xy", "ab", edge_values(dtype), strict=True):
+        g.input(drawn, dtype, [ROWS - 1, COLUMNS], usual_range(dtype))
+        g.constant(f"{name}_edges", dtype=dtype, value=[edges])
+        g.node("concat", drawn, f"{name}_edges", name=name, axis=0)
+    g.input("row", dtype, [COLUMNS], usual_range(dtype))
+    g.input("long", dtype, [2, LONG], usual_range(dtype))
+    g.input("image", dtype, [1, 2, 5, 5], usual_range(dtype))
+    g.input("mask", "bool", [ROWS, COLUMNS])
+    # Indices repeat, and pass both ends.
+    g.input("ids", "i32", [ROWS], [-1, 4])
+    g.input("picks", "i64", [ROWS, 5], [-14, 14])
+    g.input("start", "i32", [], [1, 12])
+
+
+def add_elementwise(g, dtype):
+    g.each("minimum maximum eq ne lt le gt ge", "x", "y")
+    g.node("clamp", "x", "y", "row")
+    g.node("select", "mask", "x", "y")
+    for other in ("bool", "u16", "i32", "f16", "bf16", "f32"):
+        g.node("convert", "x", name=f"to_{other}", dtype=other)
+    if dtype not in FLOATS:
+        g.each("and or xor", "x", "y")
+        g.node("not", "x")
+    if dtype == "bool":
+        g.node("bitcast", "x", dtype="bool")
+        return
+    g.each("neg abs sign relu", "x")
+    g.each("add sub mul div rem pow", "x", "y")
+    g.node("fma", "x", "y", "row")
+    g.node("bitcast", "x", dtype="i8" if dtype == "u8" else "u" + dtype.lstrip("bfi"))
+    if dtype in FLOATS:
+        g.each("floor ceil trunc round is_finite sqrt rsqrt exp expm1 log log1p", "x")
+        g.each("sin cos tanh sigmoid erf silu gelu", "x")
+        g.node("gelu", "x", name="gelu_tanh", approximate=True)
+    else:
+        g.each("shl shr", "x", "y")
+
+
+def add_views(g, dtype):
+    g.node("reshape", "x", shape=[-1, 8])
+    g.node("transpose", "x", perm=[1, 0])
+    g.node("broadcast", "row", shape=[COLUMNS, 2], dims=[0])
+    g.node("slice", "x", start=[1, 0], stop=[4, 11], step=[2, 3])
+    g.node("pad", "x", dtype == "bool" or 1, low=[1, -2], high=[0, 1], interior=[0, 1])
+    g.node("reverse", "x", axes=[0, 1])
+    if dtype != "bool":
+        g.node("iota", dtype=dtype, shape=[2, 5], axis=1)
+
+
+def add_indexing(g, dtype):
+    g.node("take", "x", "ids")
+    g.node("take_along_axis", "x", "picks", axis=1)
+    g.node("dynamic_slice", "x", "start", "start", sizes=[2, 5])
+    g.node("dynamic_update_slice", "x", "dynamic_slice", "start", "start")
+    rows = {"offset_dims": [1], "collapsed_slice_dims": [0], "start_index_map": [0]}
+    g.node("gather", "x", "ids", index_vector_dim=1, slice_sizes=[1, 7], **rows)
+    rows = {"update_window_dims": [1], "inserted_window_dims": [0], "index_vector_dim": 1}
+    rows["scatter_dims_to_operand_dims"] = [0]
+    for combine in ("set", "max" if dtype == "bool" else "mul"):
+        g.node("scatter", "x", "ids", "y", name=f"scatter_{combine}", combine=combine, **rows)
+    g.each("segment_min segment_max", "x", "ids", num_segments=3)
+    if dtype != "bool":
+        g.node("segment_sum", "x", "ids", num_segments=3)
+
+
+def add_along_axes(g, dtype):
+    g.each("reduce_min reduce_max", "x", axes=[0])
+    g.each("argmin argmax cummin cummax", "x", axis=1)
+    g.node("sort", "x", "y", name=["sort", "sort_payload"])
+    g.node("argsort", "x", descending=True)
+    g.node("top_k", "x", name=["top_k", "top_k_indices"], k=3)
+    combine = "max" if dtype == "bool" else "add"
+    window = {"window": [2, 3], "strides": [2, 2], "padding": [[0, 0], [1, 1]]}
+    g.node("reduce_window", "x", combine=combine, **window)
+    if dtype == "bool":
+        g.each("any all", "x", axes=[0])
+        return
+    g.node("sum", "long", axes=[1])
+    g.node("prod", "x", axes=[1])
+    g.node("cumsum", "long", axis=1)
+    g.node("cumprod", "x", axis=1, reverse=True, exclusive=True)
+    if dtype in FLOATS:
+        g.each("mean var", "long", axes=[1])
+        g.node("std", "x", axes=[0], correction=1)
+        g.each("softmax log_softmax", "x")
+        g.node("layer_norm", "x", "row", "row")
+        g.node("rms_norm", "x", "row")
+
+
+def add_products(g, dtype):
+    """Needs the operands `x`, `long` and `image`."""
+    g.input("matrix", dtype, [COLUMNS, 5], usual_range(dtype))
+    g.input("filters", dtype, [3, 2, 2, 2], usual_range(dtype))
+    g.node("matmul", "x", "matrix")
+    g.node("dot", "long", "long", lhs_contracting=[1], rhs_contracting=[1])
+    g.node("conv", "image", "filters", strides=[1, 2], padding=[[1, 0], [0, 1]])
+
+
+def every_op(dtype):
+    g = Graph(name=f"every op on {dtype}")
+    for add in (add_operands, add_elementwise, add_views, add_indexing, add_along_axes):
+        add(g, dtype)
+    if dtype != "bool":
+        add_products(g, dtype)
+    if dtype == "f32":
+        g.node("any", "mask", axes=[0])
+        g.node("all", "mask", axes=[0])
+        g.each("and or xor shl shr", "picks", 3)
+        g.node("not", "mask")
+        g.node("rng_bits", "ids", "start", shape=[5])
+        g.node("rng_uniform", "ids", shape=[5], subsequence=1)
+        g.node("rng_normal", "start", shape=[9], subsequence=2**63)
+    return g
+
+
+def products(dtype):
+    """The ops that a profile or --half defines."""
+    g = Graph(name=f"products on {dtype}")
+    add_operands(g, dtype)
+    add_products(g, dtype)
+    return g
+
+
+def decoder_step():
+    """Named dimensions, a file of weights, an alias, and work for several streams."""
+    g = Graph(name="decoder step", dims={"batch": 1})
+    g.input("x", "f32", ["batch", 8])
+    g.input("cache", "f32", [4, 8])
+    g.input("position", "i32", [], [0, 4])
+    g.constant("w", file="w.npy")
+    g.node("matmul", "x", "w", name="product")
+    g.lists["outputs"].remove("product")
+    g.node("relu", "product", name="h")
+    g.node("dynamic_update_slice", "cache", "h", "position", 0, name="cache_out", alias="cache")
+    for subsequence in (1, 2):
+        draw = {"shape": [16], "subsequence": subsequence}
+        g.node("rng_uniform", "position", name=f"draw_{subsequence}", **draw)
+    return g

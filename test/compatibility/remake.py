@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""Makes compatibility fixtures anew, with the detc command given.
+
+A fixture is a folder with a graph, its golden file, and perhaps its bundle. One that a release has
+shipped is final: what comes later gets a fixture of its own.
+"""
+
+import argparse
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from fixture_graphs import Graph, decoder_step, every_op
+
+ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
+WEIGHTS = np.arange(-32, 32, dtype="f4").reshape(8, 8) / 7
+
+
+@dataclass
+class Fixture:
+    graph: Graph
+    bundled: bool = False
+    compile_flags: str = ""
+    # The flags that record each case.
+    cases: tuple[str, ...] = ("--random-inputs 1",)
+
+
+FIXTURES = {
+    "f32": Fixture(every_op("f32"), bundled=True),
+    **{
+        dtype: Fixture(every_op(dtype))
+        for dtype in ["f16", "bf16", "f64", "i32", "i64", "u8", "bool"]
+    },
+    "variants": Fixture(
+        decoder_step(),
+        bundled=True,
+        compile_flags="--dim batch=1,3 --tap product",
+        cases=tuple(f"--random-inputs {n} --dim batch={n} --case batch-{n}" for n in (1, 3)),
+    ),
+    # Made by the first release, and only when it is named.
+    "release-0.1.0": Fixture(decoder_step(), bundled=True, cases=("--random-inputs 1 --full",)),
+}
+
+
+def remake(detc, folder, fixture):
+    def run(line):
+        subprocess.run([detc, *line.split()], cwd=folder, check=True)
+
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    (folder / "graph.json").write_text(fixture.graph.text())
+    if "w.npy" in fixture.graph.text():
+        np.save(folder / "w.npy", WEIGHTS)
+    targets = ALL_TARGETS if fixture.bundled else "--target host"
+    run(f"compile graph.json -o bundle {targets} {fixture.compile_flags}")
+    for flags in fixture.cases:
+        run(f"golden record bundle --device cpu -o golden.json {flags}")
+    if not fixture.bundled:
+        shutil.rmtree(folder / "bundle")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("detc", type=Path)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(FIXTURES)}")
+    arguments = parser.parse_args()
+    for name in arguments.names or [name for name in FIXTURES if not name.startswith("release")]:
+        remake(arguments.detc.resolve(), Path(__file__).parent / name, FIXTURES[name])
+
+
+if __name__ == "__main__":
+    main()

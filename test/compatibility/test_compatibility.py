@@ -1,0 +1,129 @@
+"""Every version runs the committed bundles, and computes the committed goldens anew."""
+
+import hashlib
+import json
+import platform
+import shutil
+from pathlib import Path
+
+import pytest
+import safetensors
+
+from conftest import BUILD, ROOT, detc, execute
+
+FIXTURES = sorted(golden.parent for golden in Path(__file__).parent.glob("*/golden.json"))
+BUNDLED = [folder for folder in FIXTURES if (folder / "bundle").exists()]
+AARCH64_RUNNER = BUILD / "test/runtime/aarch64/run_bundle"
+
+
+def each(folders):
+    return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.name)
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def cpu_targets():
+    """Those that this machine can run."""
+    if platform.machine() == "aarch64":
+        return ["aarch64"]
+    has_v4 = "avx512vl" in Path("/proc/cpuinfo").read_text()
+    return ["x86-64-v3", "x86-64-v4"] if has_v4 else ["x86-64-v3"]
+
+
+def numerics_flags(golden):
+    return [
+        "--numerics",
+        golden["profile"],
+        *(["--half", golden["half"]] if "half" in golden else []),
+    ]
+
+
+def dim_flags(case):
+    return [f"--dim={name}={size}" for name, size in case["dims"].items()]
+
+
+def check(bundle, folder, *flags):
+    assert "changed" not in detc("golden", "check", bundle, folder / "golden.json", *flags)
+
+
+def assert_outputs_are_recorded(path, case):
+    tensors = safetensors.deserialize(path.read_bytes())
+    hashes = {name: hashlib.sha256(tensor["data"]).hexdigest() for name, tensor in tensors}
+    assert hashes == {name: output["sha256"] for name, output in case["outputs"].items()}
+
+
+@pytest.fixture(autouse=True)
+def gpu_of_the_profile(request, monkeypatch):
+    """Gives the GPU target for the fixture's profile, and makes the stand-in driver such a GPU."""
+    if "folder" not in request.fixturenames:
+        return None
+    profile = read(request.getfixturevalue("folder") / "golden.json")["profile"]
+    capability = "80" if profile == "portable" else profile.removeprefix("sm")
+    monkeypatch.setenv("CUDASIM_COMPUTE_CAPABILITY", capability)
+    return f"sm_{capability}"
+
+
+@each(BUNDLED)
+def test_the_bundle_verifies_and_matches(folder):
+    detc("verify", folder / "bundle")
+    check(folder / "bundle", folder, "--device", "cuda")
+    for target in cpu_targets():
+        check(folder / "bundle", folder, "--cpu-isa", target)
+
+
+@each(BUNDLED)
+def test_the_bundle_matches_on_aarch64(folder, tmp_path):
+    if not (AARCH64_RUNNER.exists() and shutil.which("qemu-aarch64")):
+        pytest.skip("the test runtime_aarch64 has not built its runner")
+    first_variant = read(folder / "bundle/manifest.json")["variants"][0]["dims"]
+    case = next(c for c in read(folder / "golden.json")["cases"] if c["dims"] == first_variant)
+    out = tmp_path / "out.safetensors"
+    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+    execute(*qemu, AARCH64_RUNNER, folder / "bundle", case["seed"], out)
+    taps = {tap["name"]: tap for tap in case.get("taps", [])}
+    assert_outputs_are_recorded(out, {"outputs": case["outputs"] | taps})
+
+
+@each(FIXTURES)
+def test_a_new_bundle_matches(folder, tmp_path, gpu_of_the_profile):
+    golden = read(folder / "golden.json")
+    dims = [",".join(f"{n}={size}" for n, size in c["dims"].items()) for c in golden["cases"]]
+    flags = [f"--variant={each}" for each in dims if each] + numerics_flags(golden)
+    targets = ["--target", "host", "--target", gpu_of_the_profile]
+    detc("compile", folder / "graph.json", "-o", tmp_path / "bundle", *targets, *flags)
+    for device in ("cpu", "cuda"):
+        check(tmp_path / "bundle", folder, "--device", device)
+
+
+@each(FIXTURES)
+def test_the_interpreter_matches(folder, tmp_path):
+    golden = read(folder / "golden.json")
+    out = tmp_path / "out.safetensors"
+    for case in golden["cases"]:
+        flags = ["--random-inputs", case["seed"], *dim_flags(case), *numerics_flags(golden)]
+        detc("eval", folder / "graph.json", "-o", out, *flags)
+        assert_outputs_are_recorded(out, case)
+
+
+def test_the_bundles_use_all_of_the_format():
+    assert {"f32", "variants", "release-0.1.0"} <= {folder.name for folder in BUNDLED}
+    manifest = read(Path(__file__).parent / "variants/bundle/manifest.json")
+    assert manifest["format"] == 1
+    assert set(manifest["code"]) == {"sm_80", "x86-64-v3", "x86-64-v4", "aarch64"}
+    assert manifest["weight_hashes"]
+    assert len(manifest["variants"]) > 1
+    for variant in manifest["variants"]:
+        assert any("alias" in output for output in variant["outputs"])
+        assert any("tap" in output for output in variant["outputs"])
+        assert variant["targets"]["sm_80"]["streams"] > 1
+    plan = read(Path(__file__).parent / "f32/bundle/manifest.json")["variants"][0]["targets"]
+    assert any(launch["waits"] for launch in plan["sm_80"]["launches"])
+
+
+def test_the_fixtures_name_no_machine():
+    for path in (path for folder in FIXTURES for path in folder.rglob("*") if path.is_file()):
+        contents = path.read_bytes()
+        for place in (str(ROOT), "/tmp/", "/home/", "/usr/"):
+            assert place.encode() not in contents, path
