@@ -49,7 +49,7 @@ Json variant_json(const Variant& variant) {
     Json& input = result["inputs"].emplace_back(tensor_json(name, type));
     if (range) input["range"] = Json::array({bound_json(range->low), bound_json(range->high)});
   }
-  for (const auto& [name, type, alias] : variant.outputs) {
+  for (const auto& [name, type, alias, tap, step] : variant.outputs) {
     Json& output = result["outputs"].emplace_back(tensor_json(name, type));
     if (alias) output["alias"] = *alias;
   }

@@ -18,7 +18,7 @@ std::string signature_text(const Variant& variant) {
         {"input", quote(name), cat(type),
          range ? cat("in [", number_text(range->low), ", ", number_text(range->high), ')') : ""});
   }
-  for (const auto& [name, type, alias] : variant.outputs) {
+  for (const auto& [name, type, alias, tap, step] : variant.outputs) {
     rows.push_back(
         {"output", quote(name), cat(type), alias ? cat("alias of ", quote(*alias)) : ""});
   }
