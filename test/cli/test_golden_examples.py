@@ -40,8 +40,9 @@ def test_the_github_actions_step(user, repository, monkeypatch):
     assert "<failure" in Path("goldens.xml").read_text()
 
 
-def test_the_ctest_project(user, repository, tmp_path):
-    execute("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+def test_the_ctest_project(user, repository, tmp_path, monkeypatch):
+    execute("cmake", "--install", BUILD, "--component", "runtime", "--prefix", tmp_path / "prefix")
+    monkeypatch.setenv("PATH", str(BUILD), prepend=":")
     Path("CMakeLists.txt").write_text(example("cmake"))
     execute("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}")
     ctest = ["ctest", "--test-dir", "build", "--output-on-failure", "--no-tests=error"]
