@@ -4,6 +4,7 @@
 
 #include "frontend/elementary/host.h"
 #include "frontend/interpreter/arithmetic.h"
+#include "frontend/interpreter/attention.h"
 #include "frontend/interpreter/heroes.h"
 #include "frontend/interpreter/views.h"
 #include "frontend/ir/scalar.h"
@@ -75,6 +76,7 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
   if (node.op == Op::Philox) return evaluate_philox(node, operands);
   if (is_elementwise(node.op)) return evaluate_elementwise(node, operands);
   if (is_view(node.op)) return interpreter::evaluate_view(node, operands);
+  if (node.op == Op::Attention) return interpreter::evaluate_attention(node, operands);
   return interpreter::evaluate_hero(node, operands);
 }
 

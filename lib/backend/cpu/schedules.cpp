@@ -21,6 +21,7 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
     case Hero::Dot: return schedule_dot(kernel, target);
     case Hero::Other: break;
   }
+  if (kernel.node.op == Op::Attention) return schedule_attention(kernel, target);
   if (kernel.node.op == Op::Scan) return schedule_scan(kernel, target);
   if (kernel.node.op == Op::ArgSort) return schedule_sort(kernel);
   if (kernel.node.op == Op::TopK) return schedule_top_k(kernel);

@@ -19,6 +19,7 @@ bool can_batch_rows(const Kernel& kernel);
 Schedule schedule_batched_rows(const Kernel& kernel, const Target& target);
 Schedule schedule_scan(const Kernel& kernel, const Target& target);
 Schedule schedule_dot(const Kernel& kernel, const Target& target);
+Schedule schedule_attention(const Kernel& kernel, const Target& target);
 Schedule schedule_row_scatter(const Kernel& kernel, const Target& target);
 
 }  // namespace detc::cpu

@@ -21,6 +21,7 @@ Schedule schedule(const Kernel& kernel) {
                                                 : schedule_tiled_dot(kernel);
     case Hero::Other: break;
   }
+  if (kernel.node.op == Op::Attention) return schedule_attention(kernel);
   if (kernel.node.op == Op::Scan) return schedule_scan(kernel);
   if (kernel.node.op == Op::ArgSort) return schedule_sort(kernel);
   if (kernel.node.op == Op::TopK) return schedule_top_k(kernel);

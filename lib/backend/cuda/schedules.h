@@ -19,6 +19,7 @@ Schedule schedule_tiled_dot(const Kernel& kernel);
 /// For at most kThinDotRows rows, where no element of `b` is read twice.
 Schedule schedule_thin_dot(const Kernel& kernel);
 inline constexpr int64_t kThinDotRows = 4;
+Schedule schedule_attention(const Kernel& kernel);
 Schedule schedule_row_scatter(const Kernel& kernel);
 
 }  // namespace detc::cuda

@@ -1,20 +1,15 @@
 #include "frontend/lowering/op_table.h"
 
-#include <algorithm>
-
 #include "frontend/suggest.h"
 #include "support/error.h"
 
 namespace detc {
 namespace {
 
-/// Ops of the format that have no lowering yet.
-constexpr std::string_view kUnsupported[] = {"attention"};
-
 OpTable make_table() {
   OpTable table;
-  for (auto* family :
-       {elementwise_ops, view_ops, indexing_ops, reduction_ops, contraction_ops, random_ops}) {
+  for (auto* family : {elementwise_ops, view_ops, indexing_ops, reduction_ops, contraction_ops,
+                       attention_ops, random_ops}) {
     for (const OpSpec& spec : family()) table.emplace(spec.name, spec);
   }
   return table;
@@ -41,9 +36,6 @@ const OpTable& op_table() {
 
 const OpSpec& find_op(std::string_view name) {
   if (const auto found = op_table().find(name); found != op_table().end()) return found->second;
-  if (std::ranges::count(kUnsupported, name) > 0) {
-    fail("the op ", quote(name), " is not supported yet");
-  }
   fail("unknown op ", quote(name), suggest(name, keys_of(op_table())));
 }
 

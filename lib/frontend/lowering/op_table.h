@@ -95,6 +95,7 @@ std::vector<OpSpec> view_ops();
 std::vector<OpSpec> indexing_ops();
 std::vector<OpSpec> reduction_ops();
 std::vector<OpSpec> contraction_ops();
+std::vector<OpSpec> attention_ops();
 std::vector<OpSpec> random_ops();
 
 }  // namespace detc
