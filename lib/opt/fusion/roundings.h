@@ -1,0 +1,14 @@
+#pragma once
+
+#include "opt/fusion/fusion.h"
+
+namespace detc {
+
+/// Lets the kernel that writes an `f32` also write it as a half, where both are needed: by a
+/// residual connection, say, and by a dot.
+///
+///   before:  h = layer_norm(x);  r = convert(h, bf16)
+///   after:   one kernel, which stores h and r
+Program fuse_roundings(Program program);
+
+}  // namespace detc
