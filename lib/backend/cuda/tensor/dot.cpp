@@ -1,0 +1,299 @@
+#include "backend/cuda/tensor/dot.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "backend/analysis.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/tensor/async_copy.h"
+#include "backend/cuda/tensor/result_tile.h"
+#include "backend/cuda/tensor/tile_ring.h"
+#include "backend/elements.h"
+
+namespace detc::cuda {
+namespace {
+
+/// The side of the square that one `ldmatrix` loads, and the sums that a thread has of one `mma`.
+constexpr int kSquare = 16, kSums = 4;
+
+Reg zeros(int width) { return splat(constant(DType::F32, 0), width); }
+
+/// The neighbours in a row of the result that a thread finishes at once, if it has `share` in all.
+int epilogue_width(const Kernel& kernel, int64_t share) {
+  const int64_t widest = kAccessBytes / std::clamp(widest_access(kernel, kN), 2, 4);
+  const auto fair = int64_t(std::bit_floor(uint64_t(std::max<int64_t>(share, 1))));
+  return int(std::gcd(straight_run(kernel, kN), std::min(widest, fair)));
+}
+
+void run_epilogue(Frame& frame, Position position, Reg total) {
+  position[kN] = position[kN] + lanes(total.width());
+  Elements at(frame, position);
+  at.provide(product_of(frame.kernel()), total);
+  at.store_all();
+}
+
+Dims result_shape(const Kernel& kernel) {
+  return {kernel.extents[kBatch], kernel.extents[kM], kernel.extents[kN]};
+}
+
+/// Where a spread dot keeps one run's sum for an element of the result.
+Pointer run_sum(Frame& frame, const Index& run, const Index& element) {
+  return frame.address(frame.workspace().as(DType::F32),
+                       run * product(result_shape(frame.kernel())) + element);
+}
+
+/// The second step of a spread dot.
+Step join_runs(const Kernel& kernel) {
+  constexpr int kThreads = 128, kLoadsInFlight = 16;
+  const Dims shape = result_shape(kernel);
+  const int64_t runs = count_runs(kernel.extents);
+  const int width =
+      std::min(kSums, epilogue_width(kernel, product(shape) / (kMultiprocessors * kThreads)));
+  const int64_t vectors = product(shape) / width;
+  const auto emit = [=](Frame& frame) {
+    const Index wanted = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
+    frame.only_if({wanted, vectors}, [&] {
+      const Index element = frame.variable(frame.value(wanted), vectors) * width;
+      const Variable total(zeros(width));
+      const auto add = [&](const Index& first, int64_t count) {
+        for (int64_t i = 0; i < count; ++i) {
+          total.set(total.get() + load(run_sum(frame, first + i, element), width));
+        }
+      };
+      frame.loop(runs / kLoadsInFlight,
+                 [&](const Index& batch) { add(batch * kLoadsInFlight, kLoadsInFlight); });
+      add(runs - runs % kLoadsInFlight, runs % kLoadsInFlight);
+      run_epilogue(frame, unflatten(element, shape), total.get());
+    });
+  };
+  return {ceil_div(vectors, kThreads), emit, kThreads};
+}
+
+/// The first position of block `number`. Blocks go down a band of 8 rows of tiles before they move
+/// right, so that those which run together share their operands in the second-level cache.
+Position block_corner(Frame& frame, const TensorTiling& tiling, const Index& number) {
+  const Dims grid = tiling.grid(frame.kernel().extents);
+  const int64_t band = std::min<int64_t>(8, grid[kM]), last_band = grid[kM] % band;
+  const Index in_batch = number % (grid[kM] * grid[kN]);
+  const Index top = in_batch / (band * grid[kN]) * band, in_band = in_batch % (band * grid[kN]);
+  Index row = top + in_band % band, column = in_band / band;
+  if (last_band != 0) {
+    const Reg whole = frame.value(top) < grid[kM] - last_band;
+    const auto either = [&](const Index& a, const Index& b, int64_t extent) {
+      return frame.variable(select(whole, frame.value(a, DType::I32), frame.value(b, DType::I32)),
+                            extent);
+    };
+    row = either(row, top + in_band % last_band, grid[kM]);
+    column = either(column, in_band / last_band, grid[kN]);
+  }
+  return {number / (grid[kM] * grid[kN]), row * tiling.rows, column * tiling.columns, 0};
+}
+
+/// One block. Each warp sums a run at a time in `sums_`, by steps of one tile and slices of one
+/// `mma`. The first team adds all runs to its totals, and then every thread runs the epilogue.
+class TensorDot {
+ public:
+  TensorDot(Frame& frame, const TensorTiling& tiling, const DotOperand& a, const DotOperand& b)
+      : frame_(frame),
+        tiling_(tiling),
+        extents_(frame.kernel().extents),
+        half_(frame.kernel()[a.root].dtype),
+        steps_(tiling.steps(extents_)),
+        steps_per_run_(kChainRun / tiling.depth),
+        thread_(frame.variable(thread_number(), tiling.threads())),
+        first_run_(frame.task() % spread()),
+        place_{block_corner(frame, tiling, frame.task() / spread()), thread_ / tiling.team_size(),
+               thread_ % tiling.team_size(), [this](const Index& step) { return depth_of(step); }},
+        staging_(frame.allocate(DType::U8, tiling.staging_bytes(extents_, a, b))),
+        a_(frame, tiling, a, place_, staging_.as(half_)),
+        b_(frame, tiling, b, place_, staging_.as(half_) + tiling.ring_size(extents_, a)),
+        down_(tiling.warp_rows / kSquare),
+        across_(tiling.warp_columns / kMmaColumns) {
+    for (int i = 0; i < down_ * across_; ++i) {
+      sums_.emplace_back(zeros(kSums));
+      totals_.emplace_back(zeros(kSums));
+    }
+  }
+
+  void emit() {
+    for (int stage = 0; stage < tiling_.stages - 1; ++stage) {
+      a_.prime(stage);
+      b_.prime(stage);
+      commit_copies();
+    }
+    await_next_step();
+    for (const Reg& fragment : load_fragments(0, 0)) fragments_.emplace_back(fragment);
+    const Pointer exchange = frame_.allocate(DType::F32, tiling_.exchange_size());
+    frame_.loop(ceil_div(steps_, steps_per_run_), [&](const Index& round) {
+      const Reg first = frame_.value(round * steps_per_run_);
+      const Reg last = minimum(first + steps_per_run_, constant(first.dtype(), steps_));
+      for (const Variable& sum : sums_) sum.set(zeros(kSums));
+      frame_.loop(first, last, steps_, [&](const Index& step) { multiply(step); });
+      end_round(exchange);
+    });
+    finish();
+  }
+
+ private:
+  int64_t spread() const { return tiling_.spread ? count_runs(extents_) : 1; }
+
+  Index depth_of(const Index& step) const {
+    if (tiling_.teams == 1) return first_run_ * kChainRun + step * tiling_.depth;
+    return (step / steps_per_run_ * tiling_.teams + place_.team) * kChainRun +
+           step % steps_per_run_ * tiling_.depth;
+  }
+
+  /// Of the warp's share, in the block's.
+  Index warp_row() const {
+    return place_.member / kWarp / (tiling_.columns / tiling_.warp_columns) * tiling_.warp_rows;
+  }
+  Index warp_column() const {
+    return place_.member / kWarp % (tiling_.columns / tiling_.warp_columns) * tiling_.warp_columns;
+  }
+
+  /// The warp's squares of a, and then those of b.
+  std::vector<Reg> load_fragments(const Index& step, int slice) const {
+    std::vector<Reg> fragments;
+    for (int row = 0; row < tiling_.warp_rows; row += kSquare) {
+      fragments.push_back(a_.fragment(step, warp_row() + row, slice * kMmaDepth));
+    }
+    for (int column = 0; column < tiling_.warp_columns; column += kSquare) {
+      fragments.push_back(b_.fragment(step, warp_column() + column, slice * kMmaDepth));
+    }
+    return fragments;
+  }
+
+  void await_next_step() const {
+    wait_for_copies(tiling_.stages - 2);
+    block_barrier();
+  }
+
+  // Each slice is multiplied while the next is loaded. The barrier comes before the last, whose
+  // fragments are in registers by then, so that it also frees this step's slot.
+  void multiply(const Index& step) {
+    const int slices = tiling_.depth / kMmaDepth;
+    for (int slice = 0; slice < slices; ++slice) {
+      const bool last = slice == slices - 1;
+      if (last) {
+        commit_copies();
+        await_next_step();
+      }
+      const std::vector<Reg> next = last ? load_fragments(frame_.clamp(step + 1, steps_), 0)
+                                         : load_fragments(step, slice + 1);
+      multiply_fragments();
+      if (!last) {
+        a_.refill(step, slice, slices - 1);
+        b_.refill(step, slice, slices - 1);
+      }
+      for (size_t i = 0; i < next.size(); ++i) fragments_[i].set(next[i]);
+    }
+  }
+
+  // Back and forth, so that each `mma` shares an operand with the one before.
+  void multiply_fragments() {
+    for (int i = 0; i < down_; ++i) {
+      for (int turn = 0; turn < across_; ++turn) {
+        const int j = i % 2 == 0 ? turn : across_ - 1 - turn;
+        const Reg b = sub_lanes(fragments_[down_ + j / 2].get(), j % 2 * 2, 2);
+        const Variable& sum = sums_[i * across_ + j];
+        sum.set(mma(half_, fragments_[i].get(), b, sum.get()));
+      }
+    }
+  }
+
+  // Tensor cores never give -0, so neither the +0 that totals start from nor that of a team with no
+  // run left changes a bit.
+  void end_round(Pointer exchange) {
+    const int count = int(sums_.size());
+    const bool only_round = steps_ <= steps_per_run_;
+    for (int i = 0; i < count; ++i) {
+      totals_[i].set(only_round ? sums_[i].get() : totals_[i].get() + sums_[i].get());
+    }
+    if (tiling_.teams == 1) return;
+    const auto slot = [&](const Index& team, int i) {
+      return frame_.address(
+          exchange, (((team - 1) * count + i) * tiling_.team_size() + place_.member) * kSums);
+    };
+    frame_.only_if({place_.team - 1, tiling_.teams - 1}, [&] {
+      for (int i = 0; i < count; ++i) store(slot(place_.team, i), sums_[i].get());
+    });
+    block_barrier();
+    frame_.only_if({place_.team, 1}, [&] {
+      for (int team = 1; team < tiling_.teams; ++team) {
+        for (int i = 0; i < count; ++i) {
+          totals_[i].set(totals_[i].get() + load(slot(team, i), kSums));
+        }
+      }
+    });
+  }
+
+  void finish() {
+    // The result takes the place of the rings.
+    wait_for_copies(0);
+    block_barrier();
+    const ResultTile tile(frame_, staging_.as(DType::F32), tiling_.columns);
+    frame_.only_if({place_.team, 1}, [&] {
+      for (int i = 0; i < int(totals_.size()); ++i) {
+        tile.put(warp_row() + i / across_ * kMmaRows, warp_column() + i % across_ * kMmaColumns,
+                 place_.member % kWarp, totals_[i].get());
+      }
+    });
+    block_barrier();
+
+    const int64_t rows = std::min<int64_t>(tiling_.rows, extents_[kM]);
+    const int width = epilogue_width(frame_.kernel(), rows * tiling_.columns / tiling_.threads());
+    const int per_row = tiling_.columns / width;
+    const int64_t turns = ceil_div(rows * per_row, tiling_.threads());
+    // A short epilogue is unrolled, so that its loads overlap.
+    const int64_t unroll = cost_per_element(frame_.kernel()) <= 32 ? std::gcd(turns, 4) : 1;
+    frame_.loop(turns / unroll, [&](const Index& turn) {
+      for (int64_t i = 0; i < unroll; ++i) {
+        const Index vector = (turn * unroll + i) * tiling_.threads() + thread_;
+        const Index row = vector / per_row, column = vector % per_row * width;
+        frame_.only_if({row, rows}, [&] { hand_over(row, column, tile.get(row, column, width)); });
+      }
+    });
+  }
+
+  void hand_over(const Index& row, const Index& column, Reg total) {
+    const Position& corner = place_.corner;
+    const Position position = {corner[kBatch], corner[kM] + row, corner[kN] + column};
+    if (!tiling_.spread) return run_epilogue(frame_, position, total);
+    frame_.only_if({position[kM], extents_[kM]}, [&] {
+      frame_.only_if({position[kN], extents_[kN]}, [&] {
+        store(run_sum(frame_, first_run_, flatten(position, result_shape(frame_.kernel()))), total);
+      });
+    });
+  }
+
+  Frame& frame_;
+  const TensorTiling& tiling_;
+  const Dims& extents_;
+  const DType half_;
+  const int64_t steps_, steps_per_run_;
+  const Index thread_, first_run_;
+  const TileRing::Place place_;
+  const Pointer staging_;
+  const TileRing a_, b_;
+  /// The `mma` results in a warp's share.
+  const int down_, across_;
+  std::vector<Variable> sums_, totals_, fragments_;
+};
+
+}  // namespace
+
+Schedule schedule_tensor_dot(const Kernel& kernel) {
+  const DotOperand a(kernel, kM), b(kernel, kN);
+  const TensorTiling tiling = choose_tensor_tiling(kernel.extents, a, b);
+  const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, a, b).emit(); };
+  Schedule schedule{"tensor_dot", {{tiling.blocks(kernel.extents), emit, tiling.threads()}}};
+  if (tiling.spread) {
+    schedule.steps.push_back(join_runs(kernel));
+    schedule.workspace_bytes =
+        count_runs(kernel.extents) * product(result_shape(kernel)) * size_of(DType::F32);
+  }
+  return schedule;
+}
+
+}  // namespace detc::cuda

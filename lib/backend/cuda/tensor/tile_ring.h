@@ -1,0 +1,58 @@
+#pragma once
+
+#include "backend/cuda/tensor/mma.h"
+#include "backend/cuda/tensor/tiling.h"
+
+namespace detc::cuda {
+
+/// One operand's tiles on their way from global memory to one team's fragments, through a ring of
+/// slots in shared memory. Copies run `stages - 1` steps ahead, and each step is one of their
+/// groups. A computed tile is fetched two steps ahead, and waits one of them in registers.
+class TileRing {
+ public:
+  /// Where the team is in the dot.
+  struct Place {
+    Position corner;
+    Index team;
+    Index member;  ///< The thread's number in the team.
+    /// The depth at which a step's tile starts.
+    std::function<Index(const Index&)> depth_of;
+  };
+
+  /// `memory` has room for `tiling.ring_size` elements.
+  TileRing(Frame& frame, const TensorTiling& tiling, const DotOperand& operand, const Place& place,
+           Pointer memory);
+
+  /// Does what comes before the first step, for each `stage` below `stages - 1` in turn.
+  void prime(int stage) const;
+  /// Does one of the `parts` of a step's work for later steps. The slot of the step before must be
+  /// free, and the next step's is whole after this step's barrier.
+  void refill(const Index& step, int part, int parts) const;
+  /// The 16×16 square at `side` and `depth` in the step's tile, as `mma` takes this operand.
+  Reg fragment(const Index& step, const Index& side, int depth) const;
+
+ private:
+  /// One vector of each tile that this thread moves.
+  struct Share {
+    Index row, column;  ///< In the slot.
+    Variable held;      ///< Unused by a copy.
+  };
+
+  SwizzledTile slot(const Index& step) const;
+  Position position(const Share& share, const Index& step) const;
+  void copy(const Share& share, const Index& step) const;
+  void fetch(const Share& share, const Index& step) const;
+  void deposit(const Share& share, const Index& step) const;
+
+  Frame& frame_;
+  const DotOperand& operand_;
+  const Place& place_;
+  const Pointer memory_;
+  const int depth_, stages_, slots_;
+  const int64_t steps_;
+  /// Of a slot. Panels lie one below the other, as they do in global memory.
+  const int columns_, rows_;
+  std::vector<Share> shares_;
+};
+
+}  // namespace detc::cuda

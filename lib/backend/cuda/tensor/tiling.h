@@ -1,0 +1,47 @@
+#pragma once
+
+#include "backend/cuda/tensor/operand.h"
+
+namespace detc::cuda {
+
+/// How a dot of halves is cut up: by rule from its shape, and never changing a bit.
+struct TensorTiling {
+  /// A block's share of the result, and a warp's.
+  int rows, columns;
+  int warp_rows, warp_columns;
+  /// The depth of the tiles that one step multiplies, and how many of them shared memory holds.
+  int depth, stages;
+  /// Each team of warps has tiles of its own, and in each round sums one run of the chain.
+  int teams = 1;
+  /// Whether each run has a block of its own, and a second launch adds up their sums.
+  bool spread = false;
+
+  int team_size() const;
+  int threads() const { return teams * team_size(); }
+  /// The tiles along the batch, the rows and the columns.
+  Dims grid(const Dims& extents) const {
+    return {extents[kBatch], ceil_div(extents[kM], rows), ceil_div(extents[kN], columns)};
+  }
+  int64_t blocks(const Dims& extents) const;
+  /// Those of one block.
+  int64_t steps(const Dims& extents) const;
+
+  /// How much of the side an operand's tile has. A short one is not padded, if it can be helped.
+  int side(const Dims& extents, const DotOperand& operand) const;
+  /// The tiles of one team that are in shared memory at once.
+  int slots(const Dims& extents, const DotOperand& operand) const;
+  /// Those of all teams, in elements.
+  int64_t ring_size(const Dims& extents, const DotOperand& operand) const {
+    return int64_t{teams} * slots(extents, operand) * side(extents, operand) * depth;
+  }
+  /// Shared memory holds both rings, and afterwards the result.
+  int64_t staging_bytes(const Dims& extents, const DotOperand& a, const DotOperand& b) const;
+  /// The `f32` elements through which the other teams pass their sums to the first.
+  int64_t exchange_size() const { return int64_t{teams - 1} * rows * columns; }
+};
+
+inline int64_t count_runs(const Dims& extents) { return ceil_div(extents[kDepth], kChainRun); }
+
+TensorTiling choose_tensor_tiling(const Dims& extents, const DotOperand& a, const DotOperand& b);
+
+}  // namespace detc::cuda
