@@ -1,5 +1,6 @@
 #include "backend/cuda/schedules.h"
 
+#include "backend/cuda/tensor/dot.h"
 #include "backend/reduction.h"
 #include "backend/scatter.h"
 #include "support/error.h"
@@ -17,6 +18,7 @@ Schedule schedule(const Kernel& kernel) {
       return reduces_columns(kernel) ? schedule_column_reduction(kernel)
                                      : schedule_row_reduction(kernel);
     case Hero::Dot:
+      if (kernel.profile != Profile::Portable) return schedule_tensor_dot(kernel);
       return kernel.extents[kM] <= kThinDotRows ? schedule_thin_dot(kernel)
                                                 : schedule_tiled_dot(kernel);
     case Hero::Other: break;
