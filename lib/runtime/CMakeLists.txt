@@ -1,5 +1,4 @@
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
 
@@ -39,13 +38,18 @@ target_link_libraries(detc_verify PUBLIC detc_runtime detc_manifest)
 # Both descriptions find the library from their own place, so an installed tree can be moved.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/detc)
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH package_to_bin
+  ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/detc ${CMAKE_INSTALL_FULL_BINDIR})
+configure_file(package/detc-config.cmake.in detc-config.cmake @ONLY)
 configure_file(package/detc.pc.in detc.pc @ONLY)
 write_basic_package_version_file(detc-config-version.cmake COMPATIBILITY AnyNewerVersion)
 
 install(TARGETS detc_runtime detc_runtime_shared EXPORT detc-targets COMPONENT runtime)
 install(EXPORT detc-targets NAMESPACE detc:: DESTINATION ${package_dir} COMPONENT runtime)
 install(FILES include/detc.h include/detc.hpp TYPE INCLUDE COMPONENT runtime)
-install(FILES package/detc-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/detc-config-version.cmake
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/detc-config.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/detc-config-version.cmake
+              ${PROJECT_SOURCE_DIR}/cmake/detc_add_bundle.cmake
         DESTINATION ${package_dir} COMPONENT runtime)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/detc.pc
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT runtime)

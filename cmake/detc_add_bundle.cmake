@@ -1,0 +1,57 @@
+include_guard(GLOBAL)
+if(POLICY CMP0116)
+  cmake_policy(SET CMP0116 NEW)
+endif()
+
+# detc_add_bundle(NAME GRAPH file [TARGETS target...] [DIMS name=n,...] [VARIANTS name=n,...]
+#                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])
+#
+# Adds the target NAME, which compiles a JSON graph or an ONNX model whenever it, a file of its
+# weights, the flags or the compiler has changed. NAME_BUNDLE is set to the bundle's folder, which
+# is NAME.bundle in the current binary folder.
+function(detc_add_bundle name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG EXCLUDE_FROM_ALL GRAPH "TARGETS;DIMS;VARIANTS;OPTIONS")
+  if(DEFINED ARG_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "detc_add_bundle(${name}): unexpected arguments: ${ARG_UNPARSED_ARGUMENTS}")
+  elseif(NOT DEFINED ARG_GRAPH)
+    message(FATAL_ERROR "detc_add_bundle(${name}) needs a GRAPH")
+  elseif(NOT TARGET detc::detc)
+    message(FATAL_ERROR "detc_add_bundle(${name}) needs the detc command: "
+                        "put it on the PATH, or set DETC_EXECUTABLE")
+  endif()
+  cmake_path(ABSOLUTE_PATH ARG_GRAPH)
+  set(bundle ${CMAKE_CURRENT_BINARY_DIR}/${name}.bundle)
+  set(manifest ${bundle}/manifest.json)
+  list(TRANSFORM ARG_TARGETS PREPEND --target=)
+  list(TRANSFORM ARG_DIMS PREPEND --dim=)
+  list(TRANSFORM ARG_VARIANTS PREPEND --variant=)
+
+  # Make deletes the manifest when the flags change, and detc replaces no folder that lacks one.
+  add_custom_command(OUTPUT ${manifest}
+    COMMAND ${CMAKE_COMMAND} -E rm -rf ${bundle}
+    COMMAND detc::detc compile ${ARG_GRAPH} --output ${bundle} --depfile ${bundle}.d
+            ${ARG_TARGETS} ${ARG_DIMS} ${ARG_VARIANTS} ${ARG_OPTIONS}
+    DEPENDS detc::detc ${ARG_GRAPH}
+    DEPFILE ${bundle}.d
+    COMMENT "Compiling the bundle ${name}"
+    VERBATIM)
+  if(ARG_EXCLUDE_FROM_ALL)
+    add_custom_target(${name} DEPENDS ${manifest})
+  else()
+    add_custom_target(${name} ALL DEPENDS ${manifest})
+  endif()
+  set_target_properties(${name} PROPERTIES ADDITIONAL_CLEAN_FILES ${bundle})
+  set(${name}_BUNDLE ${bundle} PARENT_SCOPE)
+endfunction()
+
+# Defines detc::detc as an installed command, if there is one in these folders or on the PATH.
+function(detc_import_command)
+  if(TARGET detc::detc)
+    return()
+  endif()
+  find_program(DETC_EXECUTABLE detc HINTS ${ARGN} DOC "The detc command")
+  if(DETC_EXECUTABLE)
+    add_executable(detc::detc IMPORTED GLOBAL)
+    set_target_properties(detc::detc PROPERTIES IMPORTED_LOCATION ${DETC_EXECUTABLE})
+  endif()
+endfunction()
