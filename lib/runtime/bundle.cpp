@@ -19,6 +19,19 @@ void require_valid(const fs::path& folder, const Manifest& manifest, int64_t con
               manifest_origin(folder, findings[0].origin));
 }
 
+bool is_lfs_pointer(std::string_view text) { return text.starts_with("version https://git-lfs"); }
+
+constexpr const char* kLfsPointer =
+    "it is a Git LFS pointer; fetch the real file with `git lfs pull`";
+
+const char* likely_damage(const fs::path& path, std::string_view text) {
+  if (is_lfs_pointer(text)) return kLfsPointer;
+  if (path.extension() == ".ptx" && text.ends_with("\r\n")) {
+    return "its line ends were changed to CRLF; copy bundles as binary files";
+  }
+  return "it was truncated, edited or taken from another bundle";
+}
+
 std::string describe(const DimValues& dims) {
   std::vector<std::string> parts;
   for (const auto& [name, size] : dims) parts.push_back(cat(name, '=', size));
@@ -48,7 +61,11 @@ std::string read_manifest_text(const fs::path& folder) {
             kManifestFile, "; `detc compile` makes one"),
         folder.string());
   }
-  return std::string(MappedFile(folder / kManifestFile).text());
+  const MappedFile file(folder / kManifestFile);
+  if (is_lfs_pointer(file.text())) {
+    throw Error(Error::Kind::BadInput, kLfsPointer, manifest_origin(folder, ""));
+  }
+  return std::string(file.text());
 }
 
 Manifest read_manifest(const fs::path& folder) {
@@ -67,8 +84,8 @@ Manifest read_manifest(const fs::path& folder) {
 void check_file_hash(const fs::path& path, const MappedFile& file, const std::string& hash) {
   if (sha256_hex(file.bytes()) == hash) return;
   throw Error(Error::Kind::BadInput,
-              "the file does not match its SHA-256 hash in the manifest: it was truncated, edited "
-              "or taken from another bundle",
+              cat("the file does not match its SHA-256 hash in the manifest: ",
+                  likely_damage(path, file.text())),
               path.string());
 }
 
@@ -87,7 +104,7 @@ std::span<const std::byte> Bundle::constants() const {
 }
 
 const MappedFile& Bundle::code(const std::string& target) const {
-  return *files_.at(manifest_.code.at(target));
+  return file(manifest_.code.at(target));
 }
 
 std::string Bundle::target_list() const {

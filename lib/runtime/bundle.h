@@ -22,6 +22,8 @@ class Bundle {
   const std::filesystem::path& folder() const { return folder_; }
   const Manifest& manifest() const { return manifest_; }
   std::span<const std::byte> constants() const;
+  /// One of those that the manifest hashes.
+  const MappedFile& file(const std::string& name) const { return *files_.at(name); }
   const MappedFile& code(const std::string& target) const;
   /// The names of the targets, for a message.
   std::string target_list() const;

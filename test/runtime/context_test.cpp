@@ -59,6 +59,20 @@ TEST_CASE("a bundle lists its variants, and finds the smallest that fits") {
   check_refusal([&] { bundle.find_variant({{"n", -1}}); }, "size -1");
 }
 
+TEST_CASE("with several dimensions, the smallest product that fits is found") {
+  TestBundle files;
+  std::vector<Variant>& variants = files.manifest.variants;
+  variants[0].dims = {{"batch", 8}, {"seq", 64}};
+  variants[1].dims = {{"batch", 1}, {"seq", 512}};
+  variants[2].dims = {{"batch", 2}, {"seq", 128}};
+  files.write();
+  const Bundle bundle = files.load();
+  CHECK(bundle.find_variant({{"batch", 1}, {"seq", 60}}) == 2);
+  CHECK(bundle.find_variant({{"batch", 3}, {"seq", 60}}) == 0);
+  CHECK(bundle.find_variant({{"seq", 129}}) == 1);
+  check_refusal([&] { bundle.find_variant({{"batch", 3}, {"seq", 65}}); }, "no variant fits");
+}
+
 TEST_CASE("a wrong binding is refused, and leaves the old one") {
   Context context(TestBundle().load());
   Buffers buffers;

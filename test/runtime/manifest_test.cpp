@@ -35,6 +35,8 @@ TEST_CASE("a manifest survives writing and reading") {
   Manifest& manifest = bundle.manifest;
   manifest.name = "naïve \"name\"\n\\";
   manifest.weight_hashes = {{"a/b.safetensors", "00"}};
+  manifest.half = "bf16";
+  manifest.cubins = {{"sm_90", {"sm_80", "a.cubin"}}};
   bundle.plan().launches[0].nodes = {"x\ty", "日本"};
   bundle.plan().launches[0].flops = int64_t{1} << 60;
   const ValueRange ranges[] = {{-0x1p63L, 0x1p64L},
@@ -48,6 +50,8 @@ TEST_CASE("a manifest survives writing and reading") {
     const Manifest read = parse_manifest(text);
     CHECK(serialize(read) == text);
     CHECK(read.name == manifest.name);
+    CHECK(read.half == "bf16");
+    CHECK(read.cubins.at("sm_90").file == "a.cubin");
     CHECK((read.variants[0].inputs[0].range == range));
     CHECK((read.variants[0].outputs[1].alias == "state"));
   }
@@ -63,6 +67,8 @@ TEST_CASE("a manifest's second line is the hash of the others") {
 TEST_CASE("damaged text is refused, with its place") {
   check_text_refused(R"("format": 1)", R"("format": 2)", "format version 2");
   check_text_refused(R"("numerics": 1)", R"("numerics": 7)", "numerics version 7");
+  check_text_refused(R"("portable")", R"("sm130")", "portable, sm80, sm90");
+  check_text_refused(R"("name")", R"("half": "f8", "name")", "/half: expected f16 or bf16");
   check_text_refused(R"("tasks": 4)", R"("tasks": 3)", "does not match its SHA-256");
   check_text_refused(R"("tasks": 4)", R"("tasks": -4)", "/launches/0/tasks: expected an integer");
   check_text_refused(R"("tasks": 4)", R"("tasks": 1e999)", "is not JSON");
@@ -110,6 +116,15 @@ TEST_CASE("signatures and targets are checked") {
   check_manifest_refused(
       [](Manifest& m) { m.variants[0].inputs[2].type.shape = {INT64_MAX, INT64_MAX}; },
       "too large");
+}
+
+TEST_CASE("cubins are checked") {
+  const auto check = [](const char* architecture, const Cubin& cubin, const char* part) {
+    check_manifest_refused([&](Manifest& m) { m.cubins[architecture] = cubin; }, part);
+  };
+  check("z80", {"sm_80", "cpu.so"}, "not a GPU architecture");
+  check("sm_90", {"sm_86", "cpu.so"}, "not among the GPU targets");
+  check("sm_90", {"sm_80", "../sm_90.cubin"}, "not among the hashed");
 }
 
 TEST_CASE("paths stay inside the bundle") {

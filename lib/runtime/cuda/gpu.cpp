@@ -69,7 +69,7 @@ DeviceMemory upload_constants(const Gpu& gpu, const runtime::Bundle& bundle) {
 }
 
 Module::Module(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target) try {
-  load(gpu, std::string(bundle.code(target).text()));
+  if (!load_cubin(gpu, bundle, target)) load(gpu, std::string(bundle.code(target).text()));
   std::map<std::string, int64_t> shared_bytes;
   for (const Variant& variant : bundle.manifest().variants) {
     for (const Launch& launch : variant.targets.at(target).launches) {
@@ -79,6 +79,22 @@ Module::Module(const Gpu& gpu, const runtime::Bundle& bundle, const std::string&
   for (const auto& [kernel, bytes] : shared_bytes) add_function(gpu, kernel, bytes);
 } catch (const Error& error) {
   throw error.at((bundle.folder() / bundle.manifest().code.at(target)).string());
+}
+
+// A cubin runs on the later GPUs of its major version too. A driver refuses one from a toolkit that
+// is too new for it, and may still compile the PTX.
+bool Module::load_cubin(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target) {
+  const int capability = gpu.info().capability;
+  for (int level = capability; level >= capability - capability % 10; --level) {
+    const auto cubin = bundle.manifest().cubins.find(cat("sm_", level));
+    if (cubin == bundle.manifest().cubins.end() || cubin->second.target != target) continue;
+    const std::byte* image = bundle.file(cubin->second.file).bytes().data();
+    CUmod_st* module = nullptr;
+    if (driver().cuModuleLoadDataEx(&module, image, 0, nullptr, nullptr) != kSuccess) continue;
+    module_ = {gpu, module};
+    return true;
+  }
+  return false;
 }
 
 void Module::load(const Gpu& gpu, const std::string& ptx) {

@@ -90,7 +90,7 @@ Stream make_stream(const Gpu& gpu, unsigned flags);
 Event make_event(const Gpu& gpu, unsigned flags = kEventDisableTiming);
 DeviceMemory upload_constants(const Gpu& gpu, const runtime::Bundle& bundle);
 
-/// A target's kernels, compiled by the driver for one GPU.
+/// A target's kernels, on one GPU: from a cubin if one fits, or else from the PTX.
 class Module {
  public:
   Module(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target);
@@ -98,6 +98,7 @@ class Module {
   CUfunc_st* function(const std::string& kernel) const { return functions_.at(kernel); }
 
  private:
+  bool load_cubin(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target);
   void load(const Gpu& gpu, const std::string& ptx);
   void add_function(const Gpu& gpu, const std::string& kernel, int64_t shared_bytes);
 

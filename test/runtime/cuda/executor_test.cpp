@@ -175,6 +175,37 @@ TEST_CASE("the newest target that the GPU can run is chosen") {
   check_refusal([&] { target_of("sm_990"); }, "cannot run sm_990");
 }
 
+// The stand-in runs only PTX, and takes it under any name, as a real driver does.
+TEST_CASE("a cubin that fits the GPU and the target is used in place of the PTX") {
+  TestBundle bundle;
+  const int capability = GpuInfo(0).capability;
+  const std::string ptx = bundle.files["sm_80.ptx"];
+  bundle.files["x.cubin"] = ptx + '\0';
+  bundle.files["sm_80.ptx"] = replaced(ptx, "add.rn", "frobnicate");
+  bundle.manifest.code["sm_990"] = "sm_80.ptx";
+  bundle.manifest.variants.resize(1);
+  bundle.manifest.variants[0].targets["sm_990"] = bundle.plan();
+  const auto run_with = [&](int level, const char* target) {
+    bundle.manifest.cubins = {{cat("sm_", level), {target, "x.cubin"}}};
+    bundle.write();
+    Context context = on_gpu(bundle.load());
+    Buffers buffers;
+    buffers.bind(context);
+    context.run();
+    CHECK(buffers.are_right());
+  };
+  run_with(capability, "sm_80");
+  run_with(capability / 10 * 10, "sm_80");
+  for (const int level : {capability + 1, capability - 10}) {
+    check_refusal([&] { run_with(level, "sm_80"); }, "frobnicate", DETC_SYSTEM_ERROR);
+  }
+  check_refusal([&] { run_with(capability, "sm_990"); }, "frobnicate", DETC_SYSTEM_ERROR);
+
+  // One that the driver refuses.
+  bundle.files["x.cubin"] = std::exchange(bundle.files["sm_80.ptx"], ptx) + '\0';
+  run_with(capability, "sm_80");
+}
+
 TEST_CASE("a plan with no launches runs") {
   TestBundle bundle;
   bundle.plan() = bundle.plan(bundle.cpu_target) = {};
