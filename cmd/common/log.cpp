@@ -4,6 +4,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include "common/format.h"
+#include "common/progress.h"
 
 namespace detc::cli {
 namespace {
@@ -22,6 +23,7 @@ spdlog::logger& logger() {
 void log(Level level, const std::string& message) {
   constexpr spdlog::level::level_enum kLevels[] = {spdlog::level::debug, spdlog::level::warn,
                                                    spdlog::level::err};
+  const auto pause = Progress::pause();
   logger().log(kLevels[static_cast<int>(level)], spdlog::string_view_t(message));
 }
 

@@ -5,9 +5,13 @@
 
 #include "backend/codegen.h"
 #include "backend/constants.h"
+#include "backend/cubin.h"
 #include "backend/linker.h"
 #include "opt/pipeline.h"
-#include "support/error.h"
+#include "opt/prepack.h"
+#include "support/files.h"
+#include "support/sha256.h"
+#include "support/text.h"
 
 namespace detc {
 namespace {
@@ -31,76 +35,150 @@ class Dump {
   fs::path folder_;
 };
 
+using Hashes = std::map<std::string, std::string>;
+
+std::string hash_of_file(const fs::path& path) { return sha256_hex(map_file(path)->bytes()); }
+
+Hashes hash_weights(const Source& source) {
+  Hashes hashes;
+  for (const auto& [name, path] : source.weight_files) hashes[name] = hash_of_file(path);
+  return hashes;
+}
+
+Manifest describe(const Source& source) {
+  const Graph& first = source.variants.front();
+  const auto [profile, half] = first.precision;
+  return {.format = profile == Profile::Portable ? kBundleFormat : kProfileBundleFormat,
+          .profile = to_string(profile),
+          .half = half ? to_string(*half) : "",
+          .compiler = "detc " DETC_VERSION,
+          .name = first.name,
+          .graph_hash = source.graph_hash};
+}
+
 struct Output {
   Output(const Target& target, int streams) : target(target), generator(target, streams) {}
 
   std::string file() const { return target.name + (target.is_gpu() ? ".ptx" : ".so"); }
 
-  /// Writes the target's code, and returns its hash.
-  std::string write(const fs::path& folder, const Dump& dump) {
-    Module& module = generator.module();
-    module.optimize();
-    dump.write(target.name + ".ll", [&] { return module.llvm_ir(); });
-    const fs::path path = folder / file();
-    target.is_gpu() ? write_file(path, module.emit()) : link_shared_object(module.emit(), path);
-    return sha256_hex(read_file(path));
-  }
-
   Target target;
   CodeGenerator generator;
+};
+
+class Compilation {
+ public:
+  Compilation(const Source& source, const CompileOptions& options, const fs::path& folder)
+      : source_(source),
+        options_(options),
+        folder_(folder),
+        dump_(options.dump),
+        manifest_(describe(source)) {
+    const std::vector<Target> targets = resolve_targets(options.targets);
+    manifest_.cubins = plan_cubins(options.cubins, targets);
+    for (const Target& target : targets) {
+      manifest_.code[target.name] = outputs_.emplace_back(target, options.streams).file();
+    }
+  }
+
+  void run() {
+    std::future<Hashes> weights = std::async(std::launch::async, hash_weights, std::cref(source_));
+    const WeightSides with_common_sides(source_.variants);
+    for (const Graph& graph : source_.variants) {
+      options_.progress("optimising", std::ssize(manifest_.variants), std::ssize(source_.variants));
+      manifest_.variants.push_back(
+          {graph.dims, graph.inputs, graph.outputs, plan(with_common_sides(graph))});
+    }
+    place_constants();
+    write_code_and_constants();
+    options_.progress("hashing the weights", 0, 1);
+    manifest_.weight_hashes = weights.get();
+    write_file(folder_ / kManifestFile, serialize(manifest_));
+  }
+
+ private:
+  /// The next variant's plans, in which a constant has its number in place of its offset.
+  std::map<std::string, Plan> plan(const Graph& graph) {
+    const std::string prefix =
+        source_.variants.size() > 1 ? cat("variant", manifest_.variants.size(), '-') : "";
+    const Pipeline pipeline(options_.disabled_passes,
+                            [&](const std::string& stage, const auto& text) {
+                              dump_.write(prefix + stage + ".txt", text);
+                            });
+    const Graph optimized = pipeline.optimize(graph);
+    std::map<std::string, Plan> plans;
+    for (const Device device : {Device::Cpu, Device::Gpu}) {
+      std::optional<Program> program;
+      std::map<NodeId, int64_t> numbers;
+      for (Output& output : outputs_) {
+        if (output.target.is_gpu() != (device == Device::Gpu)) continue;
+        if (!program) {
+          program = pipeline.lower(optimized, device, options_.index_limit);
+          numbers = constants_.add(*program);
+        }
+        plans[output.target.name] = output.generator.add(*program, numbers);
+      }
+    }
+    return plans;
+  }
+
+  void place_constants() {
+    constants_.lay_out();
+    for (Variant& variant : manifest_.variants) {
+      for (auto& [target, plan] : variant.targets) {
+        for (Buffer& buffer : plan.buffers) {
+          if (buffer.space == Space::Constant) buffer.offset = constants_.offset_of(buffer.offset);
+        }
+      }
+    }
+  }
+
+  void write_code_and_constants() {
+    std::vector<std::future<Hashes>> jobs;
+    jobs.reserve(outputs_.size());
+    for (Output& output : outputs_) {
+      jobs.push_back(std::async(std::launch::async, [&] { return write_code(output); }));
+    }
+    manifest_.file_hashes[kConstantsFile] =
+        constants_.write(folder_ / kConstantsFile, [&](int64_t bytes) {
+          options_.progress("writing the constants", bytes, constants_.size());
+        });
+    for (int64_t done = 0; done < std::ssize(jobs); ++done) {
+      options_.progress("generating code", done, std::ssize(jobs));
+      manifest_.file_hashes.merge(jobs[done].get());
+    }
+  }
+
+  /// Writes a target's code and its cubins.
+  Hashes write_code(Output& output) const {
+    Module& module = output.generator.module();
+    module.optimize();
+    dump_.write(output.target.name + ".ll", [&] { return module.llvm_ir(); });
+    const fs::path path = folder_ / output.file();
+    output.target.is_gpu() ? write_file(path, module.emit())
+                           : link_shared_object(module.emit(), path);
+    Hashes hashes{{output.file(), hash_of_file(path)}};
+    for (const auto& [architecture, cubin] : manifest_.cubins) {
+      if (cubin.target != output.target.name) continue;
+      assemble_cubin(path, architecture, folder_ / cubin.file);
+      hashes[cubin.file] = hash_of_file(folder_ / cubin.file);
+    }
+    return hashes;
+  }
+
+  const Source& source_;
+  const CompileOptions& options_;
+  const fs::path& folder_;
+  Dump dump_;
+  Manifest manifest_;
+  std::list<Output> outputs_;
+  ConstantsFile constants_;
 };
 
 }  // namespace
 
 void compile(const Source& source, const CompileOptions& options, const fs::path& folder) {
   check_pass_names(options.disabled_passes);
-  std::list<Output> outputs;
-  for (const Target& target : resolve_targets(options.targets)) {
-    outputs.emplace_back(target, options.streams);
-  }
-  const Dump dump(options.dump);
-  ConstantsFile constants(folder / kConstantsFile);
-  const auto [profile, half] = source.variants.front().precision;
-  Manifest manifest{.format = profile == Profile::Portable ? kBundleFormat : kProfileBundleFormat,
-                    .profile = to_string(profile),
-                    .half = half ? to_string(*half) : "",
-                    .compiler = "detc " DETC_VERSION,
-                    .name = source.variants.front().name,
-                    .graph_hash = source.graph_hash,
-                    .weight_hashes = source.weight_hashes};
-
-  for (const Graph& graph : source.variants) {
-    const std::string prefix =
-        source.variants.size() > 1 ? cat("variant", manifest.variants.size(), '-') : "";
-    const Pipeline pipeline(options.disabled_passes,
-                            [&](const std::string& stage, const auto& text) {
-                              dump.write(prefix + stage + ".txt", text);
-                            });
-    Variant& variant =
-        manifest.variants.emplace_back(Variant{graph.dims, graph.inputs, graph.outputs});
-    const Graph optimized = pipeline.optimize(graph);
-    for (const Device device : {Device::Cpu, Device::Gpu}) {
-      std::optional<Program> program;
-      std::map<NodeId, int64_t> offsets;
-      for (Output& output : outputs) {
-        if (output.target.is_gpu() != (device == Device::Gpu)) continue;
-        if (!program)
-          offsets = constants.add(
-              program.emplace(pipeline.lower(optimized, device, options.index_limit)));
-        variant.targets[output.target.name] = output.generator.add(*program, offsets);
-      }
-    }
-  }
-
-  std::map<std::string, std::future<std::string>> hashes;
-  for (Output& output : outputs) {
-    manifest.code[output.target.name] = output.file();
-    hashes[output.file()] =
-        std::async(std::launch::async, [&] { return output.write(folder, dump); });
-  }
-  for (auto& [file, hash] : hashes) manifest.file_hashes[file] = hash.get();
-  manifest.file_hashes[kConstantsFile] = constants.finish();
-  write_file(folder / kManifestFile, serialize(manifest));
+  Compilation(source, options, folder).run();
 }
 
 }  // namespace detc

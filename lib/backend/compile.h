@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -9,6 +10,9 @@
 #include "frontend/ir/graph.h"
 
 namespace detc {
+
+/// Told what is being done, and how many of its `total` parts are finished.
+using ProgressObserver = std::function<void(std::string_view step, int64_t done, int64_t total)>;
 
 struct CompileOptions {
   /// Names such as "sm_90", "x86-64-v3" or "host". None means sm_80 and the CPU targets of the
@@ -21,13 +25,18 @@ struct CompileOptions {
   std::filesystem::path dump;
   /// Loops and reductions that index further are cut into pieces.
   int index_limit = INT32_MAX;
+  /// The GPU architectures to assemble the PTX for, such as "sm_90".
+  std::vector<std::string> cubins;
+  /// Called on the thread that compiles.
+  ProgressObserver progress = [](std::string_view, int64_t, int64_t) {};
 };
 
 /// What a bundle is made from.
 struct Source {
   std::vector<Graph> variants;
   std::string graph_hash;
-  std::map<std::string, std::string> weight_hashes;
+  /// By their names in the graph.
+  std::map<std::string, std::filesystem::path> weight_files;
 };
 
 /// Compiles `source` and writes the bundle's files into `folder`, which exists and is empty.

@@ -4,13 +4,18 @@
 #include <unordered_map>
 
 #include "opt/rewrite.h"
+#include "support/deferred.h"
 #include "support/text.h"
 
 namespace detc {
 namespace {
 
-/// Hashes pieces from all over a large tensor, so that mapped weights are mostly left unread.
+/// Hashes pieces from all over a large tensor, so that mapped weights are mostly left unread. A
+/// deferred one is not read at all: if it equals another, the bundle still stores only one.
 size_t hash_of(const Tensor& tensor) {
+  if (tensor.recipe() && tensor.type().bytes() > kSmallTensorBytes) {
+    return std::hash<std::string>{}(identity_of(tensor));
+  }
   constexpr size_t kPieces = 16;
   constexpr size_t kPieceBytes = 4096;
   const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes().data()),

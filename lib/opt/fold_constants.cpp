@@ -1,9 +1,11 @@
 #include "opt/fold_constants.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "opt/known_values.h"
 #include "opt/rewrite.h"
+#include "support/deferred.h"
 
 namespace detc {
 namespace {
@@ -28,10 +30,20 @@ bool is_worth_storing(Value v, int64_t source_bytes) {
   return !is_view(v.op()) && v.op() != Op::Bitcast && v.type().bytes() <= source_bytes;
 }
 
-bool is_uniform(const Tensor& tensor) {
-  const std::span<const std::byte> bytes = tensor.bytes();
-  return !bytes.empty() &&
-         std::equal(bytes.begin() + size_of(tensor.type().dtype), bytes.end(), bytes.begin());
+/// The bits of every element, if they are all the same.
+std::optional<uint64_t> uniform_bits(const Tensor& tensor) {
+  if (tensor.type().elements() == 0) return std::nullopt;
+  const int size = size_of(tensor.type().dtype);
+  std::optional<uint64_t> common;
+  for_each_chunk(tensor, kSmallBytes, [&](std::span<const std::byte> bytes) {
+    uint64_t first = 0;
+    std::memcpy(&first, bytes.data(), size);
+    const bool same = common.value_or(first) == first &&
+                      std::equal(bytes.begin() + size, bytes.end(), bytes.begin());
+    common = same ? std::optional(first) : std::nullopt;
+    return same;
+  });
+  return common;
 }
 
 }  // namespace
@@ -43,8 +55,8 @@ Graph fold_constants(const Graph& graph) {
     if (!source_bytes || !is_worth_storing(v, *source_bytes)) return std::nullopt;
     const std::optional<Tensor> tensor = known.compute(v);
     if (!tensor) return std::nullopt;
-    return is_uniform(*tensor) ? v.builder().splat(v.type(), tensor->bits(0))
-                               : v.builder().constant(*tensor);
+    const std::optional<uint64_t> bits = uniform_bits(*tensor);
+    return bits ? v.builder().splat(v.type(), *bits) : v.builder().constant(*tensor);
   });
 }
 

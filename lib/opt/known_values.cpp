@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/interpreter.h"
+#include "opt/lazy_values.h"
 
 namespace detc {
 namespace {
@@ -14,14 +14,25 @@ constexpr int64_t kMostBytes = int64_t{1} << 60;
 Tensor evaluate_tree(Value value) {
   std::vector<Tensor> operands;
   for (Value operand : value.operands()) operands.push_back(evaluate_tree(operand));
-  return evaluate_node(value.node(), operands);
+  return evaluate_lazily(value.node(), operands);
+}
+
+/// Each dot that reads a weight may transpose and narrow it. That is deferred, and done once.
+bool is_shared_work(const Node& node, const Builder& builder) {
+  if (node.op != Op::Transpose && node.op != Op::Convert) return false;
+  const TensorType& from = builder.node(node.operands[0]).type;
+  return node.op == Op::Transpose || size_of(node.type.dtype) < size_of(from.dtype);
 }
 
 /// The node's own work, in a type that cannot overflow.
 double work_of(const Node& node, const Builder& builder) {
-  if (node.op == Op::Constant || node.op == Op::Reshape) return 1;
+  if (node.op == Op::Constant || node.op == Op::Reshape || is_shared_work(node, builder)) return 1;
   double work = node.type.elements();
   if (node.op == Op::Dot) work *= builder.node(node.operands[0]).type.shape[2];
+  if (node.op == Op::Attention && work > 0) {
+    const Dims& keys = builder.node(node.operands[1]).type.shape;
+    work = work / node.type.shape[3] * keys[2] * (keys[3] + node.type.shape[3]);
+  }
   if (is_hero(node.op)) {
     for (NodeId operand : node.operands) work += builder.node(operand).type.elements();
   }

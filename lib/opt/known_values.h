@@ -16,7 +16,7 @@ class KnownValues {
 
   /// The bytes of the constants that `value` is made from, or nothing if it is not known.
   std::optional<int64_t> stored_bytes(Value value);
-  /// Nothing if the value is not known, or costs more than is left.
+  /// Nothing if the value is not known, or costs more than is left. A large one may be deferred.
   std::optional<Tensor> compute(Value value);
 
  private:

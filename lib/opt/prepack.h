@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "frontend/ir/graph.h"
 
 namespace detc {
@@ -14,6 +16,22 @@ inline constexpr int64_t kPanelWidth = 16;
 ///   after:   y = dot(x, reshape(transpose(packed[N / 16, K, 16])))
 ///
 /// A product with one column is transposed first, since kernels vectorise along the columns.
+/// A gather from a table that is also a dot's weight reads the packed copy.
 Graph prepack_weights(const Graph& graph);
+
+/// Makes the variants of a graph pack each weight in the same way. A left operand that any of them
+/// multiplies by one column becomes a right operand in all.
+///
+///   before:  y = dot(w, x)
+///   after:   y = transpose(dot(transpose(x), transpose(w)))
+class WeightSides {
+ public:
+  explicit WeightSides(const std::vector<Graph>& variants);
+  Graph operator()(const Graph& variant) const;
+
+ private:
+  /// The names of the constants.
+  std::set<std::vector<std::string>> moved_;
+};
 
 }  // namespace detc

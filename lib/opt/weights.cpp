@@ -1,6 +1,6 @@
 #include "opt/weights.h"
 
-#include "frontend/interpreter.h"
+#include "opt/lazy_values.h"
 
 namespace detc {
 namespace {
@@ -29,11 +29,11 @@ std::optional<Value> narrow_weight(Value v) { return narrow_weight(v, 0); }
 Tensor Contents::operator()(Value v) {
   if (v.op() == Op::Slice) {
     if (!sliced_.contains(v[0].id())) sliced_.emplace(v[0].id(), (*this)(v[0]));
-    return evaluate_node(v.node(), {sliced_.at(v[0].id())});
+    return evaluate_lazily(v.node(), {sliced_.at(v[0].id())});
   }
   std::vector<Tensor> operands;
   for (Value operand : v.operands()) operands.push_back((*this)(operand));
-  return evaluate_node(v.node(), operands);
+  return evaluate_lazily(v.node(), operands);
 }
 
 }  // namespace detc

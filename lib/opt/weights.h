@@ -11,13 +11,14 @@ namespace detc {
 /// `v` without its widening, if it is a weight. It may add nodes to v's builder.
 std::optional<Value> narrow_weight(Value v);
 
-/// Gives the elements of values that depend on constants alone, all of one builder.
+/// Gives the elements of values that depend on constants alone, all of one builder. Large ones are
+/// deferred.
 class Contents {
  public:
   Tensor operator()(Value v);
 
  private:
-  /// What slices are cut from, so that a stack of weights is rearranged once and not for each.
+  /// What slices are cut from, so that a stack of weights is never rearranged for each.
   std::map<NodeId, Tensor> sliced_;
 };
 
