@@ -9,6 +9,7 @@
 #include "opt/fusion/in_place.h"
 #include "opt/fusion/pieces.h"
 #include "opt/fusion/siblings.h"
+#include "opt/layout.h"
 #include "opt/merge_dots.h"
 #include "opt/prepack.h"
 #include "opt/scatter_expander.h"
@@ -33,6 +34,7 @@ struct Pass {
 constexpr Pass kPasses[] = {
     {"dead-code", eliminate_dead_code},
     {"simplify", simplify},
+    {"layout", assign_layouts},  // Before fold-constants, which stores the weights that it slices.
     {"fold-constants", fold_constants},
     {"dense-indices", expand_dense_indices},
     {"scatter-expander", expand_scatters},  // After dense-indices, which needs no sort.
