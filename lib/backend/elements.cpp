@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "backend/arithmetic.h"
+#include "backend/cpu/memory.h"
+#include "backend/cpu/x86.h"
 #include "backend/philox.h"
 #include "support/error.h"
 
@@ -17,6 +19,15 @@ Reg reversed(Reg x) {
 }
 
 bool is_multiple(const Index& index, int64_t factor) { return index % factor == 0; }
+
+/// Whether the vectors of a store follow each other in memory, as those of a loop or a row do.
+bool is_sequential(const Kernel& kernel, const Store& store, uint64_t lane_axes) {
+  const bool along =
+      kernel.hero == Hero::Loop || (kernel.hero == Hero::Reduction && lane_axes == 1U << kTerm);
+  return along && std::ranges::all_of(store.index.terms(), [](const Index::Term& term) {
+           return term.atom->kind == Atom::Kind::Variable;
+         });
+}
 
 }  // namespace
 
@@ -186,6 +197,10 @@ void Elements::store(const Store& store) {
   DETC_ASSERT(access.pattern != Pattern::Backward);
   if (mask.defined() && mask.width() > 1) return store_masked(access.lowest, value, mask);
   const auto write = [&] {
+    if (access.pattern == Pattern::Forward && is_sequential(frame_.kernel(), store, lane_axes_) &&
+        cpu::should_stream(frame_.kernel(), store.parameter, width_)) {
+      return cpu::store_streaming(access.lowest, splat(value, width_));
+    }
     detc::store(access.lowest,
                 access.pattern == Pattern::Uniform ? lane(value, 0) : splat(value, width_));
   };

@@ -13,6 +13,8 @@ struct Emission {
   const Target& target;
   llvm::Module& module;
   llvm::IRBuilder<> builder;
+  /// Whether it has stores that other threads see in order only after a fence.
+  bool streams = false;
 };
 
 inline thread_local Emission* current_emission = nullptr;

@@ -1,6 +1,7 @@
 #include "backend/module.h"
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -114,6 +115,7 @@ void define_cpu_kernel(const KernelSignature& signature,
         const Pointer scratch(self.getArg(count + 2), DType::U8);
         for_range({self.getArg(count), DType::I64}, {self.getArg(count + 1), DType::I64},
                   [&](Reg task) { body({arguments, task, scratch}); });
+        if (current_emission->streams) ir().CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
         ir().CreateRetVoid();
       });
   define_function(signature.name, ir().getVoidTy(), {pointer, integer, integer, pointer},

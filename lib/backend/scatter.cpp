@@ -137,12 +137,18 @@ void OwnedSlots::start_row(Reg row) const {
 }
 
 void OwnedSlots::update(Reg row, const Index& source) const {
+  update(row, [&](const Index& at, int64_t count) {
+    return combiner_.term(read(frame_, ScatterOperand::Updates, source + at, count));
+  });
+}
+
+void OwnedSlots::update(Reg row, const std::function<Reg(const Index&, int64_t)>& terms) const {
   if (combiner_.rounds() && frame_.kernel().in_place) {
     if_then(load(tally(row)) == 0, [&] { start_row(row); });
   }
   if (combiner_.rounds()) count_update(row);
   for_each_piece([&](const Index& at, int64_t count) {
-    const Reg term = combiner_.term(read(frame_, ScatterOperand::Updates, source + at, count));
+    const Reg term = terms(at, count);
     if (combiner_.rounds()) {
       const Pointer total = frame_.address(totals(row), at);
       return store(total, combiner_.join(load(total, term.width()), term));
@@ -236,12 +242,14 @@ void OwnedSlots::for_each_piece(const Piece& visit) const {
 }
 
 void OwnedSlots::for_each_row(const std::function<void(Reg)>& visit) const {
-  for_range(constant(DType::I64, 0), last_ - first_, visit);
+  for_range(constant(DType::I64, 0), (last_ - first_ + (shape_.row_step - 1)) / shape_.row_step,
+            visit);
 }
 
 Index OwnedSlots::element(Reg row, const Index& column) const {
   const int64_t rows = frame_.kernel().node.type.elements() / shape_.row_length;
-  return frame_.variable(first_ + as_index(row), rows) * shape_.row_length + column_ + column;
+  return frame_.variable(first_ + as_index(row) * shape_.row_step, rows) * shape_.row_length +
+         column_ + column;
 }
 
 Reg OwnedSlots::initial(Reg row, const Index& column, int64_t count) const {

@@ -50,6 +50,8 @@ class OwnedSlots {
     /// The most rows, the columns, and the most updates of the block.
     int64_t rows = 1, columns = 1, updates = 0;
     int64_t vector_width = 1;
+    /// The block has every such row of the result.
+    int64_t row_step = 1;
   };
 
   /// The memory that a block needs: a multiple of 64.
@@ -59,6 +61,8 @@ class OwnedSlots {
   OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg first, Reg last, Index column);
   /// Applies the updates from element `source` on to a row, which is counted from `first`.
   void update(Reg row, const Index& source) const;
+  /// Likewise with the terms that `terms` gives for each piece of the row.
+  void update(Reg row, const std::function<Reg(const Index& column, int64_t count)>& terms) const;
   /// CPUs only: asks for the memory that `update` will need. Any row is harmless.
   void fetch(Reg row) const;
   void finish() const;

@@ -70,11 +70,18 @@ bool reads_b_in_place(const Kernel& kernel, ExprId b, bool reused) {
   return !reused || stride_along(kernel, *load, kDepth) * size_of(load->dtype) <= kCompactBytes;
 }
 
+int64_t epilogue_cost(const Kernel& kernel) {
+  int64_t cost = std::ssize(kernel.stores);
+  for (const Expr& expr : kernel.exprs) cost += expr.varies_with(kDepth) ? 0 : cost_of(expr);
+  return cost;
+}
+
 }  // namespace
 
 DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
   constexpr int64_t kBlockRows = 256, kBlockColumns = 384;
   constexpr int64_t kEnoughTasks = 16;
+  constexpr int64_t kShortestSegment = 4, kCheapEpilogue = 10, kShallow = 128;
   constexpr double kTaskProducts = 1 << 18;
   const Expr& product = kernel[product_of(kernel)];
   const ExprId a = product.operands[0], b = product.operands[1];
@@ -88,7 +95,16 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
       choose_register_tile(m, ceil_div(n, tiling.width), target.vector_registers);
   const int64_t tile_columns = tile.vectors * tiling.width;
   tiling.unroll = 2;
-  tiling.pack_a = !reads_a_in_place(kernel, a);
+  tiling.transpose_a = m >= tile.rows &&
+                       contiguity(kernel, {a}, kM) > contiguity(kernel, {a}, kDepth) &&
+                       straight_run(kernel, kM) == m;
+  tiling.pack_a = (tiling.transpose_a && n > tile_columns) || !reads_a_in_place(kernel, a);
+  tiling.segment = straight_run(kernel, kDepth);
+  if (tiling.segment < kShortestSegment) tiling.segment = depth;
+  const int64_t cost = epilogue_cost(kernel);
+  tiling.finishes_in_registers = depth <= kShallow && cost <= kCheapEpilogue;
+  // Two registers at a time let long chains of arithmetic overlap.
+  tiling.finish_width = tiling.width * (cost > kCheapEpilogue ? 2 : 1);
   tiling.pack_b = !reads_b_in_place(kernel, b, m > tile.rows);
   tiling.transpose_b = contiguity(kernel, {b}, kDepth) > contiguity(kernel, {b}, kN);
 

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "backend/analysis.h"
+#include "backend/cpu/memory.h"
 #include "backend/cpu/schedules.h"
 #include "backend/cpu/tiling.h"
 #include "backend/reduction.h"
@@ -44,7 +45,14 @@ class RowReduction {
         kernel_(frame.kernel()),
         stages_(kernel_),
         length_(kernel_.extents[kTerm]),
-        width_(lanes_in_use(kernel_)) {
+        width_(lanes_in_use(kernel_)),
+        fetching_pass_(stages_.is_one_pass() ? -1 : stages_.count() - 1) {
+    for (const Expr& expr : kernel_.exprs) {
+      if (expr.kind == Expr::Kind::Load && expr.varies_with(kRow) && expr.varies_with(kTerm) &&
+          stride_along(kernel_, expr, kTerm) == 1) {
+        streams_.push_back(&expr);
+      }
+    }
     for (const auto& [id, pass] : values_to_keep(kernel_, stages_)) {
       kept_.push_back({id, pass, frame.allocate(kernel_[id].dtype, round_up(length_, width_))});
     }
@@ -85,8 +93,21 @@ class RowReduction {
         if (kept.pass == pass)
           store(frame_.address(kept.values, first + start), splat(at[kept.id], width_));
       }
+      if (pass == fetching_pass_) prefetch_next_row(first + start);
       visit(at);
     });
+  }
+
+  void prefetch_next_row(const Index& term) {
+    constexpr int64_t kFetchedAhead = 256;
+    const Position next = {row_number_ + ceil_div(kFetchedAhead, length_), term};
+    for (const Expr* load : streams_) {
+      prefetch_at(frame_, int(load->number), load->index, next, width_);
+    }
+    for (const Store& store : kernel_.stores) {
+      if (!store.varies_with(kTerm) || should_stream(kernel_, store.parameter, width_)) continue;
+      prefetch_at(frame_, store.parameter, store.index, {row_number_, term}, width_);
+    }
   }
 
   std::vector<State> reduce_block(int stage, const Elements& row, const Index& first,
@@ -124,6 +145,9 @@ class RowReduction {
   const Stages stages_;
   const int64_t length_;
   const int width_;
+  /// The last reduction finds its row in cache, so memory is free to fetch the next meanwhile.
+  const int fetching_pass_;
+  std::vector<const Expr*> streams_;
   std::vector<Kept> kept_;
   Index row_number_;
 };

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "backend/analysis.h"
+#include "backend/arithmetic.h"
+#include "backend/cpu/memory.h"
 #include "backend/cpu/schedules.h"
 #include "backend/cpu/tiling.h"
+#include "backend/cpu/x86.h"
 
 namespace detc::cpu {
 namespace {
@@ -24,7 +27,9 @@ class RowScan {
         pitch_((squares_ | 1) * width),
         tile_(frame.allocate(sweep.dtype(), width * pitch_)),
         totals_(frame.allocate(sweep.dtype(), width)),
-        carry_(sweep.neutral()) {}
+        carry_(sweep.neutral()),
+        streams_(length_ == scan_shape(frame.kernel()).length && length_ % kStreamedRun == 0 &&
+                 should_stream(frame.kernel(), 0, kStreamedRun)) {}
 
   /// Scans the pieces [first, last), counted through all rows.
   void emit(const Index& first, const Index& last) {
@@ -39,6 +44,8 @@ class RowScan {
   }
 
  private:
+  static constexpr int kStreamedRun = 16;
+
   struct Run {
     Index lane, row, number;
     int64_t size;
@@ -73,7 +80,7 @@ class RowScan {
   void fill(const Run& run) {
     for_each_vector(run, [&](const Place& terms, Pointer slot) {
       store(slot, sweep_.read(frame_, terms));
-      sweep_.prefetch_prefixes(frame_, terms.outer * length_ + terms.along, 1);
+      if (!streams_) sweep_.prefetch_prefixes(frame_, terms.outer * length_ + terms.along, 1);
     });
   }
 
@@ -109,7 +116,12 @@ class RowScan {
     sweep_.write_total(frame_, piece, total);
     if (!sweep_.writes_prefixes()) return;
     for_each_vector(run, [&](const Place& terms, Pointer slot) {
-      sweep_.write(frame_, terms, load(slot, width_for(terms.count)), carries);
+      Reg prefixes = load(slot, width_for(terms.count));
+      if (!streams_) return sweep_.write(frame_, terms, prefixes, carries);
+      for (const Reg carry : carries)
+        prefixes = sweep_.join(splat(carry, prefixes.width()), prefixes);
+      store_streaming(frame_.address(frame_.parameter(0), terms.outer * length_ + terms.along),
+                      canonical(prefixes));
     });
   }
 
@@ -119,6 +131,7 @@ class RowScan {
   const int64_t length_, runs_, squares_, pitch_;
   const Pointer tile_, totals_;
   const Variable carry_;
+  const bool streams_;
 };
 
 Step scan_rows(const Sweep& sweep, int widest, int64_t cost) {

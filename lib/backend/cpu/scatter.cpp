@@ -2,6 +2,7 @@
 
 #include "backend/analysis.h"
 #include "backend/cpu/schedules.h"
+#include "backend/cpu/sifted_scatter.h"
 #include "backend/cpu/tiling.h"
 
 // A task owns a block of the result: some rows of one batch, and some of their columns. It goes
@@ -181,6 +182,7 @@ class RowScatter {
 }  // namespace
 
 Schedule schedule_row_scatter(const Kernel& kernel, const Target& target) {
+  if (is_one_stream(kernel, 1) && can_sift(kernel, target)) return schedule_sifted_scatter(kernel);
   const RowScatter scatter(kernel, target);
   return {"scatter",
           {{scatter.tasks(), [=](Frame& frame) { scatter.emit(frame); }}},
