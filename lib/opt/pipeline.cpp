@@ -1,6 +1,7 @@
 #include "opt/pipeline.h"
 
 #include "opt/arg_extremes.h"
+#include "opt/attention_results.h"
 #include "opt/common_subexpressions.h"
 #include "opt/dead_code.h"
 #include "opt/dense_indices.h"
@@ -40,6 +41,7 @@ constexpr Pass kPasses[] = {
     {"scatter-expander", expand_scatters},  // After dense-indices, which needs no sort.
     {"common-subexpressions", eliminate_common_subexpressions},
     {"simplify", simplify},  // Again, for what the passes above laid bare.
+    {"attention-results", fold_attention_results},
     {"merge-dots", merge_dots},
     {"prepack", prepack_weights},  // After simplify, which would merge its views.
     {"arg-extremes", expand_arg_extremes, Scope::EachDevice, true},
