@@ -112,7 +112,10 @@ std::vector<Value> read_node(const Json& node, Builder& builder, DimTable& dims,
   const OpSpec& spec = find_op(read_name(required(node, "op"), "op"));
   AttributeValues attributes = read_attributes(node, spec, dims);
   const std::vector<std::string> names = read_result_names(node);
-  builder.set_names(names);
+  // Every step bears every name, unless that would be many steps times many names.
+  constexpr size_t kMostShared = 8;
+  const bool are_shared = names.size() <= kMostShared;
+  builder.set_names(are_shared ? names : std::vector{names[0]});
   std::vector<Operand> operands;
   for (const Json& input : optional_list(node, "inputs")) {
     const auto* name = input.as<std::string>();
@@ -124,6 +127,8 @@ std::vector<Value> read_node(const Json& node, Builder& builder, DimTable& dims,
     fail("\"name\" needs one name per result of ", spec.name, ": ", results.size(), ", not ",
          names.size());
   }
+  for (size_t i = 1; i < names.size() && !are_shared; ++i)
+    builder.add_names(results[i], {names[i]});
   return results;
 }
 

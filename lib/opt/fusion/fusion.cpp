@@ -57,10 +57,12 @@ Program fuse(Graph graph, bool enabled) {
   const std::vector<Succession> successions = find_successions(graph, kept);
   const Grouping grouping = group_nodes(graph, {kept.begin(), kept.end()}, enabled);
   prune_names(graph, grouping.stored);
+  SurplusNames surplus(graph);
   std::vector<Kernel> kernels;
   kernels.reserve(grouping.groups.size());
   for (const Group& group : grouping.groups) {
     kernels.push_back(describe_group(graph, grouping.stored, group));
+    surplus.restore(kernels.back().names);
   }
   Program program{std::move(graph), std::move(kernels)};
   honour_aliases(program, grouping, successions);
