@@ -9,8 +9,7 @@
 namespace detc::cli {
 namespace {
 
-std::string scaled(int64_t amount, double step, std::span<const char* const> units) {
-  auto value = static_cast<double>(amount);
+std::string scaled(double value, double step, std::span<const char* const> units) {
   size_t unit = 0;
   for (; value >= step && unit + 1 < units.size(); ++unit) value /= step;
   return cat(fixed(value, unit == 0 ? 0 : 1), units[unit]);
@@ -30,10 +29,10 @@ std::string fixed(double value, int decimals) {
 
 std::string bytes_text(int64_t bytes) {
   constexpr const char* kUnits[] = {" B", " KiB", " MiB", " GiB", " TiB"};
-  return scaled(bytes, 1024, kUnits);
+  return scaled(double(bytes), 1024, kUnits);
 }
 
-std::string amount_text(int64_t amount) {
+std::string amount_text(double amount) {
   constexpr const char* kUnits[] = {"", " k", " M", " G", " T"};
   return scaled(amount, 1000, kUnits);
 }
@@ -52,15 +51,18 @@ std::string names_text(const std::vector<std::string>& names, size_t most) {
 
 std::string table(const std::vector<std::vector<std::string>>& rows, std::string_view alignment,
                   std::string_view indent) {
+  constexpr size_t kWidest = 100;  // A wider cell moves only its own row.
   std::vector<size_t> widths(alignment.size());
   for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], code_points(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::clamp(code_points(row[i]), widths[i], kWidest);
+    }
   }
   std::string text;
   for (const auto& row : rows) {
     std::string line(indent);
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - code_points(row[i]), ' ');
+      const std::string padding(widths[i] - std::min(widths[i], code_points(row[i])), ' ');
       line += alignment[i] == 'r' ? cat(padding, row[i], "  ") : cat(row[i], padding, "  ");
     }
     text += cat(line.substr(0, line.find_last_not_of(' ') + 1), '\n');

@@ -20,7 +20,7 @@ std::string fixed(double value, int decimals);
 /// "512 B", "1.5 MiB".
 std::string bytes_text(int64_t bytes);
 /// "512", "1.5 G".
-std::string amount_text(int64_t amount);
+std::string amount_text(double amount);
 /// "1 case", "2 cases".
 std::string counted(int64_t count, std::string_view noun, std::string_view plural_ending = "s");
 /// `"a", "b"`, and `"a", "b" and 3 more` past `most` names.

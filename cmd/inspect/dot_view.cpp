@@ -3,17 +3,27 @@
 #include "common/dims.h"
 #include "common/format.h"
 #include "inspect/views.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace detc::cli {
 namespace {
+
+/// Graphviz refuses a string of more than 16 KiB, and a drawing has no room for one.
+std::string shortened(const std::string& line) {
+  constexpr size_t kLongest = 400;
+  if (line.size() <= kLongest) return line;
+  size_t end = kLongest;
+  while ((line[end] & 0xC0) == 0x80) --end;
+  return line.substr(0, end) + "...";
+}
 
 /// A DOT string that Graphviz draws as these lines, whatever they hold.
 std::string label(const std::vector<std::string>& lines) {
   std::vector<std::string> escaped;
   for (const std::string& line : lines) {
     std::string& text = escaped.emplace_back();
-    for (const char letter : with_references(line, "&")) {
+    for (const char letter : with_references(printable(shortened(line)), "&")) {
       if (letter == '"' || letter == '\\') text += '\\';
       text += letter;
     }

@@ -49,9 +49,10 @@ Json variant_json(const Variant& variant) {
     Json& input = result["inputs"].emplace_back(tensor_json(name, type));
     if (range) input["range"] = Json::array({bound_json(range->low), bound_json(range->high)});
   }
-  for (const auto& [name, type, alias, tap, step] : variant.outputs) {
-    Json& output = result["outputs"].emplace_back(tensor_json(name, type));
-    if (alias) output["alias"] = *alias;
+  for (const OutputSpec& spec : variant.outputs) {
+    Json& output = result["outputs"].emplace_back(tensor_json(spec.name, spec.type));
+    if (spec.alias) output["alias"] = *spec.alias;
+    if (spec.tap) output["tap"] = true;
   }
   for (const auto& [target, plan] : variant.targets) result["targets"][target] = plan_json(plan);
   return result;
@@ -67,6 +68,9 @@ std::string json_view(const Manifest& manifest) {
                  {"compiler", manifest.compiler},
                  {"graph_sha256", manifest.graph_hash},
                  {"weights_sha256", manifest.weight_hashes}};
+  if (!manifest.half.empty()) result["half"] = manifest.half;
+  for (const auto& [architecture, cubin] : manifest.cubins)
+    result["cubins"].push_back(architecture);
   for (const Variant& variant : manifest.variants) {
     result["variants"].push_back(variant_json(variant));
   }

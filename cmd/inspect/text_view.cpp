@@ -4,6 +4,7 @@
 #include "common/format.h"
 #include "inspect/views.h"
 #include "support/element.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace detc::cli {
@@ -18,9 +19,9 @@ std::string signature_text(const Variant& variant) {
         {"input", quote(name), cat(type),
          range ? cat("in [", number_text(range->low), ", ", number_text(range->high), ')') : ""});
   }
-  for (const auto& [name, type, alias, tap, step] : variant.outputs) {
-    rows.push_back(
-        {"output", quote(name), cat(type), alias ? cat("alias of ", quote(*alias)) : ""});
+  for (const OutputSpec& output : variant.outputs) {
+    rows.push_back({output.tap ? "tap" : "output", quote(output.name), cat(output.type),
+                    output.alias ? cat("alias of ", quote(*output.alias)) : ""});
   }
   return table(rows, "llll", "  ");
 }
@@ -28,10 +29,10 @@ std::string signature_text(const Variant& variant) {
 std::string plan_text(const Plan& plan) {
   Rows rows = {{"#", "stream", "waits", "kernel", "tasks", "reads", "writes", "FLOPs", "nodes"}};
   std::set<std::string> kernels;
-  int64_t flops = 0;
+  double flops = 0;
   for (const Launch& launch : plan.launches) {
     rows.push_back({cat(rows.size() - 1), cat(launch.stream), join(launch.waits, ","),
-                    launch.kernel,
+                    printable(launch.kernel),
                     cat(launch.tasks, launch.threads > 1 ? cat(" x ", launch.threads) : ""),
                     bytes_text(bytes_of(plan, launch, Access::Read)),
                     bytes_text(bytes_of(plan, launch, Access::Write)), amount_text(launch.flops),
@@ -39,7 +40,7 @@ std::string plan_text(const Plan& plan) {
                     : launch.nodes.empty() ? ""
                                            : names_text(launch.nodes)});
     kernels.insert(launch.kernel);
-    flops += launch.flops;
+    flops += double(launch.flops);
   }
   return cat(counted(plan.launches.size(), "launch", "es"), " of ",
              counted(kernels.size(), "kernel"), " on ", counted(plan.streams, "stream"), ", ",
@@ -51,13 +52,18 @@ std::string plan_text(const Plan& plan) {
 }  // namespace
 
 std::string text_view(const Manifest& manifest) {
-  std::string text = cat(manifest.name.empty() ? "bundle" : quote(manifest.name), ": format ",
-                         manifest.format, ", numerics ", manifest.numerics, " (", manifest.profile,
-                         "), compiled by ", manifest.compiler, '\n');
+  std::string text = printable(cat(manifest.name.empty() ? "bundle" : quote(manifest.name),
+                                   ": format ", manifest.format, ", numerics ", manifest.numerics,
+                                   " (", manifest.profile, manifest.half.empty() ? "" : ", --half ",
+                                   manifest.half, "), compiled by ", manifest.compiler));
+  for (const auto& [architecture, cubin] : manifest.cubins) {
+    text += cat("\nwith a cubin for ", printable(architecture));
+  }
+  text += '\n';
   for (const Variant& variant : manifest.variants) {
     text += cat("\nvariant with ", dims_text(variant.dims), '\n', signature_text(variant));
     for (const auto& [target, plan] : variant.targets) {
-      text += cat("\n  ", target, ": ", plan_text(plan));
+      text += cat("\n  ", printable(target), ": ", plan_text(plan));
     }
   }
   return text;

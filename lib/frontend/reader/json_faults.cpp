@@ -88,6 +88,7 @@ std::string explain_json_fault(std::string_view text, size_t offset, std::option
   const std::string_view rest = text.substr(offset);
   const std::string_view word = word_at(text, offset);
   const bool in_list = opened && text[*opened] == '[';
+  if (text.empty()) return "unexpected end of input: the file is empty";
   if (is_wide_text(text)) return "the file is UTF-16 or UTF-32: save it as UTF-8";
   if (cause.starts_with("invalid string") && !string_fault(cause).empty()) {
     return cat(string_fault(cause));
