@@ -1,0 +1,30 @@
+#include "fuzzer.h"
+#include "inspect/views.h"
+#include "runtime/cpu/waves.h"
+#include "runtime/manifest_checks.h"
+#include "runtime/verify/ordering.h"
+#include "support/error.h"
+
+namespace detc::fuzz {
+
+const Syntax kSyntax = Syntax::Text;
+
+// The manifest's own hash is not checked: whoever edits a bundle can make it anew.
+void read(std::string_view bytes) {
+  const Manifest manifest = parse_manifest(bytes);
+  for (const Finding& finding : check_manifest(manifest, kMaxBytes)) fail(finding);
+
+  const std::string text = serialize(manifest);
+  DETC_ASSERT(serialize(parse_manifest(text)) == text);
+  for (const Variant& variant : manifest.variants) {
+    for (const auto& [target, plan] : variant.targets) {
+      find_races(variant, plan);
+      cpu::find_waves(plan, 4);
+    }
+  }
+  check_printable(cli::text_view(manifest));
+  check_printable(cli::dot_view(manifest));
+  cli::json_view(manifest);
+}
+
+}  // namespace detc::fuzz

@@ -1,0 +1,95 @@
+"""Writes small, valid inputs for a fuzz target: seeds.py READER FOLDER."""
+
+import io
+import itertools
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+ROOT = Path(__file__).resolve().parents[2]
+DTYPES = ["?", "i1", "u2", "f2", "i4", "f4", "u8", "f8"]
+
+
+def project_files(name):
+    found = [*ROOT.glob(f"samples/*/**/{name}"), *ROOT.glob(f"test/compatibility/**/{name}")]
+    return [json.loads(path.read_text()) for path in sorted(found) if path.stat().st_size < 2e6]
+
+
+def compact(value):
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def listed(value):
+    return value if isinstance(value, list) else [value]
+
+
+def cut_at(graph, last):
+    """The part of a graph that the node `last` needs, with inputs in place of stored weights."""
+    needed, nodes = set(listed(last["name"])), []
+    for node in reversed(graph["nodes"]):
+        if needed.intersection(listed(node["name"])):
+            nodes.insert(0, node)
+            needed.update(name for name in node.get("inputs", []) if isinstance(name, str))
+    kept = {
+        key: [entry for entry in graph.get(key, []) if entry["name"] in needed]
+        for key in ("inputs", "constants")
+    }
+    return kept | {"dims": graph.get("dims", {}), "nodes": nodes, "outputs": listed(last["name"])}
+
+
+def graph_seeds():
+    """For each op with each set of attributes, the first short graph that ends in it."""
+    seen = set()
+    for graph in project_files("graph.json"):
+        for node in graph.get("nodes", [])[:400]:
+            form = (node["op"], *sorted(node))
+            if form in seen:
+                continue
+            text = compact(cut_at(graph, node))
+            if len(text) < 3000 and b'"file"' not in text:
+                seen.add(form)
+                yield text
+
+
+def manifest_seeds():
+    for manifest in project_files("manifest.json"):
+        for variant in manifest["variants"]:
+            for plan in variant["targets"].values():
+                plan["launches"] = [each | {"nodes": ["n"]} for each in plan["launches"][:6]]
+                used = max(max(launch["arguments"]) for launch in plan["launches"])
+                del plan["buffers"][used + 1 :]
+        yield compact(manifest)
+
+
+def golden_seeds():
+    for golden in project_files("golden.json"):
+        for case in golden["cases"]:
+            case["outputs"] = dict(itertools.islice(case["outputs"].items(), 2))
+        yield compact(golden)
+
+
+def npy_seeds():
+    for dtype, shape, order in itertools.product(DTYPES, [(), (0, 2), (2, 3, 2)], ["<C", ">F"]):
+        file = io.BytesIO()
+        array = np.ones(shape, order[0] + dtype, order[1])
+        np.lib.format.write_array(file, array, version=(len(shape) or 1, 0))
+        yield file.getvalue()
+
+
+def safetensors_seeds():
+    for first, second in itertools.pairwise(DTYPES):
+        tensors = {"a": np.ones((3, 1), first), "b": np.ones((), second), "c": np.ones((0, 2))}
+        yield safetensors.numpy.save(tensors, metadata={"format": "np"})
+
+
+def write_seeds(reader, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(globals()[f"{reader}_seeds"]()):
+        (folder / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    write_seeds(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,17 @@
+"""Each fuzz target reads its seeds, and the inputs that once broke its reader."""
+
+from pathlib import Path
+
+import pytest
+from seeds import write_seeds
+
+from conftest import BUILD, execute
+
+HERE = Path(__file__).parent
+READERS = sorted(path.stem.removesuffix("_fuzzer") for path in HERE.glob("*_fuzzer.cpp"))
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_target_takes_its_seeds(reader, tmp_path):
+    write_seeds(reader, tmp_path)
+    execute(BUILD / f"test/fuzz/{reader}_fuzzer", tmp_path)
