@@ -6,6 +6,7 @@
 
 #include "runtime/cuda/program.h"
 #include "support/error.h"
+#include "support/gpu_families.h"
 
 namespace detc::cuda {
 namespace {
@@ -26,7 +27,20 @@ std::optional<int> runnable_level(const std::string& target, int capability) {
   return allowed && level <= capability ? std::optional(level) : std::nullopt;
 }
 
+/// The GPU decides how tensor cores add, whatever target its code was compiled for.
+void check_family(const Bundle& bundle, const GpuInfo& gpu) {
+  const Profile wanted = parse_profile(bundle.manifest().profile).value_or(Profile::Portable);
+  const Profile own = profile_of_gpu(gpu.capability);
+  if (wanted == Profile::Portable || wanted == own || gpu.capability < kOldestCapability) return;
+  fail("the bundle has the profile ", wanted, ", which is for ", gpus_of(wanted), ". The tensor ",
+       "cores of ", gpu.name, " (sm_", gpu.capability, ") ",
+       own == Profile::Portable ? "have not been measured, and may"
+                                : "add in another way, and would",
+       " give other bits\n  hint: run it on the CPU, or compile it with --numerics ", own);
+}
+
 std::string choose_target(const Bundle& bundle, const GpuInfo& gpu, const std::string& asked) {
+  check_family(bundle, gpu);
   std::string best;
   std::optional<int> best_level;
   for (const auto& [target, file] : bundle.manifest().code) {

@@ -85,8 +85,16 @@ struct Instruction {
   }
 };
 
+/// Whether it is a dense `mma.sync` whose types are `f32`, one half dtype twice, and `f32`.
+bool is_profiled_mma(const Instruction& instruction) {
+  const std::string text = join(instruction.modifiers, "");
+  return instruction.opcode == "mma" && instruction.has({".m16n8k8", ".m16n8k16"}) &&
+         text.starts_with(".sync") &&
+         (text.ends_with(".f32.f16.f16.f32") || text.ends_with(".f32.bf16.bf16.f32"));
+}
+
 /// Why the instruction is refused, or null.
-const char* fault_of(const Instruction& instruction) {
+const char* fault_of(const Instruction& instruction, Profile profile) {
   const auto is = [&](Names opcodes) { return is_one_of(instruction.opcode, opcodes); };
   const bool on_floats =
       instruction.has({".f16", ".f16x2", ".bf16", ".bf16x2", ".tf32", ".f32", ".f32x2", ".f64"});
@@ -94,6 +102,13 @@ const char* fault_of(const Instruction& instruction) {
       is({"atom", "red", "multimem"}) || (is({"cp"}) && instruction.has({".reduce"}));
   if (on_floats && accumulates) {
     return "is a floating-point atomic, whose result depends on the order of threads";
+  }
+  if ((is({"mma"}) && !instruction.modifiers.empty()) ||
+      (is({"wmma", "wgmma", "tcgen05"}) && instruction.has({".mma", ".mma_async"}))) {
+    if (profile == Profile::Portable) {
+      return "uses tensor cores, whose bits differ between GPUs, in the profile portable";
+    }
+    if (!is_profiled_mma(instruction)) return "uses tensor cores in a way that no profile defines";
   }
   if (instruction.has({".approx"}) || (is({"div"}) && instruction.has({".full"}))) {
     return "is approximate, and its bits may differ between GPUs";
@@ -108,7 +123,7 @@ const char* fault_of(const Instruction& instruction) {
 
 }  // namespace
 
-PtxAudit audit_ptx(std::string_view ptx) {
+PtxAudit audit_ptx(std::string_view ptx, Profile profile) {
   PtxAudit audit;
   std::string place;
   Instruction instruction;
@@ -124,7 +139,7 @@ PtxAudit audit_ptx(std::string_view ptx) {
       place = cat("in kernel ", quote(lexer.token()), ", ");
     } else if (instruction.has({".func"})) {
       place.clear();
-    } else if (const char* fault = fault_of(instruction)) {
+    } else if (const char* fault = fault_of(instruction, profile)) {
       audit.findings.push_back(
           {cat(line), cat(place, instruction.opcode, join(instruction.modifiers, ""), ' ', fault)});
     }

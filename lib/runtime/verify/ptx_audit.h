@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/manifest_checks.h"
+#include "support/profile.h"
 
 namespace detc {
 
@@ -15,6 +16,7 @@ struct PtxAudit {
   std::set<std::string> kernels;
 };
 
-PtxAudit audit_ptx(std::string_view ptx);
+/// A profile other than Portable also fixes the result of an `mma` of halves into `f32`.
+PtxAudit audit_ptx(std::string_view ptx, Profile profile = Profile::Portable);
 
 }  // namespace detc

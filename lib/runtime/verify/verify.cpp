@@ -95,7 +95,8 @@ class Verifier {
   void check_ptx(const std::string& target, const std::string& name) {
     if (!is_gpu_target(target) || !files_.contains(name)) return;
     const std::string path = (folder_ / name).string();
-    PtxAudit audit = audit_ptx(files_.at(name)->text());
+    const Profile profile = parse_profile(manifest_.profile).value_or(Profile::Portable);
+    PtxAudit audit = audit_ptx(files_.at(name)->text(), profile);
     for (const Finding& finding : audit.findings) {
       findings_.push_back({cat(path, ':', finding.origin), finding.message});
     }
