@@ -1,5 +1,6 @@
 #include "backend/cpu/schedules.h"
 
+#include "backend/cpu/tensor_dot.h"
 #include "backend/reduction.h"
 #include "backend/scatter.h"
 #include "support/error.h"
@@ -18,7 +19,9 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
       if (can_batch_rows(kernel)) return schedule_batched_rows(kernel, target);
       return reduces_columns(kernel) ? schedule_column_reduction(kernel, target)
                                      : schedule_row_reduction(kernel);
-    case Hero::Dot: return schedule_dot(kernel, target);
+    case Hero::Dot:
+      return kernel.profile == Profile::Portable ? schedule_dot(kernel, target)
+                                                 : schedule_tensor_dot(kernel, target);
     case Hero::Other: break;
   }
   if (kernel.node.op == Op::Attention) return schedule_attention(kernel, target);
