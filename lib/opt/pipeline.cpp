@@ -9,6 +9,7 @@
 #include "opt/fusion/horizontal.h"
 #include "opt/fusion/in_place.h"
 #include "opt/fusion/pieces.h"
+#include "opt/fusion/roundings.h"
 #include "opt/fusion/siblings.h"
 #include "opt/layout.h"
 #include "opt/merge_dots.h"
@@ -56,7 +57,7 @@ struct KernelPass {
 };
 
 constexpr KernelPass kKernelPasses[] = {
-    {kFusion, fuse_siblings},
+    {kFusion, [](Program program) { return fuse_siblings(fuse_roundings(std::move(program))); }},
     {"horizontal-fusion", fuse_horizontally},
     {"in-place", reuse_in_place},  // Last: the passes above take a node's buffer to be its own.
 };
