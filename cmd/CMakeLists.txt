@@ -5,7 +5,7 @@ find_package(spdlog REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp common/*.cpp golden/*.cpp inspect/*.cpp)
 add_library(detc_commands OBJECT ${sources})
 target_include_directories(detc_commands PRIVATE .)
-target_link_libraries(detc_commands PRIVATE detc_frontend detc_verify CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(detc_commands PRIVATE detc_onnx detc_verify CLI11::CLI11 spdlog::spdlog)
 # Parsing flags takes no time to speak of, and optimising CLI11 takes a lot.
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS DETC_VERSION="${PROJECT_VERSION}")

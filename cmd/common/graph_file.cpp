@@ -2,14 +2,12 @@
 
 #include "common/dims.h"
 #include "common/log.h"
+#include "frontend/half_overflow.h"
 #include "frontend/reader/json.h"
 #include "support/error.h"
 
 namespace detc::cli {
 namespace {
-
-/// Each input's shape as the graph writes it. Malformed entries are left to the graph's reader.
-using DeclaredShapes = std::map<std::string, Json::List>;
 
 template <class T>
 const T* member(const Json& object, std::string_view key) {
@@ -17,6 +15,7 @@ const T* member(const Json& object, std::string_view key) {
   return value != nullptr ? value->as<T>() : nullptr;
 }
 
+/// Only the names among the sizes are kept. Malformed entries are left to the graph's reader.
 DeclaredShapes declared_shapes(const Json& graph) {
   DeclaredShapes shapes;
   const auto* inputs = member<Json::List>(graph, "inputs");
@@ -24,7 +23,12 @@ DeclaredShapes declared_shapes(const Json& graph) {
   for (const Json& input : *inputs) {
     const auto* name = member<std::string>(input, "name");
     const auto* shape = member<Json::List>(input, "shape");
-    if (name != nullptr) shapes[*name] = shape != nullptr ? *shape : Json::List();
+    if (name == nullptr) continue;
+    std::vector<DeclaredSize>& sizes = shapes[*name];
+    sizes.resize(shape != nullptr ? shape->size() : 0);
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (const auto* dim = (*shape)[axis].as<std::string>()) sizes[axis] = *dim;
+    }
   }
   return shapes;
 }
@@ -34,10 +38,11 @@ DimValues dims_of(const Inputs& given, const DeclaredShapes& shapes) {
   DimValues dims;
   for (const auto& [name, input] : given) {
     const Dims& sizes = input.tensor.type().shape;
-    const Json::List& declared = shapes.at(name);
+    const std::vector<DeclaredSize>& declared = shapes.at(name);
     if (declared.size() != sizes.size()) continue;
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (const auto* dim = declared[axis].as<std::string>()) dims.emplace(*dim, sizes[axis]);
+      if (const auto* dim = std::get_if<std::string>(&declared[axis]))
+        dims.emplace(*dim, sizes[axis]);
     }
   }
   return dims;
@@ -53,10 +58,15 @@ GraphFile::GraphFile(std::string path, Precision precision)
   } else {
     piped_ = read_file(path_);
   }
+  if (is_onnx(path_, text())) onnx_.emplace(text(), path_);
 }
 
 LoadedGraph GraphFile::load(const DimValues& dims) const {
-  LoadedGraph loaded = parse_graph(text(), dims, path_, precision_);
+  LoadedGraph loaded =
+      onnx_ ? onnx_->load(dims, precision_) : parse_graph(text(), dims, path_, precision_);
+  for (const std::string& warning : half_overflow_warnings(loaded.graph)) {
+    loaded.warnings.push_back(cat(path_, ": ", warning));
+  }
   for (const std::string& warning : loaded.warnings) {
     if (warned_.insert(warning).second) warn(warning);
   }
@@ -64,7 +74,8 @@ LoadedGraph GraphFile::load(const DimValues& dims) const {
 }
 
 GraphFile::Call GraphFile::load_with_inputs(const InputFlags& flags) const {
-  const DeclaredShapes shapes = declared_shapes(parse_json(text(), path_));
+  const DeclaredShapes shapes =
+      onnx_ ? onnx_->input_shapes() : declared_shapes(parse_json(text(), path_));
   std::vector<InputSpec> names;
   for (const auto& [name, shape] : shapes) names.push_back({name});
   Inputs given = read_inputs(flags.files, names);

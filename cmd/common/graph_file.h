@@ -5,17 +5,20 @@
 #include <string>
 
 #include "common/inputs.h"
+#include "frontend/onnx/onnx.h"
 #include "frontend/reader.h"
 #include "support/files.h"
 
 namespace detc::cli {
 
-/// The text of a graph, read once so that it may come from a pipe.
+/// A JSON graph or an ONNX model, read once so that it may come from a pipe.
 class GraphFile {
  public:
   GraphFile(std::string path, Precision precision);
 
   std::string_view text() const { return mapped_ ? mapped_->text() : piped_; }
+  /// Null for a JSON graph.
+  const OnnxModel* onnx() const { return onnx_ ? &*onnx_ : nullptr; }
   /// Logs the reader's warnings, each only the first time.
   LoadedGraph load(const DimValues& dims) const;
 
@@ -32,6 +35,7 @@ class GraphFile {
   Precision precision_;
   std::shared_ptr<const MappedFile> mapped_;
   std::string piped_;
+  std::optional<OnnxModel> onnx_;
   mutable std::set<std::string> warned_;
 };
 

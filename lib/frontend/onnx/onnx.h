@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "frontend/reader.h"
+
+// The ONNX importer of docs/onnx.md.
+namespace detc {
+
+namespace onnx {
+struct Model;
+}
+
+/// Whether the file's name or first byte says that it is an ONNX model and not JSON.
+bool is_onnx(const std::filesystem::path& path, std::string_view contents);
+
+/// A size, or the name of a dimension.
+using DeclaredSize = std::variant<int64_t, std::string>;
+using DeclaredShapes = std::map<std::string, std::vector<DeclaredSize>>;
+
+/// A model in the graph format.
+struct ImportedGraph {
+  std::string text;
+  /// What the text expects to find in its weights file.
+  std::vector<NamedTensor> weights;
+  std::vector<std::string> warnings;
+};
+
+/// A decoded model, from which any number of variants can be made. They share its weights.
+class OnnxModel {
+ public:
+  /// `bytes` stand for the file at `path`, which need not exist, and are not needed afterwards.
+  /// External data is mapped from that file's folder.
+  OnnxModel(std::string_view bytes, std::filesystem::path path);
+
+  /// Of each input that a run takes, the seed of the random ops included.
+  DeclaredShapes input_shapes() const;
+  LoadedGraph load(const DimValues& dims, Precision precision = {}) const;
+  /// The graph that `load` lowers, as text that names `weights_file`.
+  ImportedGraph to_json(const DimValues& dims, const std::string& weights_file) const;
+  /// The path of each file of external data, by its name in the model.
+  const std::map<std::string, std::filesystem::path>& files() const;
+
+ private:
+  std::filesystem::path path_;
+  std::shared_ptr<const onnx::Model> model_;
+};
+
+}  // namespace detc

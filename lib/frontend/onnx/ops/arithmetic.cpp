@@ -1,0 +1,138 @@
+#include <cmath>
+
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+OnnxOp unary(std::string_view name, std::string_view op) {
+  return {name, 1, "", [op](const Site& site) { return emit(op, {site[0]}); }};
+}
+
+OnnxOp binary(std::string_view name, std::string_view op) {
+  return {name, 2, "", [op](const Site& site) { return emit(op, {site[0], site[1]}); }};
+}
+
+/// The inputs, combined from left to right.
+Term fold(const Site& site, std::string_view op, Term (*prepare)(Term)) {
+  Term result = prepare(site[0]);
+  for (size_t i = 1; i < site.inputs().size(); ++i) result = emit(op, {result, prepare(site[i])});
+  return result;
+}
+
+OnnxOp extreme(std::string_view name, std::string_view op) {
+  return {name, kAnyNumber, "",
+          [op](const Site& site) { return fold(site, op, [](Term x) { return x; }); }};
+}
+
+Outputs lower_sum(const Site& site) { return cast(fold(site, "add", wide), site[0].dtype()); }
+
+Outputs lower_mean(const Site& site) {
+  return cast(fold(site, "add", wide) / site.inputs().size(), site[0].dtype());
+}
+
+Outputs lower_mod(const Site& site) {
+  return site.flag("fmod") ? emit("rem", {site[0], site[1]}) : modulo(site[0], site[1]);
+}
+
+DType dtype_of_power(DType base, DType exponent) {
+  if (base == exponent) return base;
+  if (is_integer(base)) return is_float(exponent) ? DType::F64 : DType::I64;
+  return exponent == DType::F64 ? DType::F64 : compute_dtype(base);
+}
+
+Outputs lower_pow(const Site& site) {
+  const DType dtype = dtype_of_power(site[0].dtype(), site[1].dtype());
+  return cast(emit("pow", {cast(site[0], dtype), cast(site[1], dtype)}), site[0].dtype());
+}
+
+Outputs lower_shift(const Site& site) {
+  site.get<std::string>("direction");
+  const bool left = site.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return emit(left ? "shl" : "shr", {site[0], site[1]});
+}
+
+Outputs lower_clip(const Site& site) {
+  Term x = site[0];
+  if (site.has("min")) x = maximum(x, site.real("min", 0));
+  if (site.has_input(1)) x = maximum(x, as_scalar(site[1]));
+  if (site.has("max")) x = minimum(x, site.real("max", 0));
+  if (site.has_input(2)) x = minimum(x, as_scalar(site[2]));
+  return x;
+}
+
+Outputs lower_is_inf(const Site& site) {
+  const Term x = site[0];
+  const bool above = site.flag("detect_positive", true);
+  const bool below = site.flag("detect_negative", true);
+  if (!above && !below) return filled(site.draft(), {DType::Bool, x.shape()}, 0);
+  return above && below ? eq(abs(x), INFINITY) : eq(x, above ? INFINITY : -INFINITY);
+}
+
+Outputs lower_bitcast(const Site& site) {
+  const auto as_bytes = [](DType dtype) { return dtype == DType::Bool ? DType::U8 : dtype; };
+  const DType to = dtype_of_code(site.integer("to"));
+  const Term x = cast(site[0], as_bytes(site[0].dtype()));
+  return cast(emit("bitcast", {x}, {{"dtype", as_bytes(to)}}), to);
+}
+
+}  // namespace
+
+std::vector<OnnxOp> arithmetic_ops() {
+  // "saturate" and "round_mode" concern only the 8-bit floats.
+  return {
+      unary("Abs", "abs"),
+      unary("BitwiseNot", "not"),
+      unary("Ceil", "ceil"),
+      unary("Cos", "cos"),
+      unary("Erf", "erf"),
+      unary("Exp", "exp"),
+      unary("Expm1", "expm1"),
+      unary("Floor", "floor"),
+      unary("Log", "log"),
+      unary("Log1p", "log1p"),
+      unary("Neg", "neg"),
+      unary("Not", "not"),
+      unary("Relu", "relu"),
+      unary("Round", "round"),
+      unary("Sigmoid", "sigmoid"),
+      unary("Sign", "sign"),
+      unary("Sin", "sin"),
+      unary("Sqrt", "sqrt"),
+      unary("Tanh", "tanh"),
+      binary("Add", "add"),
+      binary("And", "and"),
+      binary("BitwiseAnd", "and"),
+      binary("BitwiseOr", "or"),
+      binary("BitwiseXor", "xor"),
+      binary("Div", "div"),
+      binary("Equal", "eq"),
+      binary("Greater", "gt"),
+      binary("GreaterOrEqual", "ge"),
+      binary("Less", "lt"),
+      binary("LessOrEqual", "le"),
+      binary("Mul", "mul"),
+      binary("Or", "or"),
+      binary("Sub", "sub"),
+      binary("Xor", "xor"),
+      extreme("Max", "maximum"),
+      extreme("Min", "minimum"),
+      {"Sum", kAnyNumber, "", lower_sum},
+      {"Mean", kAnyNumber, "", lower_mean},
+      {"Mod", 2, "fmod", lower_mod},
+      {"Pow", 2, "", lower_pow},
+      {"BitShift", 2, "direction", lower_shift},
+      {"Clip", 3, "min max", lower_clip},
+      {"IsInf", 1, "detect_positive detect_negative", lower_is_inf},
+      {"IsNaN", 1, "", [](const Site& site) { return ne(site[0], site[0]); }},
+      {"Reciprocal", 1, "", [](const Site& site) { return 1 / site[0]; }},
+      {"Where", 3, "", [](const Site& site) { return select(site[0], site[1], site[2]); }},
+      {"BitCast", 1, "to", lower_bitcast},
+      {"Cast", 1, "to saturate round_mode",
+       [](const Site& site) { return cast(site[0], dtype_of_code(site.integer("to"))); }},
+      {"CastLike", 2, "saturate round_mode",
+       [](const Site& site) { return cast(site[0], site[1].dtype()); }},
+  };
+}
+
+}  // namespace detc::onnx

@@ -1,0 +1,180 @@
+#include <cmath>
+
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+/// (B, T, heads · D) as (B, heads, T, D).
+Term split_heads(Term x, int64_t heads) {
+  expect_rank(x, 3, 3, "an input");
+  if (heads < 1 || x.size(2) % heads != 0) fail(heads, " heads do not divide ", x.type());
+  return transpose(reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), {0, 2, 1, 3});
+}
+
+Term join_heads(Term x) { return flatten_from(transpose(x, {0, 2, 1, 3}), 2); }
+
+Term in_heads(const Site& site, size_t input, std::string_view count) {
+  const Term x = site[input];
+  if (site[0].rank() == 3) return split_heads(x, site.integer(count));
+  expect_rank(x, 4, 4, "an input");
+  if (site.integer(count, x.size(1)) != x.size(1)) fail(quote(count), " is not that of ", x.type());
+  return x;
+}
+
+/// Which keys each query sees, and what is added to its scores.
+struct Masking {
+  std::optional<Term> live;
+  std::optional<Term> bias;
+  /// Query t sees keys 0 to t, which `live` leaves out.
+  bool causal = false;
+
+  void restrict(Term allowed) { live = live ? *live & allowed : allowed; }
+};
+
+void read_mask(const Site& site, int64_t keys, Masking& masking) {
+  Term mask = site[3];
+  const bool logical = mask.dtype() == DType::Bool;
+  if (!logical) mask = cast(mask, compute_dtype(site[0].dtype()));
+  if (mask.rank() > 0 && mask.size(-1) < keys) {
+    const Dims none(mask.rank(), 0);
+    mask = pad(mask, logical ? 0 : -INFINITY, none,
+               with_entry(none, mask.rank() - 1, keys - mask.size(-1)));
+  }
+  (logical ? masking.live : masking.bias) = mask;
+}
+
+Masking read_masking(const Site& site, Term q, Term k) {
+  Masking masking;
+  if (site.has_input(3)) read_mask(site, k.size(2), masking);
+  const Term key = iota(site.draft(), k.size(2));
+  Term query = unsqueeze(iota(site.draft(), q.size(2)), 1);
+  const int64_t past = site.has_input(4) ? site[4].size(2) : 0;
+  if (past > 0) query = query + past;
+  if (site.has_input(6)) {
+    if (site.has_input(4)) fail("it has both a past and \"nonpad_kv_seqlen\"");
+    const Term lengths = reshape(site[6], {q.size(0), 1, 1, 1});
+    masking.restrict(lt(key, lengths));
+    query = query + (lengths - q.size(2));
+  }
+  masking.causal = site.flag("is_causal") && past == 0 && !site.has_input(6);
+  if (site.flag("is_causal") && !masking.causal) masking.restrict(le(key, query));
+  const int64_t left = site.integer("left_window_size", -1);
+  const int64_t right = site.integer("right_window_size", -1);
+  if (left < -1 || right < -1) fail("a window's size is below -1");
+  if (left >= 0) masking.restrict(ge(key, query - left));
+  if (right >= 0) masking.restrict(le(key, query + right));
+  return masking;
+}
+
+/// Multiplies each head of x by its group's matrix, along that matrix's axis `inner`.
+Term dot_in_groups(Term x, Term shared, int64_t inner) {
+  const int64_t groups = shared.size(1);
+  if (groups == 0 || x.size(1) % groups != 0)
+    fail(groups, " key heads do not divide ", x.size(1), " query heads");
+  const Term rows = reshape(x, {x.size(0), groups, x.size(1) / groups * x.size(2), x.size(3)});
+  const Term y = emit("dot", {rows, shared},
+                      {{"lhs_batch", Dims{0, 1}},
+                       {"rhs_batch", Dims{0, 1}},
+                       {"lhs_contracting", Dims{3}},
+                       {"rhs_contracting", Dims{inner}},
+                       {"dtype", compute_dtype(x.dtype())}});
+  return reshape(y, with_entry(x.shape(), 3, y.size(3)));
+}
+
+/// The scores after each step, in the order of "qk_matmul_output_mode".
+std::vector<Term> score_stages(const Site& site, Term q, Term k, Masking masking, double scale) {
+  const Term raw = dot_in_groups(q, k, 3) * scale;
+  const double cap = site.real("softcap", 0);
+  const Term capped = cap > 0 ? tanh(raw / cap) * cap : raw;
+  if (masking.causal) {
+    masking.restrict(
+        le(iota(site.draft(), k.size(2)), unsqueeze(iota(site.draft(), q.size(2)), 1)));
+  }
+  Term masked = masking.bias ? capped + *masking.bias : capped;
+  if (masking.live) masked = select(*masking.live, masked, -INFINITY);
+  expect_shape(masked, raw.shape(), "the masked score");
+  const bool precise = site.dtype("softmax_precision", DType::F32) == DType::F64;
+  const Term weights =
+      cast(emit("softmax", {precise ? cast(masked, DType::F64) : masked}), raw.dtype());
+  const Term dead = eq(reduce("reduce_max", masked, {3}, true), -INFINITY);
+  return {raw, capped, masked, select(dead, 0, weights)};
+}
+
+Outputs lower_attention(const Site& site) {
+  const Term q = in_heads(site, 0, "q_num_heads");
+  Term k = in_heads(site, 1, "kv_num_heads");
+  Term v = in_heads(site, 2, "kv_num_heads");
+  if (site.has_input(4) || site.has_input(5)) {
+    k = concat({site[4], k}, 2);
+    v = concat({site[5], v}, 2);
+  }
+  const Masking masking = read_masking(site, q, k);
+  const double scale = site.has("scale")
+                           ? site.real("scale", 1)
+                           : 1 / std::sqrt(static_cast<double>(std::max<int64_t>(q.size(3), 1)));
+  if (!std::isfinite(scale) || site.real("softcap", 0) < 0)
+    fail("the scale is not finite, or the cap is negative");
+  const bool fused =
+      !masking.bias && site.real("softcap", 0) == 0 && v.dtype() == q.dtype() &&
+      (site.dtype("softmax_precision", q.dtype()) != DType::F64 || q.dtype() == DType::F64);
+  const std::vector<Term> stages =
+      !fused || site.wants(3) ? score_stages(site, q, k, masking, scale) : std::vector<Term>();
+
+  std::vector<Term> operands = {q, k, v};
+  if (masking.live) operands.push_back(*masking.live);
+  const Term y = fused ? site.draft().add("attention", operands,
+                                          {{"scale", scale}, {"causal", masking.causal}})[0]
+                       : cast(dot_in_groups(cast(stages.back(), v.dtype()), v, 2), q.dtype());
+  std::vector<Term> outputs = {site[0].rank() == 3 ? join_heads(y) : y, k, v};
+  if (site.wants(3)) {
+    const int64_t mode = site.integer("qk_matmul_output_mode", 0);
+    if (mode < 0 || mode >= std::ssize(stages))
+      fail("\"qk_matmul_output_mode\" must be from 0 to 3");
+    outputs.push_back(cast(stages[mode], q.dtype()));
+  }
+  return outputs;
+}
+
+/// A cache's rows for each token, as (B, 1, T, pairs).
+Term angles_for(const Site& site, size_t input, Term x, int64_t pairs) {
+  const Term rows = site.has_input(3) ? take(site[input], site[3], 0) : site[input];
+  expect_rank(rows, 3, 3, "the cache, with a row for each token,");
+  if (rows.size(2) != pairs) fail("the caches need ", pairs, " columns, not ", rows.size(2));
+  return broadcast(unsqueeze(wide(rows), 1), {x.size(0), 1, x.size(2), pairs});
+}
+
+Outputs lower_rotary_embedding(const Site& site) {
+  const bool packed = site[0].rank() == 3;
+  const Term x = packed ? split_heads(site[0], site.integer("num_heads")) : site[0];
+  expect_rank(x, 4, 4, "the input");
+  const int64_t given = site.integer("rotary_embedding_dim", 0);
+  const int64_t width = given == 0 ? x.size(3) : given;
+  if (width % 2 != 0) fail("an odd number of elements cannot rotate: ", width);
+  const bool interleaved = site.flag("interleaved");
+  const Term turned = wide(slice_axis(x, 3, 0, width));
+  const auto half = [&](int64_t which) {
+    if (interleaved) return slice_axis(turned, 3, which, width, 2);
+    return slice_axis(turned, 3, which * width / 2, (which + 1) * width / 2);
+  };
+  const Term a = half(0), b = half(1);
+  const Term cos = angles_for(site, 1, x, width / 2), sin = angles_for(site, 2, x, width / 2);
+  const std::vector<Term> halves = {a * cos - b * sin, b * cos + a * sin};
+  Term y = cast(interleaved ? flatten_from(stack(halves, 4), 3) : concat(halves, 3), x.dtype());
+  if (width < x.size(3)) y = concat({y, slice_axis(x, 3, width, x.size(3))}, 3);
+  return packed ? join_heads(y) : y;
+}
+
+}  // namespace
+
+std::vector<OnnxOp> attention_ops() {
+  return {
+      {"Attention", 7,
+       "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision "
+       "left_window_size right_window_size",
+       lower_attention},
+      {"RotaryEmbedding", 4, "interleaved num_heads rotary_embedding_dim", lower_rotary_embedding},
+  };
+}
+
+}  // namespace detc::onnx

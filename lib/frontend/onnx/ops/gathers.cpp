@@ -1,0 +1,231 @@
+#include "frontend/ir/scalar.h"
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+/// Refuses indices that are known while compiling and out of range. They take turns in `sizes`.
+void check_known_indices(Term indices, const Dims& sizes) {
+  if (!is_integer(indices.dtype())) fail("indices need an integer dtype, not ", indices.dtype());
+  const std::optional<Tensor> known = indices.draft().peek(indices);
+  if (!known) return;
+  const int64_t count = indices.elements();
+  indices.draft().spend(static_cast<double>(count) / 4096);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t index = index_of(known->bits(i), indices.dtype());
+    const int64_t size = sizes[i % sizes.size()];
+    if (index < -size || index >= size)
+      fail("the index ", index, " is out of range for size ", size);
+  }
+}
+
+/// Checks indices into axes of these sizes, and counts the negative ones from the end.
+Term resolved(Term indices, const Dims& sizes) {
+  check_known_indices(indices, sizes);
+  if (sizes.empty()) return indices;
+  const Term index = cast(indices, DType::I64);
+  const Term ends = sizes.size() == 1 ? like(index, sizes[0])
+                                      : integers(index.draft(), {std::ssize(sizes)}, sizes);
+  return select(lt(index, 0), index + ends, index);
+}
+
+Outputs lower_gather(const Site& site) {
+  const int64_t axis = site.axis(site[0].rank(), 0);
+  check_known_indices(site[1], {site[0].size(axis)});
+  return take(site[0], site[1], axis);
+}
+
+/// The part of x that `indices` can reach along `axis`.
+Term reachable(Term x, Term indices, int64_t axis) {
+  expect_rank(indices, x.rank(), x.rank(), "\"indices\"");
+  return slice(x, Dims(x.rank(), 0), with_entry(indices.shape(), axis, x.size(axis)),
+               Dims(x.rank(), 1));
+}
+
+Outputs lower_gather_elements(const Site& site) {
+  const int64_t axis = site.axis(site[0].rank(), 0);
+  check_known_indices(site[1], {site[0].size(axis)});
+  return take_along(reachable(site[0], site[1], axis), site[1], axis);
+}
+
+Outputs lower_gather_nd(const Site& site) {
+  const Term x = site[0];
+  const Term indices = site[1];
+  const int64_t batch = site.integer("batch_dims", 0);
+  const int64_t end = batch + indices.size(-1);
+  const int64_t last = indices.rank() - 1;
+  if (batch < 0 || batch > last || end > x.rank()) {
+    fail("indices ", indices.type(), " with ", batch, " batch axes do not fit ", x.type());
+  }
+  const Dims indexed = axis_range(batch, end);
+  return emit("gather", {x, resolved(indices, pick(x.shape(), indexed))},
+              {{"slice_sizes", joined(Dims(end, 1), pick(x.shape(), axis_range(end, x.rank())))},
+               {"index_vector_dim", last},
+               {"offset_dims", axis_range(last, last + x.rank() - end)},
+               {"collapsed_slice_dims", indexed},
+               {"start_index_map", indexed},
+               {"operand_batching_dims", axis_range(0, batch)},
+               {"start_indices_batching_dims", axis_range(0, batch)}});
+}
+
+/// Scatters with the node's "reduction". `numbers` are the format's dimension numbers.
+Term scatter_reducing(const Site& site, Term x, Term indices, Term updates,
+                      AttributeValues numbers) {
+  const auto scatter = [&](Combine combine, Term into, Term values) {
+    numbers["combine"] = combine;
+    return emit("scatter", {into, indices, values}, numbers);
+  };
+  const std::string_view how =
+      site.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  const bool logical = x.dtype() == DType::Bool;
+  if (how == "none") return scatter(Combine::Set, x, updates);
+  if (how == "max" || (how == "add" && logical)) return scatter(Combine::Max, x, updates);
+  if (how == "min" || (how == "mul" && logical)) return scatter(Combine::Min, x, updates);
+  if (how != "mean") return scatter(how == "add" ? Combine::Add : Combine::Mul, x, updates);
+
+  if (!is_float(x.dtype()) && (logical || size_of(x.dtype()) == 8)) {
+    fail("the reduction \"mean\" is not supported for ", x.dtype());
+  }
+  const DType dtype = is_float(x.dtype()) ? compute_dtype(x.dtype()) : DType::I64;
+  const Term sums = scatter(Combine::Add, cast(x, dtype), cast(updates, dtype));
+  const Term counts = scatter(Combine::Add, filled(site.draft(), {dtype, x.shape()}, 1),
+                              filled(site.draft(), {dtype, updates.shape()}, 1));
+  return cast((is_float(dtype) ? sums : sums - modulo(sums, counts)) / counts, x.dtype());
+}
+
+/// Places along `axis`. The indices have the axes of the updates that are not `windows`, and those
+/// other than `axis` pair up with the same axes of the operand.
+AttributeValues numbers_along(int64_t rank, int64_t axis, const Dims& windows) {
+  const Dims index_axes = other_axes(rank, windows);
+  const int64_t count = std::ssize(index_axes);
+  const Dims batch_places = other_axes(count, {place_of(index_axes, axis)});
+  return {{"index_vector_dim", count},
+          {"update_window_dims", windows},
+          {"inserted_window_dims", Dims{axis}},
+          {"scatter_dims_to_operand_dims", Dims{axis}},
+          {"input_batching_dims", pick(index_axes, batch_places)},
+          {"scatter_indices_batching_dims", batch_places}};
+}
+
+/// What `indices` are a broadcast of, in their own rank.
+Term unbroadcast(Term indices) {
+  const Draft::Entry& entry = indices.draft()[indices];
+  if (entry.op == nullptr || entry.op->name != "broadcast") return indices;
+  const Term source = entry.operands[0];
+  return reshape(source, joined(Dims(indices.rank() - source.rank(), 1), source.shape()));
+}
+
+Outputs lower_scatter_elements(const Site& site) {
+  const Term x = site[0];
+  const Term updates = site[2];
+  const int64_t axis = site.axis(x.rank(), 0);
+  const Term part = reachable(x, site[1], axis);
+  expect_shape(updates, site[1].shape(), "\"updates\"");
+  // Exporters expand one index per row over its features. Whole rows then move, in the same order.
+  Term indices = unbroadcast(site[1]);
+  Dims windows = other_axes(x.rank(), {axis});
+  std::erase_if(windows, [&](int64_t i) { return indices.size(i) == updates.size(i); });
+  indices = broadcast(reshape(indices, drop_axes(indices.shape(), windows)),
+                      drop_axes(updates.shape(), windows));
+  const Term result = scatter_reducing(site, part, resolved(indices, {x.size(axis)}), updates,
+                                       numbers_along(x.rank(), axis, windows));
+  if (part.shape() == x.shape()) return result;
+  std::vector<Arg> args(x.rank() + 2, scalar(site.draft(), DType::I64, 0));
+  args[0] = x;
+  args[1] = result;
+  return emit("dynamic_update_slice", args);
+}
+
+Outputs lower_scatter_nd(const Site& site) {
+  const Term x = site[0];
+  const Term indices = site[1];
+  if (indices.size(-1) > x.rank()) fail("indices ", indices.type(), " do not fit ", x.type());
+  const Dims indexed = axis_range(0, indices.size(-1));
+  const int64_t last = indices.rank() - 1;
+  expect_shape(site[2], joined(drop_axes(indices.shape(), {last}), drop_axes(x.shape(), indexed)),
+               "\"updates\"");
+  return scatter_reducing(site, x, resolved(indices, pick(x.shape(), indexed)), site[2],
+                          {{"index_vector_dim", last},
+                           {"update_window_dims", axis_range(last, site[2].rank())},
+                           {"inserted_window_dims", indexed},
+                           {"scatter_dims_to_operand_dims", indexed}});
+}
+
+Outputs lower_tensor_scatter(const Site& site) {
+  const Term cache = site[0];
+  const Term update = site[1];
+  const int64_t axis = site.axis(cache.rank(), -2);
+  if (axis == 0) fail("\"axis\" is the batch's");
+  const int64_t length = std::min(update.size(axis), cache.size(axis));
+  expect_shape(update, with_entry(cache.shape(), axis, length), "the update");
+  Term places = broadcast(iota(site.draft(), length), {cache.size(0), length});
+  if (site.has_input(2)) places = places + reshape(site[2], {cache.size(0), 1});
+  if (site.choice("mode", {"linear", "circular"}) == "circular") {
+    places = modulo(places, like(places, cache.size(axis)));
+  }
+  return scatter_reducing(site, cache, places, update,
+                          numbers_along(cache.rank(), axis, other_axes(cache.rank(), {0, axis})));
+}
+
+Outputs lower_reverse_sequence(const Site& site) {
+  const Term x = site[0];
+  const Dims axes =
+      checked_axes({site.integer("batch_axis", 1), site.integer("time_axis", 0)}, x.rank());
+  expect_shape(site[1], {x.size(axes[0])}, "\"sequence_lens\"");
+  const Term lengths = along(cast(site[1], DType::I64), axes[0], x.rank());
+  const Term steps = along(iota(site.draft(), x.size(axes[1])), axes[1], x.rank());
+  const Term sources = select(lt(steps, lengths), lengths - 1 - steps, steps);
+  return take_along(
+      x, reshape(sources, joined(Dims(x.rank() - sources.rank(), 1), sources.shape())), axes[1]);
+}
+
+/// The row-major places of the elements of a known input that are not zero.
+Dims places_of_nonzeros(const Site& site, size_t input) {
+  const int64_t count = site[input].elements();
+  site.draft().spend(static_cast<double>(count) / 64);
+  const Tensor flags = site.known(cast(site[input], DType::Bool), "the condition");
+  Dims places;
+  for (int64_t i = 0; i < count; ++i) {
+    if (flags.bits(i) != 0) places.push_back(i);
+  }
+  return places;
+}
+
+Outputs lower_non_zero(const Site& site) {
+  const Dims& shape = site[0].shape();
+  const Dims places = places_of_nonzeros(site, 0);
+  const Dims strides = strides_of(shape);
+  Dims positions;
+  positions.reserve(shape.size() * places.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    for (int64_t place : places) positions.push_back(place / strides[axis] % shape[axis]);
+  }
+  return integers(site.draft(), {std::ssize(shape), std::ssize(places)}, positions);
+}
+
+Outputs lower_compress(const Site& site) {
+  const Term x = site.has("axis") ? site[0] : flatten_from(site[0], 0);
+  const int64_t axis = site.axis(x.rank(), 0);
+  Dims places = places_of_nonzeros(site, 1);
+  std::erase_if(places, [&](int64_t place) { return place >= x.size(axis); });
+  return take(x, integers(site.draft(), {std::ssize(places)}, places), axis);
+}
+
+}  // namespace
+
+std::vector<OnnxOp> gather_ops() {
+  return {
+      {"Gather", 2, "axis", lower_gather},
+      {"GatherElements", 2, "axis", lower_gather_elements},
+      {"GatherND", 2, "batch_dims", lower_gather_nd},
+      {"Scatter", 3, "axis", lower_scatter_elements},
+      {"ScatterElements", 3, "axis reduction", lower_scatter_elements},
+      {"ScatterND", 3, "reduction", lower_scatter_nd},
+      {"TensorScatter", 3, "axis mode", lower_tensor_scatter},
+      {"ReverseSequence", 2, "batch_axis time_axis", lower_reverse_sequence},
+      {"NonZero", 1, "", lower_non_zero, {0}},
+      {"Compress", 2, "axis", lower_compress, {1}},
+  };
+}
+
+}  // namespace detc::onnx

@@ -1,0 +1,120 @@
+#include <cmath>
+
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+/// The axes of one node, to reduce with any of the format's ops.
+struct Reducer {
+  Dims axes;
+  bool keepdims = true;
+
+  Term operator()(std::string_view op, Term x) const { return reduce(op, x, axes, keepdims); }
+};
+
+OnnxOp reduction(std::string_view name, Term (*function)(Term, const Reducer&)) {
+  const auto lowering = [function](const Site& site) {
+    const Term x = site[0];
+    Dims axes = checked_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
+    if (axes.empty() && !site.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
+    return cast(function(x, {axes, site.flag("keepdims", true)}), x.dtype());
+  };
+  return {name, 2, "axes keepdims noop_with_empty_axes", lowering, {1}};
+}
+
+Term as_real(Term x) { return is_float(x.dtype()) ? wide(x) : cast(x, DType::F64); }
+Term squared(Term x) { return x * x; }
+
+Term reduce_mean(Term x, const Reducer& over) {
+  if (is_float(x.dtype())) return over("mean", x);
+  const Term sum = over("sum", cast(x, is_signed(x.dtype()) ? DType::I64 : DType::U64));
+  return sum / std::max<int64_t>(product(pick(x.shape(), over.axes)), 1);
+}
+
+Term log_sum_exp(Term given, const Reducer& over) {
+  const Term x = as_real(given);
+  const Term largest = reduce("reduce_max", x, over.axes, true);
+  const Term shift = select(emit("is_finite", {largest}), largest, 0);
+  const Term logarithm = log(over("sum", exp(x - shift)));
+  return logarithm + reshape(shift, logarithm.shape());
+}
+
+OnnxOp arg_extreme(std::string_view name, std::string_view op) {
+  return {name, 1, "axis keepdims select_last_index", [op](const Site& site) {
+            const int64_t axis = site.axis(site[0].rank(), 0);
+            const bool last = site.flag("select_last_index");
+            const Term place = emit(
+                op, {last ? reverse(site[0], {axis}) : site[0]},
+                {{"axis", axis}, {"keepdims", site.flag("keepdims", true)}, {"dtype", DType::I64}});
+            return last ? site[0].size(axis) - 1 - place : place;
+          }};
+}
+
+OnnxOp scan(std::string_view name, std::string_view op) {
+  const auto lowering = [op](const Site& site) {
+    return emit(op, {site[0]},
+                {{"axis", site.known_size(1)},
+                 {"reverse", site.flag("reverse")},
+                 {"exclusive", site.flag("exclusive")}});
+  };
+  return {name, 2, "reverse exclusive", lowering, {1}};
+}
+
+Term log_add_exp(Term a, Term b) {
+  const Term larger = maximum(a, b);
+  return select(emit("is_finite", {larger}), larger + log1p(exp(minimum(a, b) - larger)), larger);
+}
+
+/// Each element takes in the one 1, 2, 4, ... places before it, so later ones change nothing.
+Outputs lower_log_cum_sum_exp(const Site& site) {
+  Term x = wide(site[0]);
+  const int64_t axis = site.axis(x.rank(), 0);
+  const Dims none(x.rank(), 0);
+  for (int64_t reach = 1; reach < x.size(axis); reach *= 2) {
+    x = log_add_exp(
+        x, pad(x, -INFINITY, with_entry(none, axis, reach), with_entry(none, axis, -reach)));
+  }
+  return cast(x, site[0].dtype());
+}
+
+/// Keys in the opposite order, except that NaN comes last.
+Term inverted(Term x) {
+  return is_float(x.dtype()) ? select(eq(x, x), -x, -INFINITY) : emit("not", {x});
+}
+
+Outputs lower_top_k(const Site& site) {
+  const int64_t axis = site.axis(site[0].rank(), -1);
+  const int64_t k = site.has("k") ? site.integer("k") : site.known_size(1);
+  const bool largest = site.flag("largest", true);
+  const Term x = move_axis(site[0], axis, -1);
+  const std::vector<Term> top = site.draft().add("top_k", {largest ? x : inverted(x)}, {{"k", k}});
+  const Term values = largest ? top[0] : take_along(x, top[1], -1);
+  return std::vector{move_axis(values, -1, axis), cast(move_axis(top[1], -1, axis), DType::I64)};
+}
+
+}  // namespace
+
+std::vector<OnnxOp> reduce_ops() {
+  using R = const Reducer&;
+  return {
+      reduction("ReduceSum", [](Term x, R over) { return over("sum", x); }),
+      reduction("ReduceProd", [](Term x, R over) { return over("prod", x); }),
+      reduction("ReduceMin", [](Term x, R over) { return over("reduce_min", x); }),
+      reduction("ReduceMax", [](Term x, R over) { return over("reduce_max", x); }),
+      reduction("ReduceL1", [](Term x, R over) { return over("sum", abs(x)); }),
+      reduction("ReduceL2", [](Term x, R over) { return sqrt(over("sum", squared(as_real(x)))); }),
+      reduction("ReduceSumSquare", [](Term x, R over) { return over("sum", squared(wide(x))); }),
+      reduction("ReduceLogSum", [](Term x, R over) { return log(over("sum", as_real(x))); }),
+      reduction("ReduceLogSumExp", log_sum_exp),
+      reduction("ReduceMean", reduce_mean),
+      arg_extreme("ArgMax", "argmax"),
+      arg_extreme("ArgMin", "argmin"),
+      scan("CumSum", "cumsum"),
+      scan("CumProd", "cumprod"),
+      {"LogCumSumExp", 1, "axis", lower_log_cum_sum_exp},
+      {"TopK", 2, "axis largest sorted k", lower_top_k, {1}},
+  };
+}
+
+}  // namespace detc::onnx

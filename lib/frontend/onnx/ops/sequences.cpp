@@ -1,0 +1,84 @@
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+Outputs sequence_of(const Site& site, std::vector<Term> terms) {
+  site.draft().spend(static_cast<double>(terms.size()) / 64);
+  return std::vector<Datum>{std::make_shared<const std::vector<Term>>(std::move(terms))};
+}
+
+/// The place that an input gives, or else `last`, which is the highest allowed.
+int64_t place_in_sequence(const Site& site, size_t input, int64_t last) {
+  const int64_t given = site.has_input(input) ? site.known_size(input) : last;
+  const int64_t length = std::ssize(site.sequence(0));
+  const int64_t place = given < 0 ? given + length : given;
+  if (place < 0 || place > last) fail("the place ", given, " is outside a sequence of ", length);
+  return place;
+}
+
+Outputs lower_at(const Site& site) {
+  const std::vector<Term>& terms = site.sequence(0);
+  return terms[place_in_sequence(site, 1, std::ssize(terms) - 1)];
+}
+
+Outputs lower_insert(const Site& site) {
+  std::vector<Term> terms = site.sequence(0);
+  terms.insert(terms.begin() + place_in_sequence(site, 2, std::ssize(terms)), site[1]);
+  return sequence_of(site, std::move(terms));
+}
+
+Outputs lower_erase(const Site& site) {
+  std::vector<Term> terms = site.sequence(0);
+  terms.erase(terms.begin() + place_in_sequence(site, 1, std::ssize(terms) - 1));
+  return sequence_of(site, std::move(terms));
+}
+
+Outputs lower_split(const Site& site) {
+  const Term x = site[0];
+  const int64_t axis = site.axis(x.rank(), 0);
+  const int64_t size = x.size(axis);
+  Dims lengths = site.has_input(1) ? site.known_sizes(1) : Dims{1};
+  if (!site.has_input(1) || site[1].rank() == 0) {
+    const int64_t each = lengths[0];
+    if (each < 1) fail("the parts' length must be at least 1");
+    site.draft().spend(static_cast<double>(ceil_div(size, each)));
+    lengths.assign(size / each, each);
+    if (size % each != 0) lengths.push_back(size % each);
+  }
+  const bool drops_axis = !site.has_input(1) && !site.flag("keepdims", true);
+  std::vector<Term> parts;
+  parts.reserve(lengths.size());
+  int64_t start = 0;
+  for (int64_t length : lengths) {
+    parts.push_back(drops_axis ? element_of(x, axis, start)
+                               : slice_axis(x, axis, start, start + length));
+    start += length;
+  }
+  if (start != size) fail("its lengths add up to ", start, ", and the axis has ", size);
+  return sequence_of(site, std::move(parts));
+}
+
+Outputs lower_concat(const Site& site) {
+  const int64_t axis = site.integer("axis");
+  return site.flag("new_axis") ? stack(site.sequence(0), axis) : concat(site.sequence(0), axis);
+}
+
+}  // namespace
+
+std::vector<OnnxOp> sequence_ops() {
+  return {
+      {"SequenceEmpty", 0, "dtype", [](const Site& site) { return sequence_of(site, {}); }},
+      {"SequenceConstruct", kAnyNumber, "",
+       [](const Site& site) { return sequence_of(site, site.tensors()); }},
+      {"SequenceLength", 1, "",
+       [](const Site& site) { return integers(site.draft(), {}, {std::ssize(site.sequence(0))}); }},
+      {"SequenceAt", 2, "", lower_at, {1}},
+      {"SequenceInsert", 3, "", lower_insert, {2}},
+      {"SequenceErase", 2, "", lower_erase, {1}},
+      {"SplitToSequence", 2, "axis keepdims", lower_split, {1}},
+      {"ConcatFromSequence", 1, "axis new_axis", lower_concat},
+  };
+}
+
+}  // namespace detc::onnx

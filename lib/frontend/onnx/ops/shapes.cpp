@@ -1,0 +1,259 @@
+#include "frontend/lowering/call.h"
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+Outputs lower_shape(const Site& site) {
+  const Dims& shape = site[0].shape();
+  const int64_t rank = site[0].rank();
+  const auto end = [&](std::string_view name, int64_t fallback) {
+    const int64_t given = site.has(name) ? site.get<int64_t>(name) : fallback;
+    return std::clamp<int64_t>(given < 0 ? given + rank : given, 0, rank);
+  };
+  const int64_t first = end("start", 0);
+  const Dims sizes = pick(shape, axis_range(first, std::max(first, end("end", rank))));
+  return integers(site.draft(), {std::ssize(sizes)}, sizes);
+}
+
+Outputs lower_reshape(const Site& site) {
+  Dims shape = site.known_sizes(1);
+  for (int64_t axis = 0; axis < std::ssize(shape) && !site.flag("allowzero"); ++axis) {
+    if (shape[axis] == 0) shape[axis] = site[0].size(axis);
+  }
+  return reshape(site[0], shape);
+}
+
+Outputs lower_flatten(const Site& site) {
+  const Term x = site[0];
+  const int64_t axis = site.integer("axis", 1) == x.rank() ? x.rank() : site.axis(x.rank(), 1);
+  const auto size = [&](int64_t first, int64_t last) {
+    return product(pick(x.shape(), axis_range(first, last)));
+  };
+  return reshape(x, {size(0, axis), size(axis, x.rank())});
+}
+
+Outputs lower_squeeze(const Site& site) {
+  const Term x = site[0];
+  const Dims axes = checked_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
+  if (!all_equal_to(pick(x.shape(), axes), 1)) {
+    fail("the axes [", join(axes), "] of ", x.type(), " do not all have size 1");
+  }
+  Dims shape = drop_axes(x.shape(), axes);
+  if (axes.empty()) std::erase(shape, 1);
+  return reshape(x, shape);
+}
+
+Outputs lower_unsqueeze(const Site& site) {
+  const std::optional<Dims> given = site.input_or_attribute(1, "axes");
+  if (!given) fail("it has no axes");
+  Dims axes = checked_axes(*given, site[0].rank() + std::ssize(*given));
+  std::ranges::sort(axes);
+  Dims shape = site[0].shape();
+  for (int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return reshape(site[0], shape);
+}
+
+Outputs lower_transpose(const Site& site) {
+  Dims backwards = axis_range(0, site[0].rank());
+  std::ranges::reverse(backwards);
+  return transpose(site[0], site.integers("perm", backwards));
+}
+
+Outputs lower_split(const Site& site) {
+  const Term x = site[0];
+  const int64_t axis = site.axis(x.rank(), 0);
+  const int64_t size = x.size(axis);
+  const auto count = static_cast<int64_t>(site.output_count());
+  Dims sizes = site.input_or_attribute(1, "split").value_or(Dims());
+  if (site.integer("num_outputs", count) != count)
+    fail("\"num_outputs\" is not its number of outputs");
+  if (sizes.empty() && count > 0) {
+    if (site.opset() < 18 && size % count != 0)
+      fail(size, " elements do not split into ", count, " equal parts");
+    const int64_t each = ceil_div(size, count);
+    for (int64_t i = 0; i < count; ++i)
+      sizes.push_back(std::clamp<int64_t>(size - i * each, 0, each));
+  }
+  if (std::ssize(sizes) != count) fail("it has ", sizes.size(), " sizes for ", count, " outputs");
+  std::vector<Term> parts;
+  parts.reserve(count);
+  int64_t start = 0;
+  for (int64_t length : sizes) {
+    parts.push_back(slice_axis(x, axis, start, start + checked_size(length)));
+    start += length;
+  }
+  if (start != size) fail("its sizes add up to ", start, ", and the axis has ", size);
+  return parts;
+}
+
+/// The elements of a slice, in ascending order.
+struct Span {
+  int64_t start, stop, step;
+};
+
+Span span_of(int64_t start, int64_t end, int64_t step, int64_t size) {
+  if (step == 0) fail("a step is 0");
+  if (size == 0) return {0, 0, 1};
+  start += start < 0 ? size : 0;
+  end += end < 0 ? size : 0;
+  if (step > 0) {
+    start = std::clamp<int64_t>(start, 0, size);
+    return {start, std::clamp(end, start, size), std::min(step, size)};
+  }
+  const int64_t stride = -std::max(step, -size);
+  start = std::clamp<int64_t>(start, 0, size - 1);
+  const int64_t count = ceil_div(start - std::clamp<int64_t>(end, -1, start), stride);
+  return count == 0 ? Span{0, 0, 1} : Span{start - (count - 1) * stride, start + 1, stride};
+}
+
+Outputs lower_slice(const Site& site) {
+  const Term x = site[0];
+  const std::optional<Dims> starts = site.input_or_attribute(1, "starts");
+  const std::optional<Dims> ends = site.input_or_attribute(2, "ends");
+  if (!starts || !ends) fail("it needs starts and ends");
+  const size_t count = starts->size();
+  const Dims axes = checked_axes(
+      site.input_or_attribute(3, "axes").value_or(axis_range(0, std::ssize(*starts))), x.rank());
+  const Dims steps = site.has_input(4) ? site.known_integers(4) : Dims(count, 1);
+  if (ends->size() != count || axes.size() != count || steps.size() != count) {
+    fail("its starts, ends, axes and steps differ in length");
+  }
+  Dims start(x.rank(), 0), stop = x.shape(), step(x.rank(), 1), backwards;
+  for (size_t i = 0; i < count; ++i) {
+    const Span span = span_of((*starts)[i], (*ends)[i], steps[i], x.size(axes[i]));
+    start[axes[i]] = span.start;
+    stop[axes[i]] = span.stop;
+    step[axes[i]] = span.step;
+    if (steps[i] < 0) backwards.push_back(axes[i]);
+  }
+  return reverse(slice(x, start, stop, step), backwards);
+}
+
+Outputs lower_expand(const Site& site) {
+  const Dims shape = site.known_sizes(1);
+  check_shape(shape);
+  return broadcast(site[0], common_shape(site[0].shape(), shape));
+}
+
+Outputs lower_tile(const Site& site) {
+  Term x = site[0];
+  const Dims repeats = site.known_sizes(1);
+  if (std::ssize(repeats) != x.rank())
+    fail("it needs a count of repeats for each axis of ", x.type());
+  for (int64_t axis = 0; axis < std::ssize(repeats); ++axis) {
+    if (repeats[axis] == 1) continue;
+    const Dims shape = with_entry(x.shape(), axis, times(x.size(axis), repeats[axis]));
+    if (x.size(axis) != 1) {
+      const int64_t before = product(pick(shape, axis_range(0, axis)));
+      const int64_t rest = flatten_from(x, axis).size(-1);
+      x = reshape(broadcast(reshape(x, {before, 1, rest}), {before, repeats[axis], rest}), shape);
+    }
+    x = broadcast(x, shape);
+  }
+  return x;
+}
+
+/// Pads one axis with its own elements.
+Term extended(Term x, int64_t axis, int64_t low, int64_t high, std::string_view mode) {
+  if (low == 0 && high == 0) return x;
+  const int64_t size = x.size(axis);
+  if (size == 0) fail("an empty axis has no elements to pad with");
+  const Term places = iota(x.draft(), low + size + high) - low;
+  if (mode == "edge") return take(x, clamp(places, 0, size - 1), axis);
+  return take(
+      x, mode == "wrap" ? modulo(places, like(places, size)) : mirrored(places, size, false), axis);
+}
+
+Outputs lower_pad(const Site& site) {
+  Term x = site[0];
+  const Dims all = axis_range(0, x.rank());
+  const Dims axes = site.has_input(3) ? checked_axes(site.known_integers(3), x.rank()) : all;
+  const Dims pads = site.input_or_attribute(1, "pads").value_or(Dims());
+  if (pads.size() != 2 * axes.size())
+    fail("it needs ", 2 * axes.size(), " pads, not ", pads.size());
+  Dims low(x.rank(), 0), high(x.rank(), 0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    low[axes[i]] = checked_size(pads[i]);
+    high[axes[i]] = checked_size(pads[axes.size() + i]);
+  }
+  const std::string_view mode = site.choice("mode", {"constant", "edge", "reflect", "wrap"});
+  if (mode == "constant") {
+    const bool has_value = site.has_input(2) && site[2].elements() > 0;
+    return pad(x, has_value ? as_scalar(site[2]) : like(x, site.real("value", 0)), low, high);
+  }
+  const auto positive = [](int64_t n) { return std::max<int64_t>(n, 0); };
+  for (int64_t axis : all) {
+    x = slice_axis(x, axis, positive(-low[axis]), x.size(axis) - positive(-high[axis]));
+    x = extended(x, axis, positive(low[axis]), positive(high[axis]), mode);
+  }
+  return x;
+}
+
+Outputs lower_center_crop_pad(const Site& site) {
+  const Term x = site[0];
+  const Dims axes = checked_axes(site.integers("axes", axis_range(0, x.rank())), x.rank());
+  const Dims sizes = site.known_sizes(1);
+  if (sizes.size() != axes.size()) fail("it needs ", axes.size(), " sizes, not ", sizes.size());
+  Dims low(x.rank(), 0), high(x.rank(), 0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t growth = sizes[i] - x.size(axes[i]);
+    low[axes[i]] = growth / 2;
+    high[axes[i]] = growth - growth / 2;
+  }
+  return pad(x, 0, low, high);
+}
+
+int64_t block_size(const Site& site) {
+  expect_rank(site[0], 4, 4, "the input");
+  if (site.integer("blocksize") < 1) fail("\"blocksize\" must be at least 1");
+  return site.integer("blocksize");
+}
+
+bool depth_is_innermost(const Site& site) { return site.choice("mode", {"DCR", "CRD"}) == "DCR"; }
+
+Outputs lower_depth_to_space(const Site& site) {
+  const int64_t b = block_size(site);
+  const Term x = site[0];
+  const int64_t n = x.size(0), c = x.size(1) / times(b, b), h = x.size(2), w = x.size(3);
+  const Term blocks = depth_is_innermost(site)
+                          ? transpose(reshape(x, {n, b, b, c, h, w}), {0, 3, 4, 1, 5, 2})
+                          : transpose(reshape(x, {n, c, b, b, h, w}), {0, 1, 4, 2, 5, 3});
+  return reshape(blocks, {n, c, h * b, w * b});
+}
+
+Outputs lower_space_to_depth(const Site& site) {
+  const int64_t b = block_size(site);
+  const Term x = site[0];
+  const int64_t n = x.size(0), c = x.size(1), h = x.size(2) / b, w = x.size(3) / b;
+  const Dims perm = depth_is_innermost(site) ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4};
+  const Term blocks = transpose(reshape(x, {n, c, h, b, w, b}), perm);
+  return reshape(blocks, {n, c * b * b, h, w});
+}
+
+}  // namespace
+
+std::vector<OnnxOp> shape_ops() {
+  return {
+      {"Shape", 1, "start end", lower_shape},
+      {"Size", 1, "",
+       [](const Site& site) { return integers(site.draft(), {}, {site[0].elements()}); }},
+      {"Reshape", 2, "allowzero", lower_reshape, {1}},
+      {"Flatten", 1, "axis", lower_flatten},
+      {"Squeeze", 2, "axes", lower_squeeze, {1}},
+      {"Unsqueeze", 2, "axes", lower_unsqueeze, {1}},
+      {"Transpose", 1, "perm", lower_transpose},
+      {"Concat", kAnyNumber, "axis",
+       [](const Site& site) { return concat(site.tensors(), site.integer("axis")); }},
+      {"Split", 2, "axis split num_outputs", lower_split, {1}},
+      {"Slice", 5, "starts ends axes", lower_slice, {1, 2, 3, 4}},
+      {"Expand", 2, "", lower_expand, {1}},
+      {"Tile", 2, "", lower_tile, {1}},
+      {"Pad", 4, "mode pads value", lower_pad, {1, 3}},
+      {"CenterCropPad", 2, "axes", lower_center_crop_pad, {1}},
+      {"DepthToSpace", 1, "blocksize mode", lower_depth_to_space},
+      {"SpaceToDepth", 1, "blocksize mode", lower_space_to_depth},
+  };
+}
+
+}  // namespace detc::onnx

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "frontend/onnx/site.h"
+
+// What convolutions and pools share. Their inputs are (N, C, spatial...).
+namespace detc::onnx {
+
+/// A sliding window. Each list has an entry per spatial axis.
+struct Window {
+  Dims kernel, strides, dilations, low, high;
+
+  int64_t rank() const { return std::ssize(kernel); }
+  /// How far the dilated kernel reaches.
+  int64_t extent(int64_t axis) const { return times(kernel[axis] - 1, dilations[axis]) + 1; }
+  /// As the format's "padding" has them.
+  Dims padding() const;
+  /// For each element of the kernel, row-major, how far it lies from the first on each axis.
+  std::vector<Dims> offsets(Draft& draft) const;
+};
+
+Dims spatial_shape(Term x);
+/// Reads "strides", "dilations" and "pads".
+Window read_window(const Site& site, const Dims& kernel);
+/// Also applies "auto_pad", for sliding over these sizes.
+Window read_sliding_window(const Site& site, const Dims& kernel, const Dims& sizes);
+/// With the node's attributes, and no bias.
+Term convolve(const Site& site, Term x, Term w);
+
+}  // namespace detc::onnx

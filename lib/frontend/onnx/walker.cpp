@@ -1,0 +1,405 @@
+#include "frontend/onnx/walker.h"
+
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "frontend/onnx/document.h"
+#include "frontend/onnx/input_sizes.h"
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+constexpr int kDeepest = 64;
+/// Towards the limit on nodes: a node that is visited, and each of its names and their letters.
+constexpr double kWorkOfVisit = 0.5;
+constexpr double kWorkOfName = 1.0 / 16;
+constexpr double kWorkOfLetter = 1.0 / 4096;
+
+/// The names of one graph, subgraph or function call.
+struct Scope {
+  /// Null for a function, which sees no outer names.
+  const Scope* outer = nullptr;
+  std::string prefix;
+  std::optional<int64_t> opset;
+  /// Of the enclosing function call, if there is one.
+  const BoundAttributes* arguments = nullptr;
+  int depth = 0;
+  std::unordered_map<std::string_view, Datum> values;
+
+  void define(const std::string& name, Datum datum) {
+    if (name.empty() || values.emplace(name, std::move(datum)).second) return;
+    fail("the name ", quote(shortened(name)), " is defined twice");
+  }
+
+  const Datum& find(const std::string& name) const {
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      const auto found = scope->values.find(name);
+      if (found != scope->values.end()) return found->second;
+    }
+    fail("no input, initializer or earlier node gives ", quote(shortened(name)));
+  }
+};
+
+bool lists_word(std::string_view words, std::string_view word) {
+  return word.find(' ') == word.npos && !word.empty() &&
+         cat(' ', words, ' ').find(cat(' ', word, ' ')) != std::string::npos;
+}
+
+std::string_view first_output(const Operation& operation) {
+  for (const std::string& name : operation.outputs) {
+    if (!name.empty()) return name;
+  }
+  return std::get<1>(operation.op);
+}
+
+/// Such as `"/fc/Gemm" (Gemm)`. A node with no name goes by its first output.
+std::string describe(const Operation& operation, const std::string& prefix) {
+  const auto& [domain, type, overload] = operation.op;
+  const std::string op = quote(shortened(
+      cat(domain, domain.empty() ? "" : ".", type, overload.empty() ? "" : ":", overload)));
+  const std::string_view name = operation.name.empty() ? first_output(operation) : operation.name;
+  return cat(quote(prefix + shortened(name)), " (", op.substr(1, op.size() - 2), ')');
+}
+
+BoundAttributes bind_attributes(const Operation& operation, const Scope& scope) {
+  BoundAttributes bound;
+  for (const Attribute& attribute : operation.attributes) {
+    const AttributeContent* content = &attribute.content;
+    if (!attribute.reference.empty()) {
+      if (scope.arguments == nullptr) fail("an attribute refers to a caller's outside a function");
+      const auto given = scope.arguments->find(attribute.reference);
+      if (given == scope.arguments->end()) continue;
+      content = given->second;
+      if (std::holds_alternative<std::shared_ptr<const Body>>(*content)) {
+        fail("a graph as a function's attribute is not supported");
+      }
+    }
+    if (!bound.emplace(attribute.name, content).second) {
+      fail("the attribute ", quote(shortened(attribute.name)), " is given twice");
+    }
+  }
+  return bound;
+}
+
+void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
+               const BoundAttributes& attributes) {
+  if (!scope.opset) fail("the model imports no opset for ONNX's own ops");
+  if (*scope.opset < op.since) {
+    fail("the op is supported from opset ", op.since, " on, and the model uses ", *scope.opset);
+  }
+  if (inputs > op.most_inputs) fail("it has ", inputs, " inputs, and takes ", op.most_inputs);
+  for (const auto& [name, content] : attributes) {
+    if (!lists_word(op.attributes, name)) fail("unsupported attribute ", quote(shortened(name)));
+  }
+}
+
+class Walker : public Surroundings {
+ public:
+  Walker(const Model& model, Draft& draft) : model_(model), draft_(draft) {}
+
+  Walked walk(const DimValues& given) && {
+    const Body& body = model_.body;
+    if (body.outputs.empty()) fail("the model has no outputs");
+    Scope scope{.opset = model_.opset};
+    const std::vector<Datum> results = run_body(body, read_inputs(given), scope);
+    Walked walked;
+    std::set<std::string_view> seen;
+    bool whole = problems_with_inputs_ == 0;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Port& port = body.outputs[i];
+      if (!seen.insert(port.name).second) continue;
+      const auto output = [&] { walked.outputs.push_back(make_output(port, results[i], walked)); };
+      whole &= attempt(&port, [&] { return cat("the output ", quote(port.name)); }, output);
+    }
+    if (!whole) fail("cannot import the model:\n  ", join(problems_, "\n  "));
+    for (const std::string& problem : problems_) {
+      walked.warnings.push_back(cat("left out, since no output needs it: ", problem));
+    }
+    return walked;
+  }
+
+  Draft& draft() override { return draft_; }
+
+  std::pair<Term, int64_t> next_stream() override {
+    if (!seed_) seed_ = draft_.input(seed_name(model_), {DType::I64, {}});
+    return {*seed_, streams_++};
+  }
+
+  std::vector<Datum> run(const Body& body, const std::vector<Datum>& inputs,
+                         const std::string& label) override {
+    if (inputs.size() != body.inputs.size()) {
+      fail("its subgraph has ", body.inputs.size(), " inputs, and needs ", inputs.size());
+    }
+    const Scope& outer = *current_.scope;
+    Scope scope{&outer, shortened(cat(*current_.stem, '/', label)) + '/', outer.opset,
+                outer.arguments, outer.depth + 1};
+    return run_body(body, inputs, scope);
+  }
+
+ private:
+  /// The node that is being lowered.
+  struct Current {
+    const Scope* scope = nullptr;
+    std::shared_ptr<const std::string> stem;
+  };
+
+  void enter(Current current) {
+    current_ = std::move(current);
+    draft_.set_stem(current_.stem);
+  }
+
+  /// Runs `step`, and records its failure, once for each `subject`.
+  bool attempt(const void* subject, const std::function<std::string()>& place,
+               const std::function<void()>& step) {
+    const Current before = current_;
+    bool done = false;
+    try {
+      step();
+      done = true;
+    } catch (const Blocked&) {
+      draft_.spend(kWorkOfVisit);
+    } catch (const Error& error) {
+      if (draft_.exhausted() || error.kind() != Error::Kind::BadInput) throw;
+      draft_.spend(16 * kWorkOfVisit);
+      if (reported_.insert(subject).second) {
+        std::string& problem = problems_.emplace_back(place() + ": ");
+        for (char c : std::string_view(error.what())) problem += c == '\n' ? "\n  " : cat(c);
+      }
+    }
+    enter(before);
+    return done;
+  }
+
+  std::vector<Datum> read_inputs(const DimValues& given) {
+    const DimValues dims = resolve_dims(model_.body.inputs, given);
+    std::vector<Datum> inputs;
+    for (const Port& port : model_.body.inputs) {
+      Datum& input = inputs.emplace_back(Failed{&port.name});
+      attempt(
+          &port, [&] { return cat("the input ", quote(port.name)); },
+          [&] {
+            check_port(port);
+            if (!port.dtype) fail("it has no element type");
+            if (!port.shape) fail("it has no shape: the model must give at least its rank");
+            input = draft_.input(port.name, {*port.dtype, shape_of(port, dims)});
+          });
+    }
+    problems_with_inputs_ = problems_.size();
+    return inputs;
+  }
+
+  static void check_port(const Port& port) {
+    if (!port.refusal.empty()) fail(port.refusal);
+    if (port.name.empty() || as_utf8(port.name) != port.name)
+      fail("its name is empty or not UTF-8");
+  }
+
+  Term make_output(const Port& port, const Datum& result, Walked& walked) {
+    check_port(port);
+    const Term value = tensor_of(result, "it");
+    if (port.dtype && *port.dtype != value.dtype()) {
+      fail("it is declared as ", *port.dtype, ", and computed as ", value.type());
+    }
+    if (port.shape && !fits(*port.shape, value.shape())) {
+      walked.warnings.push_back(cat("the output ", quote(port.name), " is ", value.type(),
+                                    ", which is not the shape that the model declares"));
+    }
+    if (draft_[value].name == port.name) return value;
+    const Term alias = emit("reshape", {value}, {{"shape", value.shape()}});
+    draft_.set_name(alias, port.name);
+    return alias;
+  }
+
+  static bool fits(const std::vector<DeclaredSize>& declared, const Dims& shape) {
+    return std::ranges::equal(declared, shape, [](const DeclaredSize& size, int64_t actual) {
+      return !std::holds_alternative<int64_t>(size) || std::get<int64_t>(size) == actual;
+    });
+  }
+
+  void pay_for(const std::string& name) {
+    draft_.spend(kWorkOfName + kWorkOfLetter * static_cast<double>(name.size()));
+  }
+
+  /// The inputs that `inputs` does not reach are absent.
+  std::vector<Datum> run_body(const Body& body, const std::vector<Datum>& inputs, Scope& scope) {
+    if (scope.depth > kDeepest) {
+      fail("functions and subgraphs nest deeper than the limit of ", kDeepest);
+    }
+    draft_.spend(kWorkOfVisit);
+    for (size_t i = 0; i < body.inputs.size(); ++i) {
+      pay_for(body.inputs[i].name);
+      scope.define(body.inputs[i].name, i < inputs.size() ? inputs[i] : Datum());
+    }
+    for (const auto& initializer : body.initializers) {
+      const std::string& name = initializer.first;
+      pay_for(name);
+      Datum datum = Failed();
+      attempt(
+          &initializer, [&] { return cat("the initializer ", quote(name)); },
+          [&] {
+            const Term term = draft_.constant(initializer.second);
+            if (draft_[term].name.empty()) draft_.set_name(term, scope.prefix + name);
+            datum = term;
+          });
+      scope.define(name, datum);
+    }
+    for (const Operation& operation : body.operations) visit(operation, scope);
+    std::vector<Datum> outputs;
+    outputs.reserve(body.outputs.size());
+    for (const Port& port : body.outputs) {
+      pay_for(port.name);
+      outputs.push_back(scope.find(port.name));
+    }
+    return outputs;
+  }
+
+  void visit(const Operation& operation, Scope& scope) {
+    draft_.spend(kWorkOfVisit);
+    for (const auto* names : {&operation.inputs, &operation.outputs}) {
+      for (const std::string& name : *names) pay_for(name);
+    }
+    for (const Attribute& attribute : operation.attributes) pay_for(attribute.name);
+    const size_t first_new = draft_.entries().size();
+    std::vector<Datum> inputs;
+    std::vector<Datum> results;
+    const bool done = attempt(
+        &operation, [&] { return describe(operation, scope.prefix); },
+        [&] {
+          for (const std::string& name : operation.inputs) {
+            inputs.push_back(name.empty() ? Datum() : scope.find(name));
+          }
+          enter({&scope, std::make_shared<const std::string>(
+                             shortened(scope.prefix + shortened(first_output(operation))))});
+          results = lower_operation(operation, scope, inputs);
+          for (size_t i = results.size(); i < operation.outputs.size(); ++i) {
+            if (!operation.outputs[i].empty()) fail("its output ", i, " is not supported");
+          }
+        });
+    if (!done) {
+      results.assign(operation.outputs.size(), failed_from(operation, inputs));
+      survey_subgraphs(operation, scope.prefix);
+    }
+    bind_outputs(operation, results, first_new, scope);
+  }
+
+  /// A value that this node made takes the name of its first output that is that value, which
+  /// replaces any name from inside a function or subgraph.
+  void bind_outputs(const Operation& operation, const std::vector<Datum>& results, size_t first_new,
+                    Scope& scope) {
+    for (size_t i = std::min(results.size(), operation.outputs.size()); i-- > 0;) {
+      const std::string& name = operation.outputs[i];
+      scope.define(name, results[i]);
+      const auto* term = std::get_if<Term>(&results[i]);
+      if (term != nullptr && term->id() >= first_new && !name.empty()) {
+        draft_.set_name(*term, scope.prefix + name);
+      }
+    }
+  }
+
+  const OnnxOp* builtin(const Operation& operation) const {
+    const auto& [domain, type, overload] = operation.op;
+    return domain.empty() && overload.empty() ? find_onnx_op(type) : nullptr;
+  }
+
+  std::vector<Datum> lower_operation(const Operation& operation, const Scope& scope,
+                                     const std::vector<Datum>& inputs) {
+    const auto function = model_.functions.find(operation.op);
+    const OnnxOp* op = builtin(operation);
+    if (op == nullptr && function == model_.functions.end()) fail("unsupported op");
+    BoundAttributes attributes = bind_attributes(operation, scope);
+    if (op == nullptr) return call(function->second, scope, inputs, std::move(attributes));
+
+    check_use(*op, scope, inputs.size(), attributes);
+    for (size_t i : op->static_inputs) {
+      const std::string* input = i < inputs.size() ? input_behind(inputs[i]) : nullptr;
+      if (input != nullptr) fail(depends_on_data(quote(shortened(operation.inputs[i])), *input));
+    }
+    if (std::ranges::any_of(inputs,
+                            [](const Datum& d) { return std::holds_alternative<Failed>(d); })) {
+      throw Blocked();
+    }
+    return op->lower(Site(*this, operation, *scope.opset, inputs, std::move(attributes))).data;
+  }
+
+  std::vector<Datum> call(const Function& function, const Scope& caller,
+                          const std::vector<Datum>& inputs, BoundAttributes arguments) {
+    if (inputs.size() > function.body.inputs.size()) {
+      fail("it has ", inputs.size(), " inputs, and takes ", function.body.inputs.size());
+    }
+    for (const auto& [name, content] : arguments) {
+      if (!function.attributes.contains(name)) {
+        fail("the function has no attribute ", quote(shortened(name)));
+      }
+    }
+    for (const auto& [name, fallback] : function.attributes) {
+      pay_for(name);
+      if (fallback) arguments.emplace(name, &fallback->content);
+    }
+    if (!calling_.insert(&function).second) fail("the function calls itself");
+    const std::shared_ptr<void> leave(nullptr, [&](void*) { calling_.erase(&function); });
+    Scope scope{nullptr, *current_.stem + '/', function.opset ? function.opset : model_.opset,
+                &arguments, caller.depth + 1};
+    return run_body(function.body, inputs, scope);
+  }
+
+  const std::string* input_behind(const Datum& datum) {
+    if (const auto* term = std::get_if<Term>(&datum)) return draft_.input_behind(*term);
+    const auto* failed = std::get_if<Failed>(&datum);
+    return failed != nullptr ? failed->input : nullptr;
+  }
+
+  Failed failed_from(const Operation& operation, const std::vector<Datum>& inputs) {
+    if (lists_word("Shape Size SequenceLength", std::get<1>(operation.op))) return {};
+    const size_t read = std::get<1>(operation.op) == "CastLike" ? 1 : inputs.size();
+    for (size_t i = 0; i < std::min(read, inputs.size()); ++i) {
+      if (const std::string* input = input_behind(inputs[i])) return {input};
+    }
+    return {};
+  }
+
+  /// Reports the unsupported ops in subgraphs that could not be entered.
+  void survey_subgraphs(const Operation& operation, const std::string& prefix) {
+    for (const Attribute& attribute : operation.attributes) {
+      const auto* body = std::get_if<std::shared_ptr<const Body>>(&attribute.content);
+      if (body == nullptr || !reported_.insert(&attribute).second) continue;
+      const std::string inside = shortened(cat(prefix, first_output(operation))) + '/';
+      for (const Operation& inner : (*body)->operations) {
+        const bool supported = builtin(inner) != nullptr || model_.functions.contains(inner.op);
+        if (!supported && reported_.insert(&inner).second) {
+          problems_.push_back(describe(inner, inside) + ": unsupported op");
+        }
+        survey_subgraphs(inner, inside);
+      }
+    }
+  }
+
+  const Model& model_;
+  Draft& draft_;
+  Current current_;
+  std::unordered_set<const Function*> calling_;
+  std::optional<Term> seed_;
+  int64_t streams_ = 0;
+  std::vector<std::string> problems_;
+  size_t problems_with_inputs_ = 0;
+  std::unordered_set<const void*> reported_;
+};
+
+}  // namespace
+
+std::string seed_name(const Model& model) {
+  std::set<std::string_view> taken;
+  for (const auto* ports : {&model.body.inputs, &model.body.outputs}) {
+    for (const Port& port : *ports) taken.insert(port.name);
+  }
+  std::string name = "seed";
+  for (int number = 2; taken.contains(name); ++number) name = cat("seed_", number);
+  return name;
+}
+
+Walked walk(const Model& model, const DimValues& dims, Draft& draft) {
+  return Walker(model, draft).walk(dims);
+}
+
+}  // namespace detc::onnx

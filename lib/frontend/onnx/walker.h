@@ -1,0 +1,20 @@
+#pragma once
+
+#include "frontend/onnx/draft.h"
+
+namespace detc::onnx {
+
+struct Walked {
+  /// Each has the model's name for it, and none is repeated.
+  std::vector<Term> outputs;
+  std::vector<std::string> warnings;
+};
+
+/// Lowers the model into `draft`, with functions inlined and subgraphs unrolled. Fails with one
+/// message for all the nodes that it refuses, unless no output needs any of them.
+Walked walk(const Model& model, const DimValues& dims, Draft& draft);
+
+/// The name of the input that is added if the model draws random numbers.
+std::string seed_name(const Model& model);
+
+}  // namespace detc::onnx
