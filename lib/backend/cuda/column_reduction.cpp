@@ -3,6 +3,8 @@
 #include "backend/analysis.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/schedules.h"
+#include "backend/cuda/staging.h"
+#include "backend/cuda/vectors.h"
 #include "backend/reduction.h"
 
 namespace detc::cuda {
@@ -30,13 +32,17 @@ ColumnLayout choose_layout(const Kernel& kernel) {
   if (const int64_t columns = narrow_columns(kernel)) return {1, kLanes, int(columns)};
   const int64_t rows = kernel.extents[kRow];
   const int lanes = lanes_in_use(kernel);
-  int width = std::min(4, kAccessBytes / widest_access(kernel, kRow));
-  while (width > 1 &&
-         (straight_run(kernel, kRow) % width != 0 || rows / width * lanes < kBusyThreads ||
-          contiguity(kernel, Stages(kernel).roots(0), kRow) <= 0)) {
+  const int size = widest_access(kernel, kRow);
+  int width = std::min(8, kAccessBytes / size);
+  // However few the threads, those that lie side by side must fill a sector.
+  const auto is_too_wide = [&] {
+    return rows / width * lanes < kBusyThreads && kThreads / lanes * width * size > kSectorBytes;
+  };
+  while (width > 1 && (straight_run(kernel, kRow) % width != 0 || is_too_wide() ||
+                       contiguity(kernel, Stages(kernel).roots(0), kRow) <= 0)) {
     width /= 2;
   }
-  int team = std::max(1, lanes / kBatchedTerms);
+  int team = std::max(1, lanes / (width > 4 ? kBatchedTerms / 2 : kBatchedTerms));
   while (team < lanes && rows / width * team < kBusyThreads) team *= 2;
   return {width, team};
 }
@@ -140,9 +146,81 @@ class ColumnReduction {
   Pointer partials_;
 };
 
+/// One thread reduces a whole row of the tile.
+void reduce_staged_row(Frame& frame, const StagedTile& tile, const Index& number,
+                       StagedTile::Place place) {
+  const Kernel& kernel = frame.kernel();
+  const Stages stages(kernel);
+  Elements row(frame, {number}, &tile.corner());
+  std::vector<Elements> terms;
+  for (int64_t term = 0; term < kernel.extents[kTerm]; ++term) {
+    place.term = term;
+    tile.provide(terms.emplace_back(frame, Position{number, term}, &row), place);
+  }
+  for (int stage = 0; stage < stages.count(); ++stage) {
+    stages.hoist(stage, row);
+    for (const Reducer& reducer : stages.reducers(stage)) {
+      std::vector<State> states(lanes_in_use(kernel), reducer.start());
+      for (size_t term = 0; term < terms.size(); ++term) {
+        State& lane = states[term % states.size()];
+        lane = reducer.take(lane, terms[term]);
+      }
+      reducer.finish(reducer.fold(states, reducer.terms_of(row)), row);
+    }
+  }
+  stages.hoist(stages.count(), row);
+  for (int store = 0; store < std::ssize(kernel.stores); ++store) {
+    if (!kernel.stores[store].varies_with(kTerm)) {
+      tile.store(row, store, place);
+      continue;
+    }
+    for (Elements& at : terms)
+      tile.store(at, store, {place.line, place.across, at.position()[kTerm]});
+  }
+}
+
+/// For short rows that start a few elements apart, such as a pooling's windows. `width` of them
+/// make a line.
+std::optional<Schedule> schedule_staged_windows(const Kernel& kernel, int64_t width) {
+  constexpr int64_t kMostTerms = 64, kMostBytes = 32 * 1024;
+  if (kernel.extents[kTerm] > kMostTerms || width > kThreads ||
+      product(kernel.extents) < kFewestStagedElements) {
+    return std::nullopt;
+  }
+  const Tiles tiles(kernel, width);
+  const auto is_strided = [&](const Tiles::Access& load) {
+    return stride_along(kernel, kernel[load.number], kRow) > 1;
+  };
+  int64_t count = ceil_div(tiles.lines(), ceil_div(tiles.lines(), kThreads / width));
+  while (count > 0 && tiles.bytes(count) > kMostBytes) count /= 2;
+  if (count * width < kWarp || std::ranges::none_of(tiles.loads(), is_strided)) return std::nullopt;
+
+  const int threads = int(round_up(count * width, kWarp));
+  const Dims blocks = {tiles.sheets(), ceil_div(tiles.lines(), count)};
+  const auto emit = [=](Frame& frame) {
+    const Index thread = frame.variable(thread_number(), threads);
+    const Position block = unflatten(frame.task(), blocks);
+    const Index first = block[1] * count, line = frame.clamp(thread / width, count);
+    const StagedTile tile(frame, tiles, {thread, threads, threads}, block[0], first, count);
+    frame.only_if({thread, count * width}, [&] {
+      frame.only_if({first + line, tiles.lines()}, [&] {
+        const Index down = block[0] * tiles.lines() + frame.clamp(first + line, tiles.lines());
+        reduce_staged_row(frame, tile, down * width + thread % width, {line, thread % width});
+      });
+    });
+    tile.flush();
+  };
+  return Schedule{"staged_windows", {{product(blocks), emit, threads}}};
+}
+
 }  // namespace
 
 Schedule schedule_column_reduction(const Kernel& kernel) {
+  for (const int64_t width : {straight_run(kernel, kRow), int64_t{1}}) {
+    if (std::optional<Schedule> staged = schedule_staged_windows(kernel, width)) {
+      return *std::move(staged);
+    }
+  }
   const ColumnLayout layout = choose_layout(kernel);
   const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
   return {

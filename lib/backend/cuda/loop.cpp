@@ -1,21 +1,44 @@
-#include <limits>
+#include <algorithm>
 
 #include "backend/analysis.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/schedules.h"
-#include "backend/elements.h"
+#include "backend/cuda/staging.h"
+#include "backend/cuda/vectors.h"
 
 namespace detc::cuda {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kMaxWidth = 8;
+
+int widest_vector(const Kernel& kernel) { return kAccessBytes / widest_access(kernel, kElement); }
+
+/// Whether some access moves through memory by such a stride, and breaks vectors apart.
+bool breaks_vectors(const Kernel& kernel, int64_t least_stride, int64_t most_stride) {
+  const auto breaks = [&](const Expr& load) {
+    const int64_t stride = stride_along(kernel, load, kElement);
+    return stride >= least_stride && stride <= most_stride &&
+           !keeps_vectors(kernel, load.index, kElement, widest_vector(kernel));
+  };
+  return std::ranges::any_of(
+             kernel.exprs,
+             [&](const Expr& expr) { return expr.kind == Expr::Kind::Load && breaks(expr); }) ||
+         std::ranges::any_of(kernel.stores,
+                             [&](const Store& store) { return breaks({.index = store.index}); });
+}
+
+/// Random words come four at a time, so they are worth a vector whatever the accesses.
+bool draws_words(const Kernel& kernel) {
+  return std::ranges::count(kernel.exprs, Op::Philox, &Expr::op) > 0;
+}
 
 /// The widest vector that never wraps around, and leaves enough threads to fill the device.
 int choose_width(const Kernel& kernel) {
   const int64_t extent = kernel.extents[kElement];
   const int64_t run = straight_run(kernel, kElement);
-  int width = std::min(kMaxWidth, kAccessBytes / widest_access(kernel, kElement));
+  // Single elements keep a warp's accesses closer together than the lanes of broken vectors do.
+  if (!draws_words(kernel) && breaks_vectors(kernel, 2, kSectorBytes / 4)) return 1;
+  int width = widest_vector(kernel);
   while (width > 1 &&
          ((run != extent && run % width != 0) || extent / width < kMultiprocessors * kThreads)) {
     width /= 2;
@@ -23,10 +46,49 @@ int choose_width(const Kernel& kernel) {
   return width;
 }
 
-}  // namespace
+/// A warp stages one part of a row, and its threads take neighbouring elements of that.
+std::optional<Schedule> schedule_staged_rows(const Kernel& kernel) {
+  constexpr int kWarps = 4, kUnrolled = 4, kTurn = kUnrolled * kWarp;
+  constexpr int64_t kPartBytes = 2048, kWarpBytes = 10 * 1024;
+  const Tiles tiles(kernel, 1);
+  int64_t most = kPartBytes / widest_access(kernel, kElement);
+  while (most >= kTurn && tiles.bytes(most) > kWarpBytes) most /= 2;
+  if (most < kTurn || tiles.lines() < kTurn) return std::nullopt;
+  const int64_t length = round_up(ceil_div(tiles.lines(), ceil_div(tiles.lines(), most)), kTurn);
+  const Dims parts = {tiles.sheets(), ceil_div(tiles.lines(), length)};
 
-// Neighbouring threads take neighbouring vectors.
-Schedule schedule_loop(const Kernel& kernel) {
+  const auto emit = [=](Frame& frame) {
+    const Crew warp{frame.variable(thread_number(), kWarps * kWarp), kWarps * kWarp, kWarp};
+    const Index wanted = frame.task() * kWarps + warp.number();
+    frame.only_if({wanted, product(parts)}, [&] {
+      const Position part = unflatten(frame.variable(frame.value(wanted), product(parts)), parts);
+      const Index first = part[1] * length;
+      const StagedTile tile(frame, tiles, warp, part[0], first, length);
+      frame.loop(length / kTurn, [&](const Index& turn) {
+        const auto own = [&](int i) { return turn * kTurn + i * kWarp + warp.member(); };
+        std::vector<Elements> all;
+        for (int i = 0; i < kUnrolled; ++i) {
+          const Index element =
+              part[0] * tiles.lines() + frame.clamp(first + own(i), tiles.lines());
+          tile.provide(all.emplace_back(frame, Position{element}, &tile.corner()), {own(i)});
+          for (const Store& store : frame.kernel().stores) all.back()[store.value];
+        }
+        for (int i = 0; i < kUnrolled; ++i) {
+          frame.only_if({first + own(i), tiles.lines()}, [&] {
+            for (int number = 0; number < std::ssize(frame.kernel().stores); ++number) {
+              tile.store(all[i], number, {own(i)});
+            }
+          });
+        }
+      });
+      tile.flush();
+    });
+  };
+  return Schedule{"staged_loop", {{ceil_div(product(parts), kWarps), emit, kWarps * kWarp}}};
+}
+
+/// Neighbouring threads take neighbouring vectors.
+Schedule schedule_vectors(const Kernel& kernel) {
   const int64_t extent = kernel.extents[kElement];
   const int width = choose_width(kernel);
   const int64_t vectors = extent / width;
@@ -61,6 +123,23 @@ Schedule schedule_loop(const Kernel& kernel) {
                   [&] { Elements(frame, {first + vectors * width}).store_all(); });
   };
   return {"loop", {{ceil_div(vectors, per_block), emit, kThreads}}};
+}
+
+}  // namespace
+
+Schedule schedule_loop(const Kernel& kernel) {
+  constexpr int64_t kLongSide = 256;
+  if (kernel.extents[kElement] < kFewestStagedElements || draws_words(kernel)) {
+    return schedule_vectors(kernel);
+  }
+  if (const auto shape = find_transposition(kernel, 2);
+      shape && std::max(shape->tall, shape->wide) >= kLongSide) {
+    return schedule_transposing_loop(kernel, *shape);
+  }
+  if (breaks_vectors(kernel, 0, 1)) {
+    if (std::optional<Schedule> staged = schedule_staged_rows(kernel)) return *std::move(staged);
+  }
+  return schedule_vectors(kernel);
 }
 
 }  // namespace detc::cuda

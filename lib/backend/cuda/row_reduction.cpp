@@ -5,6 +5,8 @@
 #include "backend/analysis.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/schedules.h"
+#include "backend/cuda/staging.h"
+#include "backend/cuda/vectors.h"
 #include "backend/reduction.h"
 
 namespace detc::cuda {
@@ -23,6 +25,15 @@ struct RowLayout {
   int repeats;
 
   int threads() const { return int(round_up(team * parts * rows_per_block, kWarp)); }
+  int rows() const { return rows_per_block * repeats; }
+};
+
+/// A block's rows are `first` and those after it, in a sheet of `size` rows.
+struct BlockRows {
+  Index sheet, first;
+  int64_t size;
+  /// Null unless the rows pass through shared memory.
+  const StagedTile* tile;
 };
 
 RowLayout choose_layout(const Kernel& kernel) {
@@ -46,25 +57,37 @@ RowLayout choose_layout(const Kernel& kernel) {
   return {width, team, parts, parts > 1 ? 1 : threads / team, steps, starved ? 4 : 1};
 }
 
+/// A lane takes every 32nd term, so its own loads would be narrow for a narrow dtype, and a warp's
+/// would share their sectors in rows that do not start one.
+bool wants_staging(const Kernel& kernel, const Tiles& tiles) {
+  return product(kernel.extents) >= kFewestStagedElements &&
+         std::ranges::any_of(tiles.loads(), [&](const Tiles::Access& load) {
+           const int size = size_of(kernel[load.number].dtype);
+           const Index start = load.start + Index::variable(1, tiles.lines()) * load.stride;
+           return load.stride > 0 && (size < 4 || start % (kSectorBytes / size) != 0);
+         });
+}
+
 /// Every pass over the row is unrolled, so what several passes need stays in registers.
 class RowReduction {
  public:
-  RowReduction(Frame& frame, const RowLayout& layout, int repeat)
+  RowReduction(Frame& frame, const RowLayout& layout, const BlockRows& rows, int repeat)
       : frame_(frame),
         layout_(layout),
+        rows_(rows),
         stages_(frame.kernel()),
         thread_(frame.variable(thread_number(), layout.threads())),
         part_(thread_ / layout.team % layout.parts),
-        wanted_row_((frame.task() * layout.repeats + repeat) * layout.rows_per_block +
-                    thread_ / (layout.team * layout.parts)),
+        line_(repeat * layout.rows_per_block + thread_ / (layout.team * layout.parts)),
         // Threads past the last row still take part in shuffles.
-        row_number_(frame.clamp(wanted_row_, frame.kernel().extents[kRow])),
+        row_number_(rows.sheet * rows.size + frame.clamp(rows.first + line_, rows.size)),
         row_(frame, {row_number_}) {
     const Index first =
         part_ * kLaneBlock + thread_ % layout.team * layout.width + lanes(layout.width);
     terms_.reserve(layout.steps);
     for (int step = 0; step < layout.steps; ++step) {
       terms_.emplace_back(frame, Position{row_number_, first + step * kLanes}, &row_);
+      if (rows.tile != nullptr) rows.tile->provide(terms_.back(), place_of(terms_.back()));
     }
   }
 
@@ -90,7 +113,8 @@ class RowReduction {
       }
     }
     stages_.hoist(stages_.count(), row_);
-    frame_.only_if({wanted_row_, frame_.kernel().extents[kRow]}, [&] {
+    frame_.only_if({rows_.first + line_, rows_.size}, [&] {
+      if (rows_.tile != nullptr) return store_in_tile();
       for (Elements& at : terms_) stages_.store_terms(at);
       frame_.only_if({thread_ % (layout_.team * layout_.parts), 1},
                      [&] { stages_.store_row(row_); });
@@ -98,6 +122,30 @@ class RowReduction {
   }
 
  private:
+  /// Past the row's end, it is that of the row's last terms.
+  StagedTile::Place place_of(const Elements& at) const {
+    const int width = layout_.width;
+    const Index vector = at.position()[kTerm] / width;
+    const int64_t vectors = frame_.kernel().extents[kTerm] / width;
+    return {line_, 0, frame_.clamp(vector, vectors) * width + lanes(width)};
+  }
+
+  void store_in_tile() {
+    const Kernel& kernel = frame_.kernel();
+    for (int number = 0; number < std::ssize(kernel.stores); ++number) {
+      if (!kernel.stores[number].varies_with(kTerm)) {
+        frame_.only_if({thread_ % (layout_.team * layout_.parts), 1},
+                       [&] { rows_.tile->store(row_, number, {line_}); });
+        continue;
+      }
+      for (Elements& at : terms_) {
+        at[kernel.stores[number].value];
+        frame_.only_if({at.position()[kTerm], kernel.extents[kTerm]},
+                       [&] { rows_.tile->store(at, number, place_of(at)); });
+      }
+    }
+  }
+
   /// The first of each `threads` ends with their lanes. If a join commutes, so do the others.
   State fold_threads(const Reducer& reducer, State state, const Tally& tally, int threads) const {
     const int width = state[0].width();
@@ -132,26 +180,60 @@ class RowReduction {
 
   Frame& frame_;
   const RowLayout layout_;
+  const BlockRows rows_;
   const Stages stages_;
-  const Index thread_, part_, wanted_row_, row_number_;
+  const Index thread_, part_, line_, row_number_;
   Elements row_;
   std::vector<Elements> terms_;
 };
+
+void reduce_rows(Frame& frame, const RowLayout& layout, const BlockRows& rows) {
+  std::list<RowReduction> all;
+  for (int i = 0; i < layout.repeats; ++i) {
+    all.emplace_back(frame, layout, rows, i);
+    if (layout.repeats > 1) all.back().start_loads();
+  }
+  for (RowReduction& row : all) row.emit();
+}
+
+std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout layout) {
+  constexpr int64_t kWantedBytes = 4 * 1024, kMostBytes = 72 * 1024;
+  constexpr int kMostRepeats = 8;
+  const Tiles tiles(kernel, 1);
+  if (!wants_staging(kernel, tiles) || tiles.lines() < layout.rows() ||
+      tiles.bytes(layout.rows()) > kMostBytes) {
+    return std::nullopt;
+  }
+  while (tiles.bytes(layout.rows()) < kWantedBytes && layout.repeats < kMostRepeats &&
+         2 * layout.rows() <= std::min(tiles.lines(), kernel.extents[kRow] / kMultiprocessors)) {
+    layout.repeats *= 2;
+  }
+  const Dims blocks = {tiles.sheets(), ceil_div(tiles.lines(), layout.rows())};
+  const auto emit = [=](Frame& frame) {
+    const int threads = layout.threads();
+    const Position block = unflatten(frame.task(), blocks);
+    const Index first = block[1] * layout.rows();
+    const StagedTile tile(frame, tiles,
+                          {frame.variable(thread_number(), threads), threads, threads}, block[0],
+                          first, layout.rows());
+    reduce_rows(frame, layout, {block[0], first, tiles.lines(), &tile});
+    tile.flush();
+  };
+  return Schedule{"staged_rows", {{product(blocks), emit, layout.threads()}}};
+}
 
 }  // namespace
 
 Schedule schedule_row_reduction(const Kernel& kernel) {
   const RowLayout layout = choose_layout(kernel);
+  if (std::optional<Schedule> staged = schedule_staged_rows(kernel, layout)) {
+    return *std::move(staged);
+  }
+  const int64_t rows = kernel.extents[kRow];
   const auto emit = [=](Frame& frame) {
-    std::list<RowReduction> rows;
-    for (int i = 0; i < layout.repeats; ++i) {
-      rows.emplace_back(frame, layout, i);
-      if (layout.repeats > 1) rows.back().start_loads();
-    }
-    for (RowReduction& row : rows) row.emit();
+    reduce_rows(frame, layout, {0, frame.task() * layout.rows(), rows, nullptr});
   };
-  const int rows_per_block = layout.rows_per_block * layout.repeats;
-  return {"rows", {{ceil_div(kernel.extents[kRow], rows_per_block), emit, layout.threads()}}};
+  return {"rows", {{ceil_div(rows, layout.rows()), emit, layout.threads()}}};
 }
 
 }  // namespace detc::cuda

@@ -1,0 +1,40 @@
+"""A case of scripts/harness, compiled for a GPU, and run on the stand-in driver."""
+
+import json
+import os
+from collections import Counter
+from functools import cached_property
+from unittest import mock
+
+from conftest import detc
+from harness import tensors
+from harness.case import GRAPH, INPUTS
+from machine_code import assemble
+
+
+class Compiled:
+    def __init__(self, case, folder, targets=("sm_80",)):
+        self.case, self.folder, self.bundle = case, folder, folder / "bundle"
+        case.write(folder)
+        chosen = [word for target in targets for word in ("--target", target)]
+        detc("compile", folder / GRAPH, "-o", self.bundle, *chosen, *case.flags)
+
+    @cached_property
+    def launches(self):
+        [variant] = json.loads(detc("inspect", self.bundle, "--json"))["variants"]
+        return variant["targets"]["sm_80"]["launches"]
+
+    def assemble(self, gpu):
+        return assemble(self.bundle / "sm_80.ptx", gpu, self.folder)
+
+    def run(self, device):
+        out = self.folder / f"{device}.safetensors"
+        detc("run", self.bundle, "-i", self.folder / INPUTS, "--device", device, "-o", out)
+        return tensors.load(out)
+
+    def simulate(self):
+        """The outputs, and each kernel's counters."""
+        path = self.folder / "counters.json"
+        with mock.patch.dict(os.environ, CUDASIM_COUNTERS=str(path)):
+            outputs = self.run("cuda")
+        return outputs, {name: Counter(c) for name, c in json.loads(path.read_text()).items()}
