@@ -34,6 +34,11 @@ constexpr DotTiling kTilings[] = {
     {.rows = 32, .columns = 32, .depth = 16, .thread_rows = 4, .thread_columns = 4},
     {.rows = 16, .columns = 32, .depth = 16, .thread_rows = 4, .thread_columns = 4},
     {.rows = 16, .columns = 32, .depth = 32, .thread_rows = 2, .thread_columns = 2},
+    // Not from that search: for a result that has no more columns, such as one group of a
+    // convolution, on which the others would spend most of their products past the edge.
+    {.rows = 128, .columns = 16, .depth = 8, .thread_rows = 8, .thread_columns = 4},
+    {.rows = 128, .columns = 8, .depth = 8, .thread_rows = 4, .thread_columns = 4},
+    {.rows = 128, .columns = 4, .depth = 8, .thread_rows = 4, .thread_columns = 4},
 };
 
 int sums_per_thread(const DotTiling& tiling) { return tiling.thread_rows * tiling.thread_columns; }
@@ -92,6 +97,7 @@ DotTiling choose_dot_tiling(const Kernel& kernel) {
   for (const Runs placement : {Runs::InTurn, Runs::Teams, Runs::Spread}) {
     if (placement != Runs::InTurn && (runs == 1 || runs > kMaxSpreadRuns)) break;
     for (DotTiling tiling : kTilings) {
+      if (tiling.columns < kWarp && tiling.columns < kernel.extents[kN]) continue;
       tiling.teams = placement == Runs::Teams ? int(runs) : 1;
       tiling.spread = placement == Runs::Spread;
       tiling.shared_totals = placement == Runs::InTurn && runs > 1 && sums_per_thread(tiling) >= 64;

@@ -4,7 +4,7 @@
 #include "backend/cuda/dot_tiling.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/schedules.h"
-#include "backend/elements.h"
+#include "backend/cuda/vectors.h"
 
 namespace detc::cuda {
 namespace {
@@ -26,38 +26,42 @@ class OperandTile {
         depth_(tiling.depth),
         along_depth_(contiguity(frame.kernel(), {operand}, kDepth) >
                      contiguity(frame.kernel(), {operand}, axis)),
+        width_(loads_vectors(frame.kernel(), operand, along_depth_ ? kDepth : axis, kWidth) ? kWidth
+                                                                                            : 1),
         // The padding spreads a transposing store over all banks.
         stride_(side_ + (along_depth_ ? kWidth : 0)),
         stage_size_(depth_ * stride_),
         team_(thread / tiling.team_size()),
         shared_(frame.allocate(frame.kernel()[operand].dtype, 2 * stage_size_ * tiling.teams)) {
-    const int vectors = side_ * depth_ / kWidth;
+    // Along the depth, this many threads share a 32-byte sector.
+    const int together = 2 * kWidth / width_;
+    const int vectors = side_ * depth_ / width_;
     for (int first = 0; first < vectors; first += tiling.team_size()) {
       const Index item = thread % tiling.team_size() + first;
-      // Along the depth, two threads share a 32-byte sector.
-      const Index side = along_depth_ ? item / 2 % side_ : item % (side_ / kWidth) * kWidth;
-      const Index depth =
-          along_depth_ ? (item % 2 + item / (2 * side_) * 2) * kWidth : item / (side_ / kWidth);
-      shares_.push_back({side, depth, Variable(splat(constant(shared_.dtype(), 0), kWidth))});
+      const Index side = along_depth_ ? item / together % side_ : item % (side_ / width_) * width_;
+      const Index depth = along_depth_
+                              ? (item % together + item / (together * side_) * together) * width_
+                              : item / (side_ / width_);
+      shares_.push_back({side, depth, Variable(splat(constant(shared_.dtype(), 0), width_))});
     }
   }
 
   /// Starts loading the tile that begins at depth `start`.
   void fetch(const Index& start) const {
-    const int64_t extent = frame_.kernel().extents[axis_];
+    const Dims& extents = frame_.kernel().extents;
+    const int across = along_depth_ ? 1 : width_;
+    const Reg zero = constant(shared_.dtype(), 0);
     for (const Share& share : shares_) {
       Position position = corner_;
-      const Index side = corner_[axis_] + share.side;
       // Past the edge any element will do, since its products are never stored.
-      position[axis_] = along_depth_ ? frame_.clamp(side, extent)
-                        : extent % kWidth == 0
-                            ? frame_.clamp(side / kWidth, extent / kWidth) * kWidth
-                            : side;
+      const Index vector = (corner_[axis_] + share.side) / across;
+      position[axis_] = frame_.clamp(vector, ceil_div(extents[axis_], across)) * across;
       position[kDepth] = start + share.depth;
       Index& vectorised = position[along_depth_ ? kDepth : axis_];
-      vectorised = vectorised + lanes(kWidth);
-      share.values.set(
-          Elements(frame_, position).padded(operand_, kDepth, constant(shared_.dtype(), 0)));
+      vectorised = vectorised + lanes(width_);
+      share.values.set(extents[axis_] % across == 0
+                           ? Elements(frame_, position).padded(operand_, kDepth, zero)
+                           : padded_vector(frame_, position, operand_, kDepth));
     }
   }
 
@@ -66,7 +70,7 @@ class OperandTile {
     for (const Share& share : shares_) {
       frame_.only_if({share.depth, depth_}, [&] {
         if (!along_depth_) return store(at(stage, share.depth, share.side), share.values.get());
-        for (int i = 0; i < kWidth; ++i) {
+        for (int i = 0; i < width_; ++i) {
           store(at(stage, share.depth + i, share.side), lane(share.values.get(), i));
         }
       });
@@ -89,6 +93,9 @@ class OperandTile {
   const Position corner_;
   const int side_, depth_;
   const bool along_depth_;
+  /// An operand that would not load as vectors goes element by element. A warp then reads adjacent
+  /// ones, and a thread's elements share their work on one of the two coordinates.
+  const int width_;
   const int stride_, stage_size_;
   const Index team_;
   const Pointer shared_;
