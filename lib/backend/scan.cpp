@@ -60,8 +60,7 @@ Reg Sweep::neutral(int width) const {
 Reg Sweep::join(Reg a, Reg b) const { return emit_elementwise(op_of(combine_), dtype_, {a, b}); }
 
 Pointer Sweep::address(Frame& frame, const Level& level, const Place& place) const {
-  const Pointer base =
-      level.offset ? frame.workspace().as(DType::U8) + *level.offset : frame.parameter(0);
+  const Pointer base = frame.workspace().as(DType::U8) + level.offset.value_or(0);
   return frame.address(base.as(dtype_), level.index(place));
 }
 
@@ -91,8 +90,10 @@ std::vector<Reg> Sweep::carries(Frame& frame, const Place& piece) const {
 void Sweep::write(Frame& frame, const Place& terms, Reg prefixes,
                   const std::vector<Reg>& carries) const {
   for (Reg carry : carries) prefixes = join(splat(carry, prefixes.width()), prefixes);
-  store_place(frame, address(frame, terms_, terms), terms,
-              terms_.offset ? prefixes : canonical(prefixes));
+  if (terms_.offset) return store_place(frame, address(frame, terms_, terms), terms, prefixes);
+  // The result may be narrower than the terms: see `narrow_scans`.
+  const Pointer result = frame.address(frame.parameter(0), terms_.index(terms));
+  store_place(frame, result, terms, canonical(convert(prefixes, result.dtype())));
 }
 
 void Sweep::write_total(Frame& frame, const Place& piece, Reg total) const {

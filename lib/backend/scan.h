@@ -61,6 +61,8 @@ class Sweep {
   void prefetch_terms(Frame& frame, const Index& first, int64_t count) const;
   void prefetch_prefixes(Frame& frame, const Index& first, int64_t count) const;
 
+  /// Writes the prefixes of single runs, joined to whatever carries the schedule finds itself.
+  static Sweep of_runs(const Kernel& kernel) { return {kernel, {scan_shape(kernel)}, kChainRun}; }
   /// The schedule of a Scan kernel, with pieces of `piece` terms, and with a step for each sweep.
   static Schedule schedule(const Kernel& kernel, int64_t piece,
                            const std::function<Step(const Sweep&)>& step_of);
@@ -75,6 +77,7 @@ class Sweep {
   };
 
   Sweep(const Kernel& kernel, Level terms, int64_t piece);
+  /// In the workspace.
   Pointer address(Frame& frame, const Level& level, const Place& place) const;
 
   DType dtype_;

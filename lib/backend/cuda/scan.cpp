@@ -4,12 +4,13 @@
 #include <numeric>
 
 #include "backend/cuda/gpu.h"
+#include "backend/cuda/look_back.h"
 #include "backend/cuda/schedules.h"
 
 namespace detc::cuda {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = LookBack::kThreads;
 
 /// The most neighbours that a thread moves at once, in an axis that it must divide.
 int widest_vector(const Sweep& sweep, int64_t extent) {
@@ -82,16 +83,50 @@ class RowScan {
       first_run_ = (section * tile_.tiles + number) * tile_.runs;
       fill();
       block_barrier();
-      for_each_slot([&](const Index& slot) { scan_run(slot); });
+      for_each_slot([&](const Index& slot) { keep_total(slot, scan_run(slot)); });
       if (sweep_.chains_runs()) {
         block_barrier();
-        for_each_slot([&](const Index& slot) { chain_runs(slot); });
+        for_each_slot([&](const Index& slot) {
+          const Reg chain = chain_runs(slot, carry_.get());
+          if (tile_.tiles > 1) carry_.set(chain);
+        });
       }
       if (!sweep_.writes_prefixes()) return;
       block_barrier();
       drain();
       if (tile_.tiles > 1) block_barrier();
     });
+  }
+
+  /// For a tile of one row, whose carries come from the blocks of the tiles before it.
+  void emit_in_one_pass(const LookBack& others, const Index& number) {
+    first_run_ = number * tile_.runs;
+    fill();
+    block_barrier();
+    totals_ = frame_.allocate(sweep_.dtype(), tile_.slots());
+    for_each_slot([&](const Index& slot) {
+      const Reg total = scan_run(slot);
+      store(frame_.address(totals_, slot), total);
+      others.publish(frame_, 0, first_row_, run_of(slot), total);
+    });
+    // The chain up to the tile's end, at the level that was last collected.
+    const Variable total(sweep_.neutral());
+    int64_t runs_per_total = 1;
+    for (int level = 0; level < others.levels(); ++level, runs_per_total *= kChainRun) {
+      const Index own = first_run_ / runs_per_total;
+      if (level > 0) {
+        frame_.only_if({(first_run_ + tile_.runs) % runs_per_total + thread_, 1},
+                       [&] { others.publish(frame_, level, first_row_, own, total.get()); });
+      }
+      const Pointer earlier = others.collect(frame_, thread_, level, first_row_, own);
+      for_each_slot([&](const Index& slot) {
+        const Reg carry = others.chain(frame_, earlier, own);
+        if (level > 0) keep_carry(slot, carry, carries_.size());
+        total.set(level == 0 ? chain_runs(slot, carry) : sweep_.join(carry, total.get()));
+      });
+    }
+    block_barrier();
+    drain();
   }
 
  private:
@@ -163,7 +198,8 @@ class RowScan {
     }
   }
 
-  void scan_run(const Index& slot) {
+  /// Returns its total.
+  Reg scan_run(const Index& slot) {
     constexpr int64_t kBatchedTerms = 32;
     const Variable running(sweep_.neutral());
     const auto scan_batch = [&](const Index& batch, int64_t size) {
@@ -181,29 +217,33 @@ class RowScan {
     const int64_t whole = tile_.run_length / kBatchedTerms;
     frame_.loop(whole, [&](const Index& batch) { scan_batch(batch, kBatchedTerms); });
     scan_batch(whole, tile_.run_length % kBatchedTerms);
+    return running.get();
+  }
 
+  void keep_total(const Index& slot, Reg total) {
     if (sweep_.chains_runs()) {
       totals_ = frame_.allocate(sweep_.dtype(), tile_.slots());
-      store(frame_.address(totals_, slot), running.get());
+      store(frame_.address(totals_, slot), total);
     } else if (sweep_.writes_totals()) {
       frame_.only_if({first_row_ + slot / tile_.runs, sweep_.shape().columns()}, [&] {
         frame_.only_if({run_of(slot), sweep_.pieces()},
-                       [&] { sweep_.write_total(frame_, piece_of(slot), running.get()); });
+                       [&] { sweep_.write_total(frame_, piece_of(slot), total); });
       });
     }
   }
 
-  /// Each run's thread chains all the totals of its row in the tile, and keeps what precedes it.
-  void chain_runs(const Index& slot) {
+  /// Each run's thread chains all the totals of its row in the tile to `chain`, keeps what
+  /// precedes its own, and returns the whole.
+  Reg chain_runs(const Index& slot, Reg chain) {
     const Pointer totals = frame_.address(totals_, slot / tile_.runs * tile_.runs);
     const Reg own = frame_.value(slot % tile_.runs);
-    Reg chain = carry_.get(), carry = chain;
+    Reg carry = chain;
     for (int64_t run = 0; run < tile_.runs; ++run) {
       chain = sweep_.join(chain, load(totals + run));
       carry = select(own > run, chain, carry);
     }
-    if (tile_.tiles > 1) carry_.set(chain);
     keep_carry(slot, carry, 0);
+    return chain;
   }
 
   void drain() {
@@ -245,6 +285,24 @@ Step scan_rows(const Sweep& sweep) {
     RowScan(frame, sweep, tile, at[0] * together + at[2]).emit(at[1]);
   };
   return {groups * sections, emit, kThreads};
+}
+
+/// Long rows, each of whose terms is read once.
+Schedule scan_in_one_pass(const Kernel& kernel) {
+  const Sweep sweep = Sweep::of_runs(kernel);
+  Tile tile = choose_tile(sweep);
+  // A tile never spans two chains of runs, and has enough terms to outweigh the totals it reads.
+  const int64_t most = runs_per_tile(sweep.dtype());
+  tile.runs = tile.runs == most ? most : most / 2;
+  tile.rows = 1;
+  const Dims blocks = {sweep.shape().columns(), ceil_div(sweep.pieces(), tile.runs)};
+  const LookBack others(sweep, blocks[1] * tile.runs);
+  const auto emit = [=](Frame& frame) {
+    const Index thread = frame.variable(thread_number(), kThreads);
+    const Position at = unflatten(others.draw_ticket(frame, thread, product(blocks)), blocks);
+    RowScan(frame, sweep, tile, at[0]).emit_in_one_pass(others, at[1]);
+  };
+  return {"scan", {others.clear(), {product(blocks), emit, kThreads}}, others.workspace_bytes()};
 }
 
 /// A thread walks down one piece of `piece.count` neighbouring columns.
@@ -322,7 +380,11 @@ int64_t choose_piece(const Kernel& kernel) {
 }  // namespace
 
 Schedule schedule_scan(const Kernel& kernel) {
-  return Sweep::schedule(kernel, choose_piece(kernel), [](const Sweep& sweep) {
+  const int64_t piece = choose_piece(kernel);
+  if (piece == kChainRun && scan_shape(kernel).inner == 1 && size_of(kernel.node.type.dtype) <= 4) {
+    return scan_in_one_pass(kernel);
+  }
+  return Sweep::schedule(kernel, piece, [](const Sweep& sweep) {
     return is_rows(sweep.shape()) ? scan_rows(sweep) : scan_columns(sweep);
   });
 }

@@ -37,6 +37,9 @@ CHECKS = [
     scanned("rows", 1, 11, 1000),
     scanned("columns", 0, 700, 45),
     scanned("long", 0, 200_003),
+    scanned("long-rows", 1, 3, 400_000),
+    # Enough tiles that blocks wait for each other, on three levels.
+    case("scans/very-long", op.cumsum(tensor("f32", 17_000_000), axis=0)),
     *(scanned(dtype, 1, 5, 600, dtype=dtype) for dtype in ("bf16", "f64", "i64")),
     ordered("f32", 100, 33),
     ordered("f32", 3, 5000),
