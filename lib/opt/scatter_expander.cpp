@@ -118,14 +118,6 @@ class Expansion {
   Groups groups_;
 };
 
-/// Whether to let each element of the result look at every update, in one launch.
-bool is_small(Value scatter) {
-  constexpr int64_t kFewUpdates = 16, kLittleWork = 1 << 26;
-  const int64_t count = scatter[2].shape()[1];
-  return count <= kFewUpdates ||
-         (count < kChainRun && scatter.type().elements() <= kLittleWork / count);
-}
-
 class SlotSorter {
  public:
   Value order_of(Value slots, int64_t rows) {
@@ -150,6 +142,28 @@ class SlotSorter {
 
 }  // namespace
 
+bool combines_in_result(DType dtype, Combine combine) {
+  return is_integer(dtype) && size_of(dtype) >= 4 && combine != Combine::Set &&
+         combine != Combine::Mul;
+}
+
+ScatterMethod scatter_method(const TensorType& operand, int64_t updates, Combine combine) {
+  constexpr int64_t kFewUpdates = 16, kLittleWork = 1 << 26;
+  constexpr int64_t kFewElements = 1 << 20, kSlotsPerUpdate = 2;
+  const int64_t elements = operand.elements();
+  if (updates <= kFewUpdates || (updates < kChainRun && elements <= kLittleWork / updates)) {
+    return ScatterMethod::Search;
+  }
+  const bool rounds = is_float(operand.dtype) && combine == Combine::Add;
+  if (rounds || combine == Combine::Mul || std::max(elements, updates) > INT32_MAX) {
+    return ScatterMethod::Sort;
+  }
+  // Two more passes over a large operand would cost more than sorting its few updates.
+  const bool pays = combine == Combine::Set || combines_in_result(operand.dtype, combine) ||
+                    elements <= kFewElements || operand.shape[1] <= kSlotsPerUpdate * updates;
+  return pays ? ScatterMethod::Atomics : ScatterMethod::Sort;
+}
+
 Graph expand_scatters(const Graph& graph) {
   return rewrite(graph, [](Value v) -> std::optional<Value> {
     if (v.op() != Op::Scatter) return std::nullopt;
@@ -160,8 +174,11 @@ Graph expand_scatters(const Graph& graph) {
 Graph sort_scatter_slots(const Graph& graph) {
   SlotSorter sorter;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
-    if (v.op() != Op::RowScatter || is_small(v)) return std::nullopt;
-    if (const int64_t count = v[2].shape()[1]; count > INT32_MAX) {
+    if (v.op() != Op::RowScatter) return std::nullopt;
+    const int64_t count = v[2].shape()[1];
+    const Combine combine = v.get<ScatterAttributes>().combine;
+    if (scatter_method(v[0].type(), count, combine) != ScatterMethod::Sort) return std::nullopt;
+    if (count > INT32_MAX) {
       fail("the scatter ", v.node().names.empty() ? "of an output" : quote(v.node().names.back()),
            " is too large for a GPU: it sorts ", count, " updates, and the limit is ", INT32_MAX);
     }

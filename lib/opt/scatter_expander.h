@@ -12,8 +12,20 @@ namespace detc {
 ///            y = row_scatter(x[1, 72, 64], u[1, 1000, 64], s[1, 1000])
 Graph expand_scatters(const Graph& graph);
 
+/// How a GPU brings together the updates of a slot.
+enum class ScatterMethod : uint8_t {
+  Search,   ///< Each element of the result looks at every update, in one launch.
+  Atomics,  ///< On integers, where no order can show.
+  Sort,
+};
+
+/// For a RowScatter with this operand, and so many updates to each batch.
+ScatterMethod scatter_method(const TensorType& operand, int64_t updates, Combine combine);
+/// Whether atomics can work on the result itself, and need no second array of its size.
+bool combines_in_result(DType dtype, Combine combine);
+
 /// Gives a RowScatter the stable order of its slots, so that a GPU's thread finds a slot's updates
-/// side by side. Known slots are sorted here. A scatter of few updates needs no order.
+/// side by side. Known slots are sorted here. The other methods need no order.
 ///
 ///   after:   y = row_scatter(x, u, s, argsort(s, key_bits=7))
 Graph sort_scatter_slots(const Graph& graph);

@@ -141,6 +141,43 @@ TEST_CASE("only a GPU sorts, once for all batches, and by the bits that slots ha
   CHECK(only(once, Op::ArgSort).type.shape == Dims{300});
 }
 
+TEST_CASE("a GPU sorts only where the order of updates can show, or the operand is large") {
+  const auto sorts = [](std::string_view dtype, std::string_view combine, int64_t slots = 400) {
+    return sorts_in(lowered(row_scatter(dtype, slots, 600, 3, combine), Device::Gpu));
+  };
+  for (const char* combine : {"set", "min", "max"}) CHECK(sorts("f32", combine) == 0);
+  CHECK(sorts("i8", "add") == 0);
+  CHECK(sorts("i64", "add", 1 << 20) == 0);
+  CHECK(sorts("f32", "add") == 1);
+  CHECK(sorts("i32", "mul") == 1);
+  CHECK(sorts("f32", "max", 1 << 20) == 1);
+}
+
+TEST_CASE("atomics combine hot cells, and more cells than a block's table has") {
+  for (const char* combine : {"add", "min", "set"}) {
+    CAPTURE(combine);
+    CHECK(disagreement(row_scatter("i32", 1, 5000, 1, combine)) == "");
+    CHECK(disagreement(row_scatter("i16", 9000, 6000, 2, combine)) == "");
+  }
+  CHECK(disagreement(row_scatter("f32", 3, 3000, 4, "min")) == "");
+}
+
+TEST_CASE("atomics work in place") {
+  for (const auto& [dtype, combine] : {std::pair("f32", "set"), {"i32", "add"}, {"f16", "max"}}) {
+    CAPTURE(combine);
+    const std::string how = cat("'combine': '", combine,
+                                "', 'update_window_dims': [1], 'inserted_window_dims': [0], "
+                                "'scatter_dims_to_operand_dims': [0], 'index_vector_dim': 1");
+    Graph graph = make_graph(
+        cat("x ", dtype, "[700,8] i i32[600] u ", dtype, "[600,8] j i32[600]"),
+        {node("s", "scatter", "'x', 'j', 'u'", how), node("y", "scatter", "'s', 'i', 'u'", how)});
+    graph.inputs[1].range = graph.inputs[3].range = {-1, 701};
+    const Pipeline pipeline({});
+    CHECK(pipeline.lower(pipeline.optimize(graph), Device::Gpu).kernels.back().in_place);
+    CHECK(disagreement(graph) == "");
+  }
+}
+
 TEST_CASE("scatters with the same indices share a sort") {
   const Graph graph = make_graph("a f32[300,4] b f32[300] i i32[300]",
                                  {node("y", "segment_sum", "'a', 'i'", "'num_segments': 9"),

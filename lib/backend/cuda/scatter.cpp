@@ -3,8 +3,10 @@
 #include <bit>
 
 #include "backend/analysis.h"
+#include "backend/cuda/atomic_scatter.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/schedules.h"
+#include "opt/scatter_expander.h"
 #include "support/error.h"
 
 // A thread takes a few columns of one chain. In sorted order a slot's updates are a span of
@@ -333,6 +335,11 @@ class RowScatter {
 
 }  // namespace
 
-Schedule schedule_row_scatter(const Kernel& kernel) { return RowScatter(kernel).schedule(); }
+Schedule schedule_row_scatter(const Kernel& kernel) {
+  const ScatterMethod method = scatter_method(kernel.operand_types[0], RowShape(kernel).updates,
+                                              kernel.node.get<ScatterAttributes>().combine);
+  return method == ScatterMethod::Atomics ? schedule_atomic_scatter(kernel)
+                                          : RowScatter(kernel).schedule();
+}
 
 }  // namespace detc::cuda
