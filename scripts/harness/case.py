@@ -17,12 +17,17 @@ from harness.tensors import Data
 Json = dict[str, Any]
 
 GRAPH, INPUTS, WEIGHTS = "graph.json", "inputs.safetensors", "model.safetensors"
-PRECISION = "precision.json"
+PRECISION = "precision.json"  # Tells the peers which half dtype to compute in, if any.
 PORTABLE, TENSOR_PROFILES = "portable", ("sm80", "sm90")
 
 
 def is_minilm(graph: Json) -> bool:
     return graph.get("name") == "minilm"
+
+
+def is_model(graph: Json) -> bool:
+    """Only the samples have names."""
+    return "name" in graph
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,8 @@ class Case:
         return sum(data.bytes for data in (self.inputs | self.weights).values())
 
     def bytes_moved(self, outputs: Path) -> int:
-        """0 for MiniLM, which reads only a few rows of its largest weight."""
-        return 0 if is_minilm(self.graph) else self.bytes + outputs.stat().st_size
+        """0 for a model, which may read only a few rows of its largest weight."""
+        return 0 if is_model(self.graph) else self.bytes + outputs.stat().st_size
 
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()
@@ -62,7 +67,9 @@ class Case:
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / GRAPH).write_text(json.dumps(self.graph), encoding="utf-8")
-        (folder / PRECISION).write_text(json.dumps({"half": self.half}), encoding="utf-8")
+        halves = (data.dtype for data in self.inputs.values() if data.dtype in ("f16", "bf16"))
+        precision = {"half": next(halves, self.half)}
+        (folder / PRECISION).write_text(json.dumps(precision), encoding="utf-8")
         tensors.save(folder / INPUTS, self.inputs)
         if self.weights:
             tensors.save(folder / WEIGHTS, self.weights)

@@ -4,7 +4,7 @@ import ctypes
 
 CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
 # By compute capability. The runtime has the last word: it refuses a bundle of another profile.
-PROFILES = {(8, 0): "sm80", (8, 6): "sm80", (8, 9): "sm80", (9, 0): "sm90", (10, 0): "sm90"}
+PROFILES = {(8, 0): "sm80", (8, 9): "sm80", (9, 0): "sm90", (10, 0): "sm90"}
 
 
 def device_profile() -> str | None:

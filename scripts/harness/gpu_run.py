@@ -13,15 +13,14 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from harness import tensors
+from harness import targets, tensors
 from harness.case import PORTABLE, Case, merge
-from harness.cases.benchmarks import COPY
 from harness.detc import Detc, Failure, Limits, execute, outputs
 from harness.device import device_profile
 from harness.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 from harness.peers import PEERS
 from harness.peers.worker import Worker, load_all
-from harness.report import DETC, Check, Report, Timing, one_line
+from harness.report import DETC, Check, Report, Status, Timing, one_line
 
 # The sections that time a case under several of the compiler's settings.
 SETTINGS = {
@@ -88,20 +87,35 @@ class Session:
 
     def sanitize(self, cases: list[Case]) -> None:
         names = ", ".join(case.name for case in cases)
+        merged = merge(f"sanitized {cases[0].name}", cases)
         try:
-            folder = self.build(merge(f"sanitized {cases[0].name}", cases))
+            folder = self.build(merged)
+            checks = {tool: self.under_sanitizer(tool, folder) for tool in SANITIZER_TOOLS}
+            if checks["initcheck"][0] == "failed":
+                checks |= self.narrow_down_initcheck(merged)
         except Failure as failure:
-            self.record(Check("sanitizer", names, "failed", str(failure), len(cases)))
-            return
-        for tool in SANITIZER_TOOLS:
-            check = Check(tool, names, "passed", parts=len(cases))
-            under = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", "--print-limit=3"]
-            try:
-                self.detc.run(folder, DEVICE, under=under)
-            except Failure as failure:
-                check.status = "skipped" if "Device not supported" in str(failure) else "failed"
-                check.detail = str(failure)
-            self.record(check)
+            checks = {"sanitizer": ("failed", str(failure))}
+        for section, (status, detail) in checks.items():
+            self.record(Check(section, names, status, detail, len(cases)))
+
+    def under_sanitizer(self, tool: str, folder: Path, *flags: str) -> tuple[Status, str]:
+        under = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", "--print-limit=3"]
+        try:
+            self.detc.run(folder, DEVICE, *flags, under=under)
+        except Failure as failure:
+            return "skipped" if "Device not supported" in str(failure) else "failed", str(failure)
+        return "passed", ""
+
+    def narrow_down_initcheck(self, case: Case) -> dict[str, tuple[Status, str]]:
+        """A finding that goes with the CUDA graph's branches is about them, not about a kernel."""
+        folder = self.folder(case)
+        no_graph = self.under_sanitizer("initcheck", folder, "--no-cuda-graph")
+        try:
+            self.detc.compile(folder, self.args.target, *case.flags, "--streams", "1")
+            one_stream = self.under_sanitizer("initcheck", folder)
+        except Failure as failure:
+            one_stream = "failed", str(failure)
+        return {"initcheck again, no CUDA graph": no_graph, "initcheck again, 1 stream": one_stream}
 
     def sanitizer_steps(self, entries: list[Entry]) -> list[Callable[[], None]]:
         if not shutil.which("compute-sanitizer"):
@@ -147,7 +161,8 @@ class Session:
             self.say(f"timed {worker.name} {worker.version}")
             self.report.facts[worker.name] = worker.version
             worker.stop()
-        self.report.note_bandwidth("copy", COPY.name)
+        if rate := targets.copy_rate(timings):
+            self.report.facts["copy, GB/s"] = f"{rate / 1e6:.1f}"
 
     def time_settings(self, case: Case, settings: list[str]) -> None:
         folder, times = self.folder(case), self.report.settings.setdefault(case.name, {})
@@ -225,6 +240,8 @@ def run(args: argparse.Namespace) -> int:
             session.run(Kit.read(kit))
         finally:
             report.checks.sort(key=lambda check: (check.section, check.name))
+            if "benchmarks" in args.sections:
+                report.targets = targets.judge(report.timings)
             report.facts["seconds"] = f"{time.monotonic() - session.start:.0f}"
             report.write(args.output)
     print(f"\n{report.markdown()}\nThe whole report is in {args.output}.")

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -10,13 +11,14 @@ from harness.case import Json
 from harness.peers import PEERS
 
 DETC = "detc"
+Status = Literal["passed", "failed", "skipped"]
 
 
 @dataclass
 class Check:
     section: str
     name: str
-    status: Literal["passed", "failed", "skipped"]
+    status: Status
     detail: str = ""
     parts: int = 1
 
@@ -31,12 +33,25 @@ class Timing:
     notes: dict[str, str] = field(default_factory=dict)
     bench: Json = field(default_factory=dict)  # All that `detc bench` printed.
 
+    def best(self, contenders: Iterable[str]) -> float | None:
+        return min((self.ms[who] for who in contenders if who in self.ms), default=None)
+
     def speed_over(self, peers: list[str]) -> str:
-        times = [self.ms[peer] for peer in peers if peer in self.ms]
-        return f"{min(times) / self.ms[DETC]:.2f}" if times and self.ms.get(DETC) else ""
+        best = self.best(peers)
+        return f"{best / self.ms[DETC]:.2f}" if best and self.ms.get(DETC) else ""
 
     def rate(self, ms: float | None) -> str:
         return f"{self.bytes / ms / 1e6:.1f}" if ms and self.bytes else ""
+
+
+@dataclass
+class Verdict:
+    """How one case fares against a target for its speed."""
+
+    target: str
+    case: str
+    outcome: str
+    speed: float | None = None  # The rival's time over detc's.
 
 
 @dataclass
@@ -45,6 +60,7 @@ class Report:
     checks: list[Check] = field(default_factory=list)
     timings: list[Timing] = field(default_factory=list)
     settings: dict[str, dict[str, float]] = field(default_factory=dict)  # By case, then by flags.
+    targets: list[Verdict] = field(default_factory=list)
 
     def note_bandwidth(self, kind: str, case: str) -> None:
         """From the best time of any contender on that case."""
@@ -70,6 +86,13 @@ class Report:
             "Failed": check_list(self.checks, "failed"),
             "Times in ms": timing_table(self.timings),
             "Settings, in ms": settings_table(self.settings),
+            "Targets": table(
+                ["target", "case", "speed", "outcome"],
+                [
+                    [v.target, v.case, f"{v.speed:.3f}" if v.speed else "", v.outcome]
+                    for v in self.targets
+                ],
+            ),
             "Checks": check_table(self.checks),
             "Machine": facts,
         }

@@ -92,17 +92,20 @@ def save(path: Path, tensors: dict[str, Data]) -> None:
             tensors[name].write(name, file)
 
 
-def load(path: Path) -> dict[str, Array]:
+def load(path: Path, widen: bool = False) -> dict[str, Array]:
+    """With `widen`, halves become `f32`."""
     raw = memoryview(path.read_bytes())
     end = 8 + struct.unpack_from("<Q", raw)[0]
     header = json.loads(bytes(raw[8:end]))
     header.pop("__metadata__", None)
-    return {
-        name: np.frombuffer(
-            raw[end:][slice(*entry["data_offsets"])], STORAGE[entry["dtype"].lower()]
-        ).reshape(entry["shape"])
-        for name, entry in header.items()
-    }
+    arrays = {}
+    for name, entry in header.items():
+        dtype = entry["dtype"].lower()
+        array = np.frombuffer(raw[end:][slice(*entry["data_offsets"])], STORAGE[dtype])
+        if widen and dtype in ("f16", "bf16"):
+            array = (array.astype("u4") << 16).view("f4") if dtype == "bf16" else array.astype("f4")
+        arrays[name] = array.reshape(entry["shape"])
+    return arrays
 
 
 def hashes(path: Path) -> dict[str, str]:

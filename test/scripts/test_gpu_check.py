@@ -4,16 +4,20 @@ import json
 import os
 import shlex
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 
 from conftest import BUILD, ROOT, execute
-from harness import tensors
-from harness.case import case, op, tensor
-from harness.cases import CHECKS, benchmarks
+from harness import targets, tensors
+from harness.case import case, on_tensor_cores, op, tensor
+from harness.cases import CHECKS, TIMED, benchmarks
 from harness.detc import Detc, Failure
 from harness.pack import Hasher
+from harness.peers import PEERS
+from harness.peers.library import BaseLibrary
+from harness.report import Timing
 
 SCRIPT = ROOT / "scripts/gpu-check"
 SMALL = ["loops/scalar", "reductions/rows/3", "dots/f32/3x5x7", "mlp"]
@@ -85,7 +89,9 @@ def test_a_step_that_hangs_is_stopped(kit):
 def test_a_peer_that_cannot_start_costs_only_its_own_time(kit):
     edit_entry(kit, "mlp", section="benchmarks")
     (kit / "scripts/cupy.py").write_text("raise ImportError('no GPU here')")
-    [timing] = run(kit, "--sections", "benchmarks", "--peers", "cublas", "--kernels")["timings"]
+    report = run(kit, "--sections", "benchmarks", "--peers", "cublas", "--kernels")
+    [timing] = report["timings"]
+    assert [verdict["outcome"] for verdict in report["targets"]] == ["not measured"] * 7
     assert list(timing["ms"]) == ["detc"]
     assert "no GPU here" in timing["notes"]["cublas"]
     assert timing["bench"]["kernels"]
@@ -113,6 +119,72 @@ def test_each_sanitizer_tool_runs_and_its_finding_fails(kit, tmp_path, monkeypat
     }
 
 
+def test_a_bundle_that_fails_initcheck_is_tried_without_branches(kit, tmp_path, monkeypatch):
+    # As on the H100, it objects only to a CUDA graph with several streams.
+    finding = """[ "$1" = --tool=initcheck ] && ! echo "$*" | grep -q no-cuda-graph &&
+      grep -q '"stream": *1' "$6/manifest.json" && exit 1"""
+    write_script(tmp_path / "compute-sanitizer", f'{finding}\nshift 3\nexec "$@"')
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    draws = case("draws", *(op.rng_bits(seed, shape=[4096]) for seed in (1, 2)))
+    edit_entry(kit, "loops/scalar", case=asdict(draws))
+    report = run(kit, "--sections", "sanitizer", "--only", "draws", status=1)
+    assert {c["section"]: c["status"] for c in report["checks"] if "init" in c["section"]} == {
+        "initcheck": "failed",
+        "initcheck again, no CUDA graph": "passed",
+        "initcheck again, 1 stream": "passed",
+    }
+
+
+@pytest.mark.parametrize(("capability", "taken"), [(80, ["sm80"]), (90, ["sm90"]), (120, [])])
+def test_a_run_takes_the_cases_of_its_gpus_profile(kit, tmp_path, monkeypatch, capability, taken):
+    layer = case("layer", op.matmul(tensor("f32", 20, 48), tensor("f32", 48, 24)))
+    hasher = Hasher(Detc(BUILD / "detc"), tmp_path / "cache", refresh=False)
+    for old, new in zip(SMALL, on_tensor_cores(layer, half="bf16"), strict=False):
+        assert hasher.hashes(new) != hasher.hashes(layer)
+        edit_entry(kit, old, case=asdict(new), hashes=hasher.hashes(new))
+    monkeypatch.setenv("CUDASIM_COMPUTE_CAPABILITY", str(capability))
+    found = statuses(run(kit, "--sections", "checks", "--only", "layer"))
+    assert found == ({f"layer/bf16/{p}": "passed" for p in taken} or {"all": "skipped"})
+
+
+def test_each_target_is_met_missed_or_not_measured():
+    size = 200_000_000
+    timings = [
+        Timing("copy/64M", size, {"detc": 1.1, "pytorch": 1, "xla": 0.5}),
+        Timing("matmul/8x8x8", 0, {"detc": 1, "cublas": 0.95, "pytorch": 0.89, "xla": 2}),
+        Timing("matmul/8x8x8/bf16/sm90", 0, {"detc": 1, "pytorch": 0.61}),
+        Timing("cumsum/16M", size, {"detc": 1.25}),
+        Timing("gelu/16M", size // 2, {"detc": 0.5}),
+        Timing("gelu/cached", 1000, {"detc": 1}),
+        Timing("minilm/batch1", 0, {"detc": 1, "pytorch": 3, "pytorch-graph": 2}),
+        Timing("minilm/batch1/bf16/sm90", 0, {"detc": 1}),
+    ]
+    assert [(v.case, v.outcome, v.speed) for v in targets.judge(timings)] == [
+        ("matmul/8x8x8", "missed", 0.89),
+        ("matmul/8x8x8/bf16/sm90", "met", 0.61),
+        ("cumsum/16M", "missed", 0.8),
+        ("gelu/16M", "met", 1),
+        ("minilm/batch1", "met", 2),
+        ("minilm/batch1/bf16/sm90", "not measured", None),
+        *[("", "not measured", None)] * 2,
+    ]
+
+
+def test_a_kernels_time_leaves_out_the_cost_of_waiting_for_a_queue():
+    class SlowToWaitForALongProduct(BaseLibrary):
+        def load(self, problem):
+            return {}
+
+        def blocker(self):
+            return 5e-3
+
+        def seconds(self, *calls):
+            return sum(call() for call in calls) + (3e-4 if calls[-1] == self.blocker else 1e-5)
+
+    library = SlowToWaitForALongProduct(PEERS["xla"], "cuda")
+    assert library.median_ms(lambda: 5e-5, whole_model=False) == pytest.approx(0.05)
+
+
 def test_packing_passes_over_only_the_case_that_does_not_compile(tmp_path):
     x = tensor("f32", 5)
     cases = [case(name, getattr(op, name)(x)) for name in ("exp", "neg", "no_such_op", "abs")]
@@ -135,7 +207,8 @@ def test_a_new_compiler_renews_only_the_hashes_of_small_cases(tmp_path):
 
 
 def test_cases_have_distinct_names():
-    names = [c.name for c in CHECKS + benchmarks.GPU + benchmarks.STREAMS + benchmarks.FUSION]
+    timed = TIMED + benchmarks.GPU + benchmarks.STREAMS + benchmarks.FUSION
+    names = [c.name for c in CHECKS + timed]
     assert len(set(names)) == len(names)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from harness import tensors
-from harness.case import GRAPH, INPUTS, WEIGHTS, Json, is_minilm
+from harness.case import GRAPH, INPUTS, PRECISION, WEIGHTS, Json, is_minilm, is_model
 from harness.peers import Peer
 from harness.tensors import Array
 
@@ -21,7 +21,9 @@ OpTable = Mapping[str, Callable[..., Any]]
 
 # The side of the matrix product that keeps a GPU busy while calls queue up behind it.
 BLOCKER_SIDE = 5120
-QUEUED_CALLS, QUEUE_UNDER_SECONDS = 24, 2e-3
+# Together they stay below the 32 computations that XLA lets be in flight.
+LEADING_CALLS, QUEUED_CALLS = 4, 24
+QUEUE_UNDER_SECONDS = 2e-3
 
 
 @dataclass(frozen=True)
@@ -39,26 +41,42 @@ class Problem:
     def is_minilm(self) -> bool:
         return is_minilm(self.graph)
 
+    @property
+    def is_model(self) -> bool:
+        return is_model(self.graph)
+
+    @property
+    def half(self) -> str | None:
+        """The dtype to compute in, unless that is `f32`. The arrays are `f32` in any case."""
+        half: str | None = json.loads((self.folder / PRECISION).read_bytes())["half"]
+        return half
+
     def ops(self) -> set[str]:
         return {node["op"] for node in self.graph["nodes"]}
 
     def inputs(self) -> dict[str, Array]:
-        return tensors.load(self.folder / INPUTS)
+        return tensors.load(self.folder / INPUTS, widen=True)
 
     def weights(self) -> dict[str, Array]:
-        stored = tensors.load(self.folder / WEIGHTS) if self.graph["constants"] else {}
+        stored = tensors.load(self.folder / WEIGHTS, widen=True) if self.graph["constants"] else {}
         return {constant["name"]: stored[constant["name"]] for constant in self.graph["constants"]}
 
     def steps(self) -> list[tuple[str, str, list[Any], Json]]:
         """Each node's first result, op, inputs and attributes, with dimensions as numbers."""
         dims = self.graph.get("dims", {})
+
+        def resolved(value: Any) -> Any:
+            if not isinstance(value, list):
+                return value
+            return [dims.get(x, x) if isinstance(x, str) else x for x in value]
+
         return [
             (
                 node["name"] if isinstance(node["name"], str) else node["name"][0],
                 node["op"],
                 node["inputs"],
                 {
-                    key: [dims.get(x, x) for x in value] if isinstance(value, list) else value
+                    key: resolved(value)
                     for key, value in node.items()
                     if key not in ("name", "op", "inputs")
                 },
@@ -82,6 +100,7 @@ class Problem:
 
 class BaseLibrary(ABC):
     version: str
+    takes_halves = False
 
     def __init__(self, peer: Peer, device: str) -> None:
         self.peer, self.on_gpu = peer, device == "cuda"
@@ -109,8 +128,10 @@ class BaseLibrary(ABC):
         return time.perf_counter() - start
 
     def median_ms(self, call: Call, whole_model: bool) -> float:
-        """A kernel's time on a GPU leaves out Python: its calls queue up behind a long product,
-        whose own time is taken off. A model's calls run back to back, launches included."""
+        """A kernel's time on a GPU leaves out Python: its calls queue up behind a long product.
+        It is the difference between two such queues, which begin and end alike, so that the cost
+        of starting one and of waiting for its last result cancels. A model's calls run back to
+        back, launches included."""
         once = self.seconds(call)
         if once > 1:
             return 1e3 * once
@@ -122,6 +143,7 @@ class BaseLibrary(ABC):
         calls = [call] * QUEUED_CALLS
         if whole_model:
             return 1e3 * statistics.median(self.seconds(*calls) for _ in range(7)) / len(calls)
-        self.seconds(self.blocker)
-        extra = [self.seconds(self.blocker, *calls) - self.seconds(self.blocker) for _ in range(9)]
+        short = [self.blocker, *[call] * LEADING_CALLS]
+        self.seconds(*short)
+        extra = [self.seconds(*short, *calls) - self.seconds(*short) for _ in range(9)]
         return 1e3 * statistics.median(extra) / len(calls)

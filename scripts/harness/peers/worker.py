@@ -20,6 +20,8 @@ from harness.report import Timing
 
 # As a share of the largest magnitude. A peer's own order of addition moves a long sum this far.
 TOLERANCE = 1e-3
+# In half precision a peer also rounds at other places, and the quantiles of two samples differ.
+LOOSE_TOLERANCE = 5e-2
 GPU_TIMING_SECONDS = 10
 ENVIRONMENT = {
     "NVIDIA_TF32_OVERRIDE": "0",
@@ -44,7 +46,9 @@ class Server:
 
     def load(self, folder: Path) -> None:
         if folder not in self.loaded:
-            self.loaded[folder] = self.library.load(Problem.read(folder))
+            problem = Problem.read(folder)
+            sits_out = problem.half and not self.library.takes_halves
+            self.loaded[folder] = {} if sits_out else self.library.load(problem)
 
     def forget(self, folder: Path) -> None:
         self.loaded.pop(folder, None)
@@ -52,18 +56,23 @@ class Server:
     def measure(self, folder: Path) -> dict[str, float]:
         problem, times = Problem.read(folder), {}
         for way, call in self.loaded[folder].items():
-            want = tensors.load(outputs(folder, self.device))[problem.graph["outputs"][0]]
+            want = tensors.load(outputs(folder, self.device), widen=True)[
+                problem.graph["outputs"][0]
+            ]
             result = call()
             got = self.library.to_numpy(result[0] if isinstance(result, tuple) else result, problem)
-            times[way] = self.library.median_ms(call, problem.is_minilm)
-            if error := disagreement(got, want):
+            if "rng_normal" in problem.ops():  # Each library has a generator of its own.
+                got, want = (np.quantile(x, np.linspace(0.05, 0.95, 9)) for x in (got, want))
+            times[way] = self.library.median_ms(call, problem.is_model)
+            loose = problem.half or "rng_normal" in problem.ops()
+            if error := disagreement(got, want, LOOSE_TOLERANCE if loose else TOLERANCE):
                 raise Failure(f"took {times[way]:.4g} ms, but is {error:.3g} away from detc")
         return times
 
 
-def disagreement(got: tensors.Array, want: tensors.Array) -> float:
+def disagreement(got: tensors.Array, want: tensors.Array, tolerance: float) -> float:
     """The largest difference, or 0 if it is within the tolerance."""
-    slack = TOLERANCE * np.abs(want).max() if want.dtype.kind == "f" else 0
+    slack = tolerance * np.abs(want).max() if want.dtype.kind == "f" else 0
     error = np.abs(got.reshape(want.shape) - want).max()
     return 0 if error <= slack else float(error)
 

@@ -10,6 +10,7 @@ from jax import lax
 from harness.peers import Peer
 from harness.peers.library import BLOCKER_SIDE, BaseLibrary, Call, OpTable, Problem
 
+FLOATS = {"f16": jnp.float16, "bf16": jnp.bfloat16, "f32": jnp.float32}
 DETERMINISTIC = {"xla_gpu_deterministic_ops": True}
 # Without this, a deterministic scatter may be a serial loop. Not every release has the option.
 SCATTER_EXPANDER = {"xla_gpu_enable_scatter_determinism_expander": True}
@@ -33,7 +34,7 @@ def scatter_each_row(x: Any, where: Any, updates: Any, **_: object) -> Any:
 OPS: OpTable = {
     "add": jnp.add,
     "argsort": jnp.argsort,
-    "convert": lambda x, dtype: x.astype({"f32": jnp.float32}[dtype]),
+    "convert": lambda x, dtype: x.astype(FLOATS[dtype]),
     "cumsum": jnp.cumsum,
     "div": jnp.divide,
     "dot": dot,
@@ -45,6 +46,7 @@ OPS: OpTable = {
     "mul": jnp.multiply,
     "ne": jnp.not_equal,
     "reshape": lambda x, shape: x.reshape(shape),
+    "rng_normal": lambda seed, shape: jax.random.normal(jax.random.key(seed), shape),
     "scatter": scatter_each_row,
     "segment_sum": jax.ops.segment_sum,
     "select": jnp.where,
