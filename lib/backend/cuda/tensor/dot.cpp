@@ -126,10 +126,7 @@ class TensorDot {
     for (const Reg& fragment : load_fragments(0, 0)) fragments_.emplace_back(fragment);
     const Pointer exchange = frame_.allocate(DType::F32, tiling_.exchange_size());
     frame_.loop(ceil_div(steps_, steps_per_run_), [&](const Index& round) {
-      const Reg first = frame_.value(round * steps_per_run_);
-      const Reg last = minimum(first + steps_per_run_, constant(first.dtype(), steps_));
-      for (const Variable& sum : sums_) sum.set(zeros(kSums));
-      frame_.loop(first, last, steps_, [&](const Index& step) { multiply(step); });
+      sum_run(round * steps_per_run_);
       end_round(exchange);
     });
     finish();
@@ -167,6 +164,18 @@ class TensorDot {
   void await_next_step() const {
     wait_for_copies(tiling_.stages - 2);
     block_barrier();
+  }
+
+  void sum_run(const Index& first) {
+    for (const Variable& sum : sums_) sum.set(zeros(kSums));
+    // The maximum tells LLVM that no run is empty.
+    const Reg left = frame_.value(Index(steps_) - first);
+    const Reg count = steps_ % steps_per_run_ == 0
+                          ? frame_.value(steps_per_run_)
+                          : maximum(minimum(left, frame_.value(steps_per_run_)), frame_.value(1));
+    frame_.loop(frame_.value(0), count, steps_per_run_, [&](const Index& i) {
+      multiply(frame_.variable(frame_.value(first + i), steps_));
+    });
   }
 
   // Each slice is multiplied while the next is loaded. The barrier comes before the last, whose
