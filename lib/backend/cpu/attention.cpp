@@ -4,8 +4,6 @@
 
 #include "backend/bit_sets.h"
 #include "backend/cpu/schedules.h"
-#include "backend/cpu/tiling.h"
-#include "support/error.h"
 
 namespace detc::cpu {
 
@@ -61,6 +59,7 @@ void VectorGroup::prefetch_row(Attention::Operand operand, const Index& key) con
 
 std::vector<Reg> ProductTile::sum(Frame& frame, const Attention& attention, Reg depth,
                                   int64_t extent, const Filter& filter) const {
+  if (attention.on_tensor_cores()) return replay(frame, attention, depth, extent, {}, {});
   std::vector<Variable> sums;
   sums.reserve(scalars * vectors);
   for (int64_t i = 0; i < scalars * vectors; ++i) {
@@ -85,6 +84,8 @@ std::vector<Reg> ProductTile::sum(Frame& frame, const Attention& attention, Reg 
 
 std::vector<Reg> ProductTile::sum_live(Frame& frame, const Attention& attention, Reg count,
                                        Reg partial, const Filter& live) const {
+  if (attention.on_tensor_cores())
+    return replay(frame, attention, count, kAttentionBlock, partial, live);
   std::vector<Reg> results = sum(frame, attention, count, kAttentionBlock);
   if (!attention.has_mask && !attention.attributes.causal) return results;
   const std::vector<Variable> sums(results.begin(), results.end());
@@ -102,7 +103,6 @@ std::vector<Reg> ProductTile::sum_live(Frame& frame, const Attention& attention,
 
 Schedule schedule_attention(const Kernel& kernel, const Target& target) {
   const Attention attention(kernel);
-  if (attention.on_tensor_cores()) fail("a CPU cannot yet replay attention on tensor cores");
   return attention.rows <= kDecodeRows || attention.on_tensor_cores()
              ? schedule_decode(attention, target)
              : schedule_prefill(attention, target);

@@ -54,6 +54,12 @@ struct ProductTile {
   /// their value is not finite. So `live` is only asked if `partial` holds and a NaN shows.
   std::vector<Reg> sum_live(Frame& frame, const Attention& attention, Reg count, Reg partial,
                             const Filter& live) const;
+
+ private:
+  /// As tensor cores have it, with both operands rounded to the half dtype. `filter` may differ
+  /// between scalars only if `partial` holds.
+  std::vector<Reg> replay(Frame& frame, const Attention& attention, Reg depth, int64_t extent,
+                          Reg partial, const Filter& filter) const;
 };
 
 }  // namespace detc::cpu

@@ -136,7 +136,7 @@ class DecodeTask {
     const auto add = [&] {
       const Reg count = bit_width(some.get());
       transpose_keys(block, count);
-      compute_scores();
+      compute_scores(block, count);
       frame_.loop(rows_, [&](const Index& row) { compute_weights(row, block); });
       sum_values(block, count, all.get() != low_bits(count));
     };
@@ -153,7 +153,6 @@ class DecodeTask {
       const Index number = block * (kAttentionBlock / width_) + run;
       const Index first = frame_.clamp(number, ceil_div(attention_.keys, width_)) * width_;
       const auto key = [&](const Index& i) { return frame_.clamp(first + i, attention_.keys); };
-      frame_.loop(width_, [&](const Index& i) { group_.prefetch_row(Attention::Value, key(i)); });
       for_each_tile(frame_, attention_.depth, width_, [&](const Index& d, int64_t size) {
         std::vector<Reg> square(width_);
         for (int i = 0; i < width_; ++i)
@@ -164,12 +163,13 @@ class DecodeTask {
     });
   }
 
-  void compute_scores() {
+  void compute_scores(const Index& block, Reg count) {
     for_each_tile(
         frame_, kAttentionBlock, tiling_.vectors * width_, [&](const Index& first, int64_t size) {
           const ProductTile tile{rows_, size / width_, width_,
                                  [&](const Index& row, const Index& d) { return query(row, d); },
                                  [&](int64_t j, const Index& d) {
+                                   if (j == 0) prefetch_values(block, count, first, d);
                                    return load(transposed_key(d, first + j * width_), width_);
                                  }};
           const std::vector<Reg> sums =
@@ -241,6 +241,20 @@ class DecodeTask {
                           : states_.add_sums(row, column, sums[i]);
                     }
                   });
+  }
+
+  /// The pass over the keys from `first` on asks for their values, evenly over its steps.
+  void prefetch_values(const Index& block, Reg count, const Index& first, const Index& d) {
+    const int64_t keys = std::min<int64_t>(tiling_.vectors * width_, kAttentionBlock);
+    const int64_t period =
+        int64_t(std::bit_floor(uint64_t(std::max<int64_t>(attention_.depth / keys, 1))));
+    const int64_t at_once = ceil_div(keys, attention_.depth);
+    const Index offset = first + d / period * at_once;
+    if_then(both(frame_.holds({d % period, 1}), frame_.value(offset, DType::I32) < count), [&] {
+      for (int64_t i = 0; i < at_once; ++i)
+        group_.prefetch_row(Attention::Value,
+                            frame_.clamp(block * kAttentionBlock + offset + i, attention_.keys));
+    });
   }
 
   void prefetch_next_keys(const Index& key, const Index& column) {

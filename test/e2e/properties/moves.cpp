@@ -183,6 +183,25 @@ void add_dot(Draft& d) {
          entry("rhs_contracting", drop_axes(places, batch))});
 }
 
+void add_attention(Draft& d) {
+  const Item x = d.operand_of("attention", 1);
+  const int64_t batch = d.size(2), key_heads = d.between(1, 2);
+  const Item q =
+      x.rank() == 4 ? x
+                    : d.like(x.dtype, {batch, key_heads * d.between(1, 3), d.size(70), d.size(20)});
+  const int64_t heads = std::gcd(q.shape[1], key_heads), keys = d.size(260);
+  const Item k = d.like(q.dtype, {q.shape[0], heads, keys, q.shape[3]});
+  std::vector<Item> inputs = {q, k, d.like(q.dtype, with_entry(k.shape, 3, d.size(40)))};
+  if (!d.one_in(3)) {
+    Dims shape = with_entry(q.shape, 3, keys);
+    for (int64_t& size : shape) size = d.one_in(3) ? 1 : size;
+    inputs.push_back(d.like(DType::Bool, {shape.begin() + d.below(3), shape.end()}));
+  }
+  std::vector<std::string> how = {entry("causal", d.flag())};
+  if (d.one_in(2)) how.push_back(entry("scale", d.word("1 0 -0.5 40")));
+  d.add("attention", inputs, how);
+}
+
 /// At most two entries are above 1, which bounds the interpreter's work.
 Dims few_above_one(Draft& d, int64_t count, int64_t most) {
   Dims entries(count, 1);
@@ -241,8 +260,8 @@ void add_any(Draft& draft) {
                          add_cast, add_cast, add_select, add_iota, add_random})(draft);
   }
   draft.choose({add_reduction, add_reduction, add_reduction, add_along_axis, add_along_axis,
-                add_norm, add_sort, add_matmul, add_dot, add_conv, add_reduce_window, add_gather,
-                add_scatter})(draft);
+                add_norm, add_sort, add_matmul, add_dot, add_conv, add_attention, add_reduce_window,
+                add_gather, add_scatter})(draft);
 }
 
 }  // namespace detc::test
