@@ -53,6 +53,11 @@ class Model:
         self.shapes[name] = [width, width]
         return self.node("matmul", x, self.node("transpose", name))
 
+    def stored_bytes(self, half: bool) -> int:
+        """Packed weights have whole panels. A lookup cannot read the rounded embedding."""
+        packed = sum(math.ceil(rows / 16) * 16 * width for rows, width in self.shapes.values())
+        return 2 * packed + 4 * math.prod(self.shapes["embedding"]) if half else 4 * packed
+
     def write(self, folder: Path, misalignment: int = 0) -> None:
         """Both graphs read the one file of weights."""
         offsets = self.write_weights(folder / WEIGHTS, misalignment)
@@ -143,13 +148,12 @@ def main() -> int:
     print(f"{'':<24}{'seconds':>9}{'CPU':>7}{'peak GB':>9}{'stored GB':>11}")
     failed = False
     with tempfile.TemporaryDirectory() as name:
-        Model(weights, width=2048, layers=16).write(Path(name))
+        model = Model(weights, width=2048, layers=16)
+        model.write(Path(name))
         for case in args.cases:
             cost = compile_in(Path(name), args.detc.resolve(), f"{case} --dim tokens=1,64,4096")
-            # With --half the embedding is stored for the lookup, and rounded for the dot.
-            holds = cost.peak_bytes < limit and cost.stored_bytes < weights * 1.01 + (
-                weights / 2 if "--half" in case else 0
-            )
+            room = model.stored_bytes(half="--half" in case)
+            holds = cost.peak_bytes < limit and cost.stored_bytes <= room
             failed |= not holds
             print(
                 f"{case:<24}{cost.seconds:>9.1f}{cost.cpu_seconds:>7.1f}"

@@ -100,11 +100,16 @@ class Compilation {
   std::map<std::string, Plan> plan(const Graph& graph) {
     const std::string prefix =
         source_.variants.size() > 1 ? cat("variant", manifest_.variants.size(), '-') : "";
-    const Pipeline pipeline(options_.disabled_passes,
-                            [&](const std::string& stage, const auto& text) {
-                              dump_.write(prefix + stage + ".txt", text);
-                            });
-    const Graph optimized = pipeline.optimize(graph);
+    const Pipeline::Observer dump = [&](const std::string& stage, const auto& text) {
+      dump_.write(prefix + stage + ".txt", text);
+    };
+    std::set<std::string> disabled = options_.disabled_passes;
+    const Pipeline pipeline(disabled, dump);
+    Graph optimized = pipeline.optimize(graph);
+    if (constants_.would_repeat_parts(optimized)) {
+      disabled.insert("merge-dots");
+      optimized = Pipeline(disabled, dump).optimize(graph);
+    }
     std::map<std::string, Plan> plans;
     for (const Device device : {Device::Cpu, Device::Gpu}) {
       std::optional<Program> program;

@@ -50,6 +50,10 @@ std::span<const Tensor> parts_of(const Tensor& tensor) {
   return recipe->parts;
 }
 
+bool are_nested(const std::vector<int64_t>& a, const std::vector<int64_t>& b) {
+  return !std::ranges::search(a, b).empty() || !std::ranges::search(b, a).empty();
+}
+
 }  // namespace
 
 std::map<NodeId, int64_t> ConstantsFile::add(const Program& program) {
@@ -67,13 +71,36 @@ std::map<NodeId, int64_t> ConstantsFile::add(const Program& program) {
 int64_t ConstantsFile::add(const Tensor& tensor) {
   const int64_t number = number_of(tensor);
   entries_[number].is_read = true;
-  if (entries_[number].parts.empty()) {
-    for (const Tensor& part : parts_of(tensor)) {
-      const int64_t inner = number_of(part);
-      entries_[number].parts.push_back(inner);
-    }
+  if (!entries_[number].parts.empty()) return number;
+  const std::vector<int64_t> parts = numbers_of_parts(tensor);
+  entries_[number].parts = parts;
+  for (const int64_t part : parts) {
+    std::optional<int64_t>& holder = entries_[part].holder;
+    if (!holder || entries_[*holder].parts.size() < parts.size()) holder = number;
   }
   return number;
+}
+
+bool ConstantsFile::would_repeat_parts(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    if (node.op != Op::Constant || node.type.bytes() <= kSmallTensorBytes) return false;
+    const std::vector<int64_t> parts = numbers_of_parts(node.get<Tensor>());
+    const auto lies_elsewhere = [&](int64_t part) {
+      const std::optional<int64_t> holder = entries_[part].holder;
+      return holder && !are_nested(parts, entries_[*holder].parts);
+    };
+    if (std::ranges::none_of(parts, lies_elsewhere)) return false;
+    const int64_t number = number_of(node.get<Tensor>());
+    return !entries_[number].is_read;
+  });
+}
+
+std::vector<int64_t> ConstantsFile::numbers_of_parts(const Tensor& tensor) {
+  const std::span<const Tensor> parts = parts_of(tensor);
+  std::vector<int64_t> numbers;
+  numbers.reserve(parts.size());
+  for (const Tensor& part : parts) numbers.push_back(number_of(part));
+  return numbers;
 }
 
 int64_t ConstantsFile::number_of(const Tensor& tensor) {

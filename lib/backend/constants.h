@@ -17,6 +17,9 @@ class ConstantsFile {
  public:
   /// Adds the constants that the kernels read, and returns the number of each.
   std::map<NodeId, int64_t> add(const Program& program);
+  /// Whether the graph joins large constants that were already added in another company or order,
+  /// so that they would be stored twice.
+  bool would_repeat_parts(const Graph& graph);
   /// Gives each constant its place. Nothing can be added afterwards.
   void lay_out();
 
@@ -33,6 +36,8 @@ class ConstantsFile {
     bool is_read = false;
     /// The entries that it consists of, one after another.
     std::vector<int64_t> parts;
+    /// The entry with the most parts that has this one among them.
+    std::optional<int64_t> holder;
     std::optional<int64_t> offset;
   };
 
@@ -43,6 +48,7 @@ class ConstantsFile {
   };
 
   int64_t add(const Tensor& tensor);
+  std::vector<int64_t> numbers_of_parts(const Tensor& tensor);
   int64_t number_of(const Tensor& tensor);
   int64_t number_by_contents(const Tensor& tensor);
   std::optional<int64_t> offset_of_parts(const Entry& entry) const;

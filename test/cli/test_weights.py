@@ -58,6 +58,16 @@ def test_merged_unmerged_and_tied_weights_are_stored_once(user):
     check_same_bits(user, "model.json", "tokens=3", "cuda")
 
 
+def test_variants_that_would_merge_other_dots_store_nothing_twice(user):
+    model = Model(4 * 128 * (4 * 128 + 200), width=128, layers=1)
+    model.write(Path())
+    for variants in ("--dim tokens=1,4", "--variant tokens=4 --variant tokens=1"):
+        user(f"compile model.json --half f16 -o bundle --target host {variants}")
+        assert stored_bytes() == model.stored_bytes(half=True)
+        for tokens in (1, 4):
+            check_same_bits(user, "model.json --half f16", f"tokens={tokens}")
+
+
 def product_graph(user, products, **weights):
     user.save("w.safetensors", **weights)
     nodes = [{"name": f"y{i}", "op": "matmul", "inputs": pair} for i, pair in enumerate(products)]
