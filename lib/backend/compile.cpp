@@ -7,6 +7,7 @@
 #include "backend/constants.h"
 #include "backend/cubin.h"
 #include "backend/linker.h"
+#include "backend/profile_targets.h"
 #include "opt/pipeline.h"
 #include "opt/prepack.h"
 #include "support/files.h"
@@ -74,6 +75,8 @@ class Compilation {
         dump_(options.dump),
         manifest_(describe(source)) {
     const std::vector<Target> targets = resolve_targets(options.targets);
+    check_profile_targets(source.variants.front().precision.profile, options.targets,
+                          options.cubins);
     manifest_.cubins = plan_cubins(options.cubins, targets);
     for (const Target& target : targets) {
       manifest_.code[target.name] = outputs_.emplace_back(target, options.streams).file();
