@@ -31,7 +31,8 @@ double work_of(const Node& node, const Builder& builder) {
   if (node.op == Op::Dot) work *= builder.node(node.operands[0]).type.shape[2];
   if (node.op == Op::Attention && work > 0) {
     const Dims& keys = builder.node(node.operands[1]).type.shape;
-    work = work / node.type.shape[3] * keys[2] * (keys[3] + node.type.shape[3]);
+    const int64_t columns = builder.node(node.operands[2]).type.shape[3];
+    work = work / columns * keys[2] * (keys[3] + columns);
   }
   if (is_hero(node.op)) {
     for (NodeId operand : node.operands) work += builder.node(operand).type.elements();
