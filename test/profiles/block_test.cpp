@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <random>
+#include <vector>
 
 #include "frontend/interpreter/tensor_core.h"
 #include "frontend/ir/scalar.h"

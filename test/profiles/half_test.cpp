@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "e2e/same_bits.h"
 #include "frontend/half_overflow.h"
 #include "frontend/interpreter.h"
