@@ -1,4 +1,4 @@
-"""Dots on tensor cores, without a GPU: the stand-in driver's bits and counters, and machine code."""
+"""Dots on tensor cores, without a GPU: the stand-in's bits and counters, and machine code."""
 
 import json
 from dataclasses import replace

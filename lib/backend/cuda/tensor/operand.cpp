@@ -4,6 +4,7 @@
 
 #include "backend/analysis.h"
 #include "backend/cuda/tensor/mma.h"
+#include "backend/cuda/vectors.h"
 #include "opt/prepack.h"
 
 namespace detc::cuda {
@@ -11,24 +12,18 @@ namespace {
 
 using Kind = Expr::Kind;
 
-/// `index` for each aligned vector of `width` steps along the axis.
-Index over_vectors(const Kernel& kernel, const Index& index, int axis, int width) {
+/// `index` for each aligned vector of 8 steps along the axis.
+Index over_vectors(const Kernel& kernel, const Index& index, int axis) {
+  constexpr int kWidth = kMatrixSide;
   Position position = {kernel.axis(kBatch), kernel.axis(kM), kernel.axis(kN), kernel.axis(kDepth)};
   position[axis] =
-      Index::variable(axis, ceil_div(kernel.extents[axis], width)) * width + lanes(width);
+      Index::variable(axis, ceil_div(kernel.extents[axis], kWidth)) * kWidth + lanes(kWidth);
   return flatten({substitute(index, position)}, {1});
-}
-
-/// Whether the expression is a load of `width` aligned neighbours along the axis.
-bool loads_neighbours(const Kernel& kernel, const Expr& expr, int axis, int width) {
-  if (expr.kind != Kind::Load) return false;
-  const Index first = over_vectors(kernel, expr.index, axis, width) - lanes(width);
-  return width_of(first) == 1 && first % width == 0;
 }
 
 /// Whether the expression has one value in each aligned vector, if its dependencies have.
 bool keeps_uniform(const Kernel& kernel, const Expr& expr, int axis) {
-  const Index index = over_vectors(kernel, expr.index, axis, kMatrixSide);
+  const Index index = over_vectors(kernel, expr.index, axis);
   return width_of(index) == 1 || (expr.kind == Kind::Within && expr.number % kMatrixSide == 0 &&
                                   width_of(index / kMatrixSide) == 1);
 }
@@ -43,7 +38,10 @@ std::optional<DotOperand::Copy> find_copy(const Kernel& kernel, ExprId root, int
     copy.load = kernel[copy.load].operands[1];
   }
   const Expr& load = kernel[copy.load];
-  if (!loads_neighbours(kernel, load, axis, kMatrixSide)) return std::nullopt;
+  if (load.kind != Kind::Load ||
+      !is_whole_vector(over_vectors(kernel, load.index, axis), kMatrixSide)) {
+    return std::nullopt;
+  }
   std::vector<ExprId> scalars = dependencies(load);
   scalars.insert(scalars.end(), copy.conditions.begin(), copy.conditions.end());
   const auto uniform = [&](ExprId id) { return keeps_uniform(kernel, kernel[id], axis); };
@@ -54,12 +52,8 @@ std::optional<DotOperand::Copy> find_copy(const Kernel& kernel, ExprId root, int
 
 /// Where elements are loaded singly, neighbouring threads take neighbouring pairs.
 int computed_width(const Kernel& kernel, ExprId root, int axis) {
-  const auto whole = [&](ExprId id) {
-    return keeps_uniform(kernel, kernel[id], axis) ||
-           loads_neighbours(kernel, kernel[id], axis, kMatrixSide);
-  };
-  const bool vectors = kernel.extents[axis] % kMatrixSide == 0 &&
-                       std::ranges::all_of(needed_by(kernel, {root}), whole);
+  const bool vectors =
+      kernel.extents[axis] % kMatrixSide == 0 && loads_vectors(kernel, root, axis, kMatrixSide);
   return vectors ? kMatrixSide : 2;
 }
 

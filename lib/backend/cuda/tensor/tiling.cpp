@@ -45,17 +45,18 @@ class Judge {
   /// A score in cycles of the busiest multiprocessor. It ranks tilings, from an H100's nominal
   /// rates, and is fitted to no measurement.
   double cost(const TensorTiling& tiling) const {
-    constexpr double kFillAndDrain = 1500, kSecondLaunch = 4000, kDeviceBytesPerCycle = 2000;
+    constexpr double kBlockStart = 64, kFillAndDrain = 1500;
+    constexpr double kSecondLaunch = 4000, kDeviceBytesPerCycle = 2000;
     const int64_t blocks = ceil_div(tiling.blocks(extents_), kMultiprocessors);
     const auto waves = double(ceil_div(blocks, resident_blocks(tiling)));
     const auto slices = double(tiling.steps(extents_) * tiling.depth) / kMmaDepth;
     const double busy = double(blocks * tiling.teams) * team_load(tiling);
     const double joining = tiling.spread ? kSecondLaunch + 2 * spread_bytes() / kDeviceBytesPerCycle
                                          : 16.0 * (tiling.teams - 1);
-    const double results =
-        double(blocks * tiling.rows * tiling.columns) * 2 * kSumBytes / kSharedBytesPerCycle;
-    return slices * std::max(busy, waves * latency(tiling)) + waves * kFillAndDrain + results +
-           joining;
+    const double ends =
+        kBlockStart + tiling.rows * tiling.columns * 2 * kSumBytes / kSharedBytesPerCycle;
+    return slices * std::max(busy, waves * latency(tiling)) + waves * kFillAndDrain +
+           double(blocks) * ends + joining;
   }
 
  private:
