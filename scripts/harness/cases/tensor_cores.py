@@ -78,7 +78,7 @@ def probes(dtype: str) -> Iterator[Case]:
     yield probe("zero-block", dtype, [Terms(16), zeros])
     yield probe("signed-zeros", dtype, [replace(zeros, sign=-1)], [positive])
     # A zero times a large number must not set the block's exponent.
-    tiny, huge = Terms(12, -14, -8), Terms(4, 12, 15)
+    tiny, huge = Terms(12, -14, -8), Terms(4, BIAS[dtype] - 3, BIAS[dtype])
     yield probe("zero-terms", dtype, [tiny, replace(zeros, count=4)], [tiny, huge])
     # Every product is just under 4, so that a block's sum takes the most bits.
     yield probe("carries", dtype, [Terms(64, 0, 0, sign=1, least_fraction=0.99)])

@@ -211,14 +211,10 @@ class TensorDot {
     }
   }
 
-  // Tensor cores never give -0, so neither the +0 that totals start from nor that of a team with no
-  // run left changes a bit.
+  // Totals start from +0, which has the effect of adding it last. A team with no run left adds +0.
   void end_round(Pointer exchange) {
     const int count = int(sums_.size());
-    const bool only_round = steps_ <= steps_per_run_;
-    for (int i = 0; i < count; ++i) {
-      totals_[i].set(only_round ? sums_[i].get() : totals_[i].get() + sums_[i].get());
-    }
+    for (int i = 0; i < count; ++i) totals_[i].set(totals_[i].get() + sums_[i].get());
     if (tiling_.teams == 1) return;
     const auto slot = [&](const Index& team, int i) {
       return frame_.address(
