@@ -9,6 +9,7 @@
 #include "backend/bit_sets.h"
 #include "backend/elements.h"
 #include "frontend/elementary/format.h"
+#include "frontend/ir/axes.h"
 
 namespace detc {
 namespace {
@@ -146,15 +147,15 @@ Index AttentionGroup::farthest_row(const Index& first, int64_t count) const {
 }
 
 void AttentionGroup::write(const Index& row, const Index& column, Reg results) const {
-  const TensorType& type = frame_.kernel().node.type;
   const Dims& shape = attention_.result;
   Position position = unflatten(global_row(row), {shape[0], shape[1], shape[2]});
   position.push_back(column);
   Position stored;
   stored.reserve(position.size());
   for (const int64_t axis : attention_.attributes.perm) stored.push_back(position[axis]);
-  store(frame_.address(frame_.parameter(0), flatten(stored, type.shape)),
-        canonical(convert(results, type.dtype)));
+  store(
+      frame_.address(frame_.parameter(0), flatten(stored, pick(shape, attention_.attributes.perm))),
+      canonical(convert(results, frame_.kernel().node.type.dtype)));
 }
 
 Reg lowest_score(DType dtype) {

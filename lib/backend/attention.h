@@ -96,6 +96,9 @@ struct Merge {
 Reg reciprocal_of_total(Reg total);
 Reg result_of(Reg sum, Reg reciprocal);
 
+/// The most rows of a group whose keys are split. The workspace then is at most about v's size.
+inline constexpr int64_t kMostSplitRows = 32;
+
 /// The workspace of a schedule that splits the keys: for each row and block, the maximum and the
 /// total side by side, and apart from those the sums. A skipped block has only the first two, and
 /// its total is negative.

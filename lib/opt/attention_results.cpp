@@ -1,6 +1,7 @@
 #include "opt/attention_results.h"
 
 #include "frontend/ir/axes.h"
+#include "opt/dead_code.h"
 
 namespace detc {
 namespace {
@@ -29,11 +30,8 @@ bool absorb(Node& attention, const Node& reader, const TensorType& read) {
     attention.type.shape = reader.type.shape;
     return true;
   }
-  if (reader.op != Op::Convert || read.dtype != DType::F32 || !is_half(reader.type.dtype)) {
-    return reader.op == Op::Reshape;
-  }
-  attention.type.dtype = reader.type.dtype;
-  return true;
+  return reader.op == Op::Reshape ||
+         (reader.op == Op::Convert && read.dtype == DType::F32 && is_half(reader.type.dtype));
 }
 
 }  // namespace
@@ -42,19 +40,18 @@ Graph fold_attention_results(const Graph& graph) {
   const std::vector<NodeId> readers = sole_readers(graph);
   Graph result = graph;
   for (NodeId id = 0; id < NodeId(graph.nodes.size()); ++id) {
-    Node& attention = result.nodes[id];
-    if (attention.op != Op::Attention) continue;
-    std::vector<NodeId> absorbed;
-    for (NodeId last = id; readers[last] >= 0; last = readers[last]) {
-      if (!absorb(attention, graph.nodes[readers[last]], graph.nodes[last].type)) break;
-      absorbed.push_back(readers[last]);
+    if (graph.nodes[id].op != Op::Attention) continue;
+    Node attention = graph.nodes[id];
+    NodeId last = id;
+    for (; readers[last] >= 0; last = readers[last]) {
+      const Node& reader = graph.nodes[readers[last]];
+      if (!absorb(attention, reader, graph.nodes[last].type)) break;
+      attention.names.insert(attention.names.end(), reader.names.begin(), reader.names.end());
     }
-    for (const NodeId reader : absorbed) {
-      Node& node = result.nodes[reader];
-      node = {Op::Reshape, {attention.type.dtype, node.type.shape}, node.operands, {}, node.names};
-    }
+    attention.type = graph.nodes[last].type;
+    result.nodes[last] = std::move(attention);
   }
-  return result;
+  return eliminate_dead_code(result);
 }
 
 }  // namespace detc

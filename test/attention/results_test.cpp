@@ -25,16 +25,16 @@ std::string transpose(const std::string& name, const std::string& x, const std::
 TEST_CASE("an attention takes over the transposes and the rounding of its only reader") {
   CHECK(
       folded({transpose("t", "'a'", "[0, 2, 1, 3]"), node("h", "convert", "'t'", "'dtype': 'f16'"),
-              transpose("y", "'h'", "[1, 0, 2, 3]")}) == "attention reshape reshape reshape");
+              transpose("y", "'h'", "[1, 0, 2, 3]")}) == "attention");
 }
 
 TEST_CASE("it leaves alone what it cannot store directly, and a result with another reader") {
   CHECK(folded({transpose("y", "'a'", "[0, 1, 3, 2]")}) == "attention transpose");
   CHECK(folded({transpose("y", "'a'", "[0, 2, 1, 3]")}, "'y', 'a'") == "attention transpose");
   CHECK(folded({node("r", "reshape", "'a'", "'shape': [4, 2, 1, 4]"),
-                transpose("y", "'r'", "[1, 0, 2, 3]")}) == "attention reshape transpose");
+                transpose("y", "'r'", "[1, 0, 2, 3]")}) == "attention transpose");
   CHECK(folded({node("h", "convert", "'a'", "'dtype': 'bf16'"),
-                node("y", "convert", "'h'", "'dtype': 'f16'")}) == "attention reshape convert");
+                node("y", "convert", "'h'", "'dtype': 'f16'")}) == "attention convert");
 }
 
 }  // namespace

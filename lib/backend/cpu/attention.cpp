@@ -103,9 +103,11 @@ std::vector<Reg> ProductTile::sum_live(Frame& frame, const Attention& attention,
 
 Schedule schedule_attention(const Kernel& kernel, const Target& target) {
   const Attention attention(kernel);
-  return attention.rows <= kDecodeRows || attention.on_tensor_cores()
-             ? schedule_decode(attention, target)
-             : schedule_prefill(attention, target);
+  // Only keys can share out the work of a few short groups.
+  const bool few_tasks =
+      attention.groups < 4 && attention.rows <= kMostSplitRows && attention.blocks() >= 8;
+  const bool decodes = attention.rows <= kDecodeRows || few_tasks || attention.on_tensor_cores();
+  return decodes ? schedule_decode(attention, target) : schedule_prefill(attention, target);
 }
 
 }  // namespace detc::cpu

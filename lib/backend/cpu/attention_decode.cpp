@@ -301,7 +301,7 @@ Schedule schedule_decode(const Attention& attention, const Target& target) {
   // Below this many elements of k and v, a task is not worth a second step.
   constexpr int64_t kTaskElements = 1 << 17;
   const int64_t block_elements = kAttentionBlock * (attention.depth + attention.columns);
-  const int64_t parts = attention.rows > kDecodeRows
+  const int64_t parts = attention.rows > kMostSplitRows
                             ? 1
                             : std::min(attention.blocks() / ceil_div(kTaskElements, block_elements),
                                        ceil_div(kEnoughTasks, attention.groups));

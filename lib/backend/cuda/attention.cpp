@@ -88,12 +88,15 @@ class AttentionTask {
     queries_.start(query_tile(piece), first_row_, attention_.rows - 1, piece);
   }
 
-  /// Keys after the last live one are not read.
+  /// Keys after the last that a mask leaves are not read: in a cache they may be NaNs, which are
+  /// slow.
   void start_piece(const PieceLoader& loader, const Block& block, const Index& piece) const {
     stage_.set(stage_.get() ^ 1);
     const Index first = block.number * kAttentionBlock;
-    loader.start(stage(), first,
-                 first + frame_.variable(bit_width(block.keys) - 1, kAttentionBlock), piece);
+    const Index last = attention_.has_mask
+                           ? first + frame_.variable(bit_width(block.keys) - 1, kAttentionBlock)
+                           : attention_.keys - 1;
+    loader.start(stage(), first, last, piece);
     if (&loader == &keys_ && !tiling_.keeps_queries) start_queries(piece);
   }
 

@@ -43,7 +43,10 @@ void PieceLoader::start(Pointer tile, const Index& first, const Index& last,
     const Index wanted = first + share.row;
     const DType dtype = wanted.fits_32_bits() ? DType::I32 : DType::I64;
     const Index row =
-        frame_.variable(minimum(frame_.value(wanted, dtype), frame_.value(last, dtype)), extent_);
+        wanted.high() <= last.low()
+            ? wanted
+            : frame_.variable(minimum(frame_.value(wanted, dtype), frame_.value(last, dtype)),
+                              extent_);
     const Index vector = (piece * piece_ + share.column) / width_;
     const Index column = frame_.clamp(vector, length_ / width_) * width_;
     const Reg present = frame_.holds({vector, length_ / width_});

@@ -7,8 +7,6 @@ namespace detc::cuda {
 namespace {
 
 constexpr int kPieceBytes = 256;
-/// With more rows, the blocks' states would be as large as the scores.
-constexpr int64_t kMostSplitRows = 32;
 
 /// The width of equal pieces that cover `length`.
 int even_piece(int64_t length, int widest, int multiple) {

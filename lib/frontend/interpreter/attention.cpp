@@ -196,7 +196,7 @@ Tensor evaluate_attention(const Node& node, const std::vector<Tensor>& operands)
   const DType dtype = operands[0].type().dtype;
   const Profile profile = node.get<AttentionAttributes>().profile;
   const auto with = [&](auto arithmetic) {
-    return Evaluator(node, operands, arithmetic).run(node.type.dtype);
+    return Evaluator(node, operands, arithmetic).run(node.type.dtype).reshaped(node.type.shape);
   };
   if (profile != Profile::Portable) return with(TensorCores{dtype, profile});
   return dtype == DType::F64 ? with(Chains<double>{dtype}) : with(Chains<float>{dtype});

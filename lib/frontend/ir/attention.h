@@ -32,7 +32,8 @@ struct AttentionShape {
 
   int64_t blocks() const { return ceil_div(keys, kAttentionBlock); }
 
-  Dims result;  ///< [B, H, T, Dv].
+  /// [B, H, T, Dv]. Once that is transposed, the node may have any shape of its size.
+  Dims result;
   int64_t groups, rows;
   int64_t queries, keys, depth, columns;  ///< T, S, D and Dv.
 };

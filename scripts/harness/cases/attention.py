@@ -66,3 +66,14 @@ CHECKS = [
     *on_tensor_cores(joined_heads("f32"), half="f16"),
 ]
 TIMED = [*timed("f32"), *on_tensor_cores(*timed("bf16"))]
+CPU = [
+    prefill("f32", 1, 12, 12, 128, 128, 32),
+    prefill("f32", 1, 12, 12, 128, 128, 64),
+    prefill("f32", 1, 12, 12, 1024, 1024, 64, causal=True),
+    prefill("f32", 1, 32, 8, 512, 512, 128, causal=True),
+    prefill("f32", 1, 2, 2, 4096, 4096, 64),
+    decode("f32", 1, 12, 12, 1024, 64, 20),
+    decode("f32", 1, 12, 12, 1024, 64, 1023),
+    decode("f32", 16, 12, 12, 1024, 64, 1023),
+    decode("f32", 1, 32, 8, 8192, 128, 8191),
+]
