@@ -1,6 +1,7 @@
 #include "opt/convolutions.h"
 
 #include "frontend/ir/axes.h"
+#include "opt/panels.h"
 
 namespace detc {
 namespace {
@@ -60,8 +61,7 @@ std::optional<Value> reform_convolution(Value dot) {
     return unrolled(a, b, !apart && !few);
   }
   if (!apart && !(few && source.op() == Op::Pad)) return std::nullopt;
-  // Fusion stores any arithmetic that feeds a dot, and this is the kind that the dot cannot see.
-  return dot.builder().add(Op::Dot, dot.type(), {over_source(a, canonicalize(source)), b},
+  return dot.builder().add(Op::Dot, dot.type(), {over_source(a, stored_for_dot(source)), b},
                            dot.node().attributes);
 }
 

@@ -18,7 +18,17 @@ TEST_CASE("results that bypass the caches keep every bit, whatever their rows' a
   CHECK(on_cpus(make_graph("x f32[4100,1027]",
                            {node("m", "reduce_max", "'x'", "'axes': [1], 'keepdims': true"),
                             node("y", "sub", "'x', 'm'")})) == "");
-  CHECK(on_cpus(make_graph("x f32[2,2097168]", {node("y", "cumsum", "'x'", "'axis': 1")})) == "");
+  CHECK(on_cpus(make_graph("x f32[2,2097169]", {node("y", "cumsum", "'x'", "'axis': 1")})) == "");
+}
+
+TEST_CASE("whole pieces of a long scan keep every bit in each width") {
+  for (const char* dtype : {"f32", "bf16", "f64", "i8"}) {
+    for (const int length : {65'536, 140'001}) {
+      CAPTURE(cat(dtype, ' ', length));
+      CHECK(on_cpus(make_graph(cat("x ", dtype, "[2,", length, ']'),
+                               {node("y", "cumsum", "'x'", "'axis': 1")})) == "");
+    }
+  }
 }
 
 TEST_CASE("a scatter that two tasks sift keeps each slot's order") {

@@ -132,6 +132,7 @@ class DotBlock {
     const int64_t steps = tile.run.size / tiling_.unroll;
     frame_.loop(steps, [&](const Index& number) {
       prefetch_panel(next, tile.rows.offset / tiling_.rows.tile * steps + number, steps);
+      if (tile.rows.size > 1) left_.prefetch(tile.rows, tile.run, number);
       for (int64_t u = 0; u < tiling_.unroll; ++u) step(number * tiling_.unroll + u);
     });
     frame_.loop(tile.run.size % tiling_.unroll,

@@ -48,6 +48,20 @@ Reg LeftOperand::read(const Span& rows, const Index& row, const Span& run, const
   return tiling_.pack_a ? load(slot(rows, row, k)) : element(rows.start + row, run.start + k);
 }
 
+void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn) const {
+  constexpr int64_t kCachedBytes = 1 << 20;
+  const Kernel& kernel = frame_.kernel();
+  const int64_t depth = kernel.extents[kDepth];
+  if (depth <= kChainRun || tiling_.segment < depth) return;
+  for (const Expr* load : streams_along(kernel, {id_}, kDepth)) {
+    const int64_t bytes = size_of(load->dtype), line = kCacheLine / bytes, lines = kChainRun / line;
+    if (kernel.parameters[load->number].elements * bytes < kCachedBytes) continue;
+    const Index next = (run.start / kChainRun + 1) % ceil_div(depth, kChainRun) * kChainRun;
+    prefetch_at(frame_, int(load->number), load->index,
+                {batch_, rows.start + turn / lines, 0, next + turn % lines * line}, 1);
+  }
+}
+
 void LeftOperand::pack(const Span& rows, const Span& run) const {
   if (tiling_.transpose_a) return pack_along_rows(rows, run);
   frame_.loop(rows.size, [&](const Index& row) { pack_along_depth(rows, row, run); });

@@ -91,8 +91,11 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
   DotTiling tiling{};
   tiling.width = std::min(target.vector_bytes / std::max(4, size_of(product.dtype)),
                           width_for(std::min(n, kLanes)));
-  const RegisterTile tile =
-      choose_register_tile(m, ceil_div(n, tiling.width), target.vector_registers);
+  tiling.transpose_b = contiguity(kernel, {b}, kDepth) > contiguity(kernel, {b}, kN);
+  RegisterTile tile = choose_register_tile(m, ceil_div(n, tiling.width), target.vector_registers);
+  // Few rows only wait for `b`, which then comes fastest as a few long streams.
+  const bool streams_columns = tiling.transpose_b && m <= 4;
+  if (streams_columns) tile = {m, 1};
   const int64_t tile_columns = tile.vectors * tiling.width;
   tiling.unroll = 2;
   tiling.transpose_a = m >= tile.rows &&
@@ -106,12 +109,11 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
   // Two registers at a time let long chains of arithmetic overlap.
   tiling.finish_width = tiling.width * (cost > kCheapEpilogue ? 2 : 1);
   tiling.pack_b = !reads_b_in_place(kernel, b, m > tile.rows);
-  tiling.transpose_b = contiguity(kernel, {b}, kDepth) > contiguity(kernel, {b}, kN);
 
   Tiling& rows = tiling.rows =
       Tiling::with_blocks_of(m, tile.rows, ceil_div(kBlockRows, tile.rows));
   Tiling& columns = tiling.columns =
-      Tiling::with_blocks_of(n, tile_columns, kBlockColumns / tile_columns);
+      Tiling::with_blocks_of(n, tile_columns, streams_columns ? 1 : kBlockColumns / tile_columns);
   const auto blocks = [&] { return batch * rows.blocks * columns.blocks; };
   const auto block_products = [&] {
     return double(rows.block_size() * columns.block_size() * depth);

@@ -8,9 +8,12 @@ namespace detc::cpu {
 // A task is some whole runs, or a part of one long run.
 Schedule schedule_loop(const Kernel& kernel, const Target& target) {
   const Runs runs = runs_of(kernel, kElement);
-  // Two registers' worth, so that long chains of arithmetic overlap.
-  const int width = 2 * target.vector_bytes / std::max(4, widest_access(kernel, kElement));
-  const int64_t task_elements = kTaskCost / cost_per_element(kernel);
+  // Several registers' worth, so that long chains of arithmetic overlap.
+  constexpr int64_t kLongRun = 1024, kLongChain = 20, kLargeBody = 100;
+  const int64_t cost = cost_per_element(kernel);
+  const int registers = runs.inner >= kLongRun && cost >= kLongChain && cost < kLargeBody ? 4 : 2;
+  const int width = registers * target.vector_bytes / std::max(4, widest_access(kernel, kElement));
+  const int64_t task_elements = kTaskCost / cost;
   const auto vectors = Tiling::with_blocks_of(runs.inner, width, task_elements / width);
   const auto rows = Tiling::with_blocks_of(runs.outer, 1, task_elements / runs.inner);
 

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "backend/analysis.h"
-#include "backend/arithmetic.h"
+#include "backend/cpu/long_scan.h"
 #include "backend/cpu/memory.h"
 #include "backend/cpu/schedules.h"
 #include "backend/cpu/tiling.h"
-#include "backend/cpu/x86.h"
 
 namespace detc::cpu {
 namespace {
@@ -27,9 +26,7 @@ class RowScan {
         pitch_((squares_ | 1) * width),
         tile_(frame.allocate(sweep.dtype(), width * pitch_)),
         totals_(frame.allocate(sweep.dtype(), width)),
-        carry_(sweep.neutral()),
-        streams_(length_ == scan_shape(frame.kernel()).length && length_ % kStreamedRun == 0 &&
-                 should_stream(frame.kernel(), 0, kStreamedRun)) {}
+        carry_(sweep.neutral()) {}
 
   /// Scans the pieces [first, last), counted through all rows.
   void emit(const Index& first, const Index& last) {
@@ -44,8 +41,6 @@ class RowScan {
   }
 
  private:
-  static constexpr int kStreamedRun = 16;
-
   struct Run {
     Index lane, row, number;
     int64_t size;
@@ -80,7 +75,8 @@ class RowScan {
   void fill(const Run& run) {
     for_each_vector(run, [&](const Place& terms, Pointer slot) {
       store(slot, sweep_.read(frame_, terms));
-      if (!streams_) sweep_.prefetch_prefixes(frame_, terms.outer * length_ + terms.along, 1);
+      if (!should_stream(frame_.kernel(), 0, int(kChainRun)))
+        sweep_.prefetch_prefixes(frame_, terms.outer * length_ + terms.along, 1);
     });
   }
 
@@ -116,12 +112,7 @@ class RowScan {
     sweep_.write_total(frame_, piece, total);
     if (!sweep_.writes_prefixes()) return;
     for_each_vector(run, [&](const Place& terms, Pointer slot) {
-      Reg prefixes = load(slot, width_for(terms.count));
-      if (!streams_) return sweep_.write(frame_, terms, prefixes, carries);
-      for (const Reg carry : carries)
-        prefixes = sweep_.join(splat(carry, prefixes.width()), prefixes);
-      store_streaming(frame_.address(frame_.parameter(0), terms.outer * length_ + terms.along),
-                      canonical(prefixes));
+      write_along_row(frame_, sweep_, terms, load(slot, width_for(terms.count)), carries);
     });
   }
 
@@ -131,13 +122,27 @@ class RowScan {
   const int64_t length_, runs_, squares_, pitch_;
   const Pointer tile_, totals_;
   const Variable carry_;
-  const bool streams_;
 };
 
 Step scan_rows(const Sweep& sweep, int widest, int64_t cost) {
   const int64_t length = std::min(sweep.shape().length, sweep.piece());
-  const int width = std::min(widest, width_for(length));
+  const int width =
+      std::min({widest, kRowScanBytes / std::max(4, size_of(sweep.dtype())), width_for(length)});
   const int64_t pieces = sweep.shape().outer * sweep.pieces();
+  if (const int64_t whole = sweep.shape().length / kLongPiece; whole > 0) {
+    const auto emit = [=](Frame& frame) {
+      const Index task = frame.task();
+      const Reg number = frame.value(task % sweep.pieces());
+      const auto scan_whole = [&] {
+        scan_long_piece(frame, sweep, {task / sweep.pieces(), frame.variable(number, whole), 0},
+                        width);
+      };
+      if (whole == sweep.pieces()) return scan_whole();
+      if_then(number < whole, scan_whole,
+              [&] { RowScan(frame, sweep, width).emit(task, task + 1); });
+    };
+    return {pieces, emit};
+  }
   // A task has enough runs for its lanes.
   const int64_t least = ceil_div(width, ceil_div(length, kChainRun));
   const int64_t per_task = round_up(ceil_div(kTaskCost, length * cost), least);

@@ -41,7 +41,8 @@ std::vector<uint64_t> true_lanes() {
 void store_streaming(Pointer address, Reg value) {
   current_emission->streams = true;
   const Reg number(ir().CreatePtrToInt(address.value(), ir().getInt64Ty()), DType::U64);
-  const int widest = current_target().vector_bytes;
+  const int widest =
+      std::min(current_target().vector_bytes, value.width() * size_of(value.dtype()));
   if_then(
       number % widest == 0, [&] { store_streaming_pieces(address, value, widest); },
       [&] {
