@@ -1,6 +1,7 @@
 """Times the CPU benchmarks beside the peers, in turn, on the same cores and data."""
 
 import argparse
+import json
 import os
 import platform
 import re
@@ -15,8 +16,11 @@ from huggingface_hub import hf_hub_download
 from harness import BUILD
 from harness.case import WEIGHTS, Case, is_minilm
 from harness.cases import benchmarks
+from harness.cases.neighbours import NEIGHBOURS
 from harness.command_line import add_only, add_peers, finish, positive
-from harness.detc import Detc, Failure, Limits
+from harness.cpu_report import Result, chart, summary
+from harness.detc import BUNDLE, Detc, Failure, Limits
+from harness.limits import Probe, Rates
 from harness.peers.worker import Worker, load_all
 from harness.report import DETC, Check, Report, Timing
 
@@ -31,7 +35,7 @@ KEEP_BUFFERS = {
 }
 
 
-def prepare(case: Case, folder: Path, detc: Detc) -> int:
+def prepare(case: Case, folder: Path, detc: Detc, target: str) -> int:
     """Compiles and runs the case, and returns the bytes that it must move."""
     case.write(folder)
     if is_minilm(case.graph):
@@ -40,18 +44,31 @@ def prepare(case: Case, folder: Path, detc: Detc) -> int:
         (folder / WEIGHTS).symlink_to(
             hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", WEIGHTS)
         )
-    detc.compile(folder, "host")
+    detc.compile(folder, target)
     return case.bytes_moved(detc.run(folder, DEVICE))
 
 
+def flops_of(bundle: Path) -> float:
+    manifest = json.loads((bundle / "manifest.json").read_bytes())
+    (plan,) = manifest["variants"][0]["targets"].values()
+    return float(sum(launch["flops"] for launch in plan["launches"]))
+
+
 def race(
-    case: Case, folder: Path, detc: Detc, workers: list[Worker], args: argparse.Namespace
-) -> Timing:
-    size = prepare(case, folder, detc)
+    case: Case,
+    folder: Path,
+    detc: Detc,
+    workers: list[Worker],
+    probe: Probe,
+    args: argparse.Namespace,
+) -> Result:
+    size = prepare(case, folder, detc, args.target)
     load_all(workers, [folder])
     rounds = [Timing(case.name) for _ in range(args.rounds)]
+    limits = []
     for one in rounds:
         time.sleep(QUIET_SECONDS)
+        limits.append(probe.measure())
         one.bench = detc.bench(folder, DEVICE, "--threads", args.threads, "--seconds", 0.5)
         one.ms[DETC] = one.bench["median_ms"]
         for worker in workers:
@@ -61,7 +78,8 @@ def race(
         worker.forget(folder)
     last = rounds[-1]
     ms = {who: statistics.median(one.ms[who] for one in rounds) for who in last.ms}
-    return Timing(case.name, size, ms, last.notes, last.bench)
+    timing = Timing(case.name, size, ms, last.notes, last.bench)
+    return Result(timing, flops_of(folder / BUNDLE), Rates.median(limits))
 
 
 def processor() -> str:
@@ -70,30 +88,37 @@ def processor() -> str:
 
 
 def run(args: argparse.Namespace) -> int:
-    cases = [case for case in benchmarks.CPU if re.search(args.only, case.name)]
+    offered = NEIGHBOURS if args.neighbours else benchmarks.CPU
+    cases = [case for case in offered if re.search(args.only, case.name)]
     if not cases:
         raise Failure(f"no case's name matches {args.only}")
     # Every contender inherits these cores, and sizes its pool by them.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     os.environ.update(KEEP_BUFFERS)
     detc, report = Detc(args.detc), Report({"CPU": processor(), "threads": str(args.threads)})
+    results = []
     with ExitStack() as stack:
+        probe = Probe(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         workers = [stack.enter_context(Worker(name, DEVICE, Limits())) for name in args.peers]
         for worker in workers:
             worker.wait_until_started()
         for case in cases:
             with tempfile.TemporaryDirectory() as scratch:
                 try:
-                    timing = race(case, Path(scratch), detc, workers, args)
+                    result = race(case, Path(scratch), detc, workers, probe, args)
                 except Failure as failure:
                     report.checks.append(Check("benchmarks", case.name, "failed", str(failure)))
                     continue
-            report.timings.append(timing)
+            results.append(result)
+            report.timings.append(timing := result.timing)
             print(case.name, *(f"{who} {ms:.4g}" for who, ms in timing.ms.items()), flush=True)
         report.facts |= {worker.name: worker.version for worker in workers}
-    report.note_bandwidth("read", benchmarks.READ.name)
     report.write(args.output)
     print(f"\n{report.markdown()}")
+    if results:
+        (args.output / "summary.md").write_text(summary(results), encoding="utf-8")
+        (args.output / "chart.svg").write_text(chart(results), encoding="utf-8")
+        print(summary(results))
     return 1 if report.failed else 0
 
 
@@ -104,6 +129,8 @@ if __name__ == "__main__":
     add_peers(parser, DEVICE)
     add("--detc", type=Path, default=BUILD / "detc")
     add("--threads", type=int, choices=range(1, cores + 1), default=min(2, cores), metavar="N")
+    add("--neighbours", action="store_true", help="odd sizes, other operands, ten times the size")
+    add("--target", default="host", help="the CPU target that detc compiles for")
     add("--rounds", type=positive, default=3, metavar="N", help="turns that each contender gets")
     add("-o", "--output", type=Path, default=BUILD / "bench-report", help="the report's folder")
     finish(run, parser.parse_args())

@@ -69,10 +69,7 @@ BOTH = [
     minilm(8, 128, masked=False),
 ]
 
-# The best time of any contender on this case gives the CPU's read bandwidth.
-READ = case("read/52M", op.sum(tensor("f32", 50, M), axes=[1]))
-
-CPU = [READ, *BOTH]
+CPU = [case("sum/50x1M", op.sum(tensor("f32", 50, M), axes=[1])), *BOTH]
 CPU += [case("add/16", op.add(tensor("f32", 16), tensor("f32", 16)))]  # The cost of a run itself.
 
 # The best time of any contender on this case gives the device's copy bandwidth.
