@@ -143,13 +143,18 @@ std::vector<OnnxOp> control_ops();
 std::vector<OnnxOp> convolution_ops();
 std::vector<OnnxOp> gather_ops();
 std::vector<OnnxOp> generator_ops();
+std::vector<OnnxOp> loss_ops();
 std::vector<OnnxOp> norm_ops();
 std::vector<OnnxOp> pooling_ops();
 std::vector<OnnxOp> product_ops();
+std::vector<OnnxOp> quantization_ops();
+std::vector<OnnxOp> recurrent_ops();
 std::vector<OnnxOp> reduce_ops();
 std::vector<OnnxOp> resize_ops();
+std::vector<OnnxOp> sampling_ops();
 std::vector<OnnxOp> sequence_ops();
 std::vector<OnnxOp> shape_ops();
+std::vector<OnnxOp> signal_ops();
 std::vector<OnnxOp> trigonometric_ops();
 
 }  // namespace detc::onnx

@@ -51,17 +51,6 @@ OnnxOp along_axis(std::string_view name, Term (*function)(Term, int64_t)) {
           }};
 }
 
-/// Unlike the format's `log_softmax`, it leaves one maximum out of the sum, so that the logarithm
-/// of a probability near 1 keeps its digits. ONNX's tests ask for that.
-Term log_softmax(Term given, int64_t axis) {
-  const Term x = wide(given);
-  const Term offset = x - reduce("reduce_max", x, {axis}, true);
-  const Term largest = eq(offset, 0);
-  const Term ties = reduce("sum", cast(largest, x.dtype()), {axis}, true) - 1;
-  const Term rest = reduce("sum", select(largest, 0, exp(offset)), {axis}, true);
-  return cast(offset - log1p(rest + ties), given.dtype());
-}
-
 Term hardmax(Term x, int64_t axis) {
   if (x.elements() == 0) return x;
   const Term best =
@@ -70,6 +59,15 @@ Term hardmax(Term x, int64_t axis) {
 }
 
 }  // namespace
+
+Term log_softmax(Term given, int64_t axis) {
+  const Term x = wide(given);
+  const Term offset = x - reduce("reduce_max", x, {axis}, true);
+  const Term largest = eq(offset, 0);
+  const Term ties = reduce("sum", cast(largest, x.dtype()), {axis}, true) - 1;
+  const Term rest = reduce("sum", select(largest, 0, exp(offset)), {axis}, true);
+  return cast(offset - log1p(rest + ties), given.dtype());
+}
 
 std::vector<OnnxOp> activation_ops() {
   using S = const Site&;

@@ -2,7 +2,7 @@
 
 #include "frontend/onnx/terms.h"
 
-// The activations that the recurrent ops also offer.
+// The activations that other ops use too.
 namespace detc::onnx {
 
 inline Term elu(Term x, double alpha) { return select(lt(x, 0), expm1(x) * alpha, x); }
@@ -13,5 +13,9 @@ inline Term hard_sigmoid(Term x, double alpha, double beta) {
 }
 inline Term softplus(Term x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 inline Term softsign(Term x) { return x / (1 + abs(x)); }
+
+/// Unlike the format's `log_softmax`, it leaves one maximum out of the sum, so that the logarithm
+/// of a probability near 1 keeps its digits. ONNX's tests ask for that.
+Term log_softmax(Term x, int64_t axis);
 
 }  // namespace detc::onnx

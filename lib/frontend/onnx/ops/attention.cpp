@@ -165,6 +165,55 @@ Outputs lower_rotary_embedding(const Site& site) {
   return packed ? join_heads(y) : y;
 }
 
+/// An input (B, T, heads · D) as (B, T, wanted, D), with each head repeated for its group.
+Term in_state_heads(Term x, int64_t heads, int64_t wanted) {
+  const Term split = move_axis(split_heads(cast(x, DType::F32), heads), 1, 2);
+  if (wanted < 1 || wanted % heads != 0) fail(heads, " heads do not divide ", wanted);
+  const Term repeated =
+      broadcast(unsqueeze(split, 3), {x.size(0), x.size(1), heads, wanted / heads, split.size(3)});
+  return reshape(repeated, with_entry(split.shape(), 2, wanted));
+}
+
+/// One step for each token, on a state (B, heads, key size, value size).
+Outputs lower_linear_attention(const Site& site) {
+  const std::string_view rule =
+      site.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  const int64_t key_heads = site.integer("kv_num_heads"), query_heads = site.integer("q_num_heads");
+  const int64_t heads =
+      site.integer("v_num_heads", 0) == 0 ? key_heads : site.integer("v_num_heads");
+  const Term q = in_state_heads(site[0], query_heads, std::max(heads, query_heads));
+  const Term k = in_state_heads(site[1], key_heads, heads);
+  const Term v = in_state_heads(site[2], heads, heads);
+  const Dims shape = {k.size(0), heads, k.size(3), v.size(3)};
+  expect_shape(v, with_entry(k.shape(), 3, v.size(3)), "the value");
+  expect_shape(q, with_entry(k.shape(), 2, q.size(2)), "the query");
+  std::optional<Term> decay, rate;
+  if (rule.starts_with("gated"))
+    decay = broadcast(exp(in_state_heads(site[4], heads, heads)), k.shape());
+  if (rule.ends_with("delta")) rate = broadcast(unsqueeze(cast(site[5], DType::F32), 3), v.shape());
+  const double scale = site.real("scale", 0) != 0 ? site.real("scale", 0)
+                                                  : 1 / std::sqrt(static_cast<double>(k.size(3)));
+
+  const Term first =
+      site.has_input(3) ? site[3] : filled(site.draft(), {site[0].dtype(), shape}, 0);
+  expect_shape(first, shape, "the state");
+  Term state = cast(first, DType::F32);
+  std::vector<Term> outputs = {
+      filled(site.draft(), {DType::F32, {k.size(0), 0, q.size(2), v.size(3)}}, 0)};
+  std::vector<Term> states = {slice_axis(unsqueeze(state, 1), 1, 0, 0)};
+  for (int64_t t = 0; t < k.size(1); ++t) {
+    const auto row = [&](Term x) { return unsqueeze(element_of(x, 1, t), 2); };
+    const auto column = [&](Term x) { return unsqueeze(element_of(x, 1, t), 3); };
+    if (decay) state = state * column(*decay);
+    state = fma(column(k), rate ? row(*rate) * (row(v) - dot_in_groups(row(k), state, 2)) : row(v),
+                state);
+    outputs.push_back(move_axis(dot_in_groups(row(q), state, 2), 2, 1) * scale);
+    states.push_back(unsqueeze(state, 1));
+  }
+  return std::vector{cast(flatten_from(concat(outputs, 1), 2), site[0].dtype()),
+                     cast(state, first.dtype()), cast(concat(states, 1), first.dtype())};
+}
+
 }  // namespace
 
 std::vector<OnnxOp> attention_ops() {
@@ -173,6 +222,8 @@ std::vector<OnnxOp> attention_ops() {
        "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision "
        "left_window_size right_window_size",
        lower_attention},
+      {"LinearAttention", 6, "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads",
+       lower_linear_attention},
       {"RotaryEmbedding", 4, "interleaved num_heads rotary_embedding_dim", lower_rotary_embedding},
   };
 }

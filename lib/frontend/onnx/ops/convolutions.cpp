@@ -28,14 +28,6 @@ void share_padding(Window& window, int64_t axis, int64_t total, bool upper) {
   window.high[axis] = total - window.low[axis];
 }
 
-Dims kernel_of(const Site& site, Term x, Term w) {
-  expect_rank(w, x.rank(), x.rank(), "the kernel");
-  Dims kernel = spatial_shape(w);
-  if (site.integers("kernel_shape", kernel) != kernel)
-    fail("\"kernel_shape\" is not that of ", w.type());
-  return kernel;
-}
-
 Term with_bias(const Site& site, Term y) {
   if (!site.has_input(2)) return y;
   expect_shape(site[2], {y.size(1)}, "the bias");
@@ -107,12 +99,7 @@ Outputs lower_col2im(const Site& site) {
   const Dims image = site.known_sizes(1);
   const Window window = read_window(site, site.known_sizes(2));
   if (std::ssize(image) != window.rank()) fail("the image and the blocks differ in rank");
-  Dims places(window.rank());
-  for (int64_t axis = 0; axis < window.rank(); ++axis) {
-    const int64_t room = image[axis] + window.low[axis] + window.high[axis] - window.extent(axis);
-    if (room < 0) fail("the blocks are larger than the image");
-    places[axis] = room / window.strides[axis] + 1;
-  }
+  const Dims places = window.places(image);
   const int64_t count = product(window.kernel);
   const Term blocks = reshape(x, joined({x.size(0), x.size(1) / count, count}, places));
   std::optional<Term> sum;
@@ -132,6 +119,16 @@ Outputs lower_col2im(const Site& site) {
 }
 
 }  // namespace
+
+Dims Window::places(const Dims& sizes) const {
+  Dims counts(rank());
+  for (int64_t axis = 0; axis < rank(); ++axis) {
+    const int64_t room = sizes[axis] + low[axis] + high[axis] - extent(axis);
+    if (room < 0) fail("the kernel is larger than the padded input");
+    counts[axis] = room / strides[axis] + 1;
+  }
+  return counts;
+}
 
 Dims Window::padding() const {
   Dims pairs;
@@ -154,6 +151,14 @@ std::vector<Dims> Window::offsets(Draft& draft) const {
 Dims spatial_shape(Term x) {
   expect_rank(x, 3, kMaxRank, "a tensor of (N, C, spatial...)");
   return drop_axes(x.shape(), {0, 1});
+}
+
+Dims kernel_of(const Site& site, Term x, Term w) {
+  expect_rank(w, x.rank(), x.rank(), "the kernel");
+  Dims kernel = spatial_shape(w);
+  if (site.integers("kernel_shape", kernel) != kernel)
+    fail("\"kernel_shape\" is not that of ", w.type());
+  return kernel;
 }
 
 Window read_window(const Site& site, const Dims& kernel) {

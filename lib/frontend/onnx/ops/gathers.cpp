@@ -68,6 +68,25 @@ Outputs lower_gather_nd(const Site& site) {
                {"start_indices_batching_dims", axis_range(0, batch)}});
 }
 
+/// The mean of each element and its updates. That of integers is exact, and rounds down.
+Term scattered_mean(Term x, Term updates, const std::function<Term(Term, Term)>& add) {
+  const DType dtype = is_float(x.dtype())    ? compute_dtype(x.dtype())
+                      : is_signed(x.dtype()) ? DType::I64
+                                             : DType::U64;
+  const auto sum_of = [&](Term (*part)(Term)) {
+    return add(part(cast(x, dtype)), part(cast(updates, dtype)));
+  };
+  const Term counts = sum_of([](Term v) { return filled(v.draft(), v.type(), 1); });
+  if (is_float(dtype)) return cast(sum_of([](Term v) { return v; }) / counts, x.dtype());
+  // In halves of 32 bits, whose sums do not overflow.
+  const Term high = sum_of([](Term v) { return emit("shr", {v, 32}); });
+  const Term low = sum_of([](Term v) { return emit("and", {v, UINT32_MAX}); });
+  const Term carry = modulo(high, counts);
+  return cast(
+      emit("shl", {(high - carry) / counts, 32}) + (emit("shl", {carry, 32}) + low) / counts,
+      x.dtype());
+}
+
 /// Scatters with the node's "reduction". `numbers` are the format's dimension numbers.
 Term scatter_reducing(const Site& site, Term x, Term indices, Term updates,
                       AttributeValues numbers) {
@@ -83,14 +102,9 @@ Term scatter_reducing(const Site& site, Term x, Term indices, Term updates,
   if (how == "min" || (how == "mul" && logical)) return scatter(Combine::Min, x, updates);
   if (how != "mean") return scatter(how == "add" ? Combine::Add : Combine::Mul, x, updates);
 
-  if (!is_float(x.dtype()) && (logical || size_of(x.dtype()) == 8)) {
-    fail("the reduction \"mean\" is not supported for ", x.dtype());
-  }
-  const DType dtype = is_float(x.dtype()) ? compute_dtype(x.dtype()) : DType::I64;
-  const Term sums = scatter(Combine::Add, cast(x, dtype), cast(updates, dtype));
-  const Term counts = scatter(Combine::Add, filled(site.draft(), {dtype, x.shape()}, 1),
-                              filled(site.draft(), {dtype, updates.shape()}, 1));
-  return cast((is_float(dtype) ? sums : sums - modulo(sums, counts)) / counts, x.dtype());
+  if (logical) fail("bool has no mean");
+  const auto add = [&](Term into, Term values) { return scatter(Combine::Add, into, values); };
+  return scattered_mean(x, updates, add);
 }
 
 /// Places along `axis`. The indices have the axes of the updates that are not `windows`, and those

@@ -82,6 +82,11 @@ Outputs lower_average_pool(const Site& site) {
   const Term sums = pooled(wide(site[0]), Combine::Add, window);
   Dims counted = spatial_shape(site[0]);
   for (int64_t axis = 0; site.flag("count_include_pad") && axis < window.rank(); ++axis) {
+    if (overhang[axis] > 0 && window.dilations[axis] > 1) {
+      fail(
+          "counting the padding of a dilated window that overhangs is not supported: ONNX's tests "
+          "and its runtimes differ on it");
+    }
     counted[axis] += window.low[axis] + window.high[axis] - overhang[axis];
     window.low[axis] = 0;
     window.high[axis] = overhang[axis];

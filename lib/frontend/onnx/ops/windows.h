@@ -12,6 +12,8 @@ struct Window {
   int64_t rank() const { return std::ssize(kernel); }
   /// How far the dilated kernel reaches.
   int64_t extent(int64_t axis) const { return times(kernel[axis] - 1, dilations[axis]) + 1; }
+  /// How often it fits along each of these sizes. Fails if not once.
+  Dims places(const Dims& sizes) const;
   /// As the format's "padding" has them.
   Dims padding() const;
   /// For each element of the kernel, row-major, how far it lies from the first on each axis.
@@ -19,6 +21,8 @@ struct Window {
 };
 
 Dims spatial_shape(Term x);
+/// The spatial shape of the kernel w, checked against x and "kernel_shape".
+Dims kernel_of(const Site& site, Term x, Term w);
 /// Reads "strides", "dilations" and "pads".
 Window read_window(const Site& site, const Dims& kernel);
 /// Also applies "auto_pad", for sliding over these sizes.

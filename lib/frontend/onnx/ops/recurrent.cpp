@@ -1,0 +1,242 @@
+#include <cctype>
+
+#include "frontend/onnx/ops/activations.h"
+#include "frontend/onnx/site.h"
+
+namespace detc::onnx {
+namespace {
+
+using Activation = std::function<Term(Term)>;
+
+/// Hands the entries of a list attribute to the activations that take one, in order.
+class Parameters {
+ public:
+  Parameters(const Site& site, std::string_view name) : name_(name) {
+    if (site.has(name)) list_ = site.get<std::vector<double>>(name);
+  }
+
+  double next(std::optional<float> fallback = {}) {
+    if (!list_.empty()) {
+      if (used_ == list_.size()) fail(quote(name_), " has too few entries");
+      return list_[used_++];
+    }
+    if (!fallback) fail("an activation needs ", quote(name_));
+    return *fallback;
+  }
+
+ private:
+  std::string_view name_;
+  std::span<const double> list_;
+  size_t used_ = 0;
+};
+
+Activation read_activation(std::string name, Parameters& alphas, Parameters& betas) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (name == "relu" || name == "tanh" || name == "sigmoid")
+    return [name](Term x) { return emit(name, {x}); };
+  if (name == "softsign") return softsign;
+  if (name == "softplus") return softplus;
+  if (name == "elu") return [a = alphas.next(1)](Term x) { return elu(x, a); };
+  if (name == "leakyrelu") return [a = alphas.next(0.01F)](Term x) { return leaky_relu(x, a); };
+  if (name == "thresholdedrelu")
+    return [a = alphas.next(1)](Term x) { return thresholded_relu(x, a); };
+  if (name == "affine")
+    return [a = alphas.next(), b = betas.next()](Term x) { return fma(x, a, b); };
+  if (name == "scaledtanh")
+    return [a = alphas.next(), b = betas.next()](Term x) { return tanh(x * b) * a; };
+  if (name != "hardsigmoid") fail("unknown activation ", quote(shortened(name)));
+  return [a = alphas.next(0.2F), b = betas.next(0.5F)](Term x) { return hard_sigmoid(x, a, b); };
+}
+
+/// x · wᵀ.
+Term project(Term x, Term w) {
+  return emit("dot", {x, w}, {{"lhs_contracting", Dims{-1}}, {"rhs_contracting", Dims{1}}});
+}
+
+/// The weights of one direction.
+struct Cell {
+  const Site& site;
+  int64_t hidden = 0;
+  Term recurrence;
+  Term recurrence_bias;
+  std::optional<Term> peepholes;
+  std::span<const Activation> activations;
+
+  /// Of gates that lie side by side on an axis.
+  Term gates(Term x, int64_t first, int64_t count = 1, int64_t axis = -1) const {
+    return slice_axis(x, axis, first * hidden, (first + count) * hidden);
+  }
+  Term recur(Term h, int64_t first, int64_t count) const {
+    return project(h, gates(recurrence, first, count, 0)) + gates(recurrence_bias, first, count);
+  }
+  Term activate(size_t which, Term x) const {
+    const double limit = site.real("clip", 0);
+    return activations[which](site.has("clip") ? clamp(x, -limit, limit) : x);
+  }
+};
+
+/// The hidden state, and then an LSTM's cell state.
+using State = std::vector<Term>;
+
+State plain_step(const Cell& cell, Term input, const State& state) {
+  return {cell.activate(0, input + cell.recur(state[0], 0, 1))};
+}
+
+State gru_step(const Cell& cell, Term input, const State& state) {
+  const Term h = state[0];
+  const Term both = cell.activate(0, cell.gates(input, 0, 2) + cell.recur(h, 0, 2));
+  const Term update = cell.gates(both, 0);
+  const Term reset = cell.gates(both, 1);
+  const Term memory = cell.site.flag("linear_before_reset") ? reset * cell.recur(h, 2, 1)
+                                                            : cell.recur(reset * h, 2, 1);
+  return {(1 - update) * cell.activate(1, cell.gates(input, 2) + memory) + update * h};
+}
+
+State lstm_step(const Cell& cell, Term input, const State& state) {
+  const Term sums = input + cell.recur(state[0], 0, 4);
+  const auto gate = [&](int64_t i, Term c) {
+    return cell.activate(0, cell.peepholes
+                                ? cell.gates(sums, i) + cell.gates(*cell.peepholes, i) * c
+                                : cell.gates(sums, i));
+  };
+  const Term enter = gate(0, state[1]);
+  const Term forget = cell.site.flag("input_forget") ? 1 - enter : gate(2, state[1]);
+  const Term c = forget * state[1] + enter * cell.activate(1, cell.gates(sums, 3));
+  return {gate(1, c) * cell.activations[2](c), c};
+}
+
+struct Network {
+  int64_t gates = 1;
+  size_t states = 1;
+  std::vector<std::string> activations;
+  State (*step)(const Cell&, Term, const State&) = nullptr;
+};
+
+enum Input : uint8_t { kX, kW, kR, kB, kLengths, kFirstState, kPeepholes = 7 };
+
+/// One node, unrolled over its sequence. Inside, time is the first axis.
+class Unroller {
+ public:
+  Unroller(const Site& site, const Network& network)
+      : site_(site),
+        network_(network),
+        batch_first_(site.flag("layout")),
+        direction_(site.choice("direction", {"forward", "reverse", "bidirectional"})),
+        directions_(direction_ == "bidirectional" ? 2 : 1),
+        x_(time_first(site[kX])),
+        hidden_(site.integer("hidden_size", site[kR].size(-1))) {
+    expect_rank(x_, 3, 3, "X");
+    read_activations();
+  }
+
+  std::vector<Term> run() const {
+    // For the sequence and each state, a tensor per direction.
+    std::vector<std::vector<Term>> parts(1 + network_.states);
+    for (int64_t direction = 0; direction < directions_; ++direction) {
+      const std::vector<Term> results = run_direction(direction);
+      for (size_t i = 0; i < parts.size(); ++i)
+        parts[i].push_back(cast(results[i], site_[kX].dtype()));
+    }
+    const Term sequence = stack(parts[0], 1);
+    std::vector<Term> outputs = {batch_first_ ? move_axis(sequence, 2, 0) : sequence};
+    for (size_t i = 1; i < parts.size(); ++i)
+      outputs.push_back(stack(parts[i], batch_first_ ? 1 : 0));
+    return outputs;
+  }
+
+ private:
+  Term time_first(Term x) const { return wide(batch_first_ ? move_axis(x, 1, 0) : x); }
+
+  void read_activations() {
+    std::vector<std::string> names = network_.activations;
+    names.insert(names.end(), network_.activations.begin(), network_.activations.end());
+    const size_t count = directions_ * network_.activations.size();
+    if (site_.has("activations")) names = site_.get<std::vector<std::string>>("activations");
+    if (names.size() < count) fail("it needs ", count, " activations, not ", names.size());
+    Parameters alphas(site_, "activation_alpha"), betas(site_, "activation_beta");
+    for (size_t i = 0; i < count; ++i)
+      activations_.push_back(read_activation(names[i], alphas, betas));
+  }
+
+  /// One direction's part of an input, or zeros.
+  Term part(size_t input, int64_t direction, const Dims& shape) const {
+    if (input > kR && !site_.has_input(input)) return filled(site_.draft(), {x_.dtype(), shape}, 0);
+    const bool is_state = input >= kFirstState && input < kPeepholes;
+    const Term whole = is_state ? time_first(site_[input]) : wide(site_[input]);
+    expect_shape(whole, joined({directions_}, shape), cat("input ", input));
+    return element_of(whole, 0, direction);
+  }
+
+  std::vector<Term> run_direction(int64_t direction) const {
+    const int64_t width = network_.gates * hidden_;
+    const size_t count = network_.activations.size();
+    const Term biases = part(kB, direction, {2 * width});
+    Cell cell{site_,
+              hidden_,
+              part(kR, direction, {width, hidden_}),
+              slice_axis(biases, 0, width, 2 * width),
+              {},
+              std::span(activations_).subspan(direction * count, count)};
+    if (site_.has_input(kPeepholes)) cell.peepholes = part(kPeepholes, direction, {3 * hidden_});
+    const Term inputs =
+        project(x_, part(kW, direction, {width, x_.size(2)})) + slice_axis(biases, 0, 0, width);
+    State state;
+    for (size_t i = 0; i < network_.states; ++i)
+      state.push_back(part(kFirstState + i, direction, {x_.size(1), hidden_}));
+
+    const bool backwards = direction == 1 || direction_ == "reverse";
+    std::vector<Term> steps;
+    for (int64_t i = 0; i < x_.size(0); ++i) {
+      const int64_t time = backwards ? x_.size(0) - 1 - i : i;
+      steps.push_back(
+          advance(state, network_.step(cell, element_of(inputs, 0, time), state), time));
+    }
+    if (backwards) std::ranges::reverse(steps);
+    state.insert(state.begin(), stack(steps, 0));
+    return state;
+  }
+
+  /// Returns the step's output. A row that has ended keeps its state, and puts out zeros.
+  Term advance(State& state, const State& next, int64_t time) const {
+    if (!site_.has_input(kLengths)) return (state = next)[0];
+    const Term running = gt(reshape(site_[kLengths], {x_.size(1), 1}), time);
+    for (size_t i = 0; i < state.size(); ++i) state[i] = select(running, next[i], state[i]);
+    return select(running, next[0], 0);
+  }
+
+  const Site& site_;
+  const Network& network_;
+  bool batch_first_;
+  std::string_view direction_;
+  int64_t directions_;
+  Term x_;
+  int64_t hidden_;
+  std::vector<Activation> activations_;
+};
+
+OnnxOp recurrent(std::string_view name, size_t inputs, std::string_view attributes,
+                 const Network& network) {
+  return {name,       inputs,
+          attributes, [network](const Site& site) { return Unroller(site, network).run(); },
+          {},         7};
+}
+
+}  // namespace
+
+std::vector<OnnxOp> recurrent_ops() {
+  return {
+      recurrent("RNN", 6,
+                "activation_alpha activation_beta activations clip direction hidden_size layout",
+                {1, 1, {"tanh"}, plain_step}),
+      recurrent("GRU", 6,
+                "activation_alpha activation_beta activations clip direction hidden_size layout "
+                "linear_before_reset",
+                {3, 1, {"sigmoid", "tanh"}, gru_step}),
+      recurrent("LSTM", 8,
+                "activation_alpha activation_beta activations clip direction hidden_size layout "
+                "input_forget",
+                {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step}),
+  };
+}
+
+}  // namespace detc::onnx

@@ -1,0 +1,5 @@
+if(DETC_BUILD_COMPILER)
+  include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
+  detc_pytest(onnx_nodes test_nodes.py)
+  detc_pytest(onnx_models test_models.py)
+endif()
