@@ -8,6 +8,7 @@
 #include "opt/fold_constants.h"
 #include "opt/fusion/horizontal.h"
 #include "opt/fusion/in_place.h"
+#include "opt/fusion/narrow_scans.h"
 #include "opt/fusion/pieces.h"
 #include "opt/fusion/roundings.h"
 #include "opt/fusion/siblings.h"
@@ -57,7 +58,10 @@ struct KernelPass {
 };
 
 constexpr KernelPass kKernelPasses[] = {
-    {kFusion, [](Program program) { return fuse_siblings(fuse_roundings(std::move(program))); }},
+    {kFusion,
+     [](Program program) {
+       return fuse_siblings(fuse_roundings(narrow_scans(std::move(program))));
+     }},
     {"horizontal-fusion", fuse_horizontally},
     {"in-place", reuse_in_place},  // Last: the passes above take a node's buffer to be its own.
 };

@@ -43,6 +43,31 @@ TEST_CASE("every combiner scans every kind of dtype") {
   CHECK(disagreement(along("cummin", "bool[2,20000]", 1)) == "");
 }
 
+TEST_CASE("a GPU scans long rows in one pass, after it clears their totals") {
+  for (const std::string type : {"f32[2,140001]", "i16[1,70000]", "bf16[3,20000]"}) {
+    CAPTURE(type);
+    const Graph graph = along("cumsum", type, 1);
+    CHECK(CompiledGraph(graph, {.targets = {"sm_80"}}).plan().launches.size() == 2);
+    CHECK(disagreement(graph) == "");
+  }
+  CHECK(disagreement(along("cumsum", "f64[1,70000]", 1)) == "");
+}
+
+TEST_CASE("a scan rounds its own results to a half dtype, unless they have another reader") {
+  const auto launches = [](const Graph& graph) {
+    CHECK(disagreement(graph) == "");
+    return CompiledGraph(graph, {.targets = {"sm_80"}}).plan().launches.size();
+  };
+  CHECK(launches(along("cumsum", "bf16[9,301]", 1)) == 1);
+  CHECK(launches(along("cumprod", "f16[41,70]", 0)) == 1);
+  const std::vector nodes = {node("s", "cumsum", "'x'", "'axis': 1"),
+                             node("y", "convert", "'s'", "'dtype': 'f16'")};
+  CHECK(launches(make_graph("x f32[9,301]", nodes, "'y'")) == 1);
+  CHECK(launches(make_graph("x f32[9,301]", nodes, "'y', 's'")) == 2);
+  CHECK(launches(make_graph("x bf16[9,301]",
+                            {node("y", "cumsum", "'x'", "'axis': 1, 'reverse': true")})) == 2);
+}
+
 TEST_CASE("absent carries leave -0 alone") {
   const TensorType type{DType::F32, {66'000}};
   CHECK(disagreement(along("cumsum", "f32[66000]", 0),
