@@ -60,12 +60,11 @@ RowLayout choose_layout(const Kernel& kernel) {
 /// A lane takes every 32nd term, so its own loads would be narrow for a narrow dtype, and a warp's
 /// would share their sectors in rows that do not start one.
 bool wants_staging(const Kernel& kernel, const Tiles& tiles) {
-  return product(kernel.extents) >= kFewestStagedElements &&
-         std::ranges::any_of(tiles.loads(), [&](const Tiles::Access& load) {
-           const int size = size_of(kernel[load.number].dtype);
-           const Index start = load.start + Index::variable(1, tiles.lines()) * load.stride;
-           return load.stride > 0 && (size < 4 || start % (kSectorBytes / size) != 0);
-         });
+  return std::ranges::any_of(tiles.loads(), [&](const Tiles::Access& load) {
+    const int size = size_of(kernel[load.number].dtype);
+    const Index start = load.start + Index::variable(1, tiles.lines()) * load.stride;
+    return load.stride > 0 && (size < 4 || start % (kSectorBytes / size) != 0);
+  });
 }
 
 /// Every pass over the row is unrolled, so what several passes need stays in registers.
@@ -199,6 +198,7 @@ void reduce_rows(Frame& frame, const RowLayout& layout, const BlockRows& rows) {
 std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout layout) {
   constexpr int64_t kWantedBytes = 4 * 1024, kMostBytes = 72 * 1024;
   constexpr int kMostRepeats = 8;
+  if (product(kernel.extents) < kFewestStagedElements) return std::nullopt;
   const Tiles tiles(kernel, 1);
   if (!wants_staging(kernel, tiles) || tiles.lines() < layout.rows() ||
       tiles.bytes(layout.rows()) > kMostBytes) {

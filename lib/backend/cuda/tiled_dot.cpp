@@ -28,8 +28,8 @@ class OperandTile {
                      contiguity(frame.kernel(), {operand}, axis)),
         width_(loads_vectors(frame.kernel(), operand, along_depth_ ? kDepth : axis, kWidth) ? kWidth
                                                                                             : 1),
-        // The padding spreads a transposing store over all banks.
-        stride_(side_ + (along_depth_ ? kWidth : 0)),
+        // An odd number of vectors spreads a transposing store over all banks.
+        stride_(along_depth_ ? side_ | kWidth : side_),
         stage_size_(depth_ * stride_),
         team_(thread / tiling.team_size()),
         shared_(frame.allocate(frame.kernel()[operand].dtype, 2 * stage_size_ * tiling.teams)) {
@@ -201,9 +201,9 @@ class TiledDot {
            i * warp_across();
   }
 
-  void multiply(const Index& stage) {
+  void multiply(const Index& stage, int64_t depth) {
     const int per_row = tiling_.thread_columns / wide_;
-    for (int k = 0; k < tiling_.depth; ++k) {
+    for (int k = 0; k < depth; ++k) {
       std::vector<Reg> a, b;
       for (int i = 0; i < tiling_.thread_rows; i += tall_)
         a.push_back(load(a_.at(stage, k, row(i)), tall_));
@@ -219,21 +219,33 @@ class TiledDot {
   /// Sums `length` products from depth `first` on, loading each tile while the last is multiplied.
   void sum_steps(const Index& first, int64_t length,
                  const std::function<void(const Index&)>& after) {
-    const int64_t steps = ceil_div(length, tiling_.depth);
+    // A short last step of a long sum is done apart, so that the loop needs no masks for it.
+    constexpr int64_t kManySteps = 8;
+    const int64_t rest = length >= kManySteps * tiling_.depth ? length % tiling_.depth : 0;
+    const int64_t steps = ceil_div(length - rest, tiling_.depth);
     const auto fetch = [&](const Index& step) {
       a_.fetch(first + step * tiling_.depth);
       b_.fetch(first + step * tiling_.depth);
     };
-    fetch(0);
-    frame_.loop(steps, [&](const Index& step) {
+    const auto deposit = [&](const Index& step) {
       a_.deposit(step % 2);
       b_.deposit(step % 2);
+    };
+    fetch(0);
+    frame_.loop(steps, [&](const Index& step) {
+      deposit(step);
       // Before the barrier, or `ptxas` delays the loads until just before they are needed.
       fetch(frame_.clamp(step + 1, steps));
       block_barrier();
-      multiply(step % 2);
+      multiply(step % 2, tiling_.depth);
       if (after) after(step);
     });
+    if (rest > 0) {
+      fetch(steps);
+      deposit(steps);
+      block_barrier();
+      multiply(steps % 2, rest);
+    }
     for (const Variable& sum : sums_) compute_now(sum.get());
   }
 
