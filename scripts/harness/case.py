@@ -45,7 +45,7 @@ class Case:
             {name: Data(**data) for name, data in value[key].items()}
             for key in ("inputs", "weights")
         )
-        return Case(**value | {"inputs": inputs, "weights": weights})
+        return replace(Case(**value), inputs=inputs, weights=weights)
 
     @property
     def flags(self) -> list[str]:

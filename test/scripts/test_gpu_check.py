@@ -120,14 +120,14 @@ def test_each_sanitizer_tool_runs_and_its_finding_fails(kit, tmp_path, monkeypat
 
 
 def test_a_bundle_that_fails_initcheck_is_tried_without_branches(kit, tmp_path, monkeypatch):
-    # As on the H100, it objects only to a CUDA graph with several streams.
-    finding = """[ "$1" = --tool=initcheck ] && ! echo "$*" | grep -q no-cuda-graph &&
-      grep -q '"stream": *1' "$6/manifest.json" && exit 1"""
-    write_script(tmp_path / "compute-sanitizer", f'{finding}\nshift 3\nexec "$@"')
+    log = tmp_path / "calls"
+    write_script(
+        kit / "bin/detc", f'echo "$*" >>{log}; exec {shlex.quote(str(BUILD / "detc"))} "$@"'
+    )
+    serial = f'echo "$*" | grep -q no-cuda-graph || grep -q "compile.*--streams 1" {log}'
+    write_script(tmp_path / "compute-sanitizer", f'[ "$1" != --tool=initcheck ] || {serial}')
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    draws = case("draws", *(op.rng_bits(seed, shape=[4096]) for seed in (1, 2)))
-    edit_entry(kit, "loops/scalar", case=asdict(draws))
-    report = run(kit, "--sections", "sanitizer", "--only", "draws", status=1)
+    report = run(kit, "--sections", "sanitizer", "--only", "scalar", status=1)
     assert {c["section"]: c["status"] for c in report["checks"] if "init" in c["section"]} == {
         "initcheck": "failed",
         "initcheck again, no CUDA graph": "passed",
@@ -143,7 +143,8 @@ def test_a_run_takes_the_cases_of_its_gpus_profile(kit, tmp_path, monkeypatch, c
         assert hasher.hashes(new) != hasher.hashes(layer)
         edit_entry(kit, old, case=asdict(new), hashes=hasher.hashes(new))
     monkeypatch.setenv("CUDASIM_COMPUTE_CAPABILITY", str(capability))
-    found = statuses(run(kit, "--sections", "checks", "--only", "layer"))
+    found = statuses(run(kit, "--sections", "checks", "--only", "layer|mlp"))
+    assert found.pop("mlp") == "passed"
     assert found == ({f"layer/bf16/{p}": "passed" for p in taken} or {"all": "skipped"})
 
 
