@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from unittest import mock
 
@@ -15,7 +16,7 @@ from machine_code import assemble
 class Compiled:
     def __init__(self, case, folder, targets=("sm_80",)):
         self.case, self.folder, self.bundle = case, folder, folder / "bundle"
-        case.write(folder)
+        replace(case, inputs={}).write(folder)
         chosen = [word for target in targets for word in ("--target", target)]
         detc("compile", folder / GRAPH, "-o", self.bundle, *chosen, *case.flags)
 
@@ -28,6 +29,7 @@ class Compiled:
         return assemble(self.bundle / "sm_80.ptx", gpu, self.folder)
 
     def run(self, device):
+        tensors.save(self.folder / INPUTS, self.case.inputs)
         out = self.folder / f"{device}.safetensors"
         detc("run", self.bundle, "-i", self.folder / INPUTS, "--device", device, "-o", out)
         return tensors.load(out)
