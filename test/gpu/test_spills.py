@@ -7,9 +7,9 @@ import pytest
 from compiled import Compiled
 from harness.cases import CHECKS
 
-# Cases of gpu-check, each with the kinds of kernel that it stands for.
+# Cases of gpu-check, each with a kind of kernel that it has. A group joins loops and reductions.
 KINDS = {
-    "views/transpose": "transpose",
+    "views/transpose": "group",
     "loops/large": "staged_loop",
     "rng/softmax-dropout": "rows",
     "staged/loops/bf16": "group",
