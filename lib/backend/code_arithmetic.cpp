@@ -67,7 +67,8 @@ Reg widen_half(Reg x) {
 }
 
 Reg narrow_to_half(Reg x, DType dtype) {
-  if (dtype == DType::BF16) {
+  // A GPU rounds two at once with one instruction. x86's own flushes subnormals.
+  if (dtype == DType::BF16 && !current_target().is_gpu()) {
     const Reg bits = bitcast(x, DType::U32);
     const Reg rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
     const Reg nan = constant_bits(DType::U32, canonical_nan(dtype));
@@ -75,7 +76,8 @@ Reg narrow_to_half(Reg x, DType dtype) {
   }
   // Without the fence LLVM merges this rounding with the one that made `x`.
   llvm::Value* fenced = ir().CreateArithmeticFence(x.value(), x.value()->getType());
-  llvm::Value* half = ir().CreateFPTrunc(fenced, with_width(ir().getHalfTy(), x.width()));
+  llvm::Type* type = dtype == DType::BF16 ? ir().getBFloatTy() : ir().getHalfTy();
+  llvm::Value* half = ir().CreateFPTrunc(fenced, with_width(type, x.width()));
   return {ir().CreateBitCast(half, register_type(dtype, x.width())), dtype};
 }
 
