@@ -79,12 +79,12 @@ def evaluate(model, inputs, *flags):
         return outputs_of("eval", file.name, inputs, *flags)
 
 
-def import_and_run(model, inputs, target="host", *flags):
-    """Goes the long way: through the imported JSON and a bundle."""
+def import_and_run(model, inputs, target="host"):
+    """Goes the long way: through the imported JSON and a bundle. A missing seed is drawn."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "model.onnx").write_bytes(model.SerializeToString())
-        detc("import", folder / "model.onnx", "-o", folder / "graph.json", *flags)
+        detc("import", folder / "model.onnx", "-o", folder / "graph.json")
         detc("compile", folder / "graph.json", "-o", folder / "bundle", "--target", target)
         device = "cuda" if target.startswith("sm_") else "cpu"
-        return outputs_of("run", folder / "bundle", inputs, "--device", device)
+        return outputs_of("run", folder / "bundle", inputs, "--device", device, "--random-inputs", 1)

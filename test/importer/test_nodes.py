@@ -40,4 +40,5 @@ def test_imported_and_compiled_they_keep_their_bits(cases, outcomes):
     sample = passing[:: int(os.environ.get("DETC_ONNX_STRIDE", 19))]
     for first in range(0, len(sample), 100):
         for model, inputs in merged(sample[first : first + 100]):
-            assert bits(import_and_run(model, inputs)) == bits(evaluate(model, inputs))
+            expected = evaluate(model, inputs, "--random-inputs", 1)
+            assert bits(import_and_run(model, inputs)) == bits(expected)

@@ -1,5 +1,6 @@
 #include "frontend/onnx/document.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <unordered_map>

@@ -1,5 +1,7 @@
 #include "frontend/onnx/draft.h"
 
+#include <cmath>
+
 #include "frontend/lowering/call.h"
 #include "frontend/lowering/limits.h"
 
@@ -9,11 +11,13 @@ namespace {
 constexpr double kWorkOfOperand = 1.0 / 16;
 
 /// Lowerings rely on the graph's reader to bound these.
-void check_sizes(const OpSpec& spec, const AttributeValues& attributes) {
+void check_numbers(const OpSpec& spec, const AttributeValues& attributes) {
   for (const AttributeSpec& attribute : spec.attributes) {
     const auto found = attributes.find(attribute.name);
     if (found == attributes.end() || attribute.kind == AttributeKind::Word) continue;
     if (const auto* number = std::get_if<int64_t>(&found->second)) checked_size(*number);
+    const auto* real = std::get_if<double>(&found->second);
+    if (real != nullptr && !std::isfinite(*real)) fail(quote(attribute.name), " is not finite");
     if (const auto* list = std::get_if<Dims>(&found->second)) {
       for (int64_t number : *list) checked_size(number);
     }
@@ -73,7 +77,7 @@ Term Draft::constant(const Stored& stored) {
 std::vector<Term> Draft::add(std::string_view op, const std::vector<Term>& operands,
                              const AttributeValues& attributes) {
   const OpSpec& spec = find_op(op);
-  check_sizes(spec, attributes);
+  check_numbers(spec, attributes);
   std::vector<Operand> lowered;
   lowered.reserve(operands.size());
   for (Term operand : operands) {
