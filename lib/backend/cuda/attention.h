@@ -100,7 +100,7 @@ std::unique_ptr<WarpProducts> mma_products(Frame& frame, const AttentionTiling& 
 
 /// Joins what the threads of one row have, in halves.
 Reg fold_across(Reg x, int across, const Fold& join);
-/// Whether any lane of these is a NaN, or infinite.
+/// True if any lane of these is a NaN, and perhaps if some are huge.
 Reg may_hold_nan(const std::vector<Variable>& sums);
 
 /// The second launch of a split.

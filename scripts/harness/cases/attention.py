@@ -23,6 +23,18 @@ def decode(dtype: str, b: int, h: int, hkv: int, slots: int, d: int, position: i
     return case(name, op.attention(*operands(dtype, b, h, hkv, 1, slots, d), mask))
 
 
+def written_out(b: int, h: int, hkv: int, t: int, s: int, d: int, seen: int) -> Case:
+    """With dots and a softmax. The first query sees the keys before `seen`."""
+    q, k, v = tensor("f32", b, hkv, h // hkv, t, d), *operands("f32", b, h, hkv, t, s, d)[1:]
+    batch = {"lhs_batch": [0, 1], "rhs_batch": [0, 1], "lhs_contracting": [4]}
+    scores = op.mul(op.dot(q, k, rhs_contracting=[3], **batch), d**-0.5)
+    if seen < s:
+        end = op.add(op.iota(dtype="i32", shape=[t, 1]), seen)
+        scores = op.select(op.lt(op.iota(dtype="i32", shape=[s]), end), scores, -1e30)
+    name = f"attention/written-out/{b}x{h}x{hkv}x{t}x{s}x{d}/{seen}"
+    return case(name, op.dot(op.softmax(scores), v, rhs_contracting=[2], **batch))
+
+
 def joined_heads(dtype: str) -> Case:
     q, k, v = (op.transpose(tensor(dtype, 3, 100, 6, 32), perm=[0, 2, 1, 3]) for _ in range(3))
     result = op.transpose(op.attention(q, k, v, up_to(3, 100, 0, 100)), perm=[0, 2, 1, 3])
@@ -76,4 +88,13 @@ CPU = [
     decode("f32", 1, 12, 12, 1024, 64, 1023),
     decode("f32", 16, 12, 12, 1024, 64, 1023),
     decode("f32", 1, 32, 8, 8192, 128, 8191),
+    written_out(1, 12, 12, 128, 128, 32, 128),
+    written_out(1, 12, 12, 128, 128, 64, 128),
+    written_out(1, 12, 12, 1024, 1024, 64, 1),
+    written_out(1, 32, 8, 512, 512, 128, 1),
+    written_out(1, 2, 2, 4096, 4096, 64, 4096),
+    written_out(1, 12, 12, 1, 1024, 64, 21),
+    written_out(1, 12, 12, 1, 1024, 64, 1024),
+    written_out(16, 12, 12, 1, 1024, 64, 1024),
+    written_out(1, 32, 8, 1, 8192, 128, 8192),
 ]
