@@ -1,30 +1,17 @@
 #!/usr/bin/env python3
 """Write graph.json: sentence-transformers/all-MiniLM-L6-v2 over the hub's model.safetensors."""
 
-import json
 import math
+import sys
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from graph_writer import Graph, Json, as_text
 
 LAYERS, HEADS, WIDTH, VOCABULARY = 6, 12, 384, 30522
 HEAD_WIDTH = WIDTH // HEADS
 # Its exponential is exactly +0, and unlike -inf it leaves a row with no token free of NaNs.
 MASKED_SCORE = -1e30
-
-Json = dict[str, object]
-
-
-class Graph:
-    def __init__(self) -> None:
-        self.constants: list[Json] = []
-        self.nodes: list[Json] = []
-
-    def weight(self, key: str) -> str:
-        self.constants.append({"name": key, "file": "model.safetensors"})
-        return key
-
-    def node(self, name: str, op: str, *inputs: str | float, **attributes: object) -> str:
-        self.nodes.append({"name": name, "op": op, "inputs": inputs, **attributes})
-        return name
 
 
 def linear(g: Graph, name: str, x: str, key: str) -> str:
@@ -112,17 +99,6 @@ def minilm() -> Json:
         "nodes": g.nodes,
         "outputs": [output],
     }
-
-
-def as_text(graph: Json) -> str:
-    """JSON with one input, constant or node a line."""
-
-    def field(value: object) -> str:
-        if isinstance(value, list) and isinstance(value[0], dict):
-            return "[\n" + ",\n".join(f"    {json.dumps(item)}" for item in value) + "\n  ]"
-        return json.dumps(value)
-
-    return "{\n" + ",\n".join(f'  "{k}": {field(v)}' for k, v in graph.items()) + "\n}\n"
 
 
 if __name__ == "__main__":

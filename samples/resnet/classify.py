@@ -1,0 +1,120 @@
+#!/usr/bin/env python3
+"""Classify image files with one of timm's pretrained ResNets, compiled by detc."""
+
+import argparse
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from safetensors.numpy import load_file, save_file
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from graph_writer import WEIGHTS, Json, as_text
+from resnet_graph import ARCHITECTURES, SIDE, ResNet
+
+MODEL = "timm/resnet18.a1_in1k"
+LABELS_FROM = "microsoft/resnet-50"  # timm's configurations do not name ImageNet's classes.
+EPSILON = np.float32(1e-5)
+
+Floats = NDArray[np.float32]
+
+
+def configuration(model: str) -> Json:
+    config: Json = json.loads(Path(hf_hub_download(model, "config.json")).read_bytes())
+    return config
+
+
+def fold_batch_norms(stored: dict[str, Floats]) -> dict[str, Floats]:
+    """Each step is rounded as IEEE 754 says, so every machine writes the same weights."""
+    folded = {key: stored[key] for key in ("fc.weight", "fc.bias")}
+    for conv in (key.removesuffix(".weight") for key, x in stored.items() if x.ndim == 4):
+        norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
+        scale = stored[f"{norm}.weight"] / np.sqrt(stored[f"{norm}.running_var"] + EPSILON)
+        shift = stored[f"{norm}.bias"] - stored[f"{norm}.running_mean"] * scale
+        folded[f"{conv}.weight"] = stored[f"{conv}.weight"] * scale[:, None, None, None]
+        folded[f"{conv}.bias"] = shift.reshape(-1, 1, 1)
+    return folded
+
+
+def fetch(model: str, folder: Path) -> Path:
+    """Writes the graph and its weights in `folder`, and returns the graph's path."""
+    architecture = configuration(model).get("architecture")
+    if architecture not in ARCHITECTURES:
+        sys.exit(f"{model} is none of timm's {', '.join(ARCHITECTURES)}")
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(fold_batch_norms(load_file(hf_hub_download(model, WEIGHTS))), folder / WEIGHTS)
+    (folder / "graph.json").write_text(as_text(ResNet(architecture).as_json()), encoding="utf-8")
+    return folder / "graph.json"
+
+
+def read_image(path: Path, config: Json) -> Floats:
+    """The middle of the picture, upright, scaled and normalised as in the model's evaluation."""
+    recipe = config["pretrained_cfg"]
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+    except OSError as error:
+        sys.exit(f"cannot read the image {path}: {error}")
+    if image.mode.startswith("I;16"):  # Converting it would clip it to 8 bits, and not scale it.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    side = min(image.size) * recipe["crop_pct"]
+    left, top = (image.width - side) / 2, (image.height - side) / 2
+    middle = (left, top, left + side, top + side)
+    image = image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC, middle)
+    pixels = (np.asarray(image) / 255 - recipe["mean"]) / recipe["std"]
+    return np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
+
+
+def classify(images: Floats, graph: Path, detc: Path, device: str) -> Floats:
+    """The logits. The bundle and the tensors are written beside the graph."""
+    bundle, given, taken = (graph.with_name(n) for n in ("bundle", "in.npy", "out.safetensors"))
+    np.save(given, images)
+    flags = ["--target", "host" if device == "cpu" else "sm_80", f"--dim=batch={len(images)}"]
+    subprocess.run([detc, "compile", graph, "-o", bundle, *flags], check=True)
+    flags = ["-i", f"image={given}", "--device", device]
+    subprocess.run([detc, "run", bundle, "-o", taken, *flags], check=True)
+    return load_file(taken)["logits"]
+
+
+def report(path: Path, logits: Floats, labels: dict[str, str]) -> None:
+    print(f"{path}  (SHA-256 of the logits: {hashlib.sha256(logits.tobytes()).hexdigest()[:16]})")
+    odds = np.exp(logits - logits.max())
+    for index in np.argsort(-logits, kind="stable")[:5]:
+        print(f"  {odds[index] / odds.sum():6.1%}  {labels[str(index)]}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", nargs="*", type=Path)
+    parser.add_argument("--model", default=MODEL, help="such as timm/resnet50.a1_in1k")
+    parser.add_argument("--detc", type=Path, default=Path(__file__).parents[2] / "build" / "detc")
+    parser.add_argument("--device", default="cpu", help="cpu or cuda[:N]")
+    parser.add_argument("--fetch", type=Path, metavar="FOLDER", help="only write the graph there")
+    args = parser.parse_args()
+    if args.fetch:
+        print(fetch(args.model, args.fetch))
+        return 0
+    if not args.images:
+        parser.error("give an image file, or --fetch")
+    with tempfile.TemporaryDirectory() as folder:
+        graph, config = fetch(args.model, Path(folder)), configuration(args.model)
+        images = np.stack([read_image(path, config) for path in args.images])
+        try:
+            logits = classify(images, graph, args.detc, args.device)
+        except subprocess.CalledProcessError as failure:
+            return failure.returncode
+    labels = configuration(LABELS_FROM)["id2label"]
+    for path, row in zip(args.images, logits, strict=True):
+        report(path, row, labels)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
