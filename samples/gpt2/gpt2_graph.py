@@ -59,7 +59,9 @@ class Gpt2(Graph):
         c = self.config
         table = self.weight(f"{c.prefix}wpe.weight", c.positions, c.width)
         places = self.node("embed.places", "take", table, "position")
-        return self.node("embed", "add", self.node("embed.words", "take", self.words, "ids"), places)
+        return self.node(
+            "embed", "add", self.node("embed.words", "take", self.words, "ids"), places
+        )
 
     def linear(self, name: str, x: str, key: str, ins: int, outs: int) -> str:
         product = self.node(f"{name}.dot", "matmul", x, self.weight(f"{key}.weight", ins, outs))
@@ -136,7 +138,9 @@ class Gpt2(Graph):
         total = step("total", "reduce_max", bounds, axes=[1], keepdims=True)
         unit = step("unit", "rng_uniform", "seed", step("at", "add", "start", "count"), shape=[1])
         passed = step("passed", "le", bounds, step("dart", "mul", unit, total))
-        hit = step("hit", "sum", step("ones", "convert", passed, dtype="i32"), keepdims=True, axes=[1])
+        hit = step(
+            "hit", "sum", step("ones", "convert", passed, dtype="i32"), keepdims=True, axes=[1]
+        )
         choice = step("choice", "select", step("random", "gt", heat, 0), hit, 0)
         word = step("word", "take_along_axis", words, choice, axis=1)
         self.node("token", "reshape", word, shape=["batch"])

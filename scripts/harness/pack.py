@@ -17,7 +17,12 @@ from harness.cases import CHECKS, TIMED, benchmarks, conformance
 from harness.detc import Detc, Failure
 from harness.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 
-SOURCES = ("scripts/gpu-check", "scripts/harness/**/*.py", "samples/*/graph.json")
+SOURCES = (
+    "scripts/gpu-check",
+    "scripts/harness/**/*.py",
+    "samples/*/graph.json",
+    "samples/**/*graph*.py",
+)
 MAX_BYTES = 50_000_000
 SMALL_BYTES = 5_000_000
 # Starting CUDA takes far longer than a conformance case, so many share a process.

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
+from harness.peers import onnx_models
 from harness.peers.library import BaseLibrary, Call, Problem
 from harness.tensors import Array
 
@@ -48,21 +49,33 @@ def plain_model(problem: Problem) -> bytes:
             nodes += deviation(inputs[0], inputs[1], name)
         else:
             nodes.append(helper.make_node(kind, inputs, [name]))
-    graph = helper.make_graph(
-        nodes,
-        "case",
-        [
-            helper.make_tensor_value_info(x["name"], TensorProto.FLOAT, x["shape"])
-            for x in problem.graph["inputs"]
-        ],
-        [
-            helper.make_tensor_value_info(y, TensorProto.FLOAT, None)
-            for y in problem.graph["outputs"]
-        ],
-        [numpy_helper.from_array(value, key) for key, value in constants.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
-    return bytes(model.SerializeToString())
+    inputs = {x["name"]: (TensorProto.FLOAT, x["shape"]) for x in problem.graph["inputs"]}
+    return onnx_models.serialized(nodes, inputs, problem.graph["outputs"], constants)
+
+
+def open_session(model: str | bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def decode_step(problem: Problem) -> Call:
+    """Each cache is bound as an input and as an output, so that it is updated in place."""
+    model, inputs, caches = onnx_models.gpt2(problem)
+    session = open_session(model)
+    binding = session.io_binding()
+    values = {k: onnxruntime.OrtValue.ortvalue_from_numpy(v.copy()) for k, v in inputs.items()}
+    binding.bind_output("logits")
+    for name, value in values.items():
+        binding.bind_ortvalue_input(name, value)
+    for output, name in caches.items():
+        binding.bind_ortvalue_output(output, values[name])
+
+    def step(_keep_alive: object = values) -> list[Array]:
+        session.run_with_iobinding(binding)
+        return [binding.get_outputs()[0].numpy()]
+
+    return step
 
 
 class Library(BaseLibrary):
@@ -70,19 +83,20 @@ class Library(BaseLibrary):
 
     def load(self, problem: Problem) -> dict[str, Call]:
         model: str | bytes
+        if problem.graph.get("name") == "gpt2":
+            return {"session": decode_step(problem)}
         inputs = {name: array.copy() for name, array in problem.inputs().items()}
         if problem.is_minilm:
             model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
             ids, mask = inputs["ids"].astype("i8"), inputs["mask"].astype("i8")
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+        elif problem.graph.get("name") == "resnet50":
+            model = onnx_models.resnet(problem)
         elif len(problem.steps()) == len(problem.graph["outputs"]) and problem.ops() <= OPS.keys():
             model = plain_model(problem)
         else:
             return {}
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = len(os.sched_getaffinity(0))
-        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        return {"session": partial(session.run, None, inputs)}
+        return {"session": partial(open_session(model).run, None, inputs)}
 
     def to_numpy(self, result: Any, problem: Problem) -> Array:
         if not problem.is_minilm:

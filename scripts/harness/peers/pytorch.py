@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 from harness.peers import Peer
 from harness.peers.library import BLOCKER_SIDE, BaseLibrary, Call, OpTable, Problem
-from harness.peers.torch_models import MODELS
+from harness.peers.torch_models import MODELS, layouts
 from harness.tensors import Array
 
 FLOATS = {None: torch.float32, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
@@ -106,8 +106,8 @@ class Library(BaseLibrary):
         arrays = problem.inputs() | problem.weights()
         given = {name: self.place(array, problem.half) for name, array in arrays.items()}
         if model:
-            call: Call = partial(model, given)
-            return {"model": recorded(call) if self.peer.replayed else call}
+            calls = {way: partial(model, each) for way, each in layouts(given).items()}
+            return {way: recorded(c) if self.peer.replayed else c for way, c in calls.items()}
         tables = {"eager": OPS}
         if problem.ops() >= {"transpose", "matmul"}:  # A product reads a view as it is.
             tables = {"eager": {**OPS, "transpose": lambda x, perm: x.permute(perm)}}

@@ -6,6 +6,7 @@ Each takes the case's inputs and weights by name, and returns the graph's first 
 from collections.abc import Callable
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 
 
@@ -35,5 +36,53 @@ def minilm(given: dict[str, Any]) -> Any:
     return F.normalize((x * live[..., None]).sum(1) / live.sum(1, keepdim=True))
 
 
+def resnet50(given: dict[str, Any]) -> Any:
+    def conv(x: Any, key: str, stride: int = 1) -> Any:
+        weight = given[f"{key}.weight"]
+        return F.conv2d(x, weight, given[f"{key}.bias"].view(-1), stride, weight.shape[-1] // 2)
+
+    x = F.max_pool2d(conv(given["image"], "conv1", 2).relu_(), 3, 2, 1)
+    for stage, blocks in enumerate((3, 4, 6, 3), 1):
+        for i in range(blocks):
+            key, stride = f"layer{stage}.{i}", 2 if stage > 1 and i == 0 else 1
+            y = conv(conv(x, f"{key}.conv1").relu_(), f"{key}.conv2", stride).relu_()
+            shortcut = conv(x, f"{key}.downsample.0", stride) if i == 0 else x
+            x = conv(y, f"{key}.conv3").add_(shortcut).relu_()
+    return F.linear(x.mean((2, 3)), given["fc.weight"], given["fc.bias"])
+
+
+def gpt2(given: dict[str, Any]) -> Any:
+    """Decodes one token of one request into its cache's last slot, without the sampling."""
+
+    def linear(x: Any, key: str) -> Any:
+        return torch.addmm(given[f"{key}.bias"], x, given[f"{key}.weight"])
+
+    def norm(x: Any, key: str) -> Any:
+        return F.layer_norm(x, x.shape[1:], given[f"{key}.weight"], given[f"{key}.bias"])
+
+    x = F.embedding(given["ids"][0], given["wte.weight"])
+    x = x + F.embedding(given["start"], given["wpe.weight"])
+    for i in range(12):
+        keys, values = given[f"layer{i}.keys"], given[f"layer{i}.values"]
+        q, k, v = linear(norm(x, f"h.{i}.ln_1"), f"h.{i}.attn.c_attn").view(3, 1, 12, 1, 64)
+        keys[:, :, -1:], values[:, :, -1:] = k, v
+        y = F.scaled_dot_product_attention(q, keys, values).reshape(x.shape)
+        x = x + linear(y, f"h.{i}.attn.c_proj")
+        y = F.gelu(linear(norm(x, f"h.{i}.ln_2"), f"h.{i}.mlp.c_fc"), approximate="tanh")
+        x = x + linear(y, f"h.{i}.mlp.c_proj")
+    return F.linear(norm(x, "ln_f"), given["wte.weight"])
+
+
+def layouts(given: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The tensors in each layout that may be the fastest, by its name."""
+    if "image" not in given:
+        return {"model": given}
+    last = torch.channels_last
+    moved = {k: x.contiguous(memory_format=last) for k, x in given.items() if x.dim() == 4}
+    return {"channels_first": given, "channels_last": given | moved}
+
+
 # By the name in the graph.
-MODELS: dict[str, Callable[[dict[str, Any]], Any]] = {"minilm": minilm}
+MODELS: dict[str, Callable[[dict[str, Any]], Any]] = {
+    model.__name__: model for model in (minilm, resnet50, gpt2)
+}

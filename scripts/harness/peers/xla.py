@@ -9,6 +9,7 @@ from jax import lax
 
 from harness.peers import Peer
 from harness.peers.library import BLOCKER_SIDE, BaseLibrary, Call, OpTable, Problem
+from harness.peers.xla_models import MODELS, layer_norm
 
 FLOATS = {"f16": jnp.float16, "bf16": jnp.bfloat16, "f32": jnp.float32}
 DETERMINISTIC = {"xla_gpu_deterministic_ops": True}
@@ -20,11 +21,6 @@ def dot(a: Any, b: Any, **axes: list[int]) -> Any:
     contracting = (axes["lhs_contracting"], axes["rhs_contracting"])
     batch = (axes.get("lhs_batch", []), axes.get("rhs_batch", []))
     return lax.dot_general(a, b, (contracting, batch))
-
-
-def layer_norm(x: Any, scale: Any, bias: Any, epsilon: float = 1e-5) -> Any:
-    centred = x - x.mean(-1, keepdims=True)
-    return centred * lax.rsqrt((centred * centred).mean(-1, keepdims=True) + epsilon) * scale + bias
 
 
 def scatter_each_row(x: Any, where: Any, updates: Any, **_: object) -> Any:
@@ -74,10 +70,15 @@ class Library(BaseLibrary):
             except Exception:
                 self.options = DETERMINISTIC
 
+    def executable(self, jitted: Any, *arguments: Any) -> Any:
+        return jitted.lower(*arguments).compile(self.options or None)
+
     def compiled(self, function: Any, argument: Any) -> Call:
-        return partial(jax.jit(function).lower(argument).compile(self.options or None), argument)
+        return partial(self.executable(jax.jit(function), argument), argument)
 
     def load(self, problem: Problem) -> dict[str, Call]:
+        if model := MODELS.get(problem.graph.get("name", "")):
+            return {"jit": model(problem, self.executable)}
         if not problem.ops() <= OPS.keys():
             return {}
         given = {k: jnp.array(v) for k, v in (problem.inputs() | problem.weights()).items()}
