@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -49,16 +50,32 @@ def tokenize(sentences: list[str], length: int | None = None) -> dict[str, NDArr
     }
 
 
+def run(
+    detc: Path, bundle: Path, inputs: dict[str, NDArray[Any]], device: str
+) -> dict[str, NDArray[np.float32]]:
+    with tempfile.TemporaryDirectory() as folder:
+        given, taken = Path(folder, "in.safetensors"), Path(folder, "out.safetensors")
+        save_file(inputs, given)
+        flags = ["-i", str(given), "-o", str(taken), "--device", device]
+        subprocess.run([detc, "run", bundle, *flags], check=True)
+        return load_file(taken)
+
+
 def embed(sentences: list[str], detc: Path, device: str, folder: Path) -> NDArray[np.float32]:
     inputs = tokenize(sentences)
     batch, length = inputs["ids"].shape
-    bundle, given, taken = folder / "bundle", folder / "in.safetensors", folder / "out.safetensors"
-    save_file(inputs, given)
+    bundle = folder / "bundle"
     target = "host" if device == "cpu" else "sm_80"
     flags = ["--target", target, "--variant", f"batch={batch},seq={length}"]
     subprocess.run([detc, "compile", fetch(folder), "-o", bundle, *flags], check=True)
-    subprocess.run([detc, "run", bundle, "-i", given, "-o", taken, "--device", device], check=True)
-    return load_file(taken)["embedding"]
+    return run(detc, bundle, inputs, device)["embedding"]
+
+
+def report(sentences: list[str], vectors: NDArray[np.float32]) -> None:
+    print("SHA-256 of the bits  cosine to the first  sentence")
+    for sentence, vector in zip(sentences, vectors, strict=True):
+        digest = hashlib.sha256(vector.tobytes()).hexdigest()[:16]
+        print(f"{digest:<21}{vector @ vectors[0]:<21.4f}{sentence}")
 
 
 def main() -> int:
@@ -81,10 +98,7 @@ def main() -> int:
             return failure.returncode
     if args.output:
         np.save(args.output, vectors)
-    print("SHA-256 of the bits  cosine to the first  sentence")
-    for sentence, vector in zip(args.sentences, vectors, strict=True):
-        digest = hashlib.sha256(vector.tobytes()).hexdigest()[:16]
-        print(f"{digest:<21}{vector @ vectors[0]:<21.4f}{sentence}")
+    report(args.sentences, vectors)
     return 0
 
 

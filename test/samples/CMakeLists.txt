@@ -1,5 +1,11 @@
 if(DETC_BUILD_COMPILER)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/samples/gpt2 gpt2)
+  target_link_libraries(gpt2 PRIVATE detc_options)
+
   include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
   detc_pytest(samples test_samples.py)
   detc_pytest(minilm test_minilm.py)
+  detc_pytest(minilm_onnx test_minilm_onnx.py)
+  detc_pytest(gpt2 test_gpt2.py)
+  detc_pytest(resnet test_resnet.py)
 endif()

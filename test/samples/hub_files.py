@@ -1,11 +1,9 @@
 import pytest
 from huggingface_hub.errors import LocalEntryNotFoundError
 
-import embed
 
-
-def fetch_or_skip(folder):
+def fetched_or_skip(fetch, *arguments):
     try:
-        return embed.fetch(folder)
+        return fetch(*arguments)
     except LocalEntryNotFoundError:
-        pytest.skip(f"{embed.MODEL} is not cached, and the hub cannot be reached")
+        pytest.skip("the model is not cached, and the hub cannot be reached")

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 import embed
 import generate
 from conftest import BUILD, ROOT, detc, execute
-from minilm_files import fetch_or_skip
+from hub_files import fetched_or_skip
 
 SENTENCES = [
     "Rain again.",
@@ -29,7 +29,7 @@ PADDED_LENGTH = 261
 @pytest.fixture(scope="module")
 def graph(tmp_path_factory):
     folder = tmp_path_factory.mktemp("minilm")
-    yield fetch_or_skip(folder)
+    yield fetched_or_skip(embed.fetch, folder)
     shutil.rmtree(folder)
 
 
@@ -121,3 +121,13 @@ def test_the_script_embeds_sentences(expected, tmp_path):
     script = [sys.executable, embed.__file__, "--detc", BUILD / "detc", "-o", saved]
     assert SENTENCES[1] in execute(*script, *SENTENCES[:2])
     assert_same_bits(np.load(saved), expected[:2])
+
+
+@pytest.mark.parametrize("profile", ["sm80", "sm90"])
+def test_a_cpu_replays_tensor_cores_whatever_the_batch_and_padding(graph, batch, expected, profile):
+    alone = embed.tokenize(SENTENCES[2:3], 128)
+    flags = ["--half", "bf16", "--numerics", profile, "--target", "host"]
+    bundle = compiled(graph, profile, [batch, alone], *flags)
+    replayed = on_cpu(bundle, batch)
+    np.testing.assert_allclose(replayed, expected, rtol=0, atol=5e-3)
+    assert_same_bits(on_cpu(bundle, alone, "--threads", "1"), replayed[2:3])

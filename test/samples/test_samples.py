@@ -8,8 +8,9 @@ import shutil
 
 import pytest
 
+import embed
 from conftest import ROOT, detc, execute
-from minilm_files import fetch_or_skip
+from hub_files import fetched_or_skip
 
 SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/graph.json"))
 # The stand-in driver runs MiniLM in seconds only when it is short.
@@ -24,7 +25,7 @@ def name(request):
 @pytest.fixture(scope="module")
 def graph(name, tmp_path_factory):
     if name == "minilm":
-        return fetch_or_skip(tmp_path_factory.mktemp(name))
+        return fetched_or_skip(embed.fetch, tmp_path_factory.mktemp(name))
     return ROOT / "samples" / name / "graph.json"
 
 

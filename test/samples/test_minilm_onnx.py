@@ -1,0 +1,64 @@
+"""MiniLM's published ONNX export, as one bundle of several variants."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+from huggingface_hub import hf_hub_download
+
+import embed_onnx
+from conftest import BUILD, ROOT, detc, execute
+from hub_files import fetched_or_skip
+
+SHORT, LONG = "Rain again.", "The night train to Zürich left at 22:40, a quarter of an hour late."
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fetched_or_skip(hf_hub_download, embed_onnx.MODEL, "onnx/model.onnx")
+
+
+@pytest.fixture(scope="module")
+def printed_and_bundle(model, tmp_path_factory):
+    bundle = tmp_path_factory.mktemp("minilm") / "bundle"
+    flags = ["--detc", BUILD / "detc", "--bundle", bundle]
+    yield execute(sys.executable, embed_onnx.__file__, *flags), bundle
+    shutil.rmtree(bundle)
+
+
+@pytest.fixture(scope="module")
+def bundle(printed_and_bundle):
+    return printed_and_bundle[1]
+
+
+def test_the_script_finds_like_sentences(printed_and_bundle):
+    same, alike, unlike = (float(row.split()[1]) for row in printed_and_bundle[0].splitlines()[1:])
+    assert same == 1
+    assert alike > 0.3 > 0.1 > unlike
+
+
+def test_it_is_close_to_onnx_runtime(model, bundle):
+    inputs = embed_onnx.padded([SHORT, LONG])
+    got = embed_onnx.hidden_states(inputs, BUILD / "detc", bundle, "cpu")[:2]
+    want = onnxruntime.InferenceSession(model).run(None, inputs)[0][:2]
+    assert np.linalg.norm(got - want) <= 1e-5 * np.linalg.norm(want)
+
+
+def test_a_sentence_has_the_same_bits_in_every_variant(bundle):
+    batches = [[SHORT], [SHORT] * 2, [LONG, SHORT], [LONG * 9, *[SHORT] * 7], [LONG] * 8 + [SHORT]]
+    assert len({embed_onnx.padded(batch[:8])["input_ids"].shape for batch in batches}) == 4
+    last = [embed_onnx.embed(batch, BUILD / "detc", bundle, "cpu")[-1] for batch in batches]
+    assert len({vector.tobytes() for vector in last}) == 1
+
+
+def test_it_takes_nine_launches_a_layer_as_the_json_graph_does(bundle):
+    for variant in json.loads(detc("inspect", bundle, "--json"))["variants"]:
+        [plan] = variant["targets"].values()
+        assert len(plan["launches"]) <= 6 * 9 + 1, variant["dims"]
+
+
+def test_the_golden_holds(bundle):
+    detc("golden", "check", bundle, ROOT / "samples/minilm/golden-onnx.json")
