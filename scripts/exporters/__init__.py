@@ -1,0 +1,1 @@
+"""scripts/check-exporters. Only export.py and run.py need PyTorch."""
