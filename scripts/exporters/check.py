@@ -90,7 +90,7 @@ def check(model: Path, detc: Detc) -> Result:
         [plan] = json.loads(detc("inspect", bundle, "--json"))["variants"][0]["targets"].values()
 
     ours = got["batch"]
-    errors = [
+    errors: list[Any] = [
         np.linalg.norm(ours[name] - y) / np.linalg.norm(y)
         if ours[name].shape == y.shape
         else np.inf

@@ -8,14 +8,14 @@ import onnx
 import torch
 import transformers
 
-TINY_TEXT = {
+TINY_TEXT: dict[str, Any] = {
     "vocab_size": 50,
     "hidden_size": 16,
     "num_hidden_layers": 1,
     "num_attention_heads": 4,
     "max_position_embeddings": 64,
 }
-TINY = {
+TINY: dict[str, dict[str, Any]] = {
     "bert": TINY_TEXT | {"intermediate_size": 24},
     "gpt2": TINY_TEXT | {"n_inner": 24, "bos_token_id": 0, "eos_token_id": 0},
     "llama": TINY_TEXT | {"intermediate_size": 24, "num_key_value_heads": 2},

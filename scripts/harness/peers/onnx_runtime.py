@@ -49,8 +49,8 @@ def plain_model(problem: Problem) -> bytes:
             nodes += deviation(inputs[0], inputs[1], name)
         else:
             nodes.append(helper.make_node(kind, inputs, [name]))
-    inputs = {x["name"]: (TensorProto.FLOAT, x["shape"]) for x in problem.graph["inputs"]}
-    return onnx_models.serialized(nodes, inputs, problem.graph["outputs"], constants)
+    types = {x["name"]: (TensorProto.FLOAT, x["shape"]) for x in problem.graph["inputs"]}
+    return onnx_models.serialized(nodes, types, problem.graph["outputs"], constants)
 
 
 def open_session(model: str | bytes) -> Any:
