@@ -7,6 +7,19 @@ target_compile_options(detc_options INTERFACE
   -ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers
   $<$<BOOL:${DETC_WERROR}>:-Werror>)
 
+# detc_precompile(TARGET)
+# Parsing the standard headers is about half the time of a typical file. A few files do not repay it.
+function(detc_precompile target)
+  get_target_property(sources ${target} SOURCES)
+  list(LENGTH sources count)
+  if(DETC_PRECOMPILE AND count GREATER 5)
+    set(headers algorithm array bit cmath filesystem functional map memory numeric optional set span
+                string unordered_map variant vector)
+    list(TRANSFORM headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
+    target_precompile_headers(${target} PRIVATE ${headers})
+  endif()
+endfunction()
+
 # detc_library(NAME [FOLDERS sub...] [LINKS target...])
 # A static library of the .cpp files in the current folder and in the named subfolders.
 function(detc_library name)
@@ -15,6 +28,7 @@ function(detc_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp ${ARG_FOLDERS})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC $<BUILD_INTERFACE:detc_options> ${ARG_LINKS})
+  detc_precompile(${name})
 endfunction()
 
 # detc_test(NAME [LINKS target...])
@@ -24,5 +38,6 @@ function(detc_test name)
   file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE detc_test_main ${ARG_LINKS})
+  detc_precompile(${name})
   add_test(NAME ${name} COMMAND ${name})
 endfunction()

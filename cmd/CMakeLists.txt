@@ -6,9 +6,10 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp common/*.cpp golden/*.cpp inspect/*.cp
 add_library(detc_commands OBJECT ${sources})
 target_include_directories(detc_commands PRIVATE .)
 target_link_libraries(detc_commands PRIVATE detc_onnx detc_verify CLI11::CLI11 spdlog::spdlog)
+detc_precompile(detc_commands)
 # Parsing flags takes no time to speak of, and optimising CLI11 takes a lot.
 set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS DETC_VERSION="${PROJECT_VERSION}")
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS DETC_VERSION="${PROJECT_VERSION}")
 
 add_executable(detc)
 target_link_libraries(detc PRIVATE detc_commands detc_backend)

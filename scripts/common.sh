@@ -81,7 +81,7 @@ configure() {
   local options=("$@")
   if [[ ! -f build/build.ninja ]]; then
     options+=(
-      -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+      -G Ninja -DCMAKE_BUILD_TYPE=Release -DDETC_PRECOMPILE=ON
       "-DCMAKE_C_COMPILER=${CC:-clang-22}" "-DCMAKE_CXX_COMPILER=${CXX:-clang++-22}"
       -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld
     )
