@@ -98,7 +98,7 @@ TEST_CASE("tensor cores and their replay have the interpreter's bits") {
   const Problem odd{1, 2, 1, 37, 131, 19, 21, "", true}, decode{1, 4, 1, 1, 200, 64, 64, "[200]"};
   const Problem masked{1, 1, 1, 70, 130, 136, 144, "[70,130]"},
       many{132, 2, 2, 65, 3, 2, 2, "", true};
-  const Problem deep{1, 1, 1, 3, 9, 600, 8};
+  const Problem deep{1, 1, 1, 3, 9, 900, 45};
   check_all(
       {odd.in("f16", Profile::Sm80), odd.in("bf16", Profile::Sm90), masked.in("f16", Profile::Sm90),
        many.in("bf16", Profile::Sm80), deep.in("bf16", Profile::Sm90)},

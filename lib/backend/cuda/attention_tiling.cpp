@@ -16,15 +16,18 @@ int even_piece(int64_t length, int widest, int multiple) {
 void choose_pieces(AttentionTiling& tiling, const Attention& attention) {
   const int widest = kPieceBytes / size_of(tiling.dtype);
   if (attention.on_tensor_cores()) {
-    tiling.key_piece = even_piece(attention.depth, widest, kMmaDepth);
-    tiling.value_piece = even_piece(attention.columns, widest, 2 * kMmaColumns);
-    tiling.value_pieces = 1;
-    return;
+    // Rows of an odd length are loaded into a register for each element.
+    const auto piece = [&](int64_t length) {
+      return even_piece(length, length % 2 == 0 ? widest : kWarp, kMmaDepth);
+    };
+    tiling.key_piece = piece(attention.depth);
+    tiling.value_piece = piece(attention.columns);
+  } else {
+    tiling.key_piece = even_piece(attention.depth, widest, tiling.vector());
+    tiling.value_piece = round_up(attention.columns, kWarp) % widest == 0 ? widest : kWarp;
   }
-  tiling.key_piece = even_piece(attention.depth, widest, tiling.vector());
-  tiling.value_piece = round_up(attention.columns, kWarp) % widest == 0 ? widest : kWarp;
   // A thread keeps its rows' sums in registers.
-  const int slice = widest * (tiling.across == kWarp ? 4 : 2);
+  const int slice = widest * (attention.on_tensor_cores() ? 1 : tiling.across == kWarp ? 4 : 2);
   tiling.value_pieces =
       even_piece(attention.columns, slice, tiling.value_piece) / tiling.value_piece;
 }
@@ -55,7 +58,9 @@ AttentionTiling choose_attention_tiling(const Attention& attention) {
   tiling.keeps_queries = tiling.shared_bytes(attention) <= kMaxSharedBytes;
 
   // Taller tiles reuse k and v more, as long as they fill the device.
-  const int most = attention.dtype == DType::F64 || (mma && tiling.value_piece > 64) ? 2 : 4;
+  const bool odd = attention.depth % 2 != 0 || attention.columns % 2 != 0;
+  const bool short_of_registers = mma ? odd || tiling.slice() > 64 : attention.dtype == DType::F64;
+  const int most = short_of_registers ? 2 : 4;
   while (tiling.thread_rows < most && tiling.rows() < attention.rows && tiling.keeps_queries) {
     AttentionTiling taller = tiling;
     taller.thread_rows *= 2;
