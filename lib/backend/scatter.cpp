@@ -122,6 +122,8 @@ OwnedSlots::OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg fir
       last_(as_index(last)),
       column_(std::move(column)),
       records_(constant(layout_.counter, 0)) {
+  // LLVM would keep an empty loop over all rows.
+  if (frame.kernel().in_place && !combiner_.rounds()) return;
   for_each_row([&](Reg row) {
     if (!frame.kernel().in_place) start_row(row);
     if (combiner_.rounds()) store(tally(row), constant(layout_.counter, 0));

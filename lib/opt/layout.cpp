@@ -119,6 +119,32 @@ Value sink_past_window(Value v) {
                    joined(axes_of(v[0]), inner));
 }
 
+/// Applies an op of one tensor and splats before the views of that tensor, if they transpose it. An
+/// exporter scales the keys after several such views, which no one order of axes describes.
+Replacement hoist_above_views(Value v, size_t place) {
+  constexpr size_t kMostViews = 6;
+  std::vector<Value> operands = v.operands(), views;
+  Value& source = operands[place];
+  for (; source.op() == Op::Reshape || source.op() == Op::Transpose; source = source[0]) {
+    if (views.size() == kMostViews) return std::nullopt;
+    views.push_back(source);
+  }
+  if (std::ranges::count(views, Op::Transpose, &Value::op) == 0) return std::nullopt;
+  for (Value& operand : operands) {
+    if (&operand == &source) continue;
+    const std::optional<uint64_t> bits = splat_bits(operand);
+    if (!bits) return std::nullopt;
+    operand = v.builder().splat({operand.dtype(), source.shape()}, *bits);
+  }
+  Value result = v.builder().add(v.op(), {v.dtype(), source.shape()}, operands);
+  std::ranges::reverse(views);
+  for (const Value view : views) {
+    result =
+        v.builder().add(view.op(), {v.dtype(), view.shape()}, {result}, view.node().attributes);
+  }
+  return result;
+}
+
 class Assigner {
  public:
   Replacement operator()(Value v) {
@@ -154,6 +180,10 @@ class Assigner {
       case Op::Pad: break;
       default:
         if (!is_elementwise(v.op())) return std::nullopt;
+        for (size_t i = 0; i < v.node().operands.size(); ++i) {
+          if (!below_dots_.contains(v[i].id())) continue;
+          if (const Replacement hoisted = hoist_above_views(v, i)) return hoisted;
+        }
     }
     for (const Value operand : v.operands()) {
       if (sinks(operand)) return sink_past_axes(v, operand);

@@ -90,6 +90,19 @@ TEST_CASE("a transpose stays where moving it would change an order of addition, 
                                   node("e", "exp", "'t'"), node("y", "matmul", "'e', 'b'")})));
 }
 
+TEST_CASE("a scale after any chain of views joins the dot's epilogue") {
+  const Graph graph = make_graph(
+      "x f32[2,5,8] w f32[8,12] q f32[2,3,5,4]",
+      {node("p", "matmul", "'x', 'w'"), node("h", "reshape", "'p'", "'shape': [2, 5, 3, 4]"),
+       node("t", "transpose", "'h'", "'perm': [0, 2, 1, 3]"),
+       node("f", "reshape", "'t'", "'shape': [6, 5, 4]"),
+       node("u", "transpose", "'f'", "'perm': [0, 2, 1]"),
+       node("k", "reshape", "'u'", "'shape': [2, 3, 4, 5]"), node("s", "mul", "'k', 0.3"),
+       node("y", "matmul", "'q', 's'")});
+  CHECK(CompiledGraph(graph).plan().launches.size() == 2);
+  CHECK(disagreement(graph) == "");
+}
+
 TEST_CASE("every reshape of a transposed product keeps its bits") {
   for (const char* perm : {"[0, 2, 1, 3]", "[3, 1, 2, 0]", "[2, 3, 0, 1]"}) {
     Entries nodes = {node("p", "matmul", "'a', 'b'"),

@@ -116,7 +116,9 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
       Tiling::with_blocks_of(n, tile_columns, streams_columns ? 1 : kBlockColumns / tile_columns);
   const auto blocks = [&] { return batch * rows.blocks * columns.blocks; };
   const auto block_products = [&] {
-    return double(rows.block_size() * columns.block_size() * depth);
+    // Loading an element of `b` from memory takes as long as this many rows of products.
+    constexpr int64_t kRowsPerLoad = 8;
+    return double(std::max(rows.block_size(), kRowsPerLoad) * columns.block_size() * depth);
   };
   while (blocks() < kEnoughTasks && block_products() >= 2 * kTaskProducts) {
     // More column blocks pack `a` more often, and more row blocks read `b` more often.
