@@ -192,6 +192,18 @@ def products(dtype):
     return g
 
 
+def attention(dtypes):
+    """Grouped heads, with more keys than one tile holds."""
+    g = Graph(name="attention")
+    g.input("mask", "bool", [1, 1, 3, 150])
+    for dtype in dtypes:
+        q = g.input(f"q_{dtype}", dtype, [1, 2, 3, 16], [-2, 2])
+        k, v = (g.input(f"{name}_{dtype}", dtype, [1, 1, 150, 16], [-2, 2]) for name in "kv")
+        g.node("attention", q, k, v, "mask", name=f"masked_{dtype}")
+        g.node("attention", k, k, v, name=f"causal_{dtype}", causal=True, scale=0.3)
+    return g
+
+
 def decoder_step():
     """Named dimensions, a file of weights, an alias, and work for several streams."""
     g = Graph(name="decoder step", dims={"batch": 1})

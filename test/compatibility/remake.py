@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from fixture_graphs import Graph, decoder_step, every_op
+
+from fixture_graphs import FLOATS, Graph, attention, decoder_step, every_op, products
 
 ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
 WEIGHTS = np.arange(-32, 32, dtype="f4").reshape(8, 8) / 7
@@ -39,6 +40,16 @@ FIXTURES = {
         compile_flags="--dim batch=1,3 --tap product",
         cases=tuple(f"--random-inputs {n} --dim batch={n} --case batch-{n}" for n in (1, 3)),
     ),
+    "attention": Fixture(attention(FLOATS), bundled=True),
+    "sm80": Fixture(products("f16"), bundled=True, compile_flags="--numerics sm80"),
+    "sm90": Fixture(products("bf16"), compile_flags="--numerics sm90"),
+    "half": Fixture(products("f32"), compile_flags="--half bf16"),
+    **{
+        f"attention-{profile}": Fixture(
+            attention(["f16", "bf16"]), compile_flags=f"--numerics {profile}"
+        )
+        for profile in ["sm80", "sm90"]
+    },
     # Made by the first release, and only when it is named.
     "release-0.1.0": Fixture(decoder_step(), bundled=True, cases=("--random-inputs 1 --full",)),
 }
