@@ -30,4 +30,6 @@ endif()
 detc_library(detc_onnx FOLDERS ops LINKS detc_frontend ${DETC_PROTOBUF_LITE})
 target_sources(detc_onnx PRIVATE ${generated}/onnx.pb.cc)
 target_include_directories(detc_onnx SYSTEM PRIVATE ${generated})
-set_source_files_properties(${generated}/onnx.pb.cc PROPERTIES COMPILE_OPTIONS "-w;-O1")
+set_source_files_properties(${generated}/onnx.pb.cc PROPERTIES COMPILE_OPTIONS -w)
+# Importing is quick at any level, and optimising the lowerings is not.
+target_compile_options(detc_onnx PRIVATE $<$<CONFIG:Release>:-O1>)
