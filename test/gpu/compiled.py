@@ -34,9 +34,10 @@ class Compiled:
         detc("run", self.bundle, "-i", self.folder / INPUTS, "--device", device, "-o", out)
         return tensors.load(out)
 
-    def simulate(self):
-        """The outputs, and each kernel's counters."""
+    def simulate(self, resident_blocks=1, seed=0):
+        """The outputs, and each kernel's counters. A block that runs alone never polls twice."""
         path = self.folder / "counters.json"
-        with mock.patch.dict(os.environ, CUDASIM_COUNTERS=str(path)):
+        settings = {"COUNTERS": path, "RESIDENT_BLOCKS": resident_blocks, "SEED": seed}
+        with mock.patch.dict(os.environ, {f"CUDASIM_{k}": str(v) for k, v in settings.items()}):
             outputs = self.run("cuda")
         return outputs, {name: Counter(c) for name, c in json.loads(path.read_text()).items()}

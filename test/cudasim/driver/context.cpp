@@ -89,6 +89,7 @@ Context::Context(const Settings& chosen)
       timeline(machine),
       default_stream{timeline.add_queue(), true} {
   machine.capability = settings.capability;
+  machine.resident_blocks = settings.resident_blocks;
   machine.allow_uninitialized = settings.allow_uninitialized;
   machine.counting = !settings.counters_file.empty();
 }

@@ -34,6 +34,7 @@ Settings Settings::read() {
           .capability = number("CUDASIM_COMPUTE_CAPABILITY", 90),
           .devices = std::min(number("CUDASIM_DEVICES", 1), 1),
           .memory_bytes = number("CUDASIM_MEMORY_BYTES", uint64_t{80} << 30),
+          .resident_blocks = std::max(number("CUDASIM_RESIDENT_BLOCKS", 8U), 1U),
           .allow_uninitialized = number("CUDASIM_ALLOW_UNINITIALIZED", 0) != 0,
           .counters_file = std::string(variable("CUDASIM_COUNTERS"))};
 }

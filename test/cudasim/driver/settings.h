@@ -15,6 +15,7 @@ struct Settings {
   int capability;  ///< 90 for compute capability 9.0.
   int devices;
   uint64_t memory_bytes;
+  uint32_t resident_blocks;
   bool allow_uninitialized;
   std::string counters_file;
 

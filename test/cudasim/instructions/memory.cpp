@@ -60,7 +60,7 @@ void store(Warp& warp, const Instruction& i, Mask lanes) {
       warp.block->machine.order.strong_write(warp.thread(lane), request.addresses[lane], i);
     }
   }
-  warp.block->idle_polls = 0;
+  warp.block->machine.idle_polls = 0;
 }
 
 Scope take_scope(Decoder& d) {
@@ -152,7 +152,7 @@ void update(Warp& warp, const Instruction& i, Mask lanes) {
                               warp.get(i.operands[2], lane));
     std::memcpy(request.data[lane], &value, i.bytes);
     warp.set(i.operands[0], lane, old);
-    if (extend(value, i.type) != old) warp.block->idle_polls = 0;
+    if (extend(value, i.type) != old) machine.idle_polls = 0;
     machine.order.strong_read(warp.thread(lane), request.addresses[lane], i);
     machine.order.strong_write(warp.thread(lane), request.addresses[lane], i);
   }

@@ -12,6 +12,8 @@ constexpr uint32_t kNoRank = UINT32_MAX;
 /// After this many polls that change nothing, lanes take turns at random, so that one which spins
 /// cannot starve the one that it waits for. After `kPollLimit`, nothing is coming.
 constexpr uint64_t kFairPolls = 1 << 8, kPollLimit = 1 << 21;
+/// A block's turn lasts for this many strong accesses to global memory, on average.
+constexpr uint64_t kPollsPerTurn = 4;
 
 /// Runs one warp until all its lanes have exited or wait, or until it gives way to the others.
 class WarpRunner {
@@ -20,7 +22,7 @@ class WarpRunner {
       : warp_(warp), block_(*warp.block), code_(block_.launch.kernel->code.data()) {}
 
   void run() {
-    for (bool fair = block_.idle_polls > kFairPolls; runnable() != 0; fair = false) {
+    for (bool fair = block_.machine.idle_polls > kFairPolls; runnable() != 0; fair = false) {
       select(fair);
       if (!advance()) return;
     }
@@ -101,13 +103,15 @@ class WarpRunner {
   }
 
   bool poll(const Instruction& instruction, Mask lanes) {
-    if (++block_.idle_polls > kPollLimit) {
+    if (++block_.machine.idle_polls > kPollLimit) {
       warp_.fault(instruction, *Lanes{lanes}, Result::LaunchTimeout,
-                  {"the block spins on memory that it never changes, and no other block is "
-                   "promised to run meanwhile"});
+                  {"deadlock: every resident block spins on memory that none changes, and no other "
+                   "block is promised to run meanwhile"});
     }
     instruction.run(warp_, instruction, lanes);
-    return block_.machine.random.below(2) == 0;
+    Random& random = block_.machine.random;
+    block_.gives_way = instruction.space != Space::Shared && random.below(kPollsPerTurn) == 0;
+    return !block_.gives_way && random.below(2) == 0;
   }
 
   void jump_by_table(const Instruction& instruction, Mask lanes) {
@@ -247,19 +251,54 @@ bool release_barrier(Block& block) {
   return true;
 }
 
-void run_block(Block& block) {
+Mask all_warps(const Block& block) { return kAllLanes >> (kLanes - block.warps.size()); }
+
+std::unique_ptr<Block> create_block(Machine& machine, const Launch& launch, Counters& counters) {
+  Random& random = machine.random;
+  auto block = std::make_unique<Block>(Block{machine, launch, counters});
+  block->shared.emplace_back("the unused shared addresses", 0, 0, random);
+  block->shared.emplace_back("dynamic shared memory", kSharedStride, launch.dynamic_shared_bytes,
+                             random);
+  for (const Kernel::Storage& variable : launch.kernel->shared_variables) {
+    block->shared.emplace_back("shared variable " + variable.name, variable.address, variable.bytes,
+                               random);
+  }
+  for (uint32_t index = 0; index * kLanes < launch.block.volume(); ++index) {
+    create_warp(*block, index);
+  }
+  return block;
+}
+
+void start_block(Block& block, uint64_t index) {
+  block.position = block.launch.grid.position_of(index);
+  block.machine.order.begin_block(index);
   for (Warp& warp : block.warps) start_warp(warp);
-  block.idle_polls = 0;
-  do {
-    Mask ready = kAllLanes >> (kLanes - block.warps.size());
-    while (ready != 0) {
-      Lanes chosen{ready};
-      for (auto skip = block.machine.random.below(std::popcount(ready)); skip > 0; --skip) ++chosen;
-      Warp& warp = block.warps[*chosen];
-      WarpRunner(warp).run();
-      if (warp.alive == (warp.at_barrier | warp.waiting)) ready &= ~bit(*chosen);
+  block.ready = all_warps(block);
+  block.machine.idle_polls = 0;
+}
+
+/// Runs the block until it gives way. False if it has ended instead.
+bool take_turn(Block& block) {
+  for (block.gives_way = false; !block.gives_way;) {
+    Lanes chosen{block.ready};
+    for (auto skip = block.machine.random.below(std::popcount(block.ready)); skip > 0; --skip) {
+      ++chosen;
     }
-  } while (release_barrier(block));
+    Warp& warp = block.warps[*chosen];
+    WarpRunner(warp).run();
+    if (warp.alive == (warp.at_barrier | warp.waiting)) block.ready &= ~bit(*chosen);
+    if (block.ready != 0) continue;
+    if (!release_barrier(block)) return false;
+    block.ready = all_warps(block);
+  }
+  return true;
+}
+
+std::unique_ptr<Block> take_out(std::vector<std::unique_ptr<Block>>& blocks, size_t place) {
+  std::swap(blocks[place], blocks.back());
+  std::unique_ptr<Block> block = std::move(blocks.back());
+  blocks.pop_back();
+  return block;
 }
 
 /// The host's floating-point mode is the caller's business, and must not reach the device.
@@ -285,27 +324,27 @@ void Warp::fault(const Instruction& instruction, int lane, Result result, Messag
 void run_launch(Machine& machine, const Launch& launch, Counters& counters) {
   const DefaultFloatMode mode;
   Random& random = machine.random;
-  Block block{machine, launch, counters};
-  block.shared.emplace_back("the unused shared addresses", 0, 0, random);
-  block.shared.emplace_back("dynamic shared memory", kSharedStride, launch.dynamic_shared_bytes,
-                            random);
-  for (const Kernel::Storage& variable : launch.kernel->shared_variables) {
-    block.shared.emplace_back("shared variable " + variable.name, variable.address, variable.bytes,
-                              random);
-  }
-  for (uint32_t index = 0; index * kLanes < launch.block.volume(); ++index) {
-    create_warp(block, index);
-  }
-
   // Any stride that is coprime to the count visits every block once.
   const uint64_t count = launch.grid.volume();
   uint64_t stride = random.below(count);
   while (std::gcd(stride, count) != 1) stride = random.below(count);
-  for (uint64_t done = 0, index = random.below(count); done < count; ++done) {
-    block.position = launch.grid.position_of(index);
-    machine.order.begin_block(index);
-    run_block(block);
-    index = (index + stride) % count;
+  std::vector<std::unique_ptr<Block>> suspended, vacant;
+  for (uint64_t started = 0, index = random.below(count); started < count || !suspended.empty();) {
+    const bool has_room = started < count && suspended.size() < machine.resident_blocks;
+    const uint64_t choice = suspended.empty() ? 0 : random.below(suspended.size() + has_room);
+    std::unique_ptr<Block> block;
+    if (choice < suspended.size()) {
+      block = take_out(suspended, choice);
+      machine.order.resume_block(std::move(block->order));
+    } else {
+      block = vacant.empty() ? create_block(machine, launch, counters) : take_out(vacant, 0);
+      start_block(*block, index);
+      index = (index + stride) % count;
+      ++started;
+    }
+    const bool goes_on = take_turn(*block);
+    if (goes_on) block->order = machine.order.suspend_block();
+    (goes_on ? suspended : vacant).push_back(std::move(block));
   }
   ++counters.launches;
   counters.blocks += count;

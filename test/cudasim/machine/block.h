@@ -18,6 +18,9 @@ struct Machine {
   int capability = 0;  ///< It decides how tensor cores add.
   bool allow_uninitialized = false;
   bool counting = false;
+  uint32_t resident_blocks = 1;
+  /// Strong accesses that have changed nothing since memory last changed or a block started.
+  uint64_t idle_polls = 0;
 };
 
 struct Launch {
@@ -27,10 +30,12 @@ struct Launch {
   std::vector<uint8_t> parameters;
 };
 
-/// Runs every block, in an order from the seed. The machine's order has begun the activity.
+/// Runs every block, in an order from the seed. The resident ones take turns, which end only at
+/// strong accesses to global memory: without a race, nothing else can tell who ran first. The
+/// machine's order has begun the activity.
 void run_launch(Machine& machine, const Launch& launch, Counters& counters);
 
-/// The state of the one block that is running. Its storage serves each block of a launch in turn.
+/// The state of a resident block. Its storage serves another once that has ended.
 struct Block {
   Machine& machine;
   const Launch& launch;
@@ -38,8 +43,9 @@ struct Block {
   Dim3 position;
   std::vector<Region> shared;  ///< One for each stride of shared addresses.
   std::vector<Warp> warps;
-  /// Strong accesses that have changed nothing since memory last changed.
-  uint64_t idle_polls = 0;
+  Mask ready = 0;  ///< The warps that can run. None, if the block has ended.
+  bool gives_way = false;
+  Order::BlockOrder order;  ///< While others have their turns.
 };
 
 /// A `cp.async` that no wait has yet covered.

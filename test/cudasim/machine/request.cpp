@@ -71,7 +71,8 @@ Space Request::space_of(int lane) const {
 
 void Request::fault(int lane, Result result, Message problem) const {
   const Space space = space_of(lane);
-  const uint64_t address = addresses[lane], offset = address % kWindowBytes;
+  const uint64_t address = addresses[lane];
+  const uint64_t offset = address - (space == Space::Shared ? kSharedWindow : kLocalWindow);
   std::string place =
       text({"global address ", hex(address), ", ", machine_.memory.locate(address)});
   if (space == Space::Shared) {

@@ -17,8 +17,9 @@ inline constexpr Mask kAllLanes = ~Mask{0};
 /// Shared variable i lies in the i-th stride of shared addresses, far from its neighbours, so that
 /// running off one is seen. Stride 0 is empty and stride 1 is the dynamic shared memory.
 inline constexpr uint64_t kSharedStride = 1 << 20;
-/// Where shared and local addresses appear among generic ones. Global ones are unchanged.
-inline constexpr uint64_t kSharedWindow = uint64_t{1} << 36;
+/// Where shared and local addresses appear among generic ones. Global ones are unchanged. The low
+/// half of a generic address is no shared address, though `cp.async` and `ldmatrix` would take it.
+inline constexpr uint64_t kSharedWindow = (uint64_t{1} << 36) + (uint64_t{1} << 30);
 inline constexpr uint64_t kLocalWindow = uint64_t{2} << 36;
 inline constexpr uint64_t kWindowBytes = uint64_t{1} << 32;
 

@@ -34,6 +34,9 @@ void check(std::initializer_list<Case> cases) {
 
 TEST_CASE("accesses out of bounds") {
   check({{"ld.global.u32 %r5, [%d0+-4];", {}, kIllegalAddress, "offset -4 of allocation 1"},
+         {"cvta.shared.u64 %d1, s; cvt.u32.u64 %r5, %d1; st.shared.u32 [%r5], 0;",
+          {},
+          kIllegalAddress},
          {"ld.u32 %r5, [0];", {}, kIllegalAddress, "near no live allocation"},
          {"@%p0 st.shared.u32 [t], 0; st.shared.u32 [%r2], 0;",
           {1, 65},
@@ -142,7 +145,42 @@ TEST_CASE("traps and bad jumps") {
           "branch index 2"}});
 }
 
-TEST_CASE_FIXTURE(Device, "waiting for another block is a hang, and the context stays failed") {
+TEST_CASE("resident blocks take turns, and only those") {
+  // Each block counts itself, and waits for all.
+  const std::string meeting =
+      "red.add.u32 [%d0], 1; mov.u32 %r4, %nctaid.x;"
+      "spin: ld.relaxed.gpu.u32 %r5, [%d0]; setp.lt.u32 %p1, %r5, %r4; @%p1 bra spin;";
+  check({{meeting.c_str(), {8, 1}, 0}});
+  Device device(0, {{"RESIDENT_BLOCKS", "2"}});
+  device.load(kernel_with(meeting));
+  CHECK(device.run("k", {3, 1}, device.zeros(4)) == kLaunchTimeout);
+  device.check_said({"deadlock"});
+}
+
+TEST_CASE("a turn of another block orders nothing, and disturbs nothing") {
+  // Both blocks are running by the time that either has passed `meet`.
+  const auto meet = [](const char* before, const char* arrival, const char* after) {
+    return std::string("setp.eq.u32 %p2, %r1, 0;") + before + arrival +
+           "spin: ld.acquire.gpu.u32 %r5, [%d0]; setp.lt.u32 %p1, %r5, 4; @%p1 bra spin;" + after;
+  };
+  const char *relaxed = "red.add.u32 [%d0], 1;", *release = "red.release.gpu.add.u32 [%d0], 1;";
+  const char *write = "@%p2 st.u32 [%d0+4], 1;", *read = "bar.sync 0; @!%p2 ld.u32 %r5, [%d0+4];";
+  check({{meet(write, release, read).c_str(), {2, 2}, 0},
+         {meet(write, relaxed, read).c_str(), {2, 2}, kLaunchFailed, "race between blocks"},
+         {meet("", relaxed, "st.u32 [%d0+4], 1;").c_str(), {2, 2}, kLaunchFailed, "between blocks"},
+         {meet(write, relaxed, "bar.sync 0; @%p2 ld.u32 %r5, [%d0+4];").c_str(), {2, 2}, 0},
+         {meet("st.shared.u32 [%r2], %r1;", relaxed,
+               "bar.sync 0; ld.shared.u32 %r5, [%r3]; setp.ne.u32 %p1, %r5, %r1; @%p1 trap;")
+              .c_str(),
+          {2, 2},
+          0},
+         {meet("st.shared.u32 [%r2], %r1;", relaxed, "ld.shared.u32 %r5, [%r3];").c_str(),
+          {2, 2},
+          kLaunchFailed,
+          "race within a warp"}});
+}
+
+TEST_CASE_FIXTURE(Device, "waiting for what never comes is a hang, and the context stays failed") {
   load(kernel_with("spin: ld.volatile.u32 %r2, [%d0]; setp.eq.u32 %p0, %r2, 0; @%p0 bra spin;"));
   CHECK(run("k", {}, zeros(4)) == kLaunchTimeout);
   DevicePointer pointer = 0;
