@@ -20,8 +20,9 @@ PADDED = [[0, 0], [0, 0], [1, 1], [1, 1]]
 class Work:
     result: Node
     reads: float = 1  # The bytes that it must read, over those of its inputs.
-    # Whether it moves 16-byte vectors. Otherwise a warp's 4-byte elements are adjacent.
+    # Whether it moves 16-byte vectors. Otherwise a warp's elements are adjacent.
     wide: bool = True
+    element_bytes: int = 4
 
 
 def f32(*shape):
@@ -53,6 +54,11 @@ WORK = {
     "reverse": Work(op.reverse(f32(300, 1024), axes=[1])),
     "transpose": Work(op.transpose(f32(256, 320), perm=[1, 0]), wide=False),
     "transpose/bf16": Work(op.transpose(bf16(512, 640), perm=[1, 0])),
+    "transpose/odd": Work(op.transpose(f32(255, 321), perm=[1, 0]), wide=False),
+    "transpose/odd/bf16": Work(
+        op.transpose(bf16(511, 641), perm=[1, 0]), wide=False, element_bytes=2
+    ),
+    "transpose/one-odd-side": Work(op.transpose(f32(256, 321), perm=[1, 0]), wide=False),
     "transpose/heads": Work(op.transpose(f32(2, 128, 12, 64), perm=[0, 2, 1, 3])),
     "transpose/to-pixels": Work(op.transpose(f32(3, 50_176), perm=[1, 0]), wide=False),
     "transpose/to-planes": Work(op.transpose(f32(50_176, 3), perm=[1, 0]), wide=False),
@@ -76,6 +82,10 @@ WORK = {
     "sum/columns": Work(op.sum(f32(32, 20_480), axes=[0])),
     "sum/columns/bf16": Work(op.sum(bf16(32, 40_960), axes=[0])),
     "sum/few-columns/bf16": Work(op.sum(bf16(300, 512), axes=[0]), wide=False),
+    "sum/odd-columns": Work(op.sum(f32(32, 40_961), axes=[0]), wide=False),
+    "sum/few-odd-columns": Work(op.sum(f32(300, 517), axes=[0]), wide=False),
+    "sum/few-odd-columns/bf16": Work(op.sum(bf16(320, 701), axes=[0]), wide=False, element_bytes=2),
+    "sum/long-odd-columns": Work(op.sum(f32(3072, 251), axes=[0]), wide=False),
     "softmax": Work(op.softmax(f32(100, 1024)), wide=False),
     "softmax/bf16": Work(op.softmax(bf16(100, 1024))),
     "softmax/odd": Work(op.softmax(f32(100, 1001))),
@@ -85,20 +95,14 @@ WORK = {
     "cumsum/odd": Work(op.cumsum(f32(100_001), axis=0), wide=False),
     "cumsum/rows": Work(op.cumsum(f32(100, 1024), axis=1)),
     "cumsum/rows/bf16": Work(op.cumsum(bf16(100, 1024), axis=1), wide=False),
+    "cumsum/odd-rows": Work(op.cumsum(f32(100, 1001), axis=1), wide=False),
+    "cumsum/short-odd-rows": Work(op.cumsum(f32(3000, 49), axis=1), wide=False),
+    "cumsum/long-odd-rows": Work(op.cumsum(f32(3, 40_001), axis=1), wide=False),
     "cumsum/columns": Work(op.cumsum(f32(200, 512), axis=0), wide=False),
     "pool/2x2": Work(pool(f32(1, 8, 112, 112), [1, 1, 2, 2], [1, 1, 2, 2])),
     # A tile's last row of pixels is also the next one's first.
     "pool/3x3": Work(pool(f32(1, 8, 112, 112), [1, 1, 3, 3], [1, 1, 2, 2], padding=PADDED), 9 / 8),
     "pool/channels-last": Work(pool(f32(3, 112, 112, 64), [1, 2, 2, 1], [1, 2, 2, 1])),
-}
-
-# Where rows do not start sectors, tiles that lie side by side share the sectors at their edges.
-# These miss the 1.1, and must at least get no worse.
-SHARED_EDGES = {
-    "transpose/odd": (op.transpose(f32(255, 321), perm=[1, 0]), 1.25),
-    "transpose/odd/bf16": (op.transpose(bf16(511, 641), perm=[1, 0]), 1.5),
-    "sum/odd-columns": (op.sum(f32(32, 40_961), axes=[0]), 1.25),
-    "cumsum/odd-rows": (op.cumsum(f32(100, 1001), axis=1), 1.25),
 }
 
 
@@ -121,10 +125,4 @@ def test_few_sectors_are_wasted(name, tmp_path):
         total["bytes_read"] / total["global_read_requests"] / WARP,
         total["bytes_written"] / total["global_write_requests"] / WARP,
     )
-    assert lane_bytes > (8 if work.wide else 3.5)
-
-
-@pytest.mark.parametrize("name", SHARED_EDGES)
-def test_odd_pitches_waste_only_the_edges_of_tiles(name, tmp_path):
-    result, most = SHARED_EDGES[name]
-    assert 1 <= measure(result, 1, tmp_path)[0] <= most
+    assert lane_bytes > (8 if work.wide else 0.875 * work.element_bytes)

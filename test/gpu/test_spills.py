@@ -14,6 +14,7 @@ KINDS = {
     "rng/softmax-dropout": "rows",
     "staged/loops/bf16": "group",
     "staged/transposes": "group",
+    "staged/odd-pitches/bf16": "scan",
     "staged/reductions/f16": "group",
     "staged/thin-dots/bf16": "staged_thin_dot",
     "dots/f32/4x777x300": "thin_dot",

@@ -2,6 +2,7 @@
 
 #include "backend/analysis.h"
 #include "backend/cuda/gpu.h"
+#include "backend/cuda/odd_columns.h"
 #include "backend/cuda/schedules.h"
 #include "backend/cuda/staging.h"
 #include "backend/cuda/vectors.h"
@@ -221,6 +222,7 @@ Schedule schedule_column_reduction(const Kernel& kernel) {
       return *std::move(staged);
     }
   }
+  if (std::optional<Schedule> odd = schedule_odd_columns(kernel)) return *std::move(odd);
   const ColumnLayout layout = choose_layout(kernel);
   const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
   return {

@@ -6,6 +6,7 @@
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/look_back.h"
 #include "backend/cuda/schedules.h"
+#include "backend/cuda/vectors.h"
 
 namespace detc::cuda {
 namespace {
@@ -137,10 +138,23 @@ class RowScan {
 
   int64_t vectors() const { return tile_.rows * tile_.span() / tile_.width; }
 
+  /// The tile's vector that is dealt out as `number`. Where rows do not start sectors, each stretch
+  /// of adjacent vectors is rotated, so that no two warps share a sector.
+  Index dealt(const Index& number) const {
+    const ScanShape& shape = sweep_.shape();
+    const int64_t row_bytes = shape.length * size_of(frame_.parameter(0).dtype());
+    const int64_t stretch = tile_.span() == shape.length ? vectors() : tile_.span() / tile_.width;
+    if (shape.inner > 1 || row_bytes % kSectorBytes == 0 || stretch <= kWarp || shape.outer == 1)
+      return number;
+    const Index own = frame_.clamp(number, vectors());
+    const Index skew = (first_row_ + own / stretch) * (shape.length / tile_.width) % kWarp;
+    return own / stretch * stretch + (own % stretch - skew + stretch) % stretch;
+  }
+
   std::vector<Vector> own_vectors() const {
     std::vector<Vector> all;
     for (int64_t first = 0; first < vectors(); first += kThreads) {
-      const Index element = (thread_ + first) * tile_.width;
+      const Index element = dealt(thread_ + first) * tile_.width;
       const Index slot = element / tile_.run_length;
       all.push_back({thread_ + first, first_row_ + element / tile_.span(),
                      first_run_ * kChainRun + element % tile_.span(), slot,

@@ -31,6 +31,17 @@ bool is_safe_vector(const Kernel& kernel, const Expr& expr, const Position& posi
 
 }  // namespace
 
+Index rotated(Frame& frame, const Index& number, const Index& start, int length) {
+  const Reg place = frame.value(number, DType::I32) - frame.value(start % length, DType::I32);
+  return frame.variable(place & (length - 1), length);
+}
+
+Index start_of(const Index& index, const Position& position) {
+  bool reads_data = false;
+  for_each_atom(index, [&](const Atom& atom) { reads_data |= atom.kind == Atom::Kind::Data; });
+  return reads_data ? Index(0) : placed(index, position);
+}
+
 bool is_whole_vector(const Index& index, int width) {
   const Index first = index - lanes(width);
   return width_of(first) == 1 && first % width == 0;

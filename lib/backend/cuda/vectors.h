@@ -8,6 +8,13 @@ namespace detc::cuda {
 /// Memory moves in aligned pieces of this size.
 inline constexpr int kSectorBytes = 32;
 
+/// The place that thread or item `number` takes in a line of `length` elements, a power of two. The
+/// line is dealt out from a point at which memory is aligned, and wraps around, so that no two
+/// warps share a sector. `start` is its first element's index in memory: any gives each place once.
+Index rotated(Frame& frame, const Index& number, const Index& start, int length);
+/// An access's index at a position, as such a `start`. Zero if it depends on data.
+Index start_of(const Index& index, const Position& position);
+
 /// Whether the index is `lanes(width)` plus a multiple of the width.
 bool is_whole_vector(const Index& index, int width);
 /// Whether the index is one whole vector or one element, for each aligned `width` steps along the

@@ -35,6 +35,20 @@ def reductions(dtype: str) -> Case:
     )
 
 
+def odd_pitches(dtype: str) -> Case:
+    x = tensor(dtype, 301, 263)
+    return case(
+        f"staged/odd-pitches/{dtype}",
+        op.transpose(bits(dtype, 2, 131, 267), perm=[0, 2, 1]),
+        op.add(op.transpose(x, perm=[1, 0]), op.transpose(tensor(dtype, 301, 263), perm=[1, 0])),
+        op.var(tensor(dtype, 1100, 77), axes=[0]),
+        op.argmax(tensor(dtype, 2, 130, 259), axis=1),
+        op.sum(tensor(dtype, 3, 23_001), axes=[0]),
+        op.cumsum(tensor(dtype, 531, 301), axis=1),
+        op.cumsum(tensor(dtype, 1400, 50), axis=1),
+    )
+
+
 def thin_dots(dtype: str) -> Case:
     shapes = [(1, 768, 96), (3, 1001, 77), (2, 40, 300), (1, 9000, 24), (4, 3072, 48)]
     return case(
@@ -50,6 +64,7 @@ def thin_dots(dtype: str) -> Case:
 CHECKS = [
     *(loops(dtype) for dtype in ("f32", "bf16", "bool", "i64")),
     *(reductions(dtype) for dtype in ("f32", "f16")),
+    *(odd_pitches(dtype) for dtype in ("f32", "bf16", "f64")),
     *(thin_dots(dtype) for dtype in ("f32", "bf16")),
     case(
         "staged/transposes",
