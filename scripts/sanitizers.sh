@@ -9,7 +9,7 @@ configure_sanitized() {
   flags+=" -fsanitize=address,undefined,float-cast-overflow"
   cmake -S . -B "$1" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "-DCMAKE_C_FLAGS=$flags" "-DCMAKE_CXX_FLAGS=$flags" \
+    -DDETC_PRECOMPILE=ON "-DCMAKE_C_FLAGS=$flags" "-DCMAKE_CXX_FLAGS=$flags" \
     -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld "${@:3}"
 }
 

@@ -40,6 +40,7 @@ fuzzer(golden fuzz_command_parts)
 fuzzer(graph fuzz_graphs)
 fuzzer(manifest fuzz_command_parts)
 fuzzer(npy)
+fuzzer(onnx fuzz_graphs detc_onnx)
 fuzzer(safetensors)
 
 detc_pytest(fuzz_seeds test_seeds.py)

@@ -4,10 +4,13 @@ import io
 import itertools
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import safetensors.numpy
+from onnx.backend.test.case.node import collect_testcases
 
 ROOT = Path(__file__).resolve().parents[2]
 DTYPES = ["?", "i1", "u2", "f2", "i4", "f4", "u8", "f8"]
@@ -85,11 +88,51 @@ def safetensors_seeds():
         yield safetensors.numpy.save(tensors, metadata={"format": "np"})
 
 
-def write_seeds(reader, folder):
+ONNX_MODELS = [
+    """shapes (float[n, 4] x) => (float[?, ?, ?] y) <int64[1] at = {0}, int64[2] rest = {2, -1}> {
+         sizes = Shape(x)
+         rows = Gather(sizes, at)
+         shape = Concat<axis = 0>(rows, rest)
+         y = Reshape(x, shape) }""",
+    """branches (float[2] x) => (float[2] y) <bool flag = {1}> {
+         y = If<then_branch = a () => (float[2] p) { p = Relu(x) },
+                else_branch = b () => (float[2] q) { q = Neg(x) }>(flag) }""",
+    """calls (float[2, 2] x) => (float[2, 2] y) { y = local.Layer<slope = 0.5>(x) }
+       <domain: "local", opset_import: ["": 18]>
+       Layer <slope> (a) => (c) { b = MatMul(a, a)
+                                  c = LeakyRelu<alpha: float = @slope>(b) }""",
+]
+
+
+def onnx_seeds():
+    for text in ONNX_MODELS:
+        header = '<ir_version: 8, opset_import: ["": 18, "local": 1]>'
+        yield onnx.parser.parse_model(header + text).SerializeToString()
+
+
+def onnx_node_tests():
+    """ONNX's own, which are slow to collect. Integer inputs, being mostly sizes, are stored."""
+    with warnings.catch_warnings(action="ignore"):
+        tests = collect_testcases(None)
+    for test in tests:
+        graph = test.model.graph
+        for port, value in zip(graph.input, test.data_sets[0][0], strict=False):
+            if isinstance(value, np.ndarray) and value.dtype == "i8" and value.size <= 16:
+                graph.initializer.append(onnx.numpy_helper.from_array(value, port.name))
+        if test.model.ByteSize() < 1500 and "_expanded" not in test.name:
+            yield test.model.SerializeToString()
+
+
+def seeds_of(reader):
+    return globals()[f"{reader}_seeds"]()
+
+
+def write_seeds(seeds, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(globals()[f"{reader}_seeds"]()):
+    for number, seed in enumerate(seeds):
         (folder / f"seed-{number}").write_bytes(seed)
 
 
 if __name__ == "__main__":
-    write_seeds(sys.argv[1], Path(sys.argv[2]))
+    reader, folder = sys.argv[1:]
+    write_seeds([*seeds_of(reader), *(onnx_node_tests() if reader == "onnx" else [])], Path(folder))

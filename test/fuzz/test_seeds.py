@@ -1,9 +1,9 @@
-"""Each fuzz target reads its seeds, and the inputs that once broke its reader."""
+"""Each fuzz target reads its seeds, whole and cut short."""
 
 from pathlib import Path
 
 import pytest
-from seeds import write_seeds
+from seeds import seeds_of, write_seeds
 
 from conftest import BUILD, execute
 
@@ -13,5 +13,5 @@ READERS = sorted(path.stem.removesuffix("_fuzzer") for path in HERE.glob("*_fuzz
 
 @pytest.mark.parametrize("reader", READERS)
 def test_a_target_takes_its_seeds(reader, tmp_path):
-    write_seeds(reader, tmp_path)
+    write_seeds(seeds_of(reader), tmp_path)
     execute(BUILD / f"test/fuzz/{reader}_fuzzer", tmp_path)

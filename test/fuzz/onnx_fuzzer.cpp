@@ -1,0 +1,20 @@
+#include "frontend/onnx/onnx.h"
+#include "fuzzer.h"
+#include "graph_checks.h"
+
+namespace detc::fuzz {
+
+const Syntax kSyntax = Syntax::Protobuf;
+
+void read(std::string_view bytes) {
+  const OnnxModel model(bytes, "absent/model.onnx");
+  DimValues dims;
+  for (const auto& [input, shape] : model.input_shapes()) {
+    for (const DeclaredSize& size : shape) {
+      if (const auto* name = std::get_if<std::string>(&size)) dims[*name] = 2;
+    }
+  }
+  check_graph(model.load(dims).graph);
+}
+
+}  // namespace detc::fuzz
