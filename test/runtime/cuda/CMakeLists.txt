@@ -14,7 +14,6 @@ if(NOT TARGET cudasim)
 endif()
 
 detc_test(runtime_cuda_test LINKS runtime_fixture)
-add_dependencies(runtime_cuda_test cudasim)
 set(stand_in LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cudasim>)
 set_tests_properties(runtime_cuda_test PROPERTIES ENVIRONMENT ${stand_in})
 
