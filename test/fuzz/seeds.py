@@ -58,12 +58,18 @@ def graph_seeds():
 
 
 def manifest_seeds():
+    """Each with its first few launches, and the buffers and outputs that those use."""
     for manifest in project_files("manifest.json"):
         for variant in manifest["variants"]:
+            outputs = {}
             for plan in variant["targets"].values():
-                plan["launches"] = [each | {"nodes": ["n"]} for each in plan["launches"][:6]]
+                plan["launches"] = [each | {"nodes": ["n"]} for each in plan["launches"][:3]]
                 used = max(max(launch["arguments"]) for launch in plan["launches"])
                 del plan["buffers"][used + 1 :]
+                for buffer in plan["buffers"]:
+                    if buffer["space"] == "output":
+                        buffer["index"] = outputs.setdefault(buffer["index"], len(outputs))
+            variant["outputs"] = [variant["outputs"][index] for index in outputs]
         yield compact(manifest)
 
 
