@@ -1,5 +1,7 @@
 #include <llvm/IR/MDBuilder.h>
 
+#include <algorithm>
+
 #include "backend/llvm_state.h"
 #include "support/error.h"
 
@@ -37,6 +39,15 @@ void forbid_unrolling(llvm::Instruction* back_edge) {
   llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, flag});
   loop->replaceOperandWith(0, loop);
   back_edge->setMetadata(llvm::LLVMContext::MD_loop, loop);
+}
+
+/// The weights of a back edge. LLVM takes every loop for equally long, and would spill the values
+/// of a long loop to make room for those of a short, deeper one.
+llvm::MDNode* turn_weights(Reg span, int64_t step) {
+  const auto* known = llvm::dyn_cast<llvm::ConstantInt>(span.value());
+  if (known == nullptr || current_target().is_gpu()) return nullptr;
+  const int64_t repeats = std::clamp<int64_t>((known->getSExtValue() - 1) / step, 1, 1 << 20);
+  return llvm::MDBuilder(ir().getContext()).createBranchWeights(uint32_t(repeats), 1);
 }
 
 }  // namespace
@@ -96,7 +107,8 @@ void for_range(Reg first, Reg last, const std::function<void(Reg)>& body, int64_
     counter->addIncoming(first.value(), before);
     counter->addIncoming(next.value(), ir().GetInsertBlock());
     llvm::BasicBlock* after = new_block();
-    forbid_unrolling(ir().CreateCondBr((next < last).value(), inside, after));
+    llvm::MDNode* weights = turn_weights(last - first, step);
+    forbid_unrolling(ir().CreateCondBr((next < last).value(), inside, after, weights));
     ir().SetInsertPoint(after);
   });
 }
