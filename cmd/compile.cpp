@@ -23,14 +23,17 @@ Source read_source(const CompileFlags& flags, Progress& progress) {
   const std::vector<DimValues> variants = parse_variants(flags.dims, flags.variants);
   const GraphFile graph(flags.graph, flags.precision);
   Source source;
+  Taps taps(flags.taps);
   std::set<DimValues> seen;
   for (const DimValues& dims : variants) {
     progress.show("reading the graph", &dims - variants.data(), std::ssize(variants));
     LoadedGraph loaded = graph.load(dims);
-    add_taps(loaded, flags.taps);
+    taps.add_to(loaded);
     source.weight_files.merge(loaded.files);
     if (seen.insert(loaded.graph.dims).second) source.variants.push_back(std::move(loaded.graph));
   }
+  taps.require_matches();
+  if (!flags.depfile.empty()) graph.refuse_replacing(flags.depfile);
   source.graph_hash = sha256_hex(graph.text());
   return source;
 }

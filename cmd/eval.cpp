@@ -1,9 +1,9 @@
 #include "commands.h"
 #include "common/graph_file.h"
 #include "common/log.h"
+#include "common/outputs.h"
 #include "frontend/interpreter.h"
 #include "golden/taps.h"
-#include "support/safetensors.h"
 
 namespace detc::cli {
 
@@ -13,9 +13,12 @@ Status execute(const EvalFlags& flags) {
   auto [graph, inputs] = file.load_with_inputs(flags.inputs);
   if (!flags.taps.empty()) {
     LoadedGraph loaded = file.load(graph.dims);
-    add_taps(loaded, flags.taps);
+    Taps taps(flags.taps);
+    taps.add_to(loaded);
+    taps.require_matches();
     graph = std::move(loaded.graph);
   }
+  file.refuse_replacing(flags.output);
   stopwatch.lap("read the graph and its inputs");
 
   std::vector<Tensor> arguments;
@@ -26,7 +29,7 @@ Status execute(const EvalFlags& flags) {
     outputs.push_back({graph.outputs[outputs.size()].name, result});
   }
   stopwatch.lap("evaluated");
-  write_safetensors(flags.output, outputs);
+  write_outputs(flags.output, outputs);
   return Status::Success;
 }
 

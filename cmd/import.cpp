@@ -6,18 +6,8 @@
 #include "support/safetensors.h"
 
 namespace detc::cli {
-namespace {
 
 namespace fs = std::filesystem;
-
-void refuse_overwriting(const fs::path& output, const fs::path& source) {
-  std::error_code absent;
-  if (fs::equivalent(output, source, absent)) {
-    fail("writing ", quote(output.string()), " would replace a file of the model");
-  }
-}
-
-}  // namespace
 
 Status execute(const ImportFlags& flags) {
   Stopwatch stopwatch;
@@ -34,10 +24,7 @@ Status execute(const ImportFlags& flags) {
 
   std::error_code unreadable;
   if (fs::is_directory(graph, unreadable)) fail_on_file(graph, "write the file", EISDIR);
-  for (const fs::path& output : {graph, weights}) {
-    refuse_overwriting(output, flags.model);
-    for (const auto& [name, data] : file.onnx()->files()) refuse_overwriting(output, data);
-  }
+  for (const fs::path& output : {graph, weights}) file.refuse_replacing(output);
   if (!imported.weights.empty()) write_safetensors(weights, imported.weights);
   write_file_atomically(graph, imported.text);
   stopwatch.lap(cat("wrote ", flags.graph));

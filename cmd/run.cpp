@@ -3,7 +3,7 @@
 #include "commands.h"
 #include "common/format.h"
 #include "common/log.h"
-#include "support/safetensors.h"
+#include "common/outputs.h"
 
 namespace detc::cli {
 namespace {
@@ -42,7 +42,7 @@ Status execute(const RunFlags& flags) {
   context.run();
   const bool agree = flags.repeat == 1 || repeats_agree(context, request, outputs, flags.repeat);
   stopwatch.lap(counted(flags.repeat, "run"));
-  write_safetensors(flags.output, outputs);
+  write_outputs(flags.output, outputs);
   return agree ? Status::Success : Status::Difference;
 }
 

@@ -51,7 +51,7 @@ DimValues dims_of(const Inputs& given, const DeclaredShapes& shapes) {
 }  // namespace
 
 GraphFile::GraphFile(std::string path, Precision precision)
-    : path_(std::move(path)), precision_(precision) {
+    : path_(std::move(path)), precision_(precision), files_{path_} {
   std::error_code unreadable;
   if (std::filesystem::is_regular_file(path_, unreadable)) {
     mapped_ = map_file(path_);
@@ -70,7 +70,20 @@ LoadedGraph GraphFile::load(const DimValues& dims) const {
   for (const std::string& warning : loaded.warnings) {
     if (warned_.insert(warning).second) warn(warning);
   }
+  for (const auto& [name, path] : loaded.files) files_.insert(path);
   return loaded;
+}
+
+void GraphFile::refuse_replacing(const std::filesystem::path& output) const {
+  const auto refuse = [&](const std::filesystem::path& source) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(output, source, absent)) {
+      fail("writing ", quote(output.string()), " would replace a file of the model");
+    }
+  };
+  for (const std::filesystem::path& path : files_) refuse(path);
+  if (!onnx_) return;
+  for (const auto& [name, path] : onnx_->files()) refuse(path);
 }
 
 GraphFile::Call GraphFile::load_with_inputs(const InputFlags& flags) const {

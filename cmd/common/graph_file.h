@@ -21,6 +21,8 @@ class GraphFile {
   const OnnxModel* onnx() const { return onnx_ ? &*onnx_ : nullptr; }
   /// Logs the reader's warnings, each only the first time.
   LoadedGraph load(const DimValues& dims) const;
+  /// Throws if `output` is this file, or holds weights of a graph that was loaded from it.
+  void refuse_replacing(const std::filesystem::path& output) const;
 
   struct Call {
     Graph graph;
@@ -37,6 +39,7 @@ class GraphFile {
   std::string piped_;
   std::optional<OnnxModel> onnx_;
   mutable std::set<std::string> warned_;
+  mutable std::set<std::filesystem::path> files_;
 };
 
 }  // namespace detc::cli

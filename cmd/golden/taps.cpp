@@ -15,38 +15,39 @@ bool matches(const std::string& glob, const std::string& name) {
   return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 
-[[noreturn]] void fail_on_unmatched(const LoadedGraph& loaded, const std::string& glob) {
-  std::vector<std::string> names;
-  names.reserve(loaded.computed.size());
-  for (const auto& [name, node] : loaded.computed) names.push_back(name);
-  fail("--tap ", quote(glob), " matches no node",
-       names.empty() ? ": the graph has none" : cat("\n  the nodes are ", names_text(names)));
+}  // namespace
+
+void Taps::require_matches() const {
+  for (const std::string& glob : globs_) {
+    if (matched_.contains(glob)) continue;
+    fail("--tap ", quote(glob), " matches no node",
+         names_.empty() ? ": the graph has none" : cat("\n  the nodes are ", names_text(names_)));
+  }
 }
 
-/// For each computed value, whether a glob matches it.
-std::vector<bool> chosen_values(const LoadedGraph& loaded, const std::vector<std::string>& globs) {
+std::vector<bool> Taps::choose(const LoadedGraph& loaded) {
+  if (loaded.computed.size() > names_.size()) {
+    names_.clear();
+    for (const auto& [name, node] : loaded.computed) names_.push_back(name);
+  }
   std::vector<bool> chosen(loaded.computed.size());
-  for (const std::string& glob : globs) {
-    bool matched = false;
+  for (const std::string& glob : globs_) {
     for (size_t i = 0; i < chosen.size(); ++i) {
       if (!matches(glob, loaded.computed[i].first)) continue;
       chosen[i] = true;
-      matched = true;
+      matched_.insert(glob);
     }
-    if (!matched) fail_on_unmatched(loaded, glob);
   }
   return chosen;
 }
 
-}  // namespace
-
-void add_taps(LoadedGraph& loaded, const std::vector<std::string>& globs) {
-  if (globs.empty()) return;
+void Taps::add_to(LoadedGraph& loaded) {
+  if (globs_.empty()) return;
   Graph& graph = loaded.graph;
   std::map<std::string, size_t> own_outputs;
   for (size_t i = 0; i < graph.outputs.size(); ++i) own_outputs[graph.outputs[i].name] = i;
 
-  const std::vector<bool> chosen = chosen_values(loaded, globs);
+  const std::vector<bool> chosen = choose(loaded);
   int64_t step = 0;
   for (size_t i = 0; i < chosen.size(); ++i) {
     const auto& [name, node] = loaded.computed[i];

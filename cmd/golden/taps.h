@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -7,8 +8,26 @@
 
 namespace detc::cli {
 
-/// Makes an output of each node whose name is, or matches, one of `globs`. These follow the graph's
-/// own outputs, in order of computation, and all get their `step`. Fails if a glob matches no node.
-void add_taps(LoadedGraph& loaded, const std::vector<std::string>& globs);
+/// The `--tap` globs, over all variants of a graph.
+class Taps {
+ public:
+  explicit Taps(std::vector<std::string> globs) : globs_(std::move(globs)) {}
+
+  /// Makes an output of each node whose name is, or matches, a glob. These follow the graph's own
+  /// outputs, in order of computation, and all get their `step`.
+  void add_to(LoadedGraph& loaded);
+  /// Fails if a glob has matched no node. One variant is enough: at some sizes an ONNX node changes
+  /// nothing, and is not imported.
+  void require_matches() const;
+
+ private:
+  /// For each computed value, whether a glob matches it.
+  std::vector<bool> choose(const LoadedGraph& loaded);
+
+  std::vector<std::string> globs_;
+  std::set<std::string> matched_;
+  /// Those of the variant that has the most.
+  std::vector<std::string> names_;
+};
 
 }  // namespace detc::cli

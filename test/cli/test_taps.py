@@ -223,3 +223,13 @@ def test_an_app_need_not_bind_taps(user):
     user.compile("--target sm_80 --dim rows=1,2 --tap *")
     for device in (0, 1):
         assert execute("./app", device) == "1 2 3 "
+
+
+def test_a_tap_may_match_in_only_some_variants(user):
+    bert = ROOT / "test/exporters/models/bert-eager-dynamo20.onnx"
+    line = "compile -o bundle --target host --dim seq=4 --tap expand_1"
+    user.refused(f"{line} --dim batch=1", str(bert), saying=["matches no node"])
+    user(f"{line} --dim batch=1,2", bert)
+    variants = json.loads(user("inspect bundle --json"))["variants"]
+    taps = [[out["name"] for out in each["outputs"] if out.get("tap")] for each in variants]
+    assert taps == [[], ["expand_1"]]

@@ -57,3 +57,20 @@ def test_a_full_disk_is_status_3(user):
     user.refused("eval graph.json --random-inputs 1 -o /dev/full", saying=["space"], status=3)
     with open("/dev/full", "w") as full:
         user("diff w.safetensors w.safetensors", stdout=full, status=3)
+
+
+@pytest.mark.parametrize("file", ["graph.json", "./w.safetensors"])
+def test_no_output_replaces_a_file_of_the_model(user, file):
+    saying = [file, "would replace a file of the model"]
+    user.refused(f"eval graph.json -i in.safetensors -o {file}", saying=saying)
+    user.refused(f"compile graph.json -o bundle --depfile {file}", saying=saying)
+
+
+@pytest.mark.parametrize("command", ["eval graph.json", "run bundle"])
+def test_outputs_under_a_numpy_name_get_a_warning(user, command):
+    user.compile()
+    user(f"{command} --random-inputs 1 -o out.safetensors")
+    assert not user.messages
+    user(f"{command} --random-inputs 1 -o out.npy")
+    assert "safetensors file despite its name" in user.messages
+    assert user.load("out.npy").keys() == user.load().keys()
