@@ -45,7 +45,9 @@ def prepare(case: Case, folder: Path, detc: Detc, target: str) -> int:
             hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", WEIGHTS)
         )
     detc.compile(folder, target)
-    return case.bytes_moved(detc.run(folder, DEVICE))
+    outputs = detc.run(folder, DEVICE)
+    # A decoding step reads its cache and all its weights: the embedding also makes the logits.
+    return case.bytes if case.name.startswith("gpt2") else case.bytes_moved(outputs)
 
 
 def flops_of(bundle: Path) -> float:

@@ -6,7 +6,7 @@ from harness.case import Case, case, indices, op, tensor, weight
 from harness.cases import attention
 from harness.cases.groups import equal_sums, mixed_reductions
 from harness.cases.indexing import scatter_each_row
-from harness.cases.models import minilm, sample
+from harness.cases.models import CPU_MODELS, minilm, sample
 from harness.cases.random import dropout, words
 
 K, M = 1 << 10, 1 << 20
@@ -70,7 +70,7 @@ BOTH = [
     minilm(8, 128, masked=False),
 ]
 
-CPU = [case("sum/50x1M", op.sum(tensor("f32", 50, M), axes=[1])), *BOTH, *attention.CPU]
+CPU = [case("sum/50x1M", op.sum(tensor("f32", 50, M), axes=[1])), *BOTH, *CPU_MODELS, *attention.CPU]
 CPU += [case("add/16", op.add(tensor("f32", 16), tensor("f32", 16)))]  # The cost of a run itself.
 
 # The best time of any contender on this case gives the device's copy bandwidth.
