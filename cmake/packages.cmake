@@ -1,8 +1,13 @@
 # `cpack` makes two Debian packages: detc-runtime, which needs no LLVM, and detc, the compiler.
 
 if(DETC_BUILD_COMPILER)
-  # LLVM may lie where the dynamic loader does not look.
-  set_target_properties(detc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  # A run path only where the dynamic loader would not find LLVM. On Debian it would lead
+  # dpkg-shlibdeps to a link of the -dev package, and the dependency would be lost.
+  find_library(DETC_SYSTEM_LLVM libLLVM.so.22.1
+    PATHS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} NO_DEFAULT_PATH)
+  if(NOT DETC_SYSTEM_LLVM)
+    set_target_properties(detc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
   install(TARGETS detc COMPONENT compiler)
   install(FILES README.md TYPE DOC COMPONENT compiler)
   install(DIRECTORY docs samples TYPE DOC COMPONENT compiler
