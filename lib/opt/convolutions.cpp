@@ -1,7 +1,6 @@
 #include "opt/convolutions.h"
 
 #include "frontend/ir/axes.h"
-#include "opt/panels.h"
 
 namespace detc {
 namespace {
@@ -61,7 +60,8 @@ std::optional<Value> reform_convolution(Value dot) {
     return unrolled(a, b, !apart && !few);
   }
   if (!apart && !(few && source.op() == Op::Pad)) return std::nullopt;
-  return dot.builder().add(Op::Dot, dot.type(), {over_source(a, stored_for_dot(source)), b},
+  // Fusion stores any arithmetic that feeds a dot, and this is the kind that the dot cannot see.
+  return dot.builder().add(Op::Dot, dot.type(), {over_source(a, canonicalize(source)), b},
                            dot.node().attributes);
 }
 

@@ -52,13 +52,15 @@ void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn)
   constexpr int64_t kCachedBytes = 1 << 20;
   const Kernel& kernel = frame_.kernel();
   const int64_t depth = kernel.extents[kDepth];
-  if (depth <= kChainRun || tiling_.segment < depth) return;
+  if (tiling_.segment < depth) return;
   for (const Expr* load : streams_along(kernel, {id_}, kDepth)) {
-    const int64_t bytes = size_of(load->dtype), line = kCacheLine / bytes, lines = kChainRun / line;
+    const int64_t bytes = size_of(load->dtype), line = kCacheLine / bytes,
+                  lines = ceil_div(run_length(kernel), line);
     if (kernel.parameters[load->number].elements * bytes < kCachedBytes) continue;
+    const Index first = depth > kChainRun ? rows.start : rows.start + rows.size;
     const Index next = (run.start / kChainRun + 1) % ceil_div(depth, kChainRun) * kChainRun;
     prefetch_at(frame_, int(load->number), load->index,
-                {batch_, rows.start + turn / lines, 0, next + turn % lines * line}, 1);
+                {batch_, first + turn / lines, 0, next + turn % lines * line}, 1);
   }
 }
 

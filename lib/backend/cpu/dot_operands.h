@@ -18,7 +18,8 @@ class LeftOperand {
   LeftOperand(Frame& frame, const DotTiling& tiling, Index batch);
 
   void pack(const Span& rows, const Span& run) const;
-  /// Asks for one line of what `rows` will need in the next run: another for each `turn`.
+  /// Asks for one line of what `rows` will need in the next run, or with one run, of the next rows.
+  /// Each `turn` stands for another line.
   void prefetch(const Span& rows, const Span& run, const Index& turn) const;
   /// A scalar. `row` and `k` count from the spans' starts.
   Reg read(const Span& rows, const Index& row, const Span& run, const Index& k) const;

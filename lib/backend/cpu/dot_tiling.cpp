@@ -14,7 +14,7 @@ struct RegisterTile {
 
 /// The time of one step along the depth, in issued FMAs.
 double step_time(int64_t rows, int64_t vectors) {
-  constexpr double kLatency = 8;
+  constexpr double kLatency = 9;
   if (rows == 0 || vectors == 0) return 0;
   const auto loads = double(rows + vectors);
   return std::max({double(rows * vectors), kLatency, 1.3 * loads}) + 0.1 * loads;
@@ -27,7 +27,7 @@ RegisterTile choose_register_tile(int64_t m, int64_t vectors, int registers) {
   double best_time = std::numeric_limits<double>::infinity();
   for (int64_t rows = 1; rows <= std::min(m, kMaxRows); ++rows) {
     for (int64_t wide = 1; wide <= std::min(vectors, kMaxVectors); ++wide) {
-      if (rows * wide + (rows > 1 ? wide : 0) + 2 > registers) continue;
+      if (rows * wide + (rows > 1 ? wide + 1 : 2) > registers) continue;
       const auto strip = [&](int64_t height) {
         const int64_t whole = vectors / wide;
         return double(whole) * step_time(height, wide) + step_time(height, vectors % wide);
@@ -79,7 +79,7 @@ int64_t epilogue_cost(const Kernel& kernel) {
 }  // namespace
 
 DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
-  constexpr int64_t kBlockRows = 256, kBlockColumns = 384;
+  constexpr int64_t kBlockRows = 192, kBlockColumns = 384;
   constexpr int64_t kEnoughTasks = 16;
   constexpr int64_t kShortestSegment = 4, kCheapEpilogue = 10, kShallow = 128;
   constexpr double kTaskProducts = 1 << 18;
