@@ -87,4 +87,6 @@ def import_and_run(model, inputs, target="host"):
         detc("import", folder / "model.onnx", "-o", folder / "graph.json")
         detc("compile", folder / "graph.json", "-o", folder / "bundle", "--target", target)
         device = "cuda" if target.startswith("sm_") else "cpu"
-        return outputs_of("run", folder / "bundle", inputs, "--device", device, "--random-inputs", 1)
+        return outputs_of(
+            "run", folder / "bundle", inputs, "--device", device, "--random-inputs", 1
+        )

@@ -70,7 +70,12 @@ BOTH = [
     minilm(8, 128, masked=False),
 ]
 
-CPU = [case("sum/50x1M", op.sum(tensor("f32", 50, M), axes=[1])), *BOTH, *CPU_MODELS, *attention.CPU]
+CPU = [
+    case("sum/50x1M", op.sum(tensor("f32", 50, M), axes=[1])),
+    *BOTH,
+    *CPU_MODELS,
+    *attention.CPU,
+]
 CPU += [case("add/16", op.add(tensor("f32", 16), tensor("f32", 16)))]  # The cost of a run itself.
 
 # The best time of any contender on this case gives the device's copy bandwidth.
