@@ -54,7 +54,7 @@ install_python() {
 }
 
 readonly COMPILER_PACKAGES=(
-  ccache clang-22 cmake libcli11-dev liblld-22-dev libonnx-dev libprotobuf-dev libspdlog-dev
+  clang-22 cmake libcli11-dev liblld-22-dev libonnx-dev libprotobuf-dev libspdlog-dev
   libssl-dev libzstd-dev lld-22 llvm-22-dev ninja-build nlohmann-json3-dev protobuf-compiler
   zlib1g-dev
 )

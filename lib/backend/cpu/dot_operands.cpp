@@ -52,7 +52,8 @@ void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn)
   constexpr int64_t kCachedBytes = 1 << 20;
   const Kernel& kernel = frame_.kernel();
   const int64_t depth = kernel.extents[kDepth];
-  if (tiling_.segment < depth) return;
+  // Dividing for an address inside the FMA loop makes LLVM spill the sums.
+  if (tiling_.segment < depth || straight_run(kernel, kM) < kernel.extents[kM]) return;
   for (const Expr* load : streams_along(kernel, {id_}, kDepth)) {
     const int64_t bytes = size_of(load->dtype), line = kCacheLine / bytes,
                   lines = ceil_div(run_length(kernel), line);
