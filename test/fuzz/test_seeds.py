@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
-from seeds import seeds_of, write_seeds
 
 from conftest import BUILD, execute
+from seeds import seeds_of, write_seeds
 
 HERE = Path(__file__).parent
 READERS = sorted(path.stem.removesuffix("_fuzzer") for path in HERE.glob("*_fuzzer.cpp"))
