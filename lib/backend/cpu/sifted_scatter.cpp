@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t kTasks = 2;
 /// The updates that are sifted at a time, and those that one turn of the loop applies.
 constexpr int64_t kChunk = 256, kGroup = 2;
+/// A task with more slots than the second-level cache holds fetches each this many updates early.
+constexpr int64_t kCachedRows = 1 << 16, kAhead = 16;
 
 class SiftedScatter {
  public:
@@ -20,7 +22,7 @@ class SiftedScatter {
         combiner_(frame.kernel()),
         width_(current_target().vector_bytes / 4),
         slots_(frame, block, memory, frame.value(frame.task()), frame.value(shape_.rows), 0),
-        rows_(frame.allocate(DType::U32, kChunk + width_)),
+        rows_(frame.allocate(DType::U32, kChunk + width_ + kAhead)),
         terms_(frame.allocate(combiner_.wide(), kChunk + width_)) {}
 
   void emit() {
@@ -62,6 +64,7 @@ class SiftedScatter {
   }
 
   void apply(Reg i) {
+    if (shape_.rows / kTasks > kCachedRows) slots_.fetch(load(rows_ + i + kAhead));
     slots_.update(load(rows_ + i), [&](const Index&, int64_t) { return load(terms_ + i); });
   }
 
