@@ -302,6 +302,14 @@ def test_positions_past_a_table_are_refused():
     assert "index 4 is out of range" in refusal_of(model_of(text, table=floats(4)), "--dim=seq=5")
 
 
+def test_a_resize_whose_meaning_differs_between_releases_is_refused():
+    text = """(float[n] x) => (float[] y) <float[1] scales = {0.5}> {
+        y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, "", scales)
+    }"""
+    assert "give sizes instead" in refusal_of(model_of(text), "--dim=n=7")
+    assert evaluate(model_of(text), {"x": np.arange(6, dtype="f4")})["y"].tolist() == [0, 2.5, 5]
+
+
 def test_a_huge_shape_computation_is_refused():
     text = """(float[1] x) => (float[] y) <int64 a = {0}, int64 b = {100000000000}, int64 c = {1}> {
         all = Range(a, b, c)

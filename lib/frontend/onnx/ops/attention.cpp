@@ -131,6 +131,13 @@ Outputs lower_attention(const Site& site) {
     const int64_t mode = site.integer("qk_matmul_output_mode", 0);
     if (mode < 0 || mode >= std::ssize(stages))
       fail("\"qk_matmul_output_mode\" must be from 0 to 3");
+    if ((mode == 1 || mode == 2) &&
+        (site.real("softcap", 0) > 0 || (mode == 1 && stages[1].id() != stages[2].id()))) {
+      fail(
+          "ONNX's releases disagree on whether the mask or the softcap comes first in "
+          "\"qk_matmul_output_mode\" ",
+          mode);
+    }
     outputs.push_back(cast(stages[mode], q.dtype()));
   }
   return outputs;

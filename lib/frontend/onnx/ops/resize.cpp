@@ -219,6 +219,15 @@ Outputs lower_resize(const Site& site) {
                   : by_sizes(from, site.known_sizes(3),
                              site.choice("keep_aspect_ratio_policy",
                                          {"stretch", "not_larger", "not_smaller"}));
+  const auto is_fractional = [](const Stretch& s) {
+    return s.to > 1 && float(double(s.from) * s.over) != float(s.to);
+  };
+  if (method.coordinates == "align_corners" && is_given(2) &&
+      std::ranges::any_of(stretches, is_fractional)) {
+    fail(
+        "ONNX's releases disagree on \"align_corners\" where a scale gives no whole size: give "
+        "sizes instead of scales");
+  }
   if (method.coordinates == "tf_crop_and_resize") {
     const std::vector<double> region = site.known_reals(1);
     if (region.size() != 2 * axes.size()) fail("the region needs a start and an end for each axis");
