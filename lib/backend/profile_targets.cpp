@@ -1,7 +1,6 @@
 #include "backend/profile_targets.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "runtime/manifest.h"
 #include "support/error.h"
@@ -12,8 +11,7 @@ namespace {
 
 /// PTX runs on all later GPUs, and machine code on those of its major version.
 void check(Profile profile, const std::string& target, bool machine_code) {
-  int level = 0;
-  if (is_gpu_target(target)) std::from_chars(&target[3], target.data() + target.size(), level);
+  const int level = capability_of(target);
   const auto runs = [&](int gpu) {
     return gpu >= level && (!machine_code || gpu / 10 == level / 10);
   };

@@ -2,26 +2,9 @@
 
 #include <algorithm>
 
+#include "opt/fusion/roundings.h"
+
 namespace detc {
-namespace {
-
-/// Whether the kernel only rounds all of its one `f32` operand to a half dtype.
-bool only_rounds(const Kernel& kernel) {
-  if (kernel.hero != Hero::Loop || kernel.parameters.size() != 2 || kernel.stores.size() != 1) {
-    return false;
-  }
-  const Parameter &result = kernel.parameters[0], &operand = kernel.parameters[1];
-  const Index element = kernel.axis(kElement);
-  const auto is_step = [&](const Expr& expr) {
-    return expr.kind == Expr::Kind::Load ? expr.index == element && expr.operands.empty()
-                                         : expr.op == Op::Convert && expr.dtype == result.dtype;
-  };
-  return operand.dtype == DType::F32 && is_float(result.dtype) && size_of(result.dtype) == 2 &&
-         operand.elements == result.elements && kernel.extents[kElement] == result.elements &&
-         kernel.stores[0].index == element && std::ranges::all_of(kernel.exprs, is_step);
-}
-
-}  // namespace
 
 Program narrow_scans(Program program) {
   std::vector<int> uses(program.graph.nodes.size());

@@ -5,22 +5,6 @@
 namespace detc {
 namespace {
 
-/// Whether all that the kernel does is round each element of parameter 1 into parameter 0.
-bool only_rounds(const Kernel& kernel) {
-  if (kernel.hero != Hero::Loop || kernel.parameters.size() != 2 || kernel.stores.size() != 1) {
-    return false;
-  }
-  const Parameter &to = kernel.parameters[0], &from = kernel.parameters[1];
-  const Index element = kernel.axis(kElement);
-  const auto rounds = [&](const Expr& expr) {
-    if (expr.kind == Expr::Kind::Load) return expr.index == element && expr.operands.empty();
-    return expr.kind == Expr::Kind::Apply && expr.op == Op::Convert && expr.dtype == to.dtype;
-  };
-  return from.dtype == DType::F32 && is_half(to.dtype) && from.elements == to.elements &&
-         to.elements == kernel.extents[kElement] && kernel.stores[0].index == element &&
-         std::ranges::all_of(kernel.exprs, rounds);
-}
-
 /// Repeats the rounding's expressions on each value that the producer stores for it.
 void absorb(Kernel& producer, const Kernel& rounding) {
   const int parameter = int(producer.parameters.size());
@@ -48,6 +32,21 @@ void absorb(Kernel& producer, const Kernel& rounding) {
 }
 
 }  // namespace
+
+bool only_rounds(const Kernel& kernel) {
+  if (kernel.hero != Hero::Loop || kernel.parameters.size() != 2 || kernel.stores.size() != 1) {
+    return false;
+  }
+  const Parameter &to = kernel.parameters[0], &from = kernel.parameters[1];
+  const Index element = kernel.axis(kElement);
+  const auto rounds = [&](const Expr& expr) {
+    if (expr.kind == Expr::Kind::Load) return expr.index == element && expr.operands.empty();
+    return expr.kind == Expr::Kind::Apply && expr.op == Op::Convert && expr.dtype == to.dtype;
+  };
+  return from.dtype == DType::F32 && is_half(to.dtype) && from.elements == to.elements &&
+         to.elements == kernel.extents[kElement] && kernel.stores[0].index == element &&
+         std::ranges::all_of(kernel.exprs, rounds);
+}
 
 Program fuse_roundings(Program program) {
   constexpr size_t kMaxStores = 4;

@@ -4,6 +4,9 @@
 
 namespace detc {
 
+/// Whether all that the kernel does is round each `f32` of parameter 1 to a half in parameter 0.
+bool only_rounds(const Kernel& kernel);
+
 /// Lets the kernel that writes an `f32` also write it as a half, where both are needed: by a
 /// residual connection, say, and by a dot.
 ///
