@@ -62,12 +62,6 @@ class Report:
     settings: dict[str, dict[str, float]] = field(default_factory=dict)  # By case, then by flags.
     targets: list[Verdict] = field(default_factory=list)
 
-    def note_bandwidth(self, kind: str, case: str) -> None:
-        """From the best time of any contender on that case."""
-        for timing in self.timings:
-            if timing.name == case and timing.ms:
-                self.facts[f"{kind}, GB/s"] = timing.rate(min(timing.ms.values()))
-
     @property
     def failed(self) -> bool:
         return any(check.status == "failed" for check in self.checks)
