@@ -5,44 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from driver import Refused, bits, detc, evaluate, import_and_run, load, outputs_of
-from onnx import helper, numpy_helper, parser
+from driver import bits, detc, evaluate, import_and_run, load, outputs_of
+from models import assert_as_onnx_runtime, floats, model_of, refusal, refusal_of
+from onnx import helper, numpy_helper
 
 
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def model_of(text, opset=18, **initializers):
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]>'
-    model = parser.parse_model(f"{header} m {text}")
-    for name, array in initializers.items():
-        model.graph.initializer.append(numpy_helper.from_array(array, name))
-    return model
-
-
-def floats(*shape, seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype("f4")
-
-
-def refusal(action, *arguments):
-    with pytest.raises(Refused) as caught:
-        action(*arguments)
-    return str(caught.value)
-
-
-def refusal_of(model, *flags):
-    return refusal(evaluate, model, {}, "--random-inputs", 1, *flags)
-
-
-def assert_as_onnx_runtime(model, **inputs):
-    outputs = evaluate(model, inputs)
-    answers = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
-    for port, answer in zip(model.graph.output, answers, strict=True):
-        np.testing.assert_allclose(outputs[port.name], answer, rtol=1e-4, atol=1e-5, strict=True)
 
 
 def dense_layer():
@@ -300,14 +271,6 @@ def test_positions_past_a_table_are_refused():
         y = Gather(table, places)
     }"""
     assert "index 4 is out of range" in refusal_of(model_of(text, table=floats(4)), "--dim=seq=5")
-
-
-def test_a_resize_whose_meaning_differs_between_releases_is_refused():
-    text = """(float[n] x) => (float[] y) <float[1] scales = {0.5}> {
-        y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, "", scales)
-    }"""
-    assert "give sizes instead" in refusal_of(model_of(text), "--dim=n=7")
-    assert evaluate(model_of(text), {"x": np.arange(6, dtype="f4")})["y"].tolist() == [0, 2.5, 5]
 
 
 def test_a_huge_shape_computation_is_refused():

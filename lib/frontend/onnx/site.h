@@ -74,6 +74,7 @@ class Site {
   bool wants(size_t i) const { return i < output_count() && !operation_.outputs[i].empty(); }
 
   bool has(std::string_view name) const { return attributes_.contains(name); }
+  size_t attribute_count() const { return attributes_.size(); }
   template <class T>
   const T& get(std::string_view name) const {
     const T* value = std::get_if<T>(&content(name));
@@ -130,6 +131,8 @@ struct OnnxOp {
   std::vector<size_t> static_inputs;
   /// Older opsets give the op another meaning.
   int64_t since = 1;
+  /// Further attributes, which only the opsets before 7 have.
+  std::string_view old_attributes;
 };
 
 /// Null if the op is not supported.

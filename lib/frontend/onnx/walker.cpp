@@ -6,6 +6,8 @@
 
 #include "frontend/onnx/document.h"
 #include "frontend/onnx/input_sizes.h"
+#include "frontend/onnx/node_order.h"
+#include "frontend/onnx/problems.h"
 #include "frontend/onnx/site.h"
 
 namespace detc::onnx {
@@ -33,12 +35,17 @@ struct Scope {
     fail("the name ", quote(shortened(name)), " is defined twice");
   }
 
-  const Datum& find(const std::string& name) const {
+  const Datum* lookup(const std::string& name) const {
     for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
       const auto found = scope->values.find(name);
-      if (found != scope->values.end()) return found->second;
+      if (found != scope->values.end()) return &found->second;
     }
-    fail("no input, initializer or earlier node gives ", quote(shortened(name)));
+    return nullptr;
+  }
+
+  const Datum& find(const std::string& name) const {
+    if (const Datum* datum = lookup(name)) return *datum;
+    fail("no input, initializer or node gives ", quote(shortened(name)));
   }
 };
 
@@ -54,13 +61,13 @@ std::string_view first_output(const Operation& operation) {
   return std::get<1>(operation.op);
 }
 
-/// Such as `"/fc/Gemm" (Gemm)`. A node with no name goes by its first output.
-std::string describe(const Operation& operation, const std::string& prefix) {
+/// A node with no name goes by its first output.
+Culprit describe(const Operation& operation, const std::string& prefix) {
   const auto& [domain, type, overload] = operation.op;
   const std::string op = quote(shortened(
       cat(domain, domain.empty() ? "" : ".", type, overload.empty() ? "" : ":", overload)));
   const std::string_view name = operation.name.empty() ? first_output(operation) : operation.name;
-  return cat(quote(prefix + shortened(name)), " (", op.substr(1, op.size() - 2), ')');
+  return {"node", prefix + shortened(name), op.substr(1, op.size() - 2), operation.inputs};
 }
 
 BoundAttributes bind_attributes(const Operation& operation, const Scope& scope) {
@@ -91,7 +98,11 @@ void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
   }
   if (inputs > op.most_inputs) fail("it has ", inputs, " inputs, and takes ", op.most_inputs);
   for (const auto& [name, content] : attributes) {
-    if (!lists_word(op.attributes, name)) fail("unsupported attribute ", quote(shortened(name)));
+    // Before opset 6, "consumed_inputs" was a hint about memory.
+    const bool old = (*scope.opset < 7 && lists_word(op.old_attributes, name)) ||
+                     (*scope.opset < 6 && name == "consumed_inputs");
+    if (!old && !lists_word(op.attributes, name))
+      fail("unsupported attribute ", quote(shortened(name)));
   }
 }
 
@@ -111,10 +122,10 @@ class Walker : public Surroundings {
       const Port& port = body.outputs[i];
       if (!seen.insert(port.name).second) continue;
       const auto output = [&] { walked.outputs.push_back(make_output(port, results[i], walked)); };
-      whole &= attempt(&port, [&] { return cat("the output ", quote(port.name)); }, output);
+      whole &= attempt(&port, [&] { return Culprit{"output", port.name}; }, output);
     }
-    if (!whole) fail("cannot import the model:\n  ", join(problems_, "\n  "));
-    for (const std::string& problem : problems_) {
+    if (!whole) fail("cannot import the model:\n  ", join(problems_.messages(), "\n  "));
+    for (const std::string& problem : problems_.messages()) {
       walked.warnings.push_back(cat("left out, since no output needs it: ", problem));
     }
     return walked;
@@ -151,7 +162,7 @@ class Walker : public Surroundings {
   }
 
   /// Runs `step`, and records its failure, once for each `subject`.
-  bool attempt(const void* subject, const std::function<std::string()>& place,
+  bool attempt(const void* subject, const std::function<Culprit()>& culprit,
                const std::function<void()>& step) {
     const Current before = current_;
     bool done = false;
@@ -163,10 +174,7 @@ class Walker : public Surroundings {
     } catch (const Error& error) {
       if (draft_.exhausted() || error.kind() != Error::Kind::BadInput) throw;
       draft_.spend(16 * kWorkOfVisit);
-      if (reported_.insert(subject).second) {
-        std::string& problem = problems_.emplace_back(place() + ": ");
-        for (char c : std::string_view(error.what())) problem += c == '\n' ? "\n  " : cat(c);
-      }
+      if (reported_.insert(subject).second) problems_.add(culprit(), error.what());
     }
     enter(before);
     return done;
@@ -178,7 +186,7 @@ class Walker : public Surroundings {
     for (const Port& port : model_.body.inputs) {
       Datum& input = inputs.emplace_back(Failed{&port.name});
       attempt(
-          &port, [&] { return cat("the input ", quote(port.name)); },
+          &port, [&] { return Culprit{"input", port.name}; },
           [&] {
             check_port(port);
             if (!port.dtype) fail("it has no element type");
@@ -237,7 +245,7 @@ class Walker : public Surroundings {
       pay_for(name);
       Datum datum = Failed();
       attempt(
-          &initializer, [&] { return cat("the initializer ", quote(name)); },
+          &initializer, [&] { return Culprit{"initializer", name}; },
           [&] {
             const Term term = draft_.constant(initializer.second);
             if (draft_[term].name.empty()) draft_.set_name(term, scope.prefix + name);
@@ -245,7 +253,8 @@ class Walker : public Surroundings {
           });
       scope.define(name, datum);
     }
-    for (const Operation& operation : body.operations) visit(operation, scope);
+    const auto is_outer = [&](const std::string& name) { return scope.lookup(name) != nullptr; };
+    for (const NodeOrder::Step& step : order_.of(body, is_outer)) visit(step, scope);
     std::vector<Datum> outputs;
     outputs.reserve(body.outputs.size());
     for (const Port& port : body.outputs) {
@@ -255,7 +264,8 @@ class Walker : public Surroundings {
     return outputs;
   }
 
-  void visit(const Operation& operation, Scope& scope) {
+  void visit(const NodeOrder::Step& step, Scope& scope) {
+    const Operation& operation = *step.operation;
     draft_.spend(kWorkOfVisit);
     for (const auto* names : {&operation.inputs, &operation.outputs}) {
       for (const std::string& name : *names) pay_for(name);
@@ -267,6 +277,10 @@ class Walker : public Surroundings {
     const bool done = attempt(
         &operation, [&] { return describe(operation, scope.prefix); },
         [&] {
+          if (step.cycle != nullptr) {
+            fail("it is part of a cycle: it needs ", quote(shortened(*step.cycle)),
+                 ", which depends on its own output");
+          }
           for (const std::string& name : operation.inputs) {
             inputs.push_back(name.empty() ? Datum() : scope.find(name));
           }
@@ -368,7 +382,7 @@ class Walker : public Surroundings {
       for (const Operation& inner : (*body)->operations) {
         const bool supported = builtin(inner) != nullptr || model_.functions.contains(inner.op);
         if (!supported && reported_.insert(&inner).second) {
-          problems_.push_back(describe(inner, inside) + ": unsupported op");
+          problems_.add(describe(inner, inside), "unsupported op");
         }
         survey_subgraphs(inner, inside);
       }
@@ -381,7 +395,8 @@ class Walker : public Surroundings {
   std::unordered_set<const Function*> calling_;
   std::optional<Term> seed_;
   int64_t streams_ = 0;
-  std::vector<std::string> problems_;
+  NodeOrder order_;
+  Problems problems_;
   size_t problems_with_inputs_ = 0;
   std::unordered_set<const void*> reported_;
 };

@@ -1,0 +1,35 @@
+"""A refusal has one line for each cause."""
+
+from models import model_of, refusal_of
+from onnx import TensorProto, helper
+
+
+def lines_of(model):
+    return [line.strip() for line in refusal_of(model).splitlines()[1:]]
+
+
+def test_nodes_with_one_cause_share_a_line():
+    names = [f"n{i}" for i in range(121)]
+    text = f"""(float[4] x, int64[1] s, int64[1] t) => (float[] y) {{
+        {" ".join(f"{name} = local.Mystery(x)" for name in names)}
+        a = Reshape(x, s)
+        b = Det(x)
+        also = Abs(s)
+        c = Reshape(x, also)
+        d = Reshape(x, t)
+        y = Sum(a, b, c, d, {", ".join(names)})
+    }}"""
+    late = "must be known while compiling, and depends on the values of the input"
+    assert lines_of(model_of(text)) == [
+        '121 nodes (local.Mystery), such as "n0", "n1", "n2": unsupported op',
+        f'2 nodes (Reshape), "a", "c": data-dependent shape: "s" {late} "s"',
+        '"b" (Det): unsupported op',
+        f'"d" (Reshape): data-dependent shape: "t" {late} "t"',
+    ]
+
+
+def test_initializers_with_one_cause_share_a_line():
+    model = model_of("() => (float[] y) { y = Sum(a, b) }")
+    for name in "ab":
+        model.graph.initializer.append(helper.make_tensor(name, TensorProto.INT4, [2], [1, 2]))
+    assert lines_of(model) == ['2 initializers, "a", "b": the element type int4 is not supported']
