@@ -60,7 +60,7 @@ readonly COMPILER_PACKAGES=(
 )
 readonly TEST_PACKAGES=(
   doctest-dev dpkg-dev file g++ g++-aarch64-linux-gnu git graphviz libclang-rt-22-dev
-  librapidcheck-dev make pkg-config python3-venv qemu-user sollya time
+  libonnx-testdata librapidcheck-dev make pkg-config python3-venv qemu-user sollya time
 )
 
 install_compiler_tools() { install_packages "${COMPILER_PACKAGES[@]}"; }

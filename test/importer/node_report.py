@@ -20,6 +20,11 @@ PAGE = ROOT / "docs/onnx-coverage.md"
 FROZEN = ROOT / "test/importer/frozen.json"
 KINDS = ("Pass", "Random", "Other types", "Refused", "Disputed")
 PASSED, RANDOM, OTHER_TYPES, REFUSED, DISPUTED = KINDS
+# A test that starts to pass after its op was frozen gets another hash, so that the op's stays.
+OWN_HASHES = {
+    f"test_resize_downsample_scales_{mode}_align_corners": "Resize to a fractional size"
+    for mode in ("linear", "cubic")
+}
 INTRODUCTION = """\
 # ONNX coverage
 
@@ -124,7 +129,7 @@ def accepted_by_op(cases, outcomes):
     groups = defaultdict(list)
     for case in cases:
         if outcomes[case.name] in (PASSED, RANDOM) and not case.expanded:
-            groups[case.op].append(case)
+            groups[OWN_HASHES.get(case.name, case.op)].append(case)
     return groups
 
 

@@ -176,6 +176,15 @@ Dims checked_axes(const Dims& axes, int64_t rank) {
   return checked;
 }
 
+Dims distinct_axes(const Dims& axes, int64_t rank) {
+  Dims distinct;
+  for (int64_t given : axes) {
+    const int64_t axis = checked_axis(given, rank);
+    if (!has_axis(distinct, axis)) distinct.push_back(axis);
+  }
+  return distinct;
+}
+
 void expect_shape(Term x, const Dims& shape, std::string_view what) {
   if (x.shape() != shape)
     fail(what, " is ", x.type(), ", and needs the shape [", join(shape, ","), ']');

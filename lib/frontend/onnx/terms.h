@@ -99,6 +99,8 @@ Term mirrored(Term indices, int64_t size, bool about_edges);
 int64_t times(int64_t a, int64_t b);
 /// Distinct axes of a tensor of this rank, made non-negative.
 Dims checked_axes(const Dims& axes, int64_t rank);
+/// The same, for the ops that take an axis which is listed twice as listed once.
+Dims distinct_axes(const Dims& axes, int64_t rank);
 /// Fails unless x, which the message calls `what`, has this shape or rank.
 void expect_shape(Term x, const Dims& shape, std::string_view what);
 void expect_rank(Term x, int64_t least, int64_t most, std::string_view what);

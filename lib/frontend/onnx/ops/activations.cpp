@@ -7,11 +7,11 @@ namespace {
 
 /// Computes in `f32` or wider, and rounds once.
 OnnxOp activation(std::string_view name, std::string_view attributes,
-                  Term (*function)(Term, const Site&), size_t inputs = 1, int64_t since = 1) {
+                  Term (*function)(Term, const Site&), size_t inputs = 1) {
   const auto lowering = [function](const Site& site) {
     return cast(function(wide(site[0]), site), site[0].dtype());
   };
-  return {name, inputs, attributes, lowering, {}, since};
+  return {name, inputs, attributes, lowering};
 }
 
 Term gelu(Term x, const Site& site) {
@@ -25,8 +25,16 @@ Term swish(Term x, const Site& site) {
 }
 
 Term selu(Term x, const Site& site) {
-  return elu(x, site.real("alpha", 1.67326319217681884765625F)) *
-         site.real("gamma", 1.05070102214813232421875F);
+  const bool old = site.opset() < 6;
+  return elu(x, site.real("alpha", old ? 1.6732F : 1.67326319217681884765625F)) *
+         site.real("gamma", old ? 1.0507F : 1.05070102214813232421875F);
+}
+
+/// Before opset 7, a vector has a slope for each channel.
+Term prelu(Term x, const Site& site) {
+  const Term slope = wide(site[1]);
+  const bool per_channel = site.opset() < 7 && slope.rank() == 1 && x.rank() > 1;
+  return leaky_relu(x, broadcast(per_channel ? along(slope, 1, x.rank()) : slope, x.shape()));
 }
 
 Term celu(Term x, const Site& site) {
@@ -85,10 +93,8 @@ std::vector<OnnxOp> activation_ops() {
       activation("LeakyRelu", "alpha",
                  [](Term x, S site) { return leaky_relu(x, site.real("alpha", 0.01F)); }),
       activation("Mish", "", [](Term x, S) { return x * tanh(softplus(x)); }),
-      activation(
-          "PRelu", "",
-          [](Term x, S site) { return leaky_relu(x, broadcast(wide(site[1]), x.shape())); }, 2, 7),
-      activation("Selu", "alpha gamma", selu, 1, 6),
+      activation("PRelu", "", prelu, 2),
+      activation("Selu", "alpha gamma", selu),
       activation("Shrink", "bias lambd", shrink),
       activation("Softplus", "", [](Term x, S) { return softplus(x); }),
       activation("Softsign", "", [](Term x, S) { return softsign(x); }),

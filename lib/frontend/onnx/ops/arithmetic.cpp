@@ -1,5 +1,7 @@
+#include <cfloat>
 #include <cmath>
 
+#include "frontend/ir/scalar.h"
 #include "frontend/onnx/site.h"
 
 namespace detc::onnx {
@@ -9,8 +11,23 @@ OnnxOp unary(std::string_view name, std::string_view op) {
   return {name, 1, "", [op](const Site& site) { return emit(op, {site[0]}); }};
 }
 
+/// Before opset 7, "axis" tells with which axis of the first input the second begins.
+Term second_operand(const Site& site) {
+  if (!site.has("axis") || site[1].elements() == 1) return site[1];
+  const int64_t after = site[0].rank() - site.axis(site[0].rank()) - site[1].rank();
+  if (after < 0) fail(site[1].type(), " does not fit ", site[0].type(), " from \"axis\" on");
+  return reshape(site[1], joined(site[1].shape(), Dims(after, 1)));
+}
+
+OnnxOp binary(std::string_view name, std::function<Term(Term, Term)> function) {
+  const auto lowering = [function = std::move(function)](const Site& site) {
+    return function(site[0], second_operand(site));
+  };
+  return {name, 2, "", lowering, {}, 1, "axis broadcast"};
+}
+
 OnnxOp binary(std::string_view name, std::string_view op) {
-  return {name, 2, "", [op](const Site& site) { return emit(op, {site[0], site[1]}); }};
+  return binary(name, [op](Term a, Term b) { return emit(op, {a, b}); });
 }
 
 /// The inputs, combined from left to right.
@@ -41,9 +58,23 @@ DType dtype_of_power(DType base, DType exponent) {
   return exponent == DType::F64 ? DType::F64 : compute_dtype(base);
 }
 
-Outputs lower_pow(const Site& site) {
-  const DType dtype = dtype_of_power(site[0].dtype(), site[1].dtype());
-  return cast(emit("pow", {cast(site[0], dtype), cast(site[1], dtype)}), site[0].dtype());
+/// Whether an odd exponent may be even once it is a float.
+bool may_lose_parity(Term exponent) {
+  constexpr double kFirstGap = 0x1p24;
+  if (!is_integer(exponent.dtype()) || size_of(exponent.dtype()) < 4) return false;
+  const std::optional<Tensor> known =
+      exponent.elements() == 1 ? exponent.draft().peek(exponent) : std::nullopt;
+  return !known || std::abs(number_of(known->bits(0), exponent.dtype())) > kFirstGap;
+}
+
+Term power(Term base, Term exponent) {
+  const DType dtype = dtype_of_power(base.dtype(), exponent.dtype());
+  const Term x = cast(base, dtype);
+  const Term y = emit("pow", {x, cast(exponent, dtype)});
+  if (!is_float(dtype) || !may_lose_parity(exponent)) return cast(y, base.dtype());
+  // The reciprocal of -0 is negative too.
+  const Term negative = ne(emit("and", {exponent, 1}), 0) & (lt(x, 0) | lt(1 / x, 0));
+  return cast(select(negative, -abs(y), y), base.dtype());
 }
 
 Outputs lower_shift(const Site& site) {
@@ -52,12 +83,23 @@ Outputs lower_shift(const Site& site) {
   return emit(left ? "shl" : "shr", {site[0], site[1]});
 }
 
+/// What a missing bound stands for, if that is finite.
+std::optional<double> default_bound(const Site& site, DType dtype) {
+  if (!is_float(dtype) || site.opset() < 6) return std::nullopt;
+  // Up to opset 10 the default is that of an `f32` attribute.
+  if (site.opset() < 11) return is_half(dtype) ? std::nullopt : std::optional<double>(FLT_MAX);
+  return number_of(bits_of(INFINITY, dtype) - 1, dtype);
+}
+
 Outputs lower_clip(const Site& site) {
   Term x = site[0];
+  const std::optional<double> largest = default_bound(site, x.dtype());
   if (site.has("min")) x = maximum(x, site.real("min", 0));
   if (site.has_input(1)) x = maximum(x, as_scalar(site[1]));
+  if (largest && !site.has("min") && !site.has_input(1)) x = select(lt(x, -*largest), -*largest, x);
   if (site.has("max")) x = minimum(x, site.real("max", 0));
   if (site.has_input(2)) x = minimum(x, as_scalar(site[2]));
+  if (largest && !site.has("max") && !site.has_input(2)) x = select(gt(x, *largest), *largest, x);
   return x;
 }
 
@@ -120,7 +162,7 @@ std::vector<OnnxOp> arithmetic_ops() {
       {"Sum", kAnyNumber, "", lower_sum},
       {"Mean", kAnyNumber, "", lower_mean},
       {"Mod", 2, "fmod", lower_mod},
-      {"Pow", 2, "", lower_pow},
+      binary("Pow", power),
       {"BitShift", 2, "direction", lower_shift},
       {"Clip", 3, "min max", lower_clip},
       {"IsInf", 1, "detect_positive detect_negative", lower_is_inf},

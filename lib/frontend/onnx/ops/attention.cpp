@@ -36,7 +36,9 @@ void read_mask(const Site& site, int64_t keys, Masking& masking) {
   Term mask = site[3];
   const bool logical = mask.dtype() == DType::Bool;
   if (!logical) mask = cast(mask, compute_dtype(site[0].dtype()));
-  if (mask.rank() > 0 && mask.size(-1) < keys) {
+  // From opset 24 on, every short last axis is padded, even one of size 1.
+  const bool broadcasts = mask.rank() == 0 || (site.opset() < 24 && mask.size(-1) == 1);
+  if (!broadcasts && mask.size(-1) < keys) {
     const Dims none(mask.rank(), 0);
     mask = pad(mask, logical ? 0 : -INFINITY, none,
                with_entry(none, mask.rank() - 1, keys - mask.size(-1)));

@@ -12,13 +12,11 @@ Dims read_list(const Site& site, std::string_view name, int64_t count, int64_t l
   return list;
 }
 
-std::string_view auto_pad(const Site& site) {
-  const std::string_view mode =
-      site.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  if (mode != "NOTSET" && !all_equal_to(site.integers("pads", Dims()), 0)) {
+/// Runtimes take both in a pool, and not in a convolution.
+void expect_one_padding(const Site& site) {
+  if (auto_pad(site) != "NOTSET" && !all_equal_to(site.integers("pads", Dims()), 0)) {
     fail("it has both \"auto_pad\" and \"pads\"");
   }
-  return mode;
 }
 
 /// An odd one out goes to the end if `upper`.
@@ -38,6 +36,7 @@ Term with_bias(const Site& site, Term y) {
 Window transposed_window(const Site& site, const Dims& extra) {
   const Dims sizes = spatial_shape(site[0]);
   Window window = read_window(site, kernel_of(site, site[0], site[1]));
+  expect_one_padding(site);
   const std::string_view mode = auto_pad(site);
   if (!site.has("output_shape") && !mode.starts_with("SAME")) return window;
   Dims wanted = site.integers("output_shape", Dims());
@@ -170,11 +169,17 @@ Window read_window(const Site& site, const Dims& kernel) {
           pick(pads, axis_range(0, rank)), pick(pads, axis_range(rank, 2 * rank))};
 }
 
+std::string_view auto_pad(const Site& site) {
+  if (site.has("auto_pad") && site.get<std::string>("auto_pad").empty()) return "NOTSET";
+  return site.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
 Window read_sliding_window(const Site& site, const Dims& kernel, const Dims& sizes) {
   if (kernel.size() != sizes.size())
     fail("the kernel needs ", sizes.size(), " axes, not ", kernel.size());
   Window window = read_window(site, kernel);
   const std::string_view mode = auto_pad(site);
+  if (mode == "VALID") window.low = window.high = Dims(sizes.size(), 0);
   for (int64_t axis = 0; mode.starts_with("SAME") && axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
     const int64_t reach = (ceil_div(sizes[axis], stride) - 1) * stride + window.extent(axis);
@@ -184,6 +189,7 @@ Window read_sliding_window(const Site& site, const Dims& kernel, const Dims& siz
 }
 
 Term convolve(const Site& site, Term x, Term w) {
+  expect_one_padding(site);
   const Window window = read_sliding_window(site, kernel_of(site, x, w), spatial_shape(x));
   AttributeValues attributes = {{"groups", site.integer("group", 1)}};
   if (!all_equal_to(window.strides, 1)) attributes["strides"] = window.strides;

@@ -37,6 +37,16 @@ Outputs lower_constant_of_shape(const Site& site) {
   return broadcast(draft.constant(value.tensor.reshaped({})), shape);
 }
 
+/// ONNX counts in `f32`, where (0.7, 2.7, 1) is two steps and not a little more. That rounding may
+/// drop the last element, but never adds one at the limit or drops the start.
+double real_steps(double start, double limit, double delta, bool in_f64) {
+  const double steps = (limit - start) / delta;
+  if (in_f64 || !(steps > 1)) return steps;
+  const float rounded =
+      (static_cast<float>(limit) - static_cast<float>(start)) / static_cast<float>(delta);
+  return std::min<double>(steps, rounded);
+}
+
 Outputs lower_range(const Site& site) {
   const DType dtype = site[0].dtype();
   const auto number = [&](size_t i) -> long double {
@@ -46,10 +56,11 @@ Outputs lower_range(const Site& site) {
     return is_float(dtype) ? number_of(bits, dtype) : integer_value(bits, dtype);
   };
   const long double start = number(0), limit = number(1), delta = number(2);
-  const long double steps =
-      is_float(dtype)
-          ? (static_cast<double>(limit) - static_cast<double>(start)) / static_cast<double>(delta)
-          : (limit - start) / delta;
+  const bool in_f64 = (is_half(dtype) ? site.dtype("stash_type", DType::F32) : dtype) == DType::F64;
+  const long double steps = is_float(dtype)
+                                ? real_steps(static_cast<double>(start), static_cast<double>(limit),
+                                             static_cast<double>(delta), in_f64)
+                                : (limit - start) / delta;
   if (delta == 0 || !(steps <= kMaxElements)) fail("the range is endless or too long");
   const auto count = static_cast<int64_t>(std::ceil(std::max(steps, 0.0L)));
   const Term places = iota(site.draft(), count, compute_dtype(dtype));
@@ -144,21 +155,23 @@ Outputs lower_multinomial(const Site& site) {
 
 Outputs lower_dropout(const Site& site) {
   const Term x = site[0];
-  if (!site.has_input(2) || site.known(as_scalar(site[2]), "the training mode").bits(0) == 0) {
-    return std::vector{
-        x, filled(site.draft(), {site.opset() < 10 ? x.dtype() : DType::Bool, x.shape()}, 1)};
-  }
+  const bool trains = site.has_input(2)
+                          ? site.known(as_scalar(site[2]), "the training mode").bits(0) != 0
+                          : site.opset() < 7 && !site.flag("is_test");
+  const DType of_mask = site.opset() < 10 ? x.dtype() : DType::Bool;
+  if (!trains) return std::vector{x, filled(site.draft(), {of_mask, x.shape()}, 1)};
   const Term data = wide(x);
-  const Term ratio = site.has_input(1) ? cast(as_scalar(site[1]), data.dtype()) : like(data, 0.5);
+  const Term ratio = site.has_input(1) ? cast(as_scalar(site[1]), data.dtype())
+                                       : like(data, site.real("ratio", 0.5F));
   const Term kept = ge(uniform_like(site, x.shape(), data), ratio);
-  return std::vector{cast(select(kept, data * (1 / (1 - ratio)), 0), x.dtype()), kept};
+  return std::vector{cast(select(kept, data * (1 / (1 - ratio)), 0), x.dtype()),
+                     cast(kept, of_mask)};
 }
 
 }  // namespace
 
 std::vector<OnnxOp> generator_ops() {
-  // The model's seed input takes the place of every "seed". A Range is never less exact than its
-  // "stash_type" may ask.
+  // The model's seed input takes the place of every "seed".
   return {
       {"Constant", 0, "value value_int value_ints value_float value_floats", lower_constant},
       {"ConstantOfShape", 1, "value", lower_constant_of_shape, {0}},
@@ -172,7 +185,7 @@ std::vector<OnnxOp> generator_ops() {
       {"RandomNormalLike", 1, "dtype mean scale seed", lower_normal},
       {"Bernoulli", 1, "dtype seed", lower_bernoulli},
       {"Multinomial", 1, "dtype sample_size seed", lower_multinomial},
-      {"Dropout", 3, "ratio seed", lower_dropout, {2}, 7},
+      {"Dropout", 3, "ratio seed", lower_dropout, {2}, 1, "is_test"},
   };
 }
 

@@ -114,7 +114,7 @@ Outputs lower_lp_norm(const Site& site) {
 
 Outputs lower_mean_variance_norm(const Site& site) {
   const Term x = wide(site[0]);
-  Dims axes = checked_axes(site.integers("axes", Dims{0, 2, 3}), x.rank());
+  Dims axes = distinct_axes(site.integers("axes", Dims{0, 2, 3}), x.rank());
   if (axes.empty()) axes = axis_range(0, x.rank());
   const Term offset = x - reduce("mean", x, axes, true);
   const Term deviation = sqrt(reduce("mean", offset * offset, axes, true));
@@ -144,7 +144,13 @@ std::vector<OnnxOp> norm_ops() {
       {"RMSNormalization", 2, "axis epsilon stash_type", lower_rms_norm},
       {"InstanceNormalization", 3, "epsilon", lower_instance_norm},
       {"GroupNormalization", 3, "num_groups epsilon stash_type", lower_group_norm},
-      {"BatchNormalization", 5, "epsilon momentum training_mode spatial", lower_batch_norm, {}, 7},
+      {"BatchNormalization",
+       5,
+       "epsilon momentum training_mode spatial",
+       lower_batch_norm,
+       {},
+       1,
+       "is_test"},
       {"LpNormalization", 1, "axis p", lower_lp_norm},
       {"MeanVarianceNormalization", 1, "axes epsilon", lower_mean_variance_norm},
       {"LRN", 1, "size alpha beta bias", lower_lrn},

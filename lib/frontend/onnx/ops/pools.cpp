@@ -14,7 +14,7 @@ Pool read_pool(const Site& site) {
   const Dims sizes = spatial_shape(site[0]);
   Window window = read_sliding_window(site, site.integers("kernel_shape"), sizes);
   Dims overhang(sizes.size(), 0);
-  const bool explicit_pads = !site.has("auto_pad") || site.get<std::string>("auto_pad") == "NOTSET";
+  const bool explicit_pads = auto_pad(site) == "NOTSET";
   for (int64_t axis = 0; site.flag("ceil_mode") && explicit_pads && axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
     const int64_t room = sizes[axis] + window.low[axis] + window.high[axis] - window.extent(axis);

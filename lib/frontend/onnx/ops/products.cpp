@@ -154,6 +154,30 @@ Dims result_labels(std::string_view equation, const std::vector<Factor>& factors
   return labels;
 }
 
+/// Whether a result of one step is rounded and goes into another.
+bool has_steps(const std::vector<Factor>& factors, const Dims& labels) {
+  if (factors.size() != 2) return factors.size() > 2;
+  const auto sums_alone = [&](const Factor& a, const Factor& b) {
+    return std::ranges::any_of(a.labels, [&](int64_t label) {
+      return !has_axis(labels, label) && !has_axis(b.labels, label);
+    });
+  };
+  return sums_alone(factors[0], factors[1]) || sums_alone(factors[1], factors[0]);
+}
+
+Term contracted(const std::vector<Factor>& factors, const Dims& labels) {
+  Factor result = factors[0];
+  for (size_t i = 1; i < factors.size(); ++i) {
+    Dims needed = labels;
+    for (size_t later = i + 1; later < factors.size(); ++later) {
+      needed = joined(std::move(needed), factors[later].labels);
+    }
+    result = multiplied(result, factors[i], needed);
+  }
+  result = summed(result, labels);
+  return transpose(result.term, result.axes_of(labels));
+}
+
 Outputs lower_einsum(const Site& site) {
   constexpr size_t kLongest = 1024;
   std::string equation = site.get<std::string>("equation");
@@ -170,16 +194,11 @@ Outputs lower_einsum(const Site& site) {
     factors.push_back(read_factor(text, x));
   }
   const Dims labels = result_labels(equation, factors);
-  Factor result = factors[0];
-  for (size_t i = 1; i < factors.size(); ++i) {
-    Dims needed = labels;
-    for (size_t later = i + 1; later < factors.size(); ++later) {
-      needed = joined(std::move(needed), factors[later].labels);
-    }
-    result = multiplied(result, factors[i], needed);
-  }
-  result = summed(result, labels);
-  return transpose(result.term, result.axes_of(labels));
+  const Term y = contracted(factors, labels);
+  if (y.dtype() != DType::F16 || !has_steps(factors, labels)) return y;
+  // A step can overflow `f16` where the result does not.
+  for (Factor& factor : factors) factor.term = wide(factor.term);
+  return select(emit("is_finite", {y}), y, cast(contracted(factors, labels), y.dtype()));
 }
 
 }  // namespace
@@ -187,7 +206,7 @@ Outputs lower_einsum(const Site& site) {
 std::vector<OnnxOp> product_ops() {
   return {
       {"MatMul", 2, "", [](const Site& site) { return emit("matmul", {site[0], site[1]}); }},
-      {"Gemm", 3, "alpha beta transA transB", lower_gemm},
+      {"Gemm", 3, "alpha beta transA transB", lower_gemm, {}, 1, "broadcast"},
       {"GroupedMatMul", 4, "transB", lower_grouped_matmul},
       {"Einsum", kAnyNumber, "equation", lower_einsum},
   };

@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <cmath>
 
 #include "frontend/onnx/site.h"
@@ -16,7 +17,7 @@ struct Reducer {
 OnnxOp reduction(std::string_view name, Term (*function)(Term, const Reducer&)) {
   const auto lowering = [function](const Site& site) {
     const Term x = site[0];
-    Dims axes = checked_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
+    Dims axes = distinct_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
     if (axes.empty() && !site.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
     return cast(function(x, {axes, site.flag("keepdims", true)}), x.dtype());
   };
@@ -28,8 +29,30 @@ Term squared(Term x) { return x * x; }
 
 Term reduce_mean(Term x, const Reducer& over) {
   if (is_float(x.dtype())) return over("mean", x);
-  const Term sum = over("sum", cast(x, is_signed(x.dtype()) ? DType::I64 : DType::U64));
-  return sum / std::max<int64_t>(product(pick(x.shape(), over.axes)), 1);
+  const int64_t count = std::max<int64_t>(product(pick(x.shape(), over.axes)), 1);
+  if (size_of(x.dtype()) < 8) {
+    return over("sum", cast(x, is_signed(x.dtype()) ? DType::I64 : DType::U64)) / count;
+  }
+  // Quotients and remainders are summed apart, since the whole sum may not fit.
+  const Term rests = over("sum", emit("rem", {x, count}));
+  const Term mean = over("sum", x / count) + rests / count;
+  if (is_unsigned(x.dtype())) return mean;
+  const Term towards = sign(emit("rem", {rests, count}));
+  return select(eq(sign(mean), -towards), mean + towards, mean);
+}
+
+/// Where the squares overflow or vanish, the elements are first scaled by a power of two.
+Term reduce_l2(Term x, const Reducer& over) {
+  if (x.dtype() == DType::F16 || !is_float(x.dtype()))
+    return sqrt(over("sum", squared(as_real(x))));
+  const bool doubles = x.dtype() == DType::F64;
+  const double far = doubles ? 0x1p768 : 0x1p96;
+  const double tiny = (doubles ? DBL_MIN : FLT_MIN) * 0x1p-12;
+  const Term plain = reduce("sum", squared(wide(x)), over.axes, true);
+  const Term scale =
+      select(eq(plain, INFINITY), 1 / far, select(lt(plain, tiny), far, like(plain, 1)));
+  const Term root = sqrt(over("sum", squared(wide(x) * scale)));
+  return root / reshape(scale, root.shape());
 }
 
 Term log_sum_exp(Term given, const Reducer& over) {
@@ -78,9 +101,14 @@ Outputs lower_log_cum_sum_exp(const Site& site) {
   return cast(x, site[0].dtype());
 }
 
-/// Keys in the opposite order, except that NaN comes last.
+/// Integer keys in the opposite order. The bits of a float's magnitude rise with it, up to NaN.
 Term inverted(Term x) {
-  return is_float(x.dtype()) ? select(eq(x, x), -x, -INFINITY) : emit("not", {x});
+  if (!is_float(x.dtype())) return emit("not", {x});
+  const DType dtype = is_half(x.dtype())        ? DType::I16
+                      : x.dtype() == DType::F32 ? DType::I32
+                                                : DType::I64;
+  const Term magnitude = emit("bitcast", {abs(x)}, {{"dtype", dtype}});
+  return select(lt(x, 0), magnitude, -magnitude);
 }
 
 Outputs lower_top_k(const Site& site) {
@@ -103,7 +131,7 @@ std::vector<OnnxOp> reduce_ops() {
       reduction("ReduceMin", [](Term x, R over) { return over("reduce_min", x); }),
       reduction("ReduceMax", [](Term x, R over) { return over("reduce_max", x); }),
       reduction("ReduceL1", [](Term x, R over) { return over("sum", abs(x)); }),
-      reduction("ReduceL2", [](Term x, R over) { return sqrt(over("sum", squared(as_real(x)))); }),
+      reduction("ReduceL2", reduce_l2),
       reduction("ReduceSumSquare", [](Term x, R over) { return over("sum", squared(wide(x))); }),
       reduction("ReduceLogSum", [](Term x, R over) { return log(over("sum", as_real(x))); }),
       reduction("ReduceLogSumExp", log_sum_exp),

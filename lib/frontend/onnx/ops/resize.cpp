@@ -20,6 +20,7 @@ struct Stretch {
 struct Method {
   std::string_view mode;
   std::string_view coordinates;
+  /// Empty before opset 11: up on an axis that shrinks, and otherwise down.
   std::string_view rounding;
   bool antialias = false;
   bool exclude_outside = false;
@@ -113,11 +114,14 @@ Term resized(Term x, int64_t axis, const Stretch& s, const Method& method) {
   const auto end = static_cast<double>(s.from - 1);
   std::vector<double> sources(s.to), outside(s.to);
   Dims places(s.to);
+  const std::string_view rounding = !method.rounding.empty() ? method.rounding
+                                    : s.over < s.under       ? "ceil"
+                                                             : "floor";
   for (int64_t i = 0; i < s.to; ++i) {
     sources[i] = source_of(i, s, method.coordinates);
     if (!std::isfinite(sources[i])) fail("the region of interest is too large");
     outside[i] = sources[i] < 0 || sources[i] > end ? 1 : 0;
-    places[i] = static_cast<int64_t>(std::clamp(nearest(sources[i], method.rounding), 0.0, end));
+    places[i] = static_cast<int64_t>(std::clamp(nearest(sources[i], rounding), 0.0, end));
   }
   const Term y = method.mode == "nearest"
                      ? take(x, integers(draft, {s.to}, places), axis)
@@ -177,17 +181,26 @@ std::vector<Stretch> by_sizes(const Dims& from, const Dims& to, std::string_view
   return stretches;
 }
 
+std::vector<double> old_scales(const Site& site) {
+  if (site.has("height_scale") || site.has("width_scale")) {
+    return {1, 1, site.get<double>("height_scale"), site.get<double>("width_scale")};
+  }
+  return site.has("scales") ? site.get<std::vector<double>>("scales") : site.known_reals(1);
+}
+
 /// Upsample, and Resize of opset 10.
 Outputs lower_upsample(const Site& site) {
   const Term x = site[0];
-  const std::vector<double> scales =
-      site.has("scales") ? site.get<std::vector<double>>("scales") : site.known_reals(1);
-  const std::vector<Stretch> stretches = by_scales(x.shape(), scales);
-  const Method method{site.choice("mode", {"nearest", "linear"}), "asymmetric", "floor"};
-  if (method.mode == "nearest" && std::ranges::any_of(scales, [](double s) { return s < 1; })) {
-    fail("shrinking to the nearest element is supported from opset 11 on");
+  const bool blends = site.choice("mode", {"nearest", "linear", "bilinear"}) != "nearest";
+  return resize(x, axis_range(0, x.rank()), by_scales(x.shape(), old_scales(site)),
+                {blends ? "linear" : "nearest", "asymmetric"});
+}
+
+Outputs lower_old_resize(const Site& site) {
+  if (site.inputs().size() > 2 || site.attribute_count() > (site.has("mode") ? 1 : 0)) {
+    fail("before opset 11, it takes only a tensor, scales and \"mode\"");
   }
-  return resize(x, axis_range(0, x.rank()), stretches, method);
+  return lower_upsample(site);
 }
 
 Method read_method(const Site& site) {
@@ -207,7 +220,7 @@ Method read_method(const Site& site) {
 }
 
 Outputs lower_resize(const Site& site) {
-  if (site.opset() < 11) return lower_upsample(site);
+  if (site.opset() < 11) return lower_old_resize(site);
   const Term x = site[0];
   const Method method = read_method(site);
   const Dims axes = checked_axes(site.integers("axes", axis_range(0, x.rank())), x.rank());
@@ -219,15 +232,6 @@ Outputs lower_resize(const Site& site) {
                   : by_sizes(from, site.known_sizes(3),
                              site.choice("keep_aspect_ratio_policy",
                                          {"stretch", "not_larger", "not_smaller"}));
-  const auto is_fractional = [](const Stretch& s) {
-    return s.to > 1 && float(double(s.from) * s.over) != float(s.to);
-  };
-  if (method.coordinates == "align_corners" && is_given(2) &&
-      std::ranges::any_of(stretches, is_fractional)) {
-    fail(
-        "ONNX's releases disagree on \"align_corners\" where a scale gives no whole size: give "
-        "sizes instead of scales");
-  }
   if (method.coordinates == "tf_crop_and_resize") {
     const std::vector<double> region = site.known_reals(1);
     if (region.size() != 2 * axes.size()) fail("the region needs a start and an end for each axis");
@@ -249,7 +253,7 @@ std::vector<OnnxOp> resize_ops() {
        "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
        lower_resize,
        {2, 3}},
-      {"Upsample", 2, "mode scales", lower_upsample, {1}},
+      {"Upsample", 2, "mode scales", lower_upsample, {1}, 1, "height_scale width_scale"},
   };
 }
 

@@ -119,9 +119,9 @@ Outputs lower_roi_align(const Site& site) {
         "data-dependent shape: with no \"sampling_ratio\", each region's size sets its number of "
         "samples");
   site.choice("mode", {"avg"});
-  const bool centred =
-      site.opset() >= 16 && site.choice("coordinate_transformation_mode",
-                                        {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const bool centred = (site.opset() >= 16 || site.has("coordinate_transformation_mode")) &&
+                       site.choice("coordinate_transformation_mode",
+                                   {"half_pixel", "output_half_pixel"}) == "half_pixel";
   expect_rank(site[0], 4, 4, "X");
   const int64_t count = site[1].size(0);
   expect_shape(site[1], {count, 4}, "\"rois\"");

@@ -17,7 +17,7 @@ Outputs lower_shape(const Site& site) {
 }
 
 Outputs lower_reshape(const Site& site) {
-  Dims shape = site.known_sizes(1);
+  Dims shape = site.has("shape") ? site.integers("shape") : site.known_sizes(1);
   for (int64_t axis = 0; axis < std::ssize(shape) && !site.flag("allowzero"); ++axis) {
     if (shape[axis] == 0) shape[axis] = site[0].size(axis);
   }
@@ -35,7 +35,7 @@ Outputs lower_flatten(const Site& site) {
 
 Outputs lower_squeeze(const Site& site) {
   const Term x = site[0];
-  const Dims axes = checked_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
+  const Dims axes = distinct_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
   if (!all_equal_to(pick(x.shape(), axes), 1)) {
     fail("the axes [", join(axes), "] of ", x.type(), " do not all have size 1");
   }
@@ -238,13 +238,16 @@ std::vector<OnnxOp> shape_ops() {
       {"Shape", 1, "start end", lower_shape},
       {"Size", 1, "",
        [](const Site& site) { return integers(site.draft(), {}, {site[0].elements()}); }},
-      {"Reshape", 2, "allowzero", lower_reshape, {1}},
+      {"Reshape", 2, "allowzero", lower_reshape, {1}, 1, "shape"},
       {"Flatten", 1, "axis", lower_flatten},
       {"Squeeze", 2, "axes", lower_squeeze, {1}},
       {"Unsqueeze", 2, "axes", lower_unsqueeze, {1}},
       {"Transpose", 1, "perm", lower_transpose},
       {"Concat", kAnyNumber, "axis",
-       [](const Site& site) { return concat(site.tensors(), site.integer("axis")); }},
+       [](const Site& site) {
+         return concat(site.tensors(),
+                       site.opset() < 4 ? site.integer("axis", 1) : site.integer("axis"));
+       }},
       {"Split", 2, "axis split num_outputs", lower_split, {1}},
       {"Slice", 5, "starts ends axes", lower_slice, {1, 2, 3, 4}},
       {"Expand", 2, "", lower_expand, {1}},

@@ -18,7 +18,8 @@ Term cosine_window(const Site& site, double a, double b, double c = 0) {
 }
 
 Outputs lower_hamming(const Site& site) {
-  if (site.opset() < 29) return cosine_window(site, 25.0 / 46, 21.0 / 46);
+  if (site.opset() < 29 && !site.has("alpha") && !site.has("beta"))
+    return cosine_window(site, 25.0 / 46, 21.0 / 46);
   return cosine_window(site, site.real("alpha", 0.54F), site.real("beta", 0.46F));
 }
 
@@ -70,8 +71,8 @@ Outputs lower_dft(const Site& site) {
 }
 
 Outputs lower_stft(const Site& site) {
-  const Term x = site[0];
-  expect_rank(x, 3, 3, "the signal");
+  expect_rank(site[0], 2, 3, "the signal");
+  const Term x = site[0].rank() == 2 ? unsqueeze(site[0], 2) : site[0];
   const int64_t step = site.known_size(1);
   const int64_t length = site.has_input(3)   ? site.known_size(3)
                          : site.has_input(2) ? site[2].size(0)

@@ -25,7 +25,9 @@ Dims spatial_shape(Term x);
 Dims kernel_of(const Site& site, Term x, Term w);
 /// Reads "strides", "dilations" and "pads".
 Window read_window(const Site& site, const Dims& kernel);
-/// Also applies "auto_pad", for sliding over these sizes.
+/// The attribute "auto_pad", which is "NOTSET" if it is missing or empty.
+std::string_view auto_pad(const Site& site);
+/// Also applies "auto_pad", in place of "pads", for sliding over these sizes.
 Window read_sliding_window(const Site& site, const Dims& kernel, const Dims& sizes);
 /// With the node's attributes, and no bias.
 Term convolve(const Site& site, Term x, Term w);
