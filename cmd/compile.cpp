@@ -30,6 +30,7 @@ Source read_source(const CompileFlags& flags, Progress& progress) {
     LoadedGraph loaded = graph.load(dims);
     taps.add_to(loaded);
     source.weight_files.merge(loaded.files);
+    source.weights.merge(loaded.weights);
     if (seen.insert(loaded.graph.dims).second) source.variants.push_back(std::move(loaded.graph));
   }
   taps.require_matches();

@@ -45,7 +45,7 @@ Json variant_json(const Variant& variant) {
                  {"inputs", Json::array()},
                  {"outputs", Json::array()},
                  {"targets", Json::object()}};
-  for (const auto& [name, type, range] : variant.inputs) {
+  for (const auto& [name, type, range, index_extent] : variant.inputs) {
     Json& input = result["inputs"].emplace_back(tensor_json(name, type));
     if (range) input["range"] = Json::array({bound_json(range->low), bound_json(range->high)});
   }

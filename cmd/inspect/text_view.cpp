@@ -14,7 +14,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 std::string signature_text(const Variant& variant) {
   Rows rows;
-  for (const auto& [name, type, range] : variant.inputs) {
+  for (const auto& [name, type, range, index_extent] : variant.inputs) {
     rows.push_back(
         {"input", quote(name), cat(type),
          range ? cat("in [", number_text(range->low), ", ", number_text(range->high), ')') : ""});

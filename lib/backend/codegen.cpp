@@ -12,6 +12,13 @@
 namespace detc {
 namespace {
 
+bool is_check_state(const Graph& graph, NodeId id) {
+  if (graph.checks.empty()) return false;
+  const Node& node = graph.nodes[id];
+  if (node.op != Op::Input) return id == graph.results.back();
+  return node.get<InputAttributes>().index == std::ssize(graph.inputs) - 1;
+}
+
 /// Gives each stored node a buffer of the plan, when it is first asked for.
 class BufferTable {
  public:
@@ -26,10 +33,13 @@ class BufferTable {
   }
 
   int64_t of(NodeId id) {
+    if (is_check_state(graph_, id)) id = graph_.results.back();
     if (const auto known = buffers_.find(id); known != buffers_.end()) return known->second;
     const Node& node = graph_.nodes[id];
     Buffer buffer{.bytes = node.type.bytes()};
-    if (node.op == Op::Input) {
+    if (is_check_state(graph_, id)) {
+      buffer.space = Space::Checks;
+    } else if (node.op == Op::Input) {
       buffer.space = Space::Input;
       buffer.index = node.get<InputAttributes>().index;
     } else if (node.op == Op::Constant) {
@@ -86,6 +96,9 @@ Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>&
   std::vector<LaunchCost> costs;
   BufferTable buffers(plan, program.graph, constant_offsets);
   for (const std::span<const Kernel> kernels : split_into_launches(program.kernels)) {
+    // The check state is always updated in place.
+    const NodeId written = program.home_of(kernels[0].parameters[0].node);
+    if (kernels[0].alias_copy && is_check_state(program.graph, written)) continue;
     const LaunchGroup group(kernels);
     const auto [entry, is_new] = compiled_.try_emplace(group.description());
     if (is_new) entry->second = compile(group);

@@ -8,6 +8,7 @@
 #include "backend/cubin.h"
 #include "backend/linker.h"
 #include "backend/profile_targets.h"
+#include "opt/integer_bounds.h"
 #include "opt/pipeline.h"
 #include "opt/prepack.h"
 #include "support/files.h"
@@ -40,21 +41,36 @@ using Hashes = std::map<std::string, std::string>;
 
 std::string hash_of_file(const fs::path& path) { return sha256_hex(map_file(path)->bytes()); }
 
-Hashes hash_weights(const Source& source) {
+Hashes hash_weight_files(const Source& source) {
   Hashes hashes;
   for (const auto& [name, path] : source.weight_files) hashes[name] = hash_of_file(path);
   return hashes;
 }
 
+std::map<std::string, WeightDigest> digest_weights(const Source& source) {
+  std::map<std::string, WeightDigest> digests;
+  for (const auto& [name, tensor] : source.weights) {
+    digests[name] = {to_string(tensor.type()), sha256_hex(tensor.bytes())};
+  }
+  return digests;
+}
+
+std::vector<InputSpec> with_index_extents(const Graph& graph) {
+  std::vector<InputSpec> inputs = graph.inputs;
+  const std::vector<std::optional<int64_t>> extents = find_index_extents(graph);
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].index_extent = extents[i];
+  return inputs;
+}
+
 Manifest describe(const Source& source) {
   const Graph& first = source.variants.front();
   const auto [profile, half] = first.precision;
-  return {.format = profile == Profile::Portable ? kBundleFormat : kProfileBundleFormat,
-          .profile = to_string(profile),
+  return {.profile = to_string(profile),
           .half = half ? to_string(*half) : "",
           .compiler = "detc " DETC_VERSION,
           .name = first.name,
-          .graph_hash = source.graph_hash};
+          .graph_hash = source.graph_hash,
+          .constant_inputs = first.constant_inputs};
 }
 
 struct Output {
@@ -84,23 +100,29 @@ class Compilation {
   }
 
   void run() {
-    std::future<Hashes> weights = std::async(std::launch::async, hash_weights, std::cref(source_));
+    auto files = std::async(std::launch::async, hash_weight_files, std::cref(source_));
+    auto weights = std::async(std::launch::async, digest_weights, std::cref(source_));
     const WeightSides with_common_sides(source_.variants);
     for (const Graph& graph : source_.variants) {
       options_.progress("optimising", std::ssize(manifest_.variants), std::ssize(source_.variants));
-      manifest_.variants.push_back(
-          {graph.dims, graph.inputs, graph.outputs, plan(with_common_sides(graph))});
+      Variant variant{graph.dims, with_index_extents(graph), graph.outputs};
+      plan(with_common_sides(graph), variant);
+      if (!variant.checks.empty()) manifest_.features.insert(kChecksFeature);
+      manifest_.variants.push_back(std::move(variant));
     }
     place_constants();
     write_code_and_constants();
     options_.progress("hashing the weights", 0, 1);
-    manifest_.weight_hashes = weights.get();
+    manifest_.weight_hashes = files.get();
+    manifest_.weights = weights.get();
+    manifest_.format = format_needed(manifest_);
     write_file(folder_ / kManifestFile, serialize(manifest_));
   }
 
  private:
-  /// The next variant's plans, in which a constant has its number in place of its offset.
-  std::map<std::string, Plan> plan(const Graph& graph) {
+  /// Gives the next variant its checks, and plans in which a constant has its number in place of
+  /// its offset.
+  void plan(const Graph& graph, Variant& variant) {
     const std::string prefix =
         source_.variants.size() > 1 ? cat("variant", manifest_.variants.size(), '-') : "";
     const Pipeline::Observer dump = [&](const std::string& stage, const auto& text) {
@@ -113,7 +135,7 @@ class Compilation {
       disabled.insert("merge-dots");
       optimized = Pipeline(disabled, dump).optimize(graph);
     }
-    std::map<std::string, Plan> plans;
+    variant.checks = optimized.checks;
     for (const Device device : {Device::Cpu, Device::Gpu}) {
       std::optional<Program> program;
       std::map<NodeId, int64_t> numbers;
@@ -123,10 +145,9 @@ class Compilation {
           program = pipeline.lower(optimized, device, options_.index_limit);
           numbers = constants_.add(*program);
         }
-        plans[output.target.name] = output.generator.add(*program, numbers);
+        variant.targets[output.target.name] = output.generator.add(*program, numbers);
       }
     }
-    return plans;
   }
 
   void place_constants() {

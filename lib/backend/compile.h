@@ -37,6 +37,7 @@ struct Source {
   std::string graph_hash;
   /// By their names in the graph.
   std::map<std::string, std::filesystem::path> weight_files;
+  std::map<std::string, Tensor> weights;
 };
 
 /// Compiles `source` and writes the bundle's files into `folder`, which exists and is empty.

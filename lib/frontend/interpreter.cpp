@@ -7,7 +7,9 @@
 #include "frontend/interpreter/attention.h"
 #include "frontend/interpreter/heroes.h"
 #include "frontend/interpreter/views.h"
+#include "frontend/ir/checks.h"
 #include "frontend/ir/scalar.h"
+#include "support/element.h"
 #include "support/error.h"
 #include "support/philox.h"
 
@@ -55,6 +57,26 @@ Tensor evaluate_elementwise(const Node& node, const std::vector<Tensor>& operand
   return result;
 }
 
+void enforce(const CheckSpec& check, uint64_t distance) {
+  if (const auto failure = check_failure(check, distance)) fail(*failure);
+}
+
+/// Of the elements for which `where` holds, if it is given.
+uint64_t largest_distance(const CheckSpec& check, const Tensor& x, const Tensor* where = nullptr) {
+  uint64_t largest = 0;
+  for (int64_t i = 0, count = x.type().elements(); i < count; ++i) {
+    if (where != nullptr && where->bits(i) == 0) continue;
+    largest = std::max(largest, check.distance_of(value_at(x, i)));
+  }
+  return largest;
+}
+
+Tensor evaluate_check(const CheckSpec& check, const std::vector<Tensor>& operands) {
+  enforce(check,
+          largest_distance(check, operands[0], operands.size() > 1 ? &operands[1] : nullptr));
+  return operands[0];
+}
+
 /// For each node, how many times live nodes and outputs read it.
 std::vector<int64_t> count_reads(const Graph& graph, const std::vector<bool>& live) {
   std::vector<int64_t> reads(graph.nodes.size());
@@ -66,21 +88,7 @@ std::vector<int64_t> count_reads(const Graph& graph, const std::vector<bool>& li
   return reads;
 }
 
-}  // namespace
-
-Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
-  DETC_ASSERT(node.op != Op::Input && operands.size() == node.operands.size());
-  if (node.type.elements() == 0) return Tensor(node.type);
-  if (node.op == Op::Constant) return node.get<Tensor>();
-  if (node.op == Op::Iota) return evaluate_iota(node);
-  if (node.op == Op::Philox) return evaluate_philox(node, operands);
-  if (is_elementwise(node.op)) return evaluate_elementwise(node, operands);
-  if (is_view(node.op)) return interpreter::evaluate_view(node, operands);
-  if (node.op == Op::Attention) return interpreter::evaluate_attention(node, operands);
-  return interpreter::evaluate_hero(node, operands);
-}
-
-std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs) {
+std::vector<Tensor> evaluate_results(const Graph& graph, const std::vector<Tensor>& inputs) {
   DETC_ASSERT(inputs.size() == graph.inputs.size());
   const std::vector<bool> live = live_nodes(graph);
   std::vector<int64_t> reads_left = count_reads(graph, live);
@@ -101,6 +109,37 @@ std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inpu
     DETC_ASSERT(values[id].type() == node.type);
   }
   return read_all(graph.results);
+}
+
+}  // namespace
+
+Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
+  DETC_ASSERT(node.op != Op::Input && operands.size() == node.operands.size());
+  if (node.type.elements() == 0) return Tensor(node.type);
+  if (node.op == Op::Constant) return node.get<Tensor>();
+  if (node.op == Op::Iota) return evaluate_iota(node);
+  if (node.op == Op::Philox) return evaluate_philox(node, operands);
+  if (node.op == Op::Check) return evaluate_check(node.get<CheckSpec>(), operands);
+  if (is_elementwise(node.op)) return evaluate_elementwise(node, operands);
+  if (is_view(node.op)) return interpreter::evaluate_view(node, operands);
+  if (node.op == Op::Attention) return interpreter::evaluate_attention(node, operands);
+  return interpreter::evaluate_hero(node, operands);
+}
+
+std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs) {
+  if (graph.checks.empty()) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto check = check_of(graph.inputs.at(i));
+      if (check) enforce(*check, largest_distance(*check, inputs[i]));
+    }
+    return evaluate_results(graph, inputs);
+  }
+  std::vector<Tensor> with_state = inputs;
+  with_state.emplace_back(graph.inputs.back().type);
+  std::vector<Tensor> results = evaluate_results(graph, with_state);
+  for (size_t i = 0; i < graph.checks.size(); ++i) enforce(graph.checks[i], results.back().bits(i));
+  results.pop_back();
+  return results;
 }
 
 }  // namespace detc

@@ -8,7 +8,8 @@
 // passes or the back ends. It expects the default floating-point mode.
 namespace detc {
 
-/// The graph's outputs, in order. `inputs` are in the graph's order and have its types.
+/// The graph's outputs, in order. `inputs` are in the graph's order and have its types. Fails
+/// if a check does. The check state is neither given nor returned.
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs);
 
 /// The value of any node but an Input. It may share its bytes with an operand.

@@ -75,6 +75,7 @@ class Reader {
         std::move(builder_).finish(name != nullptr ? read_text(*name, "name") : "", dims_.finish()),
         files_.paths()};
     loaded.computed = std::move(computed_);
+    loaded.weights = live_weights(loaded.graph);
     for (const std::string& warning : warnings_of(loaded.graph)) {
       loaded.warnings.push_back(cat(file_, ": ", warning));
     }
@@ -82,6 +83,18 @@ class Reader {
   }
 
  private:
+  std::map<std::string, Tensor> live_weights(const Graph& graph) const {
+    const std::vector<bool> live = live_nodes(graph);
+    std::map<std::string, Tensor> weights;
+    for (const auto& [name, definition] : definitions_) {
+      if (definition.entry.list != "constants" || !live[definition.value->id()]) continue;
+      const Node& node = graph.nodes[definition.value->id()];
+      weights[name] =
+          (node.op == Op::Broadcast ? graph.nodes[node.operands[0]] : node).get<Tensor>();
+    }
+    return weights;
+  }
+
   const Json& json_at(Entry entry) const { return optional_list(root_, entry.list)[entry.index]; }
 
   /// The entry's name, or the first of its names, if it has one.

@@ -22,6 +22,8 @@ struct LoadedGraph {
   std::vector<std::string> warnings;
   /// The results of the graph's nodes, in order of computation.
   std::vector<std::pair<std::string, NodeId>> computed;
+  /// The named constants that an output needs. One that a single number fills is that number.
+  std::map<std::string, Tensor> weights;
 };
 
 /// Reads, checks and lowers a graph. `dims` override the graph's defaults; one that the graph does

@@ -168,6 +168,7 @@ Schema kind_schema(AttributeKind kind) {
   switch (kind) {
     case AttributeKind::Flag: return of_type("boolean");
     case AttributeKind::Real: return of_type("number");
+    case AttributeKind::Text: return of_type("string");
     case AttributeKind::Type: return defined("dtype");
     case AttributeKind::Combiner:
       return {{"enum", {cat(Set), cat(Add), cat(Mul), cat(Min), cat(Max)}}};

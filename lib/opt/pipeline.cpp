@@ -13,6 +13,7 @@
 #include "opt/fusion/roundings.h"
 #include "opt/fusion/siblings.h"
 #include "opt/layout.h"
+#include "opt/lower_checks.h"
 #include "opt/merge_dots.h"
 #include "opt/prepack.h"
 #include "opt/scatter_expander.h"
@@ -36,6 +37,7 @@ struct Pass {
 
 constexpr Pass kPasses[] = {
     {"dead-code", eliminate_dead_code},
+    {"lower-checks", lower_checks, Scope::Shared, true},
     {"simplify", simplify},
     {"layout", assign_layouts},  // Before fold-constants, which stores the weights that it slices.
     {"fold-constants", fold_constants},

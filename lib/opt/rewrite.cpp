@@ -5,7 +5,7 @@
 
 namespace detc {
 
-Graph rewrite(const Graph& graph, const Rule& rule) {
+Graph rewrite(const Graph& graph, const Rule& rule, const Appendix& appendix) {
   Builder builder(graph.precision);
   std::vector<Value> inputs;
   inputs.reserve(graph.inputs.size());
@@ -37,7 +37,9 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     builder.output(graph.outputs[i].name, rewritten[graph.results[i]], graph.outputs[i].alias);
   }
+  if (appendix) appendix(builder, inputs);
   Graph result = std::move(builder).finish(graph.name, graph.dims);
+  result.checks = graph.checks;
   drop_dead_nodes(result);
   return result;
 }

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "support/checks.h"
 #include "support/signature.h"
 
 // What `manifest.json` holds: see docs/bundle.md.
@@ -15,6 +17,12 @@ inline constexpr int kBundleFormat = 1;
 /// The format of a bundle whose profile is not portable. Readers of format 1 ignore the profile,
 /// and would run it on a GPU that gives other bits.
 inline constexpr int kProfileBundleFormat = 2;
+/// The format of a bundle that lists `features`. A runtime refuses by name those that it lacks, so
+/// a new feature needs no new format.
+inline constexpr int kFeatureBundleFormat = 3;
+/// Some variant has `checks`.
+inline constexpr const char* kChecksFeature = "checks";
+inline constexpr std::string_view kFeatures[] = {kChecksFeature};
 inline constexpr int kNumericsVersion = 1;
 inline constexpr const char* kManifestFile = "manifest.json";
 inline constexpr const char* kConstantsFile = "constants.bin";
@@ -28,7 +36,9 @@ inline constexpr int64_t kDeviceAlignment = 16;
 /// thread's own. A PTX kernel takes the same pointers as its parameters, and a task is a block.
 using CpuKernel = void (*)(void* const* arguments, int64_t first, int64_t last, void* scratch);
 
-enum class Space : uint8_t { Input, Output, Constant, Arena };
+/// `Checks` is a `u64` for each check of the variant: 0 at first, and then the largest distance
+/// that any run has seen.
+enum class Space : uint8_t { Input, Output, Constant, Arena, Checks };
 
 struct Buffer {
   Space space = Space::Arena;
@@ -74,6 +84,7 @@ struct Variant {
   std::vector<InputSpec> inputs;
   std::vector<OutputSpec> outputs;
   std::map<std::string, Plan> targets;
+  std::vector<CheckSpec> checks;
 };
 
 /// A target's PTX, assembled for one GPU architecture.
@@ -82,8 +93,17 @@ struct Cubin {
   std::string file;
 };
 
+/// A weight tensor's type, and the SHA-256 of its row-major bytes.
+struct WeightDigest {
+  std::string type;
+  std::string sha256;
+  bool operator==(const WeightDigest&) const = default;
+};
+
 struct Manifest {
   int format = kBundleFormat;
+  /// What a runtime must know to run it right.
+  std::set<std::string> features;
   int numerics = kNumericsVersion;
   std::string profile = "portable";
   std::string half;      ///< The dtype of `--half`, or empty.
@@ -92,6 +112,10 @@ struct Manifest {
   /// SHA-256, in hex, of the source graph, and of each weights file by its name in the graph.
   std::string graph_hash;
   std::map<std::string, std::string> weight_hashes;
+  /// By their names in the graph.
+  std::map<std::string, WeightDigest> weights;
+  /// The source's inputs that were compiled in as constants.
+  std::vector<std::string> constant_inputs;
   /// Each target's code: "sm_80" to "sm_80.ptx", "x86-64-v3" to "x86-64-v3.so".
   std::map<std::string, std::string> code;
   /// By architecture, such as "sm_90".
@@ -100,6 +124,9 @@ struct Manifest {
   std::map<std::string, std::string> file_hashes;
   std::vector<Variant> variants;
 };
+
+/// The oldest format whose readers run the bundle right.
+int format_needed(const Manifest& manifest);
 
 /// The text of `manifest.json`, which carries a hash of itself.
 std::string serialize(const Manifest& manifest);
@@ -111,7 +138,7 @@ Manifest parse_manifest(std::string_view text);
 /// Throws unless `text` carries its own hash.
 void check_manifest_hash(std::string_view text);
 
-/// "input", "output", "constant" or "arena".
+/// "input", "output", "constant", "arena" or "checks".
 std::string to_string(Space space);
 
 inline bool is_gpu_target(std::string_view target) { return target.starts_with("sm_"); }

@@ -71,6 +71,8 @@ class Checker {
     check_tensors(variant.inputs, "input");
     check_tensors(variant.outputs, "output");
     check_aliases(variant);
+    require(variant.checks.empty() || manifest_.features.contains(kChecksFeature),
+            "it has checks, which are not among the features");
     for (const auto& [target, plan] : variant.targets) {
       check_plan(variant, plan, plan_path(index, target), is_gpu_target(target));
     }
@@ -117,6 +119,9 @@ class Checker {
       case Space::Output: return check_in_tensor(buffer, variant.outputs);
       case Space::Constant: return check_extent(buffer, constant_bytes_);
       case Space::Arena: return check_extent(buffer, plan.arena_bytes);
+      case Space::Checks:
+        require(buffer.offset == 0, "the checks have no offset");
+        return check_extent(buffer, std::ssize(variant.checks) * int64_t{sizeof(uint64_t)});
     }
   }
 
@@ -154,7 +159,7 @@ class Checker {
     for (const auto& [buffer, writes] : launch.arguments) {
       if (!require(buffer < std::ssize(plan.buffers), "there is no buffer ", buffer)) continue;
       const Space space = plan.buffers[buffer].space;
-      require(!writes || space == Space::Output || space == Space::Arena, "it writes buffer ",
+      require(!writes || (space != Space::Input && space != Space::Constant), "it writes buffer ",
               buffer, ", which is read-only ", space, " memory");
     }
   }

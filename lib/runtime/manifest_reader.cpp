@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -82,11 +83,15 @@ class Place {
   std::string key_;
 };
 
-TensorType read_type(const Place& tensor) {
-  const std::string name = tensor["dtype"].text();
+DType read_dtype(const Place& owner) {
+  const std::string name = owner["dtype"].text();
   const std::optional<DType> dtype = parse_dtype(name);
-  if (!dtype) tensor.refuse("unknown dtype ", quote(name));
-  return {*dtype, tensor["shape"].list(&Place::count<>)};
+  if (!dtype) owner.refuse("unknown dtype ", quote(name));
+  return *dtype;
+}
+
+TensorType read_type(const Place& tensor) {
+  return {read_dtype(tensor), tensor["shape"].list(&Place::count<>)};
 }
 
 std::optional<long double> read_bound(const Place& bound) {
@@ -105,7 +110,16 @@ ValueRange read_range(const Place& range) {
 InputSpec read_input(const Place& place) {
   InputSpec input{place["name"].text(), read_type(place)};
   if (place.has("range")) input.range = read_range(place["range"]);
+  if (place.has("index_extent")) input.index_extent = place["index_extent"].count();
   return input;
+}
+
+CheckSpec read_check(const Place& place) {
+  const ValueRange range = read_range(place["range"]);
+  place["range"].expect(
+      -0x1p63L <= range.low && range.low + 1 <= range.high && range.high <= 0x1p64L,
+      "a range of 64-bit integers");
+  return {place["subject"].text(), read_dtype(place), range.low, range.high};
 }
 
 OutputSpec read_output(const Place& place) {
@@ -118,7 +132,7 @@ OutputSpec read_output(const Place& place) {
 
 Space read_space(const Place& place) {
   const std::string name = place.text();
-  for (Space space : {Space::Input, Space::Output, Space::Constant, Space::Arena}) {
+  for (Space space : {Space::Input, Space::Output, Space::Constant, Space::Arena, Space::Checks}) {
     if (name == to_string(space)) return space;
   }
   place.refuse("unknown space ", quote(name));
@@ -166,10 +180,12 @@ Plan read_plan(const Place& place) {
 }
 
 Variant read_variant(const Place& place) {
-  return {.dims = place["dims"].map(&Place::count<>),
-          .inputs = place["inputs"].list(read_input),
-          .outputs = place["outputs"].list(read_output),
-          .targets = place["targets"].map(read_plan)};
+  return {
+      .dims = place["dims"].map(&Place::count<>),
+      .inputs = place["inputs"].list(read_input),
+      .outputs = place["outputs"].list(read_output),
+      .targets = place["targets"].map(read_plan),
+      .checks = place.has("checks") ? place["checks"].list(read_check) : std::vector<CheckSpec>()};
 }
 
 int read_version(const Place& root, const char* key, int newest) {
@@ -182,9 +198,22 @@ int read_version(const Place& root, const char* key, int newest) {
   return version;
 }
 
-int newest_format(const Place& root) {
-  const bool portable = !root.has("profile") || root["profile"].json() == "portable";
-  return portable ? kBundleFormat : kProfileBundleFormat;
+std::set<std::string> read_features(const Place& root) {
+  if (!root.has("features")) return {};
+  const std::vector<std::string> features = root["features"].list(&Place::text);
+  std::vector<std::string> lacking;
+  for (const std::string& feature : features) {
+    if (std::ranges::count(kFeatures, feature) == 0) lacking.push_back(quote(feature));
+  }
+  if (!lacking.empty()) {
+    fail("the bundle needs features that this runtime lacks: ", join(lacking),
+         "; use a newer detc, or compile the bundle again with this one");
+  }
+  return {features.begin(), features.end()};
+}
+
+WeightDigest read_weight(const Place& place) {
+  return {place["type"].text(), place["sha256"].text()};
 }
 
 std::string read_profile(const Place& place) {
@@ -216,19 +245,28 @@ Json parse_json(std::string_view text) {
 Manifest parse_manifest(std::string_view text) {
   const Json json = parse_json(text);
   const Place root(json);
-  return {
-      .format = read_version(root, "format", newest_format(root)),
-      .numerics = read_version(root, "numerics", kNumericsVersion),
-      .profile = read_profile(root["profile"]),
-      .half = root.has("half") ? read_half(root["half"]) : "",
-      .compiler = root["compiler"].text(),
-      .name = root["name"].text(),
-      .graph_hash = root["graph_hash"].text(),
-      .weight_hashes = root["weight_hashes"].map(&Place::text),
-      .code = root["code"].map(&Place::text),
-      .cubins = root.has("cubins") ? root["cubins"].map(read_cubin) : decltype(Manifest::cubins)(),
-      .file_hashes = root["file_hashes"].map(&Place::text),
-      .variants = root["variants"].list(read_variant)};
+  Manifest manifest{.format = read_version(root, "format", kFeatureBundleFormat),
+                    .features = read_features(root),
+                    .numerics = read_version(root, "numerics", kNumericsVersion),
+                    .profile = read_profile(root["profile"]),
+                    .half = root.has("half") ? read_half(root["half"]) : "",
+                    .compiler = root["compiler"].text(),
+                    .name = root["name"].text(),
+                    .graph_hash = root["graph_hash"].text(),
+                    .weight_hashes = root["weight_hashes"].map(&Place::text),
+                    .code = root["code"].map(&Place::text),
+                    .file_hashes = root["file_hashes"].map(&Place::text),
+                    .variants = root["variants"].list(read_variant)};
+  if (root.has("weights")) manifest.weights = root["weights"].map(read_weight);
+  if (root.has("constant_inputs"))
+    manifest.constant_inputs = root["constant_inputs"].list(&Place::text);
+  if (root.has("cubins")) manifest.cubins = root["cubins"].map(read_cubin);
+  if (manifest.format > format_needed(manifest)) {
+    fail("the bundle has format version ", manifest.format,
+         ", and none of that format's contents: use a newer detc, or compile the bundle again with "
+         "this one");
+  }
+  return manifest;
 }
 
 }  // namespace detc

@@ -58,6 +58,10 @@ std::string write_bound(long double bound) {
   return {text, std::to_chars(text, std::end(text), static_cast<double>(bound)).ptr};
 }
 
+std::string write_range(long double low, long double high) {
+  return list(Items{write_bound(low), write_bound(high)});
+}
+
 Items tensor_fields(const std::string& name, const TensorType& type) {
   return {field("name", quote(name)), field("dtype", quote(to_string(type.dtype))),
           field("shape", list(type.shape))};
@@ -66,8 +70,9 @@ Items tensor_fields(const std::string& name, const TensorType& type) {
 std::string write_input(const InputSpec& input) {
   Items items = tensor_fields(input.name, input.type);
   if (const auto& range = input.range) {
-    items.push_back(field("range", list(Items{write_bound(range->low), write_bound(range->high)})));
+    items.push_back(field("range", write_range(range->low, range->high)));
   }
+  if (input.index_extent) items.push_back(field("index_extent", *input.index_extent));
   return record(items);
 }
 
@@ -112,12 +117,24 @@ std::string write_plan(const Plan& plan) {
                       field("launches", long_list(each(plan.launches, write_launch)))});
 }
 
+std::string write_check(const CheckSpec& check) {
+  return record({field("subject", quote(check.subject)),
+                 field("dtype", quote(to_string(check.dtype))),
+                 field("range", write_range(check.low, check.high))});
+}
+
+std::string write_weight(const WeightDigest& weight) {
+  return record({field("type", quote(weight.type)), field("sha256", quote(weight.sha256))});
+}
+
 std::string write_variant(const Variant& variant) {
-  return long_record(
-      {field("dims", record(fields(variant.dims, [](int64_t size) { return size; }))),
-       field("inputs", long_list(each(variant.inputs, write_input))),
-       field("outputs", long_list(each(variant.outputs, write_output))),
-       field("targets", long_record(fields(variant.targets, write_plan)))});
+  Items items{field("dims", record(fields(variant.dims, [](int64_t size) { return size; }))),
+              field("inputs", long_list(each(variant.inputs, write_input))),
+              field("outputs", long_list(each(variant.outputs, write_output)))};
+  if (!variant.checks.empty())
+    items.push_back(field("checks", long_list(each(variant.checks, write_check))));
+  items.push_back(field("targets", long_record(fields(variant.targets, write_plan))));
+  return long_record(items);
 }
 
 std::string write_cubin(const Cubin& cubin) {
@@ -134,19 +151,32 @@ constexpr std::string_view kFirstLine = "{\n";
 }  // namespace
 
 std::string to_string(Space space) {
-  constexpr const char* kNames[] = {"input", "output", "constant", "arena"};
+  constexpr const char* kNames[] = {"input", "output", "constant", "arena", "checks"};
   return kNames[static_cast<int>(space)];
+}
+
+int format_needed(const Manifest& manifest) {
+  if (!manifest.features.empty()) return kFeatureBundleFormat;
+  return manifest.profile == "portable" ? kBundleFormat : kProfileBundleFormat;
 }
 
 std::string serialize(const Manifest& manifest) {
   Items items{field("format", manifest.format), field("numerics", manifest.numerics),
               field("profile", quote(manifest.profile))};
+  if (!manifest.features.empty())
+    items.push_back(field("features", list(each(manifest.features, quote))));
   if (!manifest.half.empty()) items.push_back(field("half", quote(manifest.half)));
   items.insert(items.end(),
                {field("compiler", quote(manifest.compiler)), field("name", quote(manifest.name)),
                 field("graph_hash", quote(manifest.graph_hash)),
                 field("weight_hashes", long_record(fields(manifest.weight_hashes, quote))),
                 field("code", long_record(fields(manifest.code, quote)))});
+  if (!manifest.weights.empty()) {
+    items.push_back(field("weights", long_record(fields(manifest.weights, write_weight))));
+  }
+  if (!manifest.constant_inputs.empty()) {
+    items.push_back(field("constant_inputs", list(each(manifest.constant_inputs, quote))));
+  }
   if (!manifest.cubins.empty()) {
     items.push_back(field("cubins", long_record(fields(manifest.cubins, write_cubin))));
   }

@@ -23,6 +23,9 @@ struct InputSpec {
   std::string name;
   TensorType type;
   std::optional<ValueRange> range;
+  /// If it is used as an index: 0 up to this are places in every table that it indexes. A hint for
+  /// drawing inputs, which is never enforced.
+  std::optional<int64_t> index_extent;
 };
 
 struct OutputSpec {

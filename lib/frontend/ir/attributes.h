@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "frontend/ir/op.h"
+#include "support/checks.h"
 #include "support/profile.h"
 #include "support/tensor.h"
 
@@ -139,7 +140,8 @@ struct SortAttributes {
   bool operator==(const SortAttributes&) const = default;
 };
 
-/// A Constant holds its Tensor. These have no attributes:
+/// A Constant holds its Tensor. Check(x, optional where) holds a CheckSpec: it is x, and fails the
+/// run if an element for which `where` holds is out of range. These have no attributes:
 ///   - Philox(key [S], subsequence [S], offset [S]), all `u64`, giving `u32` [S, N]: element
 ///     (s, n) is word offset[s] + n of stream s;
 ///   - DynamicUpdateSlice(x, update, a scalar start per axis), which clamps its starts;
@@ -147,6 +149,6 @@ struct SortAttributes {
 using Attributes = std::variant<std::monostate, InputAttributes, Tensor, AxisAttributes,
                                 AxesAttributes, SliceAttributes, WindowAttributes, PadAttributes,
                                 Indexing, ScatterAttributes, ReduceAttributes, DotAttributes,
-                                AttentionAttributes, ScanAttributes, SortAttributes>;
+                                AttentionAttributes, ScanAttributes, SortAttributes, CheckSpec>;
 
 }  // namespace detc

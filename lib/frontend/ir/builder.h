@@ -49,6 +49,7 @@ class Builder {
 
   /// The source nodes that the nodes added from now on belong to.
   void set_names(std::vector<std::string> names) { names_ = std::move(names); }
+  const std::vector<std::string>& names() const { return names_; }
   /// Records that `value` also computes these source nodes.
   void add_names(Value value, const std::vector<std::string>& names);
 

@@ -32,6 +32,11 @@ std::string describe(const SortAttributes& a) {
          (a.key_bits > 0 ? cat(" key_bits=", a.key_bits) : "");
 }
 
+std::string describe(const CheckSpec& a) {
+  return cat(" in [", static_cast<int64_t>(a.low), ", ", static_cast<int64_t>(a.high), ") for ",
+             a.subject);
+}
+
 std::string describe(const SliceAttributes& a) {
   return field("start", a.start) + field("step", a.step);
 }

@@ -37,7 +37,15 @@ struct Graph {
   std::vector<NodeId> results;  ///< The node of each output.
   /// What it was lowered for. Its nodes already say all that follows from that.
   Precision precision;
+  /// The source's inputs that are constants here. A value given for one is refused.
+  std::vector<std::string> constant_inputs;
+  /// Once checks are lowered, and if there are any, the last input and output are the check state:
+  /// a `u64` for each of these, the largest distance so far.
+  std::vector<CheckSpec> checks;
 };
+
+/// The name of the check state, which no user's tensor can have.
+inline constexpr const char* kCheckState = "";
 
 /// For each node, whether an output depends on it.
 std::vector<bool> live_nodes(const Graph& graph);

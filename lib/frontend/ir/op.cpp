@@ -16,8 +16,8 @@ constexpr const char* kOpNames[] = {
     "rsqrt", "exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos", "pow", "rem",
     "add", "sub", "mul", "div", "minimum", "maximum", "and", "or", "xor", "shl", "shr",
     "eq", "ne", "lt", "le", "gt", "ge", "fma", "select", "convert", "bitcast",
-    "reshape", "transpose", "broadcast", "slice", "reverse", "window", "concat", "pad", "gather",
-    "dynamic_update_slice",
+    "reshape", "transpose", "broadcast", "slice", "reverse", "window", "concat", "pad", "check",
+    "gather", "dynamic_update_slice",
     "reduce", "dot", "attention", "scan", "argmin", "argmax", "argsort", "top_k", "scatter",
     "row_scatter"};
 // clang-format on

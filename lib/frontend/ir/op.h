@@ -70,6 +70,7 @@ enum class Op : uint8_t {
   Window,
   Concat,
   Pad,
+  Check,
   Gather,
   DynamicUpdateSlice,
 

@@ -9,7 +9,7 @@ namespace {
 OpTable make_table() {
   OpTable table;
   for (auto* family : {elementwise_ops, view_ops, indexing_ops, reduction_ops, contraction_ops,
-                       attention_ops, random_ops}) {
+                       attention_ops, random_ops, check_ops}) {
     for (const OpSpec& spec : family()) table.emplace(spec.name, spec);
   }
   return table;

@@ -39,6 +39,7 @@ struct OperandSpec {
 enum class AttributeKind : uint8_t {
   Flag,      ///< bool.
   Real,      ///< double, finite.
+  Text,      ///< std::string.
   Type,      ///< DType.
   Combiner,  ///< Combine.
   Axis,      ///< int64_t.
@@ -49,7 +50,7 @@ enum class AttributeKind : uint8_t {
   Padding,   ///< Dims, flattened from [low, high] pairs of sizes.
 };
 
-using AttributeValue = std::variant<bool, double, DType, Combine, int64_t, Dims>;
+using AttributeValue = std::variant<bool, double, DType, Combine, int64_t, Dims, std::string>;
 /// By the name in the AttributeSpec.
 using AttributeValues = std::map<std::string_view, AttributeValue>;
 
@@ -97,5 +98,6 @@ std::vector<OpSpec> reduction_ops();
 std::vector<OpSpec> contraction_ops();
 std::vector<OpSpec> attention_ops();
 std::vector<OpSpec> random_ops();
+std::vector<OpSpec> check_ops();
 
 }  // namespace detc

@@ -59,6 +59,7 @@ bool is_literal(const Entry& entry) {
 
 Json attribute_json(const AttributeValue& value, AttributeKind kind) {
   if (const auto* flag = std::get_if<bool>(&value)) return {*flag};
+  if (const auto* text = std::get_if<std::string>(&value)) return {*text};
   if (const auto* dtype = std::get_if<DType>(&value)) return {cat(*dtype)};
   if (const auto* combine = std::get_if<Combine>(&value)) return {cat(*combine)};
   if (const auto* real = std::get_if<double>(&value)) return number(*real);
@@ -97,7 +98,7 @@ class Writer {
     root.push_back({"constants", {std::move(constants)}});
     root.push_back({"nodes", {std::move(nodes)}});
     root.push_back({"outputs", {std::move(output_names)}});
-    return {{std::move(root)}, std::move(weights_)};
+    return {{std::move(root)}, std::move(weights_), std::move(stored_)};
   }
 
  private:
@@ -169,6 +170,7 @@ class Writer {
     const Tensor& tensor = entries_[id].value.get<Tensor>();
     const TensorType& type = tensor.type();
     Json::Object json = typed(names_[id], type);
+    if (entries_[id].is_stored) stored_.insert(names_[id]);
     if (!can_spell_out(tensor)) {
       weights_.emplace(names_[id], tensor);
       json.push_back({"file", {weights_file_}});
@@ -227,6 +229,7 @@ class Writer {
   /// For each name that is taken, the last number that was put after it.
   std::unordered_map<std::string, int64_t> uses_;
   std::map<std::string, Tensor> weights_;
+  std::set<std::string> stored_;
 };
 
 std::string one_line(const Json& json) {

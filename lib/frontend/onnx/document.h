@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "frontend/onnx/draft.h"
 #include "frontend/reader/json.h"
 
@@ -10,6 +12,8 @@ struct Document {
   Json root;
   /// The constants that it names and does not spell out.
   std::map<std::string, Tensor> weights;
+  /// The constants that are tensors of the model's file, and not made by a lowering.
+  std::set<std::string> stored;
 };
 
 /// The draft's inputs and all that `outputs` need, each with a name of its own. `header` comes

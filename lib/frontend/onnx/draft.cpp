@@ -57,7 +57,7 @@ bool Draft::exhausted() const { return spent_ > kMaxNodes; }
 
 Term Draft::push(Entry entry) {
   spend(1 + kWorkOfOperand * static_cast<double>(entry.operands.size()));
-  entry.stem = stem_;
+  entry.stem = source_.stem;
   entries_.push_back(std::move(entry));
   return {this, entries_.size() - 1};
 }
@@ -70,7 +70,9 @@ Term Draft::constant(const Tensor& tensor) { return push({builder_.constant(tens
 
 Term Draft::constant(const Stored& stored) {
   if (!stored.refusal.empty()) fail(stored.refusal);
-  if (!stored_.contains(&stored)) stored_.emplace(&stored, constant(stored.tensor));
+  if (!stored_.contains(&stored)) {
+    stored_.emplace(&stored, push({.value = builder_.constant(stored.tensor), .is_stored = true}));
+  }
   return stored_.at(&stored);
 }
 

@@ -49,6 +49,16 @@ class Draft {
     std::string name;
     /// What a step is named after.
     std::shared_ptr<const std::string> stem;
+    /// It is a tensor of the model's file.
+    bool is_stored = false;
+  };
+
+  /// The model's node that is being lowered.
+  struct Source {
+    /// What its steps are named after.
+    std::shared_ptr<const std::string> stem;
+    /// What messages call it.
+    std::shared_ptr<const std::string> label;
   };
 
   explicit Draft(Precision precision) : builder_(precision) {}
@@ -61,7 +71,11 @@ class Draft {
   std::vector<Term> add(std::string_view op, const std::vector<Term>& operands,
                         const AttributeValues& attributes = {});
 
-  void set_stem(std::shared_ptr<const std::string> stem) { stem_ = std::move(stem); }
+  const Source& source() const { return source_; }
+  void set_source(Source source) { source_ = std::move(source); }
+  /// Inside branches that depend on data: the `bool` scalar that is true in a run that takes them.
+  const std::optional<Term>& guard() const { return guard_; }
+  void set_guard(std::optional<Term> guard) { guard_ = guard; }
   void set_name(Term term, std::string name) { entries_[term.id()].name = std::move(name); }
 
   /// The name of an input that the value depends on, or null.
@@ -87,7 +101,8 @@ class Draft {
   std::deque<Entry> entries_;
   std::vector<Term> inputs_;
   std::map<const Stored*, Term> stored_;
-  std::shared_ptr<const std::string> stem_;
+  Source source_;
+  std::optional<Term> guard_;
   double spent_ = 0;
 };
 

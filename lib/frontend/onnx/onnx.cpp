@@ -60,6 +60,8 @@ LoadedGraph OnnxModel::load(const DimValues& dims, Precision precision) const {
   LoadedGraph loaded = lower_graph(document.root, document.weights, path_, precision);
   loaded.graph.dims = dims;
   loaded.files = model_->files;
+  std::erase_if(loaded.weights,
+                [&](const auto& weight) { return !document.stored.contains(weight.first); });
   loaded.warnings.insert(loaded.warnings.begin(), warnings.begin(), warnings.end());
   return loaded;
 }

@@ -62,12 +62,15 @@ std::string_view first_output(const Operation& operation) {
 }
 
 /// A node with no name goes by its first output.
+std::string label_of(const Operation& operation, const std::string& prefix) {
+  return prefix + shortened(operation.name.empty() ? first_output(operation) : operation.name);
+}
+
 Culprit describe(const Operation& operation, const std::string& prefix) {
   const auto& [domain, type, overload] = operation.op;
   const std::string op = quote(shortened(
       cat(domain, domain.empty() ? "" : ".", type, overload.empty() ? "" : ":", overload)));
-  const std::string_view name = operation.name.empty() ? first_output(operation) : operation.name;
-  return {"node", prefix + shortened(name), op.substr(1, op.size() - 2), operation.inputs};
+  return {"node", label_of(operation, prefix), op.substr(1, op.size() - 2), operation.inputs};
 }
 
 BoundAttributes bind_attributes(const Operation& operation, const Scope& scope) {
@@ -154,11 +157,12 @@ class Walker : public Surroundings {
   struct Current {
     const Scope* scope = nullptr;
     std::shared_ptr<const std::string> stem;
+    std::shared_ptr<const std::string> label;
   };
 
   void enter(Current current) {
     current_ = std::move(current);
-    draft_.set_stem(current_.stem);
+    draft_.set_source({current_.stem, current_.label});
   }
 
   /// Runs `step`, and records its failure, once for each `subject`.
@@ -284,8 +288,10 @@ class Walker : public Surroundings {
           for (const std::string& name : operation.inputs) {
             inputs.push_back(name.empty() ? Datum() : scope.find(name));
           }
-          enter({&scope, std::make_shared<const std::string>(
-                             shortened(scope.prefix + shortened(first_output(operation))))});
+          enter({&scope,
+                 std::make_shared<const std::string>(
+                     shortened(scope.prefix + shortened(first_output(operation)))),
+                 std::make_shared<const std::string>(label_of(operation, scope.prefix))});
           results = lower_operation(operation, scope, inputs);
           for (size_t i = results.size(); i < operation.outputs.size(); ++i) {
             if (!operation.outputs[i].empty()) fail("its output ", i, " is not supported");

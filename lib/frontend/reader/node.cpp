@@ -45,6 +45,7 @@ AttributeValue read_attribute(const Json& json, const AttributeSpec& spec, DimTa
   switch (spec.kind) {
     case AttributeKind::Flag: return read_flag(json, spec.name);
     case AttributeKind::Real: return static_cast<double>(read_number(json, spec.name));
+    case AttributeKind::Text: return read_text(json, spec.name);
     case AttributeKind::Type: return read_dtype(json);
     case AttributeKind::Combiner: return read_combiner(json, spec.name);
     case AttributeKind::Axis: return read_integer(json, spec.name);

@@ -25,8 +25,16 @@ Outputs lower_if(const Site& site) {
   };
   const std::string* input = site.draft().input_behind(site[0]);
   if (input == nullptr) return run(is_true(site, site[0]));
-  Data results = run(true);
-  const Data others = run(false);
+  const Term condition = as_scalar(site[0]);
+  const auto run_guarded = [&](bool taken) {
+    const std::optional<Term> outer = site.draft().guard();
+    const std::shared_ptr<void> leave(nullptr, [&](void*) { site.draft().set_guard(outer); });
+    const Term own = taken ? condition : emit("not", {condition});
+    site.draft().set_guard(outer ? *outer & own : own);
+    return run(taken);
+  };
+  Data results = run_guarded(true);
+  const Data others = run_guarded(false);
   if (results.size() != others.size()) fail("its branches have different numbers of outputs");
   for (size_t i = 0; i < results.size(); ++i) {
     const Term a = tensor_of(results[i], "a branch's output");
@@ -34,7 +42,7 @@ Outputs lower_if(const Site& site) {
     if (a.type() != b.type()) {
       fail(depends_on_data(cat("the choice between ", a.type(), " and ", b.type()), *input));
     }
-    results[i] = select(as_scalar(site[0]), a, b);
+    results[i] = select(condition, a, b);
   }
   return results;
 }

@@ -1,38 +1,34 @@
-#include "frontend/ir/scalar.h"
+#include "frontend/onnx/checked.h"
 #include "frontend/onnx/site.h"
 
 namespace detc::onnx {
 namespace {
 
-/// Refuses indices that are known while compiling and out of range. They take turns in `sizes`.
-void check_known_indices(Term indices, const Dims& sizes) {
-  if (!is_integer(indices.dtype())) fail("indices need an integer dtype, not ", indices.dtype());
-  const std::optional<Tensor> known = indices.draft().peek(indices);
-  if (!known) return;
-  const int64_t count = indices.elements();
-  indices.draft().spend(static_cast<double>(count) / 4096);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t index = index_of(known->bits(i), indices.dtype());
-    const int64_t size = sizes[i % sizes.size()];
-    if (index < -size || index >= size)
-      fail("the index ", index, " is out of range for size ", size);
-  }
+/// Indices into an axis of this size, which may count from its end.
+Term checked_places(Term indices, int64_t size) { return checked(indices, -size, size); }
+
+/// Checks indices into one axis, and counts the negative ones from the end.
+Term resolved(Term indices, int64_t size) {
+  const Term index = cast(checked_places(indices, size), DType::I64);
+  return select(lt(index, 0), index + size, index);
 }
 
-/// Checks indices into axes of these sizes, and counts the negative ones from the end.
-Term resolved(Term indices, const Dims& sizes) {
-  check_known_indices(indices, sizes);
+/// Likewise for vectors of indices along the last axis, with an entry for each of `sizes`.
+Term resolved_vectors(Term indices, const Dims& sizes) {
+  if (!is_integer(indices.dtype())) fail("indices need an integer dtype, not ", indices.dtype());
   if (sizes.empty()) return indices;
-  const Term index = cast(indices, DType::I64);
-  const Term ends = sizes.size() == 1 ? like(index, sizes[0])
-                                      : integers(index.draft(), {std::ssize(sizes)}, sizes);
-  return select(lt(index, 0), index + ends, index);
+  if (all_equal_to(sizes, sizes[0])) return resolved(indices, sizes[0]);
+  std::vector<Term> entries;
+  entries.reserve(sizes.size());
+  for (int64_t i = 0; i < std::ssize(sizes); ++i) {
+    entries.push_back(resolved(slice_axis(indices, indices.rank() - 1, i, i + 1), sizes[i]));
+  }
+  return concat(entries, indices.rank() - 1);
 }
 
 Outputs lower_gather(const Site& site) {
   const int64_t axis = site.axis(site[0].rank(), 0);
-  check_known_indices(site[1], {site[0].size(axis)});
-  return take(site[0], site[1], axis);
+  return take(site[0], checked_places(site[1], site[0].size(axis)), axis);
 }
 
 /// The part of x that `indices` can reach along `axis`.
@@ -44,8 +40,8 @@ Term reachable(Term x, Term indices, int64_t axis) {
 
 Outputs lower_gather_elements(const Site& site) {
   const int64_t axis = site.axis(site[0].rank(), 0);
-  check_known_indices(site[1], {site[0].size(axis)});
-  return take_along(reachable(site[0], site[1], axis), site[1], axis);
+  const Term indices = checked_places(site[1], site[0].size(axis));
+  return take_along(reachable(site[0], indices, axis), indices, axis);
 }
 
 Outputs lower_gather_nd(const Site& site) {
@@ -58,7 +54,7 @@ Outputs lower_gather_nd(const Site& site) {
     fail("indices ", indices.type(), " with ", batch, " batch axes do not fit ", x.type());
   }
   const Dims indexed = axis_range(batch, end);
-  return emit("gather", {x, resolved(indices, pick(x.shape(), indexed))},
+  return emit("gather", {x, resolved_vectors(indices, pick(x.shape(), indexed))},
               {{"slice_sizes", joined(Dims(end, 1), pick(x.shape(), axis_range(end, x.rank())))},
                {"index_vector_dim", last},
                {"offset_dims", axis_range(last, last + x.rank() - end)},
@@ -141,7 +137,7 @@ Outputs lower_scatter_elements(const Site& site) {
   std::erase_if(windows, [&](int64_t i) { return indices.size(i) == updates.size(i); });
   indices = broadcast(reshape(indices, drop_axes(indices.shape(), windows)),
                       drop_axes(updates.shape(), windows));
-  const Term result = scatter_reducing(site, part, resolved(indices, {x.size(axis)}), updates,
+  const Term result = scatter_reducing(site, part, resolved(indices, x.size(axis)), updates,
                                        numbers_along(x.rank(), axis, windows));
   if (part.shape() == x.shape()) return result;
   std::vector<Arg> args(x.rank() + 2, scalar(site.draft(), DType::I64, 0));
@@ -158,7 +154,7 @@ Outputs lower_scatter_nd(const Site& site) {
   const int64_t last = indices.rank() - 1;
   expect_shape(site[2], joined(drop_axes(indices.shape(), {last}), drop_axes(x.shape(), indexed)),
                "\"updates\"");
-  return scatter_reducing(site, x, resolved(indices, pick(x.shape(), indexed)), site[2],
+  return scatter_reducing(site, x, resolved_vectors(indices, pick(x.shape(), indexed)), site[2],
                           {{"index_vector_dim", last},
                            {"update_window_dims", axis_range(last, site[2].rank())},
                            {"inserted_window_dims", indexed},
@@ -173,10 +169,12 @@ Outputs lower_tensor_scatter(const Site& site) {
   const int64_t length = std::min(update.size(axis), cache.size(axis));
   expect_shape(update, with_entry(cache.shape(), axis, length), "the update");
   Term places = broadcast(iota(site.draft(), length), {cache.size(0), length});
-  if (site.has_input(2)) places = places + reshape(site[2], {cache.size(0), 1});
-  if (site.choice("mode", {"linear", "circular"}) == "circular") {
-    places = modulo(places, like(places, cache.size(axis)));
+  const bool circular = site.choice("mode", {"linear", "circular"}) == "circular";
+  if (site.has_input(2)) {
+    const Term starts = circular ? site[2] : checked(site[2], 0, cache.size(axis) - length + 1);
+    places = places + reshape(starts, {cache.size(0), 1});
   }
+  if (circular) places = modulo(places, like(places, cache.size(axis)));
   return scatter_reducing(site, cache, places, update,
                           numbers_along(cache.rank(), axis, other_axes(cache.rank(), {0, axis})));
 }
@@ -186,7 +184,8 @@ Outputs lower_reverse_sequence(const Site& site) {
   const Dims axes =
       checked_axes({site.integer("batch_axis", 1), site.integer("time_axis", 0)}, x.rank());
   expect_shape(site[1], {x.size(axes[0])}, "\"sequence_lens\"");
-  const Term lengths = along(cast(site[1], DType::I64), axes[0], x.rank());
+  const Term lengths =
+      along(cast(checked(site[1], 0, x.size(axes[1]) + 1), DType::I64), axes[0], x.rank());
   const Term steps = along(iota(site.draft(), x.size(axes[1])), axes[1], x.rank());
   const Term sources = select(lt(steps, lengths), lengths - 1 - steps, steps);
   return take_along(

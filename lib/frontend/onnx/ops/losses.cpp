@@ -1,3 +1,4 @@
+#include "frontend/onnx/checked.h"
 #include "frontend/onnx/ops/activations.h"
 #include "frontend/onnx/site.h"
 
@@ -9,7 +10,13 @@ Term negative_log_likelihood(const Site& site, Term log_chances) {
   const Dims shape = drop_axes(log_chances.shape(), {1});
   expect_shape(site[1], shape, "the target");
   if (!is_integer(site[1].dtype())) fail("the target needs an integer dtype");
-  const Term target = cast(site[1], DType::I64);
+  Term target = cast(site[1], DType::I64);
+  std::optional<Term> counted;
+  if (site.has("ignore_index")) {
+    counted = ne(target, site.get<int64_t>("ignore_index"));
+    target = select(*counted, target, 0);
+  }
+  target = checked(target, 0, log_chances.size(1));
   Term losses = -reshape(take_along(log_chances, unsqueeze(target, 1), 1), shape);
   Term weights = filled(site.draft(), losses.type(), 1);
   if (site.has_input(2)) {
@@ -17,10 +24,9 @@ Term negative_log_likelihood(const Site& site, Term log_chances) {
     weights = take(wide(site[2]), target, 0);
     losses = losses * weights;
   }
-  if (site.has("ignore_index")) {
-    const Term counted = ne(target, site.get<int64_t>("ignore_index"));
-    losses = select(counted, losses, 0);
-    weights = select(counted, weights, 0);
+  if (counted) {
+    losses = select(*counted, losses, 0);
+    weights = select(*counted, weights, 0);
   }
   const std::string_view how = site.choice("reduction", {"mean", "sum", "none"});
   const auto total = [](Term x) { return reduce("sum", x, axis_range(0, x.rank()), false); };

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "frontend/ir/graph.h"
+
+namespace detc {
+
+/// Turns each Check, and each declared range of an integer input, into arithmetic that records its
+/// largest distance in the graph's check state. A check that cannot fail is dropped.
+///
+///   before:  y = gather(table, check(ids))
+///   after:   y = gather(table, ids); state' = maximum(state, [reduce_max(u64(ids - low))])
+Graph lower_checks(const Graph& graph);
+
+}  // namespace detc
