@@ -48,6 +48,9 @@ runtime::Context open_device(std::shared_ptr<const runtime::Bundle> bundle,
   Stopwatch stopwatch;
   runtime::Context context(std::move(bundle), options_of(flags));
   stopwatch.lap(cat("opened ", placement_text(context.placement())));
+  if (const std::string& why = context.fallback_reason(); !why.empty()) {
+    warn("running on the CPU, not the GPU: ", why);
+  }
   return context;
 }
 

@@ -18,6 +18,10 @@ Json bound_json(long double bound) {
   return std::isfinite(bound) ? Json::parse(number_text(bound)) : Json(number_text(bound));
 }
 
+Json range_json(long double low, long double high) {
+  return Json::array({bound_json(low), bound_json(high)});
+}
+
 Json plan_json(const Plan& plan) {
   Json launches = Json::array();
   for (const Launch& launch : plan.launches) {
@@ -44,15 +48,21 @@ Json variant_json(const Variant& variant) {
   Json result = {{"dims", variant.dims},
                  {"inputs", Json::array()},
                  {"outputs", Json::array()},
+                 {"checks", Json::array()},
                  {"targets", Json::object()}};
-  for (const auto& [name, type, range, index_extent] : variant.inputs) {
-    Json& input = result["inputs"].emplace_back(tensor_json(name, type));
-    if (range) input["range"] = Json::array({bound_json(range->low), bound_json(range->high)});
+  for (const InputSpec& spec : variant.inputs) {
+    Json& input = result["inputs"].emplace_back(tensor_json(spec.name, spec.type));
+    if (spec.range) input["range"] = range_json(spec.range->low, spec.range->high);
   }
   for (const OutputSpec& spec : variant.outputs) {
     Json& output = result["outputs"].emplace_back(tensor_json(spec.name, spec.type));
     if (spec.alias) output["alias"] = *spec.alias;
     if (spec.tap) output["tap"] = true;
+  }
+  for (const CheckSpec& check : variant.checks) {
+    result["checks"].push_back({{"subject", check.subject},
+                                {"dtype", to_string(check.dtype)},
+                                {"range", range_json(check.low, check.high)}});
   }
   for (const auto& [target, plan] : variant.targets) result["targets"][target] = plan_json(plan);
   return result;
@@ -63,6 +73,7 @@ Json variant_json(const Variant& variant) {
 std::string json_view(const Manifest& manifest) {
   Json result = {{"name", manifest.name},
                  {"format", manifest.format},
+                 {"features", manifest.features},
                  {"numerics", manifest.numerics},
                  {"profile", manifest.profile},
                  {"compiler", manifest.compiler},

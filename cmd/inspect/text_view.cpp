@@ -12,18 +12,26 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
+std::string range_text(long double low, long double high) {
+  return cat("in [", number_text(low), ", ", number_text(high), ')');
+}
+
 std::string signature_text(const Variant& variant) {
   Rows rows;
-  for (const auto& [name, type, range, index_extent] : variant.inputs) {
-    rows.push_back(
-        {"input", quote(name), cat(type),
-         range ? cat("in [", number_text(range->low), ", ", number_text(range->high), ')') : ""});
+  for (const InputSpec& input : variant.inputs) {
+    rows.push_back({"input", quote(input.name), cat(input.type),
+                    input.range ? range_text(input.range->low, input.range->high) : ""});
   }
   for (const OutputSpec& output : variant.outputs) {
     rows.push_back({output.tap ? "tap" : "output", quote(output.name), cat(output.type),
                     output.alias ? cat("alias of ", quote(*output.alias)) : ""});
   }
-  return table(rows, "llll", "  ");
+  std::string text = table(rows, "llll", "  ");
+  for (const CheckSpec& check : variant.checks) {
+    text +=
+        cat("  check   ", printable(check.subject), ' ', range_text(check.low, check.high), '\n');
+  }
+  return text;
 }
 
 std::string plan_text(const Plan& plan) {
@@ -56,6 +64,7 @@ std::string text_view(const Manifest& manifest) {
                                    ": format ", manifest.format, ", numerics ", manifest.numerics,
                                    " (", manifest.profile, manifest.half.empty() ? "" : ", --half ",
                                    manifest.half, "), compiled by ", manifest.compiler));
+  if (!manifest.features.empty()) text += cat("\nwith the features: ", join(manifest.features));
   for (const auto& [architecture, cubin] : manifest.cubins) {
     text += cat("\nwith a cubin for ", printable(architecture));
   }

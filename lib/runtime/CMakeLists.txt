@@ -6,7 +6,8 @@ add_library(detc_manifest STATIC manifest_checks.cpp manifest_reader.cpp manifes
 target_link_libraries(detc_manifest PUBLIC detc_support)
 
 # The archive holds all of the project's code that it needs, so that it installs as one file.
-file(GLOB sources CONFIGURE_DEPENDS bundle.cpp c_api.cpp context.cpp cpu/*.cpp cuda/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bundle.cpp c_api.cpp check_log.cpp context.cpp
+  cpu/*.cpp cuda/*.cpp)
 add_library(detc_runtime STATIC
   ${sources} $<TARGET_OBJECTS:detc_manifest> $<TARGET_OBJECTS:detc_support>)
 target_link_libraries(detc_runtime PRIVATE

@@ -12,7 +12,14 @@ namespace detc::runtime {
 /// The pointers that a plan's launches take, on either device.
 class ArgumentTable {
  public:
-  ArgumentTable(const Variant& variant, const Plan& plan, uintptr_t constants, uintptr_t arena) {
+  /// Where the spaces that the runtime owns start.
+  struct Bases {
+    uintptr_t constants;
+    uintptr_t arena;
+    uintptr_t checks;
+  };
+
+  ArgumentTable(const Variant& variant, const Plan& plan, const Bases& bases) {
     for (size_t launch = 0; launch < plan.launches.size(); ++launch) {
       starts_.push_back(pointers_.size());
       for (const Argument& argument : plan.launches[launch].arguments) {
@@ -21,7 +28,9 @@ class ArgumentTable {
           uses_.push_back({slot_of(buffer, variant), launch, pointers_.size()});
           pointers_.push_back(nullptr);
         } else {
-          const uintptr_t base = buffer.space == Space::Arena ? arena : constants;
+          const uintptr_t base = buffer.space == Space::Arena    ? bases.arena
+                                 : buffer.space == Space::Checks ? bases.checks
+                                                                 : bases.constants;
           pointers_.push_back(reinterpret_cast<void*>(base + buffer.offset));
         }
       }

@@ -107,6 +107,10 @@ const MappedFile& Bundle::code(const std::string& target) const {
   return file(manifest_.code.at(target));
 }
 
+std::string Bundle::code_path(const std::string& target) const {
+  return (folder_ / manifest_.code.at(target)).string();
+}
+
 std::string Bundle::target_list() const {
   std::vector<std::string> targets;
   targets.reserve(manifest_.code.size());

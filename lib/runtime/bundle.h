@@ -25,6 +25,8 @@ class Bundle {
   /// One of those that the manifest hashes.
   const MappedFile& file(const std::string& name) const { return *files_.at(name); }
   const MappedFile& code(const std::string& target) const;
+  /// The file of `code(target)`, for a message.
+  std::string code_path(const std::string& target) const;
   /// The names of the targets, for a message.
   std::string target_list() const;
 

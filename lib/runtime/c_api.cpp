@@ -1,6 +1,7 @@
 #include <detc.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <new>
@@ -33,11 +34,21 @@ class Message {
 
 thread_local Message thread_message;
 
+double rounded_up(long double bound) {
+  const auto near = static_cast<double>(bound);
+  return near < bound ? std::nextafter(near, HUGE_VAL) : near;
+}
+
 /// What the C API shows of a variant. It points into the manifest.
 struct Listing {
   explicit Listing(const Variant& variant) {
     for (const auto& [name, size] : variant.dims) dims.push_back({name.c_str(), size});
-    for (const InputSpec& input : variant.inputs) inputs.push_back(describe(input));
+    for (const InputSpec& input : variant.inputs) {
+      detc_tensor_info& tensor = inputs.emplace_back(describe(input));
+      if (!input.range) continue;
+      tensor.range_low = rounded_up(input.range->low);
+      tensor.range_high = -rounded_up(-input.range->high);
+    }
     for (const OutputSpec& output : variant.outputs) {
       outputs.push_back(describe(output, output.alias ? output.alias->c_str() : nullptr));
     }
@@ -47,9 +58,14 @@ struct Listing {
 
   template <class Spec>
   static detc_tensor_info describe(const Spec& spec, const char* alias = nullptr) {
-    return {
-        spec.name.c_str(),      static_cast<detc_dtype>(spec.type.dtype), spec.type.shape.data(),
-        spec.type.shape.size(), static_cast<size_t>(spec.type.bytes()),   alias};
+    return {.name = spec.name.c_str(),
+            .dtype = static_cast<detc_dtype>(spec.type.dtype),
+            .shape = spec.type.shape.data(),
+            .rank = spec.type.shape.size(),
+            .bytes = static_cast<size_t>(spec.type.bytes()),
+            .alias = alias,
+            .range_low = -HUGE_VAL,
+            .range_high = HUGE_VAL};
   }
 
   std::vector<detc_dim> dims;
@@ -219,6 +235,10 @@ detc_device detc_context_device(const detc_context* context) {
 
 const char* detc_context_target(const detc_context* context) {
   return context ? context->context.target().c_str() : "";
+}
+
+const char* detc_context_fallback_reason(const detc_context* context) {
+  return context ? context->context.fallback_reason().c_str() : "";
 }
 
 detc_status detc_context_select_variant(detc_context* context, size_t variant) {

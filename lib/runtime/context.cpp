@@ -11,16 +11,6 @@
 namespace detc::runtime {
 namespace {
 
-bool prefers_gpu(const Bundle& bundle, const ContextOptions& options) {
-  if (options.device != Device::Auto) return options.device == Device::Cuda;
-  if (!options.target.empty()) return is_gpu_target(options.target);
-  const auto& code = bundle.manifest().code;
-  const auto is_gpu = [](const auto& entry) { return is_gpu_target(entry.first); };
-  // With nothing for a CPU, the reason why the GPU cannot be used is the one to report.
-  if (std::ranges::all_of(code, is_gpu)) return true;
-  return std::ranges::any_of(code, is_gpu) && cuda::can_run(bundle, options.cuda_device);
-}
-
 void check_options(const Bundle& bundle, const ContextOptions& options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     fail("the number of threads must be from 0 to ", kMaxThreads, ", not ", options.threads);
@@ -39,9 +29,23 @@ uintptr_t end_of(const Binding& binding) { return address_of(binding) + binding.
 Context::Context(std::shared_ptr<const Bundle> bundle, const ContextOptions& options)
     : bundle_(std::move(bundle)) {
   check_options(*bundle_, options);
-  executor_ = prefers_gpu(*bundle_, options) ? cuda::make_executor(*bundle_, options)
-                                             : cpu::make_executor(*bundle_, options);
+  executor_ = prefers_gpu(options) ? cuda::make_executor(*bundle_, options)
+                                   : cpu::make_executor(*bundle_, options);
   activate(options.variant);
+}
+
+bool Context::prefers_gpu(const ContextOptions& options) {
+  if (options.device != Device::Auto) return options.device == Device::Cuda;
+  if (!options.target.empty()) return is_gpu_target(options.target);
+  const auto& code = bundle_->manifest().code;
+  const auto is_gpu = [](const auto& entry) { return is_gpu_target(entry.first); };
+  // With nothing for a CPU, the reason why the GPU cannot be used is the one to report.
+  if (std::ranges::all_of(code, is_gpu)) return true;
+  // One that was compiled for CPUs alone does not start the driver.
+  if (std::ranges::none_of(code, is_gpu)) return false;
+  const std::optional<std::string> obstacle = cuda::obstacle(*bundle_, options.cuda_device);
+  fallback_reason_ = obstacle.value_or("");
+  return !obstacle;
 }
 
 void Context::select_variant(size_t variant) {
@@ -84,6 +88,11 @@ void Context::bind_taps() {
 
 void Context::bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
                          Memory memory) {
+  if (!inputs_.contains(name) &&
+      std::ranges::count(bundle_->manifest().constant_inputs, name) > 0) {
+    fail("input ", quote(name),
+         " is a constant in this bundle: to bind it, compile with --keep-input ", quote(name));
+  }
   bind(find_slot(inputs_, name, "input"), dtype,
        {static_cast<std::byte*>(const_cast<void*>(data)), bytes, memory});
 }

@@ -24,6 +24,9 @@ class Context {
   const Variant& variant() const { return bundle_->manifest().variants[variant_]; }
   const Plan& plan() const { return variant().targets.at(target()); }
 
+  /// Why `Device::Auto` passed over a GPU that is there. Otherwise empty.
+  const std::string& fallback_reason() const { return fallback_reason_; }
+
   void select_variant(size_t variant);
   void bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
                   Memory memory = Memory::Host);
@@ -44,6 +47,7 @@ class Context {
  private:
   using Slots = std::map<std::string, size_t, std::less<>>;
 
+  bool prefers_gpu(const ContextOptions& options);
   void activate(size_t variant);
   void bind_taps();
   size_t find_slot(const Slots& slots, std::string_view name, const char* role) const;
@@ -57,6 +61,7 @@ class Context {
   Executor& checked();
 
   std::shared_ptr<const Bundle> bundle_;
+  std::string fallback_reason_;
   /// Where the taps that the caller does not bind go, by variant and slot. They outlive every run.
   std::map<std::pair<size_t, size_t>, Tensor> taps_;
   std::unique_ptr<Executor> executor_;

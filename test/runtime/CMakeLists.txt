@@ -6,17 +6,25 @@ function(skip_test name reason)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
 endfunction()
 
-add_library(runtime_kernels MODULE kernels.cpp)
-add_library(runtime_other_kernels MODULE kernels.cpp)
+foreach(name runtime_kernels runtime_other_kernels runtime_needy_kernels)
+  add_library(${name} MODULE kernels.cpp)
+  target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-stack-protector)
+  target_link_options(${name} PRIVATE -fno-sanitize=all -nostdlib)
+endforeach()
 target_compile_definitions(runtime_other_kernels PRIVATE SIGN=-1)
+target_compile_definitions(runtime_needy_kernels PRIVATE NEEDY)
+# clang-tidy checks a file once for each command that it finds.
+set_target_properties(runtime_other_kernels runtime_needy_kernels PROPERTIES
+  EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(runtime_fixture STATIC fixture.cpp)
-add_dependencies(runtime_fixture runtime_kernels runtime_other_kernels)
+add_dependencies(runtime_fixture runtime_kernels runtime_other_kernels runtime_needy_kernels)
 target_include_directories(runtime_fixture PUBLIC .)
 target_link_libraries(runtime_fixture PUBLIC detc_test_main detc_runtime)
 target_compile_definitions(runtime_fixture PUBLIC
   KERNELS_SO="$<TARGET_FILE:runtime_kernels>"
   OTHER_KERNELS_SO="$<TARGET_FILE:runtime_other_kernels>"
+  NEEDY_KERNELS_SO="$<TARGET_FILE:runtime_needy_kernels>"
   KERNELS_PTX="${CMAKE_CURRENT_SOURCE_DIR}/kernels.ptx")
 
 detc_test(runtime_test LINKS runtime_fixture detc_verify)
@@ -34,9 +42,7 @@ if(DETC_HAVE_TSAN)
   target_link_libraries(runtime_tsan_test PRIVATE runtime_fixture)
   target_compile_options(runtime_tsan_test PRIVATE -fsanitize=thread)
   target_link_options(runtime_tsan_test PRIVATE -fsanitize=thread)
-  # clang-tidy checks a file once for each command that it finds.
-  set_target_properties(runtime_tsan_test runtime_other_kernels PROPERTIES
-    EXPORT_COMPILE_COMMANDS OFF)
+  set_target_properties(runtime_tsan_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   add_test(NAME runtime_tsan_test COMMAND runtime_tsan_test)
 else()
   skip_test(runtime_tsan_test "the compiler has no ThreadSanitizer runtime")

@@ -1,9 +1,8 @@
 #include <doctest/doctest.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cfenv>
+#include <cmath>
 #include <cstdlib>
 #include <optional>
 
@@ -71,6 +70,34 @@ TEST_CASE("with several dimensions, the smallest product that fits is found") {
   CHECK(bundle.find_variant({{"batch", 3}, {"seq", 60}}) == 0);
   CHECK(bundle.find_variant({{"seq", 129}}) == 1);
   check_refusal([&] { bundle.find_variant({{"batch", 3}, {"seq", 65}}); }, "no variant fits");
+}
+
+TEST_CASE("an input shows its range, rounded inwards") {
+  TestBundle files;
+  files.add_checks();
+  files.manifest.variants[1].inputs[3].range = {-0x1p60L - 1, 0x1p60L + 255};
+  files.write();
+  const Bundle bundle = files.load();
+  const auto range_of = [](const detc_tensor_info& tensor) {
+    return std::pair(tensor.range_low, tensor.range_high);
+  };
+  CHECK((range_of(bundle.inputs().at(3)) == std::pair(0.0, 256.0)));
+  CHECK((range_of(bundle.inputs(1).at(3)) == std::pair(-0x1p60, 0x1p60)));
+  CHECK((range_of(bundle.inputs().at(0)) == std::pair(-HUGE_VAL, HUGE_VAL)));
+  CHECK((range_of(bundle.outputs().at(0)) == std::pair(-HUGE_VAL, HUGE_VAL)));
+}
+
+TEST_CASE("a failed check fails its run alone") {
+  for (int threads : {1, 3}) check_failed_checks({.threads = threads});
+}
+
+TEST_CASE("binding an input that was compiled in names the flag that keeps it") {
+  TestBundle files;
+  files.manifest.constant_inputs = {"bias"};
+  files.write();
+  const Buffers buffers;
+  check_refusal([&] { Context(files.load()).bind_input("bias", buffers.x); },
+                R"(a constant in this bundle: to bind it, compile with --keep-input "bias")");
 }
 
 TEST_CASE("a wrong binding is refused, and leaves the old one") {
@@ -209,7 +236,11 @@ TEST_CASE("the caller's floating-point mode is neither used nor changed") {
 }
 
 TEST_CASE("binding and running allocate nothing, even the first time") {
-  Context context(TestBundle().load(), {.threads = 3});
+  TestBundle files;
+  files.add_checks();
+  Context context(files.load(), {.threads = 3});
+  const int64_t id[] = {7};
+  context.bind_input("id", id);
   Buffers first;
   Buffers second(kSizes[0], 2);
   const int64_t before = allocations;
@@ -227,16 +258,12 @@ TEST_CASE("the child of a fork can use old and new contexts") {
   const Bundle bundle = TestBundle().load();
   std::optional<Context> old(std::in_place, bundle, detc_context_options{.threads = 3});
   REQUIRE(runs_right(*old));
-  const pid_t child = fork();
-  if (child == 0) {
+  CHECK(holds_in_child([&] {
     Context fresh(bundle, {.threads = 3});
     const bool right = runs_right(*old) && runs_right(fresh);
     old.reset();
-    _exit(right ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  CHECK(status == 0);
+    return right;
+  }));
 }
 
 TEST_CASE("timing runs the plan, and gives a time for each launch") {

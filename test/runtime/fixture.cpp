@@ -1,6 +1,8 @@
 #include "fixture.h"
 
 #include <doctest/doctest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <numeric>
@@ -79,6 +81,27 @@ void TestBundle::write() {
   write_file(folder / kManifestFile, serialize(manifest));
 }
 
+void TestBundle::add_checks() {
+  for (Variant& variant : manifest.variants) {
+    const auto n = static_cast<long double>(variant.dims.at("n"));
+    variant.inputs.push_back({"id", {DType::I64, {1}}, ValueRange{0, n}});
+    variant.checks = {{"nothing", DType::I64, 0, 1}, {R"(the input "id")", DType::I64, 0, n}};
+    for (auto& [target, plan] : variant.targets) {
+      const int64_t id = std::ssize(plan.buffers);
+      plan.buffers.push_back({Space::Input, 3, 0, 8});
+      plan.buffers.push_back({Space::Checks, 0, 0, 16});
+      plan.launches.push_back({.kernel = "note",
+                               .arguments = {{id}, {id + 1, true}},
+                               .stream = 2,
+                               .tasks = 1,
+                               .threads = 1});
+    }
+  }
+  manifest.features = {kChecksFeature};
+  manifest.format = format_needed(manifest);
+  write();
+}
+
 Buffers::Buffers(int64_t n, float seed) : x(n), state(n), y(n), next(n), right_y(n), right_next(n) {
   for (int64_t i = 0; i < n; ++i) {
     x[i] = seed / static_cast<float>(i + 3);
@@ -106,6 +129,46 @@ void check_timing(runtime::Device device) {
   SUBCASE("runs") { CHECK(context.time_runs(3) >= 0); }
   SUBCASE("launches") { CHECK(context.time_launches().size() == 5); }
   CHECK(buffers.are_right());
+}
+
+void check_failed_checks(const detc_context_options& options) {
+  TestBundle files;
+  files.add_checks();
+  Context context(files.load(), options);
+  const auto run_with = [&](size_t variant, int64_t value) {
+    context.select_variant(variant);
+    Buffers buffers(kSizes[variant]);
+    buffers.bind(context);
+    context.bind_input("id", DETC_I64, &value, sizeof value);
+    context.run();
+    CHECK(buffers.are_right());
+  };
+  run_with(0, 255);
+  check_refusal([&] { run_with(0, 256); }, R"(the input "id" got the value 256, which is outside)");
+  context.wait();
+  run_with(0, 0);
+  check_refusal([&] { run_with(0, -3); }, "the value -3");
+  // What one variant allows is not held against another.
+  run_with(1, 1000);
+  run_with(2, 63);
+  check_refusal([&] { run_with(2, 64); }, "[0, 64)");
+  run_with(1, 1023);
+}
+
+void check_fallback(const Bundle& bundle, const std::string& part) {
+  const Context context(bundle, {.device = DETC_DEVICE_AUTO});
+  CHECK(context.device() == DETC_DEVICE_CPU);
+  const std::string reason = context.fallback_reason();
+  CHECK(reason.empty() == part.empty());
+  CHECK_MESSAGE(reason.find(part) != std::string::npos, reason);
+}
+
+bool holds_in_child(const std::function<bool()>& body) {
+  const pid_t child = fork();
+  if (child == 0) _exit([&]() noexcept { return body(); }() ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
 }
 
 void check_refusal(const std::function<void()>& action, const std::string& part,

@@ -28,6 +28,8 @@ struct TestBundle {
 
   /// Writes `files`, and `manifest` with their hashes.
   void write();
+  /// Adds and writes an input "id", an i64[1] that each variant checks to be in [0, n).
+  void add_checks();
   Plan& plan(const std::string& target = "sm_80") {
     return manifest.variants[0].targets.at(target);
   }
@@ -55,6 +57,15 @@ void check_refusal(const std::function<void()>& action, const std::string& part,
 
 /// Checks that timing runs the plan, and gives a time for each launch.
 void check_timing(runtime::Device device);
+
+/// Checks that a failed check is reported once, and leaves the context usable.
+void check_failed_checks(const detc_context_options& options);
+
+/// Checks that DETC_DEVICE_AUTO takes the CPU, for a reason with `part` in it, or none if it is "".
+void check_fallback(const Bundle& bundle, const std::string& part);
+
+/// Whether `body` returns true in the child of a fork.
+bool holds_in_child(const std::function<bool()>& body);
 
 /// Replaces the first `from`, which must be there.
 std::string replaced(std::string text, const std::string& from, const std::string& to);

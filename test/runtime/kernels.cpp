@@ -1,6 +1,6 @@
-// The CPU kernels of the tests' bundle. kernels.ptx has the same two. A task is 64 floats.
+// The CPU kernels of the tests' bundle, which like a compiled one's use no library. kernels.ptx has
+// the same three. A task is 64 floats.
 
-#include <algorithm>
 #include <cstdint>
 
 #ifndef SIGN
@@ -9,19 +9,36 @@
 
 constexpr int64_t kTask = 64;
 
+// Reached through both kinds of relocation: one names a symbol, and one an offset.
+extern const float* sign;
+#ifndef NEEDY
+static const float kSign = SIGN;
+const float* sign = &kSign;
+#endif
+
 /// out = a + b, or a - b in the build that stands for a recompiled bundle.
 extern "C" void sum(void* const* arguments, int64_t first, int64_t last, void* /*scratch*/) {
   const auto* a = static_cast<const float*>(arguments[0]);
   const auto* b = static_cast<const float*>(arguments[1]);
   auto* out = static_cast<float*>(arguments[2]);
-  for (int64_t i = first * kTask; i < last * kTask; ++i) out[i] = a[i] + SIGN * b[i];
+  for (int64_t i = first * kTask; i < last * kTask; ++i) out[i] = a[i] + *sign * b[i];
 }
 
 /// Reverses each task's floats, by way of scratch memory beyond the first 48 KiB.
 extern "C" void reverse(void* const* arguments, int64_t first, int64_t last, void* scratch) {
-  float* held = static_cast<float*>(scratch) + 16384;
+  volatile float* held = static_cast<float*>(scratch) + 16384;
   for (int64_t task = first; task < last; ++task) {
-    std::copy_n(static_cast<const float*>(arguments[0]) + task * kTask, kTask, held);
-    std::reverse_copy(held, held + kTask, static_cast<float*>(arguments[1]) + task * kTask);
+    const float* from = static_cast<const float*>(arguments[0]) + task * kTask;
+    float* out = static_cast<float*>(arguments[1]) + task * kTask;
+    for (int64_t i = 0; i < kTask; ++i) held[i] = from[i];
+    for (int64_t i = 0; i < kTask; ++i) out[i] = held[kTask - 1 - i];
   }
+}
+
+/// Records the distance of an id from 0, as the second check.
+extern "C" void note(void* const* arguments, int64_t /*first*/, int64_t /*last*/,
+                     void* /*scratch*/) {
+  const uint64_t distance = *static_cast<const uint64_t*>(arguments[0]);
+  uint64_t& largest = static_cast<uint64_t*>(arguments[1])[1];
+  if (distance > largest) largest = distance;
 }

@@ -55,6 +55,17 @@ TEST_CASE("an output conflicts with the readers of its alias") {
   check_findings(bundle, {R"(launch 4 ("sum", stream 2) writes buffer 3 (output))"});
 }
 
+TEST_CASE("the checks conflict with one another, and with no other buffer") {
+  TestBundle bundle;
+  bundle.add_checks();
+  check_findings(bundle, {});
+  std::vector<Launch>& launches = bundle.plan().launches;
+  launches.push_back(launches.back());
+  launches.back().stream = 0;
+  bundle.write();
+  check_findings(bundle, {R"(launch 6 ("note", stream 0) writes buffer 9 (checks))"});
+}
+
 TEST_CASE("the audit finds each instruction whose result is open") {
   for (const std::string line :
        {"atom.global.add.f32 %f1, [%rd1], %f2;", "red.add.noftz.bf16x2 [%rd1], %r1;",

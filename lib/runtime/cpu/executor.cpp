@@ -1,16 +1,16 @@
 #include "runtime/cpu/executor.h"
 
-#include <dlfcn.h>
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <chrono>
 #include <functional>
 #include <optional>
 
 #include "runtime/arguments.h"
+#include "runtime/check_log.h"
+#include "runtime/cpu/library.h"
 #include "runtime/cpu/machine.h"
 #include "runtime/cpu/team.h"
+#include "runtime/cpu/threads.h"
 #include "runtime/cpu/waves.h"
 #include "support/error.h"
 
@@ -19,32 +19,11 @@ namespace {
 
 using namespace runtime;
 
-/// A target's shared object. The dynamic loader knows a library by its path, and would take a
-/// recompiled bundle for the old one. So it gets a private copy of the bytes that were hashed,
-/// under a path that is unique for as long as the descriptor is open.
-class Library {
- public:
-  Library(const Bundle& bundle, const std::string& target)
-      : path_(bundle.folder() / bundle.manifest().code.at(target)),
-        copy_(memfd_create("detc-kernels", MFD_CLOEXEC), path_, "copy the code into memory") {
-    copy_.write(bundle.code(target).bytes());
-    handle_.reset(dlopen(cat("/proc/self/fd/", copy_.number()).c_str(), RTLD_NOW | RTLD_LOCAL));
-    if (!handle_) {
-      throw Error(Error::Kind::System, cat("cannot load the code: ", dlerror()), path_.string());
-    }
-  }
-
-  CpuKernel kernel(const std::string& name) const {
-    if (void* symbol = dlsym(handle_.get(), name.c_str()))
-      return reinterpret_cast<CpuKernel>(symbol);
-    throw Error(Error::Kind::BadInput, cat("there is no kernel ", quote(name)), path_.string());
-  }
-
- private:
-  std::filesystem::path path_;
-  Descriptor copy_;
-  std::unique_ptr<void, int (*)(void*)> handle_{nullptr, dlclose};
-};
+std::shared_ptr<const Library> library_of(const Bundle& bundle, const std::string& target) {
+  return bundle.shared<Library>(target, [&] {
+    return std::make_shared<Library>(bundle.code(target).bytes(), bundle.code_path(target));
+  });
+}
 
 std::string choose_target(const Bundle& bundle, const std::string& asked) {
   const std::vector<std::string> supported = supported_targets();
@@ -69,19 +48,21 @@ class CpuExecutor final : public Executor {
   CpuExecutor(const Bundle& bundle, const Placement& placement, const Needs& needs)
       : Executor(placement),
         bundle_(bundle),
-        library_(bundle.shared<Library>(
-            placement.target, [&] { return std::make_shared<Library>(bundle, placement.target); })),
+        library_(library_of(bundle, placement.target)),
         seats_(static_cast<int>(std::min<int64_t>(placement.threads, needs.tasks * needs.streams))),
         arena_bytes_(round_up(needs.arena_bytes, kBufferAlignment)),
         scratch_stride_(round_up(needs.scratch_bytes, kBufferAlignment)),
-        memory_(arena_bytes_ + seats_ * scratch_stride_),
+        checks_(bundle.manifest()),
+        memory_(checks_offset() + checks_.bytes()),
         programs_(bundle.manifest().variants.size()),
         team_(seats_, memory_.data() + arena_bytes_, scratch_stride_) {
     job_.reserve(needs.streams);
+    checks_.attach(memory_.data() + checks_offset());
   }
 
   void select_variant(size_t index) override {
-    if (!programs_[index]) programs_[index] = prepare(bundle_.manifest().variants[index]);
+    if (!programs_[index]) programs_[index] = prepare(index);
+    variant_ = index;
     program_ = &*programs_[index];
   }
 
@@ -94,7 +75,7 @@ class CpuExecutor final : public Executor {
   void run() override {
     const StandardFloatMode mode;
     for (const Wave& wave : program_->waves) wave.size() == 1 ? launch(wave[0]) : launch(wave);
-    team_.rest();
+    finish_run();
   }
 
   void enqueue(CUstream_st* /*stream*/) override {
@@ -117,7 +98,7 @@ class CpuExecutor final : public Executor {
     for (size_t index = 0; index < program_->steps.size(); ++index) {
       seconds.push_back(seconds_of([&] { launch(index); }));
     }
-    team_.rest();
+    finish_run();
     return seconds;
   }
 
@@ -134,11 +115,17 @@ class CpuExecutor final : public Executor {
     std::vector<Step> steps;
   };
 
-  Program prepare(const Variant& variant) const {
+  size_t checks_offset() const { return arena_bytes_ + seats_ * scratch_stride_; }
+
+  Program prepare(size_t index) const {
+    const Variant& variant = bundle_.manifest().variants[index];
     const Plan& plan = variant.targets.at(placement().target);
-    Program program{{variant, plan, reinterpret_cast<uintptr_t>(bundle_.constants().data()),
-                     reinterpret_cast<uintptr_t>(memory_.data())},
-                    find_waves(plan, seats_)};
+    const auto memory = reinterpret_cast<uintptr_t>(memory_.data());
+    const ArgumentTable::Bases bases{
+        .constants = reinterpret_cast<uintptr_t>(bundle_.constants().data()),
+        .arena = memory,
+        .checks = memory + checks_offset() + checks_.offset(index)};
+    Program program{{variant, plan, bases}, find_waves(plan, seats_)};
     for (const Launch& launch : plan.launches) {
       program.steps.push_back({library_->kernel(launch.kernel), launch.tasks, launch.alias_copy});
     }
@@ -163,13 +150,21 @@ class CpuExecutor final : public Executor {
     if (job_.tasks() > 0) team_.launch(Job::run, &argument, job_.tasks());
   }
 
+  void finish_run() {
+    team_.rest();
+    checks_.note_run(variant_);
+    checks_.report();
+  }
+
   const Bundle& bundle_;
   std::shared_ptr<const Library> library_;
   int seats_;
   size_t arena_bytes_;
   size_t scratch_stride_;
-  Pages memory_;  ///< The arena, then each seat's scratch.
+  CheckLog checks_;
+  Pages memory_;  ///< The arena, then each seat's scratch, then the checks.
   std::vector<std::optional<Program>> programs_;
+  size_t variant_ = 0;
   Program* program_ = nullptr;
   Job job_;
   Team team_;

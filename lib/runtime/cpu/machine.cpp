@@ -1,10 +1,8 @@
 #include "runtime/cpu/machine.h"
 
-#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "support/error.h"
 #include "support/tensor.h"
@@ -48,12 +46,6 @@ StandardFloatMode::~StandardFloatMode() {
 #else
 #error "detc runs on x86-64 and AArch64"
 #endif
-
-int available_cpus() {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-  return static_cast<int>(std::thread::hardware_concurrency());  // Too many for a cpu_set_t.
-}
 
 Pages::Pages(size_t bytes) {
   constexpr int64_t kHugePage = 2 << 20;

@@ -11,9 +11,6 @@ namespace detc::cpu {
 /// The targets that this CPU can run, best first.
 std::vector<std::string> supported_targets();
 
-/// How many CPUs this process may use.
-int available_cpus();
-
 /// Tells the core that this thread is spinning.
 inline void relax() {
 #if defined(__x86_64__)

@@ -3,12 +3,10 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <csignal>
-#include <system_error>
 
 #include "runtime/cpu/machine.h"
 #include "runtime/cpu/team.h"
-#include "support/error.h"
+#include "runtime/cpu/threads.h"
 
 namespace detc::cpu {
 
@@ -22,9 +20,10 @@ Pool& Pool::current() {
 
 void Pool::enrol(const Team& team) {
   const int seats = team.threads() - 1;
+  const int cpus = available_cpus();
   const std::lock_guard lock(mutex_);
   queue_.reserve(teams_ + 1);
-  const int wanted = std::max(seats, std::min(seats_ + seats, available_cpus() - 1));
+  const int wanted = std::max(seats, std::min(seats_ + seats, cpus - 1));
   for (; workers_ < wanted; ++workers_) start_worker();
   ++teams_;
   seats_ += seats;
@@ -48,22 +47,14 @@ void Pool::request(Team& team) {
 }
 
 void Pool::start_worker() {
-  // A thread inherits its signal mask, and the application's signals are not for the workers.
-  sigset_t blocked;
-  sigset_t callers;
-  sigfillset(&blocked);
-  for (int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_SETMASK, &blocked, &callers);
-  pthread_t thread{};
-  const int error = pthread_create(
-      &thread, nullptr, [](void* pool) -> void* { static_cast<Pool*>(pool)->work(); }, this);
-  pthread_sigmask(SIG_SETMASK, &callers, nullptr);
-  if (error != 0) fail_system("cannot start a thread: ", std::generic_category().message(error));
+  const pthread_t thread =
+      start_thread([](void* pool) -> void* { static_cast<Pool*>(pool)->work(); }, this);
   pthread_setname_np(thread, "detc-worker");
   pthread_detach(thread);
 }
 
 void Pool::work() {
+  move_to_process_cpus();
   const StandardFloatMode mode;
   std::unique_lock lock(mutex_);
   while (true) {

@@ -29,9 +29,16 @@ Driver load_driver() {
   // It is never closed: the driver starts threads, and others in the process may use it.
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
-    fail_system("no NVIDIA driver was found (", dlerror(), "): install one, or run on the CPU");
+    throw NoGpu(
+        cat("no NVIDIA driver was found (", dlerror(), "): install one, or run on the CPU"));
   }
   Driver calls;
+  resolve(library, "cuInit", calls.cuInit);
+  const Result result = calls.cuInit(0);
+  if (result == kErrorNoDevice) throw NoGpu();
+  if (result == kErrorStubLibrary) {
+    throw NoGpu("no NVIDIA driver was found: libcuda.so.1 is the toolkit's stub");
+  }
   resolve(library, "cuDriverGetVersion", calls.cuDriverGetVersion);
   if (calls.cuDriverGetVersion(&calls.version) == kSuccess && calls.version < kOldestDriver) {
     fail_system("the NVIDIA driver is too old: it supports CUDA ", version_name(calls.version),
@@ -40,8 +47,6 @@ Driver load_driver() {
 #define DETC_RESOLVE(name, symbol, parameters) resolve(library, #symbol, calls.name);
   DETC_CUDA_CALLS(DETC_RESOLVE)
 #undef DETC_RESOLVE
-  const Result result = calls.cuInit(0);
-  if (result == kErrorNoDevice) fail_system("the NVIDIA driver found no GPU");
   if (result != kSuccess) fail_system("cannot start the NVIDIA driver: ", describe(calls, result));
   return calls;
 }

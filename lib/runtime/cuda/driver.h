@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <string>
 
+#include "support/error.h"
+
 // The part of the CUDA driver API that the runtime calls, declared here so that building needs no
 // toolkit. test/runtime/cuda/driver_check.cpp compares all of it with cuda.h.
 
@@ -40,6 +42,7 @@ struct KernelNodeParams {
 #define DETC_CUDA_CONSTANTS(X)                                                                   \
   X(kSuccess, CUDA_SUCCESS, 0)                                                                   \
   X(kErrorOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                              \
+  X(kErrorStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                                              \
   X(kErrorNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                                   \
   X(kErrorUnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                        \
   X(kErrorNotFound, CUDA_ERROR_NOT_FOUND, 500)                                                   \
@@ -49,6 +52,7 @@ struct KernelNodeParams {
   X(kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)                  \
   X(kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER, 5)                                                    \
   X(kJitErrorLogBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                    \
+  X(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP, 2)                                           \
   X(kStreamDefault, CU_STREAM_DEFAULT, 0)                                                        \
   X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                                               \
   X(kEventDefault, CU_EVENT_DEFAULT, 0)                                                          \
@@ -77,6 +81,10 @@ struct KernelNodeParams {
   X(cuFuncSetAttribute, cuFuncSetAttribute, (CUfunc_st* function, int attribute, int value))     \
   X(cuMemAlloc, cuMemAlloc_v2, (DevicePointer* pointer, size_t bytes))                           \
   X(cuMemFree, cuMemFree_v2, (DevicePointer pointer))                                            \
+  X(cuMemHostAlloc, cuMemHostAlloc, (void** pointer, size_t bytes, unsigned flags))              \
+  X(cuMemHostGetDevicePointer, cuMemHostGetDevicePointer_v2,                                     \
+    (DevicePointer* on_device, void* on_host, unsigned flags))                                   \
+  X(cuMemFreeHost, cuMemFreeHost, (void* pointer))                                               \
   X(cuMemGetInfo, cuMemGetInfo_v2, (size_t* free, size_t* total))                                \
   X(cuMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2,                                                     \
     (DevicePointer to, const void* from, size_t bytes, CUstream_st* stream))                     \
@@ -126,6 +134,12 @@ struct Driver {
   DETC_CUDA_CALLS(DETC_DECLARE)
 #undef DETC_DECLARE
   int version = 0;
+};
+
+/// The machine has no GPU, or no driver that could show one.
+struct NoGpu : Error {
+  explicit NoGpu(const std::string& message = "the NVIDIA driver found no GPU")
+      : Error(Kind::System, message) {}
 };
 
 /// The driver, loaded from libcuda.so.1 and initialised on first use. Throws if it is missing or

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <optional>
 
+#include "runtime/check_log.h"
 #include "runtime/cuda/program.h"
 #include "support/error.h"
 #include "support/gpu_families.h"
@@ -39,18 +40,20 @@ void check_family(const Bundle& bundle, const GpuInfo& gpu) {
        " give other bits\n  hint: run it on the CPU, or compile it with --numerics ", own);
 }
 
-std::string choose_target(const Bundle& bundle, const GpuInfo& gpu, const std::string& asked) {
+/// The targets that the GPU can run, best first. Throws if there are none.
+std::vector<std::string> runnable_targets(const Bundle& bundle, const GpuInfo& gpu,
+                                          const std::string& asked) {
   check_family(bundle, gpu);
-  std::string best;
-  std::optional<int> best_level;
+  const auto level_of = [&](const std::string& target) {
+    return runnable_level(target, gpu.capability);
+  };
+  std::vector<std::string> targets;
   for (const auto& [target, file] : bundle.manifest().code) {
-    const std::optional<int> level = runnable_level(target, gpu.capability);
-    if (level && level >= best_level && (asked.empty() || target == asked)) {
-      best = target;
-      best_level = level;
-    }
+    if (level_of(target) && (asked.empty() || target == asked)) targets.push_back(target);
   }
-  if (best_level) return best;
+  std::ranges::sort(targets, std::greater(),
+                    [&](const std::string& target) { return std::pair(level_of(target), target); });
+  if (!targets.empty()) return targets;
   const std::string which = cat(gpu.name, " (sm_", gpu.capability, ')');
   if (gpu.capability < kOldestCapability) {
     fail_system("the GPU is too old: detc needs sm_", kOldestCapability, " or later, not ", which);
@@ -67,18 +70,38 @@ DevicePointer device_pointer(const Binding& binding) {
 /// What all of a bundle's contexts on one GPU share.
 class Residence {
  public:
-  Residence(const GpuInfo& info, const Bundle& bundle) : gpu_(info) {
-    const Current current(gpu_);
-    constants_ = upload_constants(gpu_, bundle);
+  explicit Residence(const GpuInfo& info) : gpu_(info) {}
+
+  static Residence& of(const Bundle& bundle, const GpuInfo& info) {
+    return *bundle.shared<Residence>(cat("cuda:", info.device),
+                                     [&] { return std::make_shared<Residence>(info); });
   }
 
   const Gpu& gpu() const { return gpu_; }
-  DevicePointer constants() const { return constants_.get(); }
+
+  DevicePointer constants(const Bundle& bundle) {
+    const std::lock_guard lock(mutex_);
+    const Current current(gpu_);
+    if (!constants_.get()) constants_ = upload_constants(gpu_, bundle);
+    return constants_.get();
+  }
 
   const Module& module(const Bundle& bundle, const std::string& target) {
     const std::lock_guard lock(mutex_);
     const Current current(gpu_);
     return modules_.try_emplace(target, gpu_, bundle, target).first->second;
+  }
+
+  /// Loads the first of `targets` that is not too new for the driver, and gives its name.
+  std::string load_first(const Bundle& bundle, const std::vector<std::string>& targets) {
+    for (size_t index = 0;; ++index) {
+      try {
+        module(bundle, targets[index]);
+        return targets[index];
+      } catch (const PtxTooNew&) {
+        if (index + 1 == targets.size()) throw;
+      }
+    }
   }
 
  private:
@@ -95,12 +118,15 @@ class CudaExecutor final : public Executor {
         bundle_(bundle),
         gpu_(residence.gpu()),
         module_(residence.module(bundle, target)),
-        constants_(residence.constants()),
+        constants_(residence.constants(bundle)),
         as_graph_(as_graph),
+        checks_(bundle.manifest()),
         programs_(bundle.manifest().variants.size()) {
     const Current current(gpu_);
     const Needs needs = needs_of(bundle.manifest(), target);
     arena_ = allocate(gpu_, needs.arena_bytes, "a context's working memory");
+    checks_memory_ = allocate_mapped(gpu_, checks_.bytes());
+    checks_.attach(static_cast<std::byte*>(checks_memory_.get()));
     stream_ = make_stream(gpu_, kStreamDefault);
     for (int i = 1; i < needs.streams; ++i) sides_.push_back(make_stream(gpu_, kStreamNonBlocking));
     finished_ = make_event(gpu_);
@@ -117,12 +143,16 @@ class CudaExecutor final : public Executor {
     if (!programs_[index]) {
       const Current current(gpu_);
       const Plan& plan = variant.targets.at(placement().target);
-      programs_[index].emplace(gpu_, module_, plan,
-                               ArgumentTable(variant, plan, constants_, arena_.get()), as_graph_);
+      const ArgumentTable::Bases bases{
+          .constants = constants_,
+          .arena = arena_.get(),
+          .checks = device_address(checks_memory_) + checks_.offset(index)};
+      programs_[index].emplace(gpu_, module_, plan, ArgumentTable(variant, plan, bases), as_graph_);
     }
     stages_.resize(std::max(stages_.size(), slots));
     callers_.reserve(slots);
     on_device_.reserve(slots);
+    variant_index_ = index;
     variant_ = &variant;
     program_ = &*programs_[index];
   }
@@ -130,7 +160,7 @@ class CudaExecutor final : public Executor {
   void reserve(size_t slot, const Binding& binding) override {
     if (binding.memory == Memory::Device || binding.bytes <= stages_[slot].bytes) return;
     const Current current(gpu_);
-    if (stages_[slot].bytes > 0) wait();  // A run may still be using the smaller one.
+    if (stages_[slot].bytes > 0) finish_runs();  // A run may still be using the smaller one.
     stages_[slot] = {allocate(gpu_, binding.bytes, "a copy of a host buffer"), binding.bytes};
   }
 
@@ -158,8 +188,8 @@ class CudaExecutor final : public Executor {
   }
 
   void wait() override {
-    const Current current(gpu_);
-    check(driver().cuEventSynchronize(finished_.get()), "complete the run on the GPU");
+    finish_runs();
+    checks_.report();
   }
 
   double time_runs(int runs) override {
@@ -194,6 +224,11 @@ class CudaExecutor final : public Executor {
     return std::ranges::find(callers_, callers_[slot]) - callers_.begin();
   }
 
+  void finish_runs() {
+    const Current current(gpu_);
+    check(driver().cuEventSynchronize(finished_.get()), "complete the run on the GPU");
+  }
+
   void launch(CUstream_st* stream) {
     if (as_graph_) return program_->replay(stream);
     program_->launch_all(stream, sides_);
@@ -203,6 +238,7 @@ class CudaExecutor final : public Executor {
     for (size_t slot = 0; slot < callers_.size(); ++slot) {
       if (is_staged(slot)) fail("on a capturing stream, every buffer must be device memory");
     }
+    checks_.note_capture(variant_index_);
     program_->launch_all(stream, sides_);
   }
 
@@ -217,6 +253,7 @@ class CudaExecutor final : public Executor {
                                        callers_[slot].bytes, stream),
             "copy an input to the GPU");
     }
+    checks_.note_run(variant_index_);
     launch_kernels();
     for (size_t slot = input_count(); slot < callers_.size(); ++slot) {
       if (!is_staged(slot)) continue;
@@ -256,6 +293,9 @@ class CudaExecutor final : public Executor {
   const Module& module_;
   DevicePointer constants_;
   bool as_graph_;
+  CheckLog checks_;
+  /// On the host, so that no run needs a copy for it, not even one in the caller's graph.
+  MappedMemory checks_memory_;
   DeviceMemory arena_;
   Stream stream_;
   std::vector<Stream> sides_;
@@ -264,27 +304,38 @@ class CudaExecutor final : public Executor {
   std::vector<Binding> callers_;
   std::vector<Binding> on_device_;
   std::vector<std::optional<Program>> programs_;
+  size_t variant_index_ = 0;
   const Variant* variant_ = nullptr;
   Program* program_ = nullptr;
 };
 
 }  // namespace
 
-bool can_run(const Bundle& bundle, int ordinal) {
+std::optional<std::string> obstacle(const Bundle& bundle, int ordinal) {
+  std::optional<GpuInfo> info;
+  std::vector<std::string> targets;
   try {
-    choose_target(bundle, GpuInfo(ordinal), "");
-    return true;
-  } catch (const Error&) {
-    return false;
+    targets = runnable_targets(bundle, info.emplace(ordinal), "");
+  } catch (const NoGpu&) {
+    return "";
+  } catch (const Error& error) {
+    return error.what();
   }
+  // Any other failure to load is a fault, which another device would only hide.
+  try {
+    Residence::of(bundle, *info).load_first(bundle, targets);
+  } catch (const PtxTooNew& error) {
+    return cat(error.origin(), ": ", error.what());
+  }
+  return std::nullopt;
 }
 
 std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptions& options) {
   const GpuInfo info(options.cuda_device);
-  const std::string target = choose_target(bundle, info, options.target);
-  const auto residence = bundle.shared<Residence>(
-      cat("cuda:", info.device), [&] { return std::make_shared<Residence>(info, bundle); });
-  return std::make_unique<CudaExecutor>(bundle, *residence, target, options.cuda_graph);
+  const std::vector<std::string> targets = runnable_targets(bundle, info, options.target);
+  Residence& residence = Residence::of(bundle, info);
+  return std::make_unique<CudaExecutor>(bundle, residence, residence.load_first(bundle, targets),
+                                        options.cuda_graph);
 }
 
 }  // namespace detc::cuda

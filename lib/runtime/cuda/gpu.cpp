@@ -10,7 +10,7 @@ namespace detc::cuda {
 GpuInfo::GpuInfo(int ordinal) {
   int count = 0;
   check(driver().cuDeviceGetCount(&count), "count the GPUs");
-  if (count == 0) fail_system("the NVIDIA driver found no GPU");
+  if (count == 0) throw NoGpu();
   if (ordinal < 0 || ordinal >= count) {
     fail("there is no CUDA device ", ordinal, ": the driver found ", count, ", numbered from 0");
   }
@@ -45,6 +45,21 @@ DeviceMemory allocate(const Gpu& gpu, size_t bytes, const char* purpose) {
   return {gpu, pointer};
 }
 
+MappedMemory allocate_mapped(const Gpu& gpu, size_t bytes) {
+  if (bytes == 0) return {};
+  void* pointer = nullptr;
+  check(driver().cuMemHostAlloc(&pointer, bytes, kHostAllocDeviceMap),
+        "allocate page-locked memory");
+  return {gpu, pointer};
+}
+
+DevicePointer device_address(const MappedMemory& memory) {
+  if (memory.get() == nullptr) return 0;
+  DevicePointer address = 0;
+  check(driver().cuMemHostGetDevicePointer(&address, memory.get(), 0), "map memory for the GPU");
+  return address;
+}
+
 Stream make_stream(const Gpu& gpu, unsigned flags) {
   CUstream_st* stream = nullptr;
   check(driver().cuStreamCreate(&stream, flags), "create a CUDA stream");
@@ -69,7 +84,7 @@ DeviceMemory upload_constants(const Gpu& gpu, const runtime::Bundle& bundle) {
 }
 
 Module::Module(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target) try {
-  if (!load_cubin(gpu, bundle, target)) load(gpu, std::string(bundle.code(target).text()));
+  if (!load_cubin(gpu, bundle, target)) load_ptx(gpu, bundle, target);
   std::map<std::string, int64_t> shared_bytes;
   for (const Variant& variant : bundle.manifest().variants) {
     for (const Launch& launch : variant.targets.at(target).launches) {
@@ -77,8 +92,10 @@ Module::Module(const Gpu& gpu, const runtime::Bundle& bundle, const std::string&
     }
   }
   for (const auto& [kernel, bytes] : shared_bytes) add_function(gpu, kernel, bytes);
+} catch (const PtxTooNew&) {
+  throw;
 } catch (const Error& error) {
-  throw error.at((bundle.folder() / bundle.manifest().code.at(target)).string());
+  throw error.at(bundle.code_path(target));
 }
 
 // A cubin runs on the later GPUs of its major version too. A driver refuses one from a toolkit that
@@ -97,7 +114,8 @@ bool Module::load_cubin(const Gpu& gpu, const runtime::Bundle& bundle, const std
   return false;
 }
 
-void Module::load(const Gpu& gpu, const std::string& ptx) {
+void Module::load_ptx(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target) {
+  const std::string ptx(bundle.code(target).text());
   std::array<char, 4096> log{};
   int options[] = {kJitErrorLog, kJitErrorLogBytes};
   void* values[] = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
@@ -105,8 +123,10 @@ void Module::load(const Gpu& gpu, const std::string& ptx) {
   const Result result = driver().cuModuleLoadDataEx(&module, ptx.c_str(), 2, options, values);
   const std::string details = log[0] == '\0' ? "" : cat(" (", log.data(), ')');
   if (result == kErrorUnsupportedPtxVersion) {
-    fail_system("the NVIDIA driver is too old for this PTX: it supports CUDA ",
-                version_name(driver().version), "; update it", details);
+    throw PtxTooNew(Error::Kind::System,
+                    cat("the NVIDIA driver is too old for this PTX: it supports CUDA ",
+                        version_name(driver().version), "; update it", details),
+                    bundle.code_path(target));
   }
   check(result, cat("compile the PTX for ", gpu.info().name, details).c_str());
   module_ = {gpu, module};

@@ -79,6 +79,7 @@ class Owned {
 };
 
 using DeviceMemory = Owned<DevicePointer, &Driver::cuMemFree>;
+using MappedMemory = Owned<void*, &Driver::cuMemFreeHost>;
 using Stream = Owned<CUstream_st*, &Driver::cuStreamDestroy>;
 using Event = Owned<CUevent_st*, &Driver::cuEventDestroy>;
 
@@ -86,9 +87,17 @@ using Event = Owned<CUevent_st*, &Driver::cuEventDestroy>;
 
 /// Null for 0 bytes. `purpose` completes "N bytes for ".
 DeviceMemory allocate(const Gpu& gpu, size_t bytes, const char* purpose);
+/// Page-locked host memory that kernels reach at `device_address`. Both give null for 0 bytes.
+MappedMemory allocate_mapped(const Gpu& gpu, size_t bytes);
+DevicePointer device_address(const MappedMemory& memory);
 Stream make_stream(const Gpu& gpu, unsigned flags);
 Event make_event(const Gpu& gpu, unsigned flags = kEventDisableTiming);
 DeviceMemory upload_constants(const Gpu& gpu, const runtime::Bundle& bundle);
+
+/// The driver cannot compile a target's PTX, and may yet compile an older target's.
+struct PtxTooNew : Error {
+  using Error::Error;
+};
 
 /// A target's kernels, on one GPU: from a cubin if one fits, or else from the PTX.
 class Module {
@@ -99,7 +108,7 @@ class Module {
 
  private:
   bool load_cubin(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target);
-  void load(const Gpu& gpu, const std::string& ptx);
+  void load_ptx(const Gpu& gpu, const runtime::Bundle& bundle, const std::string& target);
   void add_function(const Gpu& gpu, const std::string& kernel, int64_t shared_bytes);
 
   Owned<CUmod_st*, &Driver::cuModuleUnload> module_;

@@ -91,6 +91,10 @@ typedef struct detc_tensor_info {
   size_t rank;
   size_t bytes;
   const char* alias; /* For an output, the input whose buffer it may share. Otherwise NULL. */
+  /* An input's declared range: range_low <= value < range_high. A bound that is not declared is
+   * infinite, and one that a double cannot hold is rounded inwards. */
+  double range_low;
+  double range_high;
 } detc_tensor_info;
 
 /* A variant is the graph compiled for one set of sizes. There is at least one. */
@@ -120,7 +124,7 @@ typedef struct detc_context_options {
   detc_device device;
   int32_t cuda_device; /* Which GPU. The runtime uses its primary context. */
   /* The most CPU threads in one run, the caller's included. 0 is one per CPU that the process may
-   * use. All contexts draw on one pool. */
+   * use, or its cgroup's CPU quota if that is less. All contexts draw on one pool. */
   int32_t threads;
   int32_t no_cuda_graph; /* Nonzero launches each kernel directly, and replays no CUDA graph. */
   const char* target;    /* Such as "x86-64-v3" or "sm_80". NULL is the best for the device. */
@@ -138,6 +142,9 @@ DETC_API void detc_context_free(detc_context* context);
 DETC_API detc_device detc_context_device(const detc_context* context);
 /* The target whose code the context runs. */
 DETC_API const char* detc_context_target(const detc_context* context);
+/* Why DETC_DEVICE_AUTO passed over a GPU that is there, or else "". It looks for none if the bundle
+ * was compiled for CPUs alone. */
+DETC_API const char* detc_context_fallback_reason(const detc_context* context);
 
 /* Changing the variant unbinds every buffer. */
 DETC_API detc_status detc_context_select_variant(detc_context* context, size_t variant);
@@ -166,7 +173,12 @@ DETC_API detc_status detc_context_bind_output(detc_context* context, const char*
 
 /* Runs the graph, and returns when the outputs are complete. It allocates nothing, and leaves the
  * thread's floating-point mode and current CUDA context as they were. On a GPU it follows the work
- * on the legacy default stream; wait first for any other work that writes the inputs. */
+ * on the legacy default stream; wait first for any other work that writes the inputs.
+ *
+ * It fails with DETC_BAD_INPUT if a check fails, in this run or in an enqueued one that no call has
+ * waited for: an integer input is outside its range, or an index is out of bounds. The run has
+ * then touched nothing outside its buffers, but the outputs hold unspecified values, and so do the
+ * inputs that share their buffers. The context stays usable. */
 DETC_API detc_status detc_context_run(detc_context* context);
 
 /* On a GPU, puts a run on `stream` (NULL is the legacy default stream), after this context's
@@ -174,10 +186,12 @@ DETC_API detc_status detc_context_run(detc_context* context);
  *
  * The stream may be capturing, if all buffers are device memory. The captured graph uses this
  * context's working memory: the caller keeps the context alive, and orders the graph's launches
- * with the context's other runs. */
+ * with the context's other runs. To learn of a failed check in those launches, wait until they
+ * are complete and then call detc_context_wait. */
 DETC_API detc_status detc_context_enqueue(detc_context* context, struct CUstream_st* stream);
 
-/* Returns when the context's enqueued runs are complete, and reports a fault in any of them. */
+/* Returns when the context's enqueued runs are complete, and reports a fault in any of them.
+ * A failed check is reported once, as by detc_context_run, whatever variant is selected by then. */
 DETC_API detc_status detc_context_wait(detc_context* context);
 
 #ifdef __cplusplus

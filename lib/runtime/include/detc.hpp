@@ -56,6 +56,7 @@ class Bundle {
     if (info == nullptr) return {};
     return {info->dims, info->dims + info->dim_count};
   }
+  /// Each with its declared range, from `range_low` up to `range_high`.
   std::vector<detc_tensor_info> inputs(size_t variant = 0) const {
     return list(detc_bundle_input, variant);
   }
@@ -92,6 +93,7 @@ class Context {
 
   detc_device device() const { return detc_context_device(get()); }
   const char* target() const { return detc_context_target(get()); }
+  const char* fallback_reason() const { return detc_context_fallback_reason(get()); }
   void select_variant(size_t variant) { check(detc_context_select_variant(get(), variant)); }
 
   void bind_input(const char* name, detc_dtype dtype, const void* data, size_t bytes,

@@ -76,6 +76,7 @@ class RaceFinder {
  private:
   Block& block_of(const Buffer& buffer) {
     if (buffer.space == Space::Arena) return arena_;
+    if (buffer.space == Space::Checks) return checks_;
     if (buffer.space == Space::Output) {
       const auto& alias = variant_.outputs[buffer.index].alias;
       if (alias) return slots_[input_slots_.at(*alias)];
@@ -107,6 +108,7 @@ class RaceFinder {
   const Plan& plan_;
   std::map<std::string, size_t> input_slots_;
   Block arena_;
+  Block checks_;
   std::vector<Block> slots_;
   std::vector<Race> races_;
 };

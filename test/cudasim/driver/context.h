@@ -105,6 +105,7 @@ struct Context {
   Handles<GraphNode> nodes;
   Handles<GraphExecutable> executables;
   std::map<std::string, Counters> counters;
+  std::map<void*, uint64_t> mapped;  ///< The device address of each block of mapped host memory.
   uint64_t allocations = 0, graphs_created = 0;
 };
 

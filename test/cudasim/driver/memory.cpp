@@ -1,6 +1,6 @@
 #include "driver/context.h"
 
-// Host memory is taken to be pageable. A copy from it is staged at the call, and every copy is as
+// A copy takes host memory to be pageable. One from it is staged at the call, and every copy is as
 // asynchronous as the driver's documentation allows.
 namespace cudasim {
 namespace {
@@ -44,6 +44,14 @@ void copy_to_host(Context& context, void* to, uint64_t from, size_t bytes, Strea
   });
 }
 
+uint64_t mapped_address(const Context& context, void* pointer) {
+  const auto found = context.mapped.find(pointer);
+  if (found == context.mapped.end()) {
+    fail(Result::InvalidValue, {"the pointer is not the start of live mapped host memory"});
+  }
+  return found->second;
+}
+
 void wait_for_default_stream(Context& context) {
   context.timeline.wait_for(context.tail(context.default_stream));
 }
@@ -72,6 +80,36 @@ CUDASIM_API cuMemFree_v2(uint64_t pointer) {
     }
     context.synchronize();
     context.machine.memory.release(pointer);
+  });
+}
+
+// The host reaches the region's own bytes. Its accesses are not seen, so they all count as written.
+CUDASIM_API cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {
+  return in_context(__func__, [&](Context& context) {
+    constexpr unsigned kDeviceMap = 2;
+    if (flags != kDeviceMap) fail(Result::NotSupported, {"only mapped host memory is supported"});
+    if (bytes == 0) fail(Result::InvalidValue, {"cannot allocate 0 bytes"});
+    void*& on_host = output(pointer);
+    Region& region = context.allocate(text({"host allocation ", ++context.allocations}), bytes);
+    region.initialize({});
+    on_host = region.at(region.base);
+    context.mapped[on_host] = region.base;
+  });
+}
+
+CUDASIM_API cuMemHostGetDevicePointer_v2(uint64_t* on_device, void* on_host, unsigned flags) {
+  return in_context(__func__, [&](Context& context) {
+    if (flags != 0) fail(Result::InvalidValue, {"unknown flags"});
+    output(on_device) = mapped_address(context, on_host);
+  });
+}
+
+CUDASIM_API cuMemFreeHost(void* pointer) {
+  return in_context(__func__, [&](Context& context) {
+    const uint64_t address = mapped_address(context, pointer);
+    context.synchronize();
+    context.machine.memory.release(address);
+    context.mapped.erase(pointer);
   });
 }
 

@@ -28,6 +28,25 @@ void order_after(CUstream_st* later, CUstream_st* earlier) {
   REQUIRE(cuEventDestroy_v2(event) == 0);
 }
 
+TEST_CASE("a kernel's write to mapped host memory lands only when the host waits") {
+  Device device;
+  device.load(kIncrement);
+  void* on_host = nullptr;
+  DevicePointer on_device = 0;
+  REQUIRE(cuMemHostAlloc(&on_host, sizeof(int), detc::cuda::kHostAllocDeviceMap) == 0);
+  REQUIRE(cuMemHostGetDevicePointer_v2(&on_device, on_host, 0) == 0);
+  int& count = *static_cast<int*>(on_host);
+  count = 41;
+  REQUIRE(device.launch("k", {}, on_device) == 0);
+  CHECK(count == 41);
+  REQUIRE(cuCtxSynchronize() == 0);
+  CHECK(count == 42);
+  CHECK(cuMemFree_v2(on_device) == kInvalidValue);
+  CHECK(cuMemFreeHost(on_host) == 0);
+  CHECK(cuMemFreeHost(on_host) == kInvalidValue);
+  CHECK(device.run("k", {}, on_device) == kIllegalAddress);
+}
+
 TEST_CASE("the seed alone decides the order of blocks, warps and streams") {
   const auto arrivals = [](int seed, std::vector<Shape> launches) {
     Device device(seed);

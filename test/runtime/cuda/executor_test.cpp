@@ -46,6 +46,24 @@ struct Application {
     return y;
   }
 
+  /// Makes a graph of what `body` puts on the stream.
+  Owned<CUgraphExec_st*, &Driver::cuGraphExecDestroy> capture(
+      const std::function<void()>& body) const {
+    void* library = dlopen("libcuda.so.1", RTLD_NOW);
+    auto* begin =
+        reinterpret_cast<Result (*)(CUstream_st*, int)>(dlsym(library, "cuStreamBeginCapture_v2"));
+    auto* end = reinterpret_cast<Result (*)(CUstream_st*, CUgraph_st**)>(
+        dlsym(library, "cuStreamEndCapture"));
+    CUgraph_st* graph = nullptr;
+    check(begin(stream.get(), 0), "capture");
+    body();
+    check(end(stream.get(), &graph), "capture");
+    CUgraphExec_st* executable = nullptr;
+    check(driver().cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiate");
+    driver().cuGraphDestroy(graph);
+    return {gpu, executable};
+  }
+
   Gpu gpu{GpuInfo(0)};
   Current current{gpu};
   Stream stream = make_stream(gpu, kStreamNonBlocking);
@@ -108,13 +126,6 @@ TEST_CASE("one context's runs on different streams follow one another") {
 
 TEST_CASE("a run can be captured in the caller's graph") {
   Application app;
-  void* library = dlopen("libcuda.so.1", RTLD_NOW);
-  auto* begin =
-      reinterpret_cast<Result (*)(CUstream_st*, int)>(dlsym(library, "cuStreamBeginCapture_v2"));
-  auto* end = reinterpret_cast<Result (*)(CUstream_st*, CUgraph_st**)>(
-      dlsym(library, "cuStreamEndCapture"));
-  REQUIRE((begin != nullptr && end != nullptr));
-
   Context context = on_gpu(TestBundle().load());
   Buffers buffers;
   buffers.bind(context);
@@ -125,20 +136,66 @@ TEST_CASE("a run can be captured in the caller's graph") {
   buffers.bind(staged);
   const DevicePointer y = app.bind(context, x, state);
 
-  CUgraph_st* graph = nullptr;
-  check(begin(app.stream.get(), 0), "capture");
-  check_refusal([&] { staged.enqueue(app.stream.get()); }, "must be device memory");
-  context.enqueue(app.stream.get());
-  check(end(app.stream.get(), &graph), "capture");
+  const auto graph = app.capture([&] {
+    check_refusal([&] { staged.enqueue(app.stream.get()); }, "must be device memory");
+    context.enqueue(app.stream.get());
+  });
   CHECK((app.download(state) == buffers.state));
 
-  CUgraphExec_st* executable = nullptr;
-  check(driver().cuGraphInstantiateWithFlags(&executable, graph, 0), "instantiate");
-  check(driver().cuGraphLaunch(executable, app.stream.get()), "launch");
+  check(driver().cuGraphLaunch(graph.get(), app.stream.get()), "launch");
   CHECK((app.download(y) == buffers.right_y));
   CHECK((app.download(state) == buffers.right_next));
-  driver().cuGraphExecDestroy(executable);
-  driver().cuGraphDestroy(graph);
+}
+
+TEST_CASE("a failed check fails its run alone, as a graph and directly") {
+  for (int direct : {0, 1})
+    check_failed_checks({.device = DETC_DEVICE_CUDA, .no_cuda_graph = direct});
+}
+
+TEST_CASE("a wait reports a failed check of any run since the last, also of another variant") {
+  TestBundle files;
+  files.add_checks();
+  Context context = on_gpu(files.load());
+  Buffers small(kSizes[0]);
+  Buffers large(kSizes[1]);
+  const int64_t good[] = {1};
+  const int64_t bad[] = {300};
+  small.bind(context);
+  for (const int64_t* id : {good, bad, good}) {
+    context.bind_input("id", DETC_I64, id, sizeof *id);
+    context.enqueue(nullptr);
+  }
+  context.select_variant(1);
+  large.bind(context);  // This waits for the runs, to enlarge its copies.
+  context.bind_input("id", good);
+  context.enqueue(nullptr);
+  check_refusal([&] { context.wait(); }, "the value 300, which is outside its range [0, 256)");
+  CHECK(large.are_right());
+  context.wait();
+  context.run();
+}
+
+TEST_CASE("a wait reports a failed check in the caller's graph, at each launch") {
+  Application app;
+  TestBundle files;
+  files.add_checks();
+  Context context = on_gpu(files.load());
+  const Buffers buffers;
+  app.bind(context, app.upload(buffers.x), app.upload(buffers.state));
+  const DevicePointer id = app.reserve();
+  context.bind_input("id", DETC_I64, reinterpret_cast<void*>(id), 8, DETC_MEMORY_DEVICE);
+  const auto graph = app.capture([&] { context.enqueue(app.stream.get()); });
+  context.select_variant(1);
+  const auto replay_with = [&](int64_t value) {
+    check(driver().cuMemcpyHtoDAsync(id, &value, sizeof value, app.stream.get()), "upload");
+    check(driver().cuGraphLaunch(graph.get(), app.stream.get()), "launch");
+    check(driver().cuStreamSynchronize(app.stream.get()), "launch");
+    context.wait();
+  };
+  replay_with(5);
+  check_refusal([&] { replay_with(999); }, "the value 999");
+  replay_with(6);
+  check_refusal([&] { replay_with(256); }, "the value 256");
 }
 
 TEST_CASE("contexts on several threads share one bundle") {
@@ -173,6 +230,43 @@ TEST_CASE("the newest target that the GPU can run is chosen") {
   CHECK(target_of("sm_80") == "sm_80");
   CHECK(target_of(bundle.cpu_target.c_str()) == bundle.cpu_target);
   check_refusal([&] { target_of("sm_990"); }, "cannot run sm_990");
+}
+
+TEST_CASE("PTX that is too new for the driver gives way to the next target, and then to the CPU") {
+  TestBundle bundle;
+  bundle.files["new.ptx"] = replaced(bundle.files["sm_80.ptx"], "7.0", "99.0");
+  bundle.manifest.code["sm_80"] = "new.ptx";
+  bundle.manifest.code["sm_75"] = bundle.manifest.code["sm_70"] = "sm_80.ptx";
+  for (Variant& variant : bundle.manifest.variants) {
+    variant.targets["sm_75"] = variant.targets["sm_70"] = variant.targets["sm_80"];
+  }
+  bundle.write();
+  for (const detc_device device : {DETC_DEVICE_CUDA, DETC_DEVICE_AUTO}) {
+    Context context(bundle.load(), {.device = device});
+    CHECK(std::string(context.target()) == "sm_75");
+    CHECK(std::string(context.fallback_reason()).empty());
+    Buffers buffers;
+    buffers.bind(context);
+    context.run();
+    CHECK(buffers.are_right());
+    check_refusal([&] { Context(bundle.load(), {.device = device, .target = "sm_80"}); },
+                  "new.ptx: the NVIDIA driver is too old", DETC_SYSTEM_ERROR);
+  }
+  bundle.manifest.code["sm_75"] = bundle.manifest.code["sm_70"] = "new.ptx";
+  bundle.write();
+  check_fallback(bundle.load(), "too old for this PTX");
+}
+
+TEST_CASE("the automatic choice says that a bundle's GPU code is for another GPU") {
+  TestBundle bundle;
+  bundle.manifest.code["sm_990"] = "sm_80.ptx";
+  bundle.manifest.code.erase("sm_80");
+  for (Variant& variant : bundle.manifest.variants) {
+    variant.targets["sm_990"] = variant.targets.extract("sm_80").mapped();
+  }
+  bundle.write();
+  check_fallback(bundle.load(), "compile it with --target sm_80");
+  CHECK(std::string(Context(bundle.load()).fallback_reason()).empty());
 }
 
 // The stand-in runs only PTX, and takes it under any name, as a real driver does.

@@ -9,10 +9,10 @@
 namespace detc::test {
 namespace {
 
-void check_gpu_is_unusable(const std::string& part) {
+void check_gpu_is_unusable(const std::string& part, bool is_there = true) {
   const Bundle bundle = TestBundle().load();
   check_refusal([&] { Context(bundle, {.device = DETC_DEVICE_CUDA}); }, part, DETC_SYSTEM_ERROR);
-  CHECK(Context(bundle, {.device = DETC_DEVICE_AUTO}).device() == DETC_DEVICE_CPU);
+  check_fallback(bundle, is_there ? part : "");
 }
 
 TEST_CASE("no_driver" * doctest::skip()) {
@@ -20,7 +20,7 @@ TEST_CASE("no_driver" * doctest::skip()) {
     MESSAGE("SKIPPED: this machine has a driver");
     return;
   }
-  check_gpu_is_unusable("no NVIDIA driver was found");
+  check_gpu_is_unusable("no NVIDIA driver was found", false);
 }
 
 TEST_CASE("old_driver" * doctest::skip()) {
@@ -29,7 +29,7 @@ TEST_CASE("old_driver" * doctest::skip()) {
 
 TEST_CASE("old_gpu" * doctest::skip()) { check_gpu_is_unusable("the GPU is too old"); }
 
-TEST_CASE("no_gpu" * doctest::skip()) { check_gpu_is_unusable("found no GPU"); }
+TEST_CASE("no_gpu" * doctest::skip()) { check_gpu_is_unusable("found no GPU", false); }
 
 }  // namespace
 }  // namespace detc::test

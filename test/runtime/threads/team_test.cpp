@@ -1,4 +1,5 @@
 #include "runtime/cpu/team.h"
+#include "runtime/cpu/threads.h"
 
 #include <doctest/doctest.h>
 
@@ -11,7 +12,6 @@
 #include <thread>
 
 #include "fixture.h"
-#include "runtime/cpu/machine.h"
 #include "runtime/cpu/waves.h"
 
 namespace detc::test {
