@@ -235,6 +235,7 @@ void add_golden_record(CLI::App& golden, Action& action) {
   command.output("GOLDEN", flags.golden, "The golden file; its other cases are kept");
   command.text("--case", "NAME", flags.case_name, "The case to add or replace (default: default)");
   command.flag("--full", flags.full, "Keep the whole outputs beside the golden file");
+  command.flag("--allow-nan", flags.allow_nan, "Record an output even if it is all NaN");
   command.device(flags.device);
 }
 
@@ -247,8 +248,9 @@ void add_golden_check(CLI::App& golden, Action& action) {
   command.text("GOLDEN", "", flags.golden, "A golden file")->required();
   command.list("--case", "NAME", flags.case_names, "Check only this case; repeatable");
   command.text("--junit", "FILE", flags.junit, "Write a JUnit XML report");
-  command.text("--markdown", "FILE", flags.markdown, "Write a Markdown summary");
+  command.text("--markdown", "FILE", flags.markdown, "Append a Markdown summary");
   command.flag("--update", flags.update, "Accept the new outputs, and rewrite the golden file");
+  command.flag("--allow-nan", flags.allow_nan, "Let --update accept an output that is all NaN");
   command.device(flags.device);
 }
 

@@ -102,6 +102,7 @@ struct GoldenRecordFlags {
   std::string golden;
   std::string case_name = "default";
   bool full = false;
+  bool allow_nan = false;
 };
 Status execute(const GoldenRecordFlags& flags);
 
@@ -113,6 +114,7 @@ struct GoldenCheckFlags {
   std::string junit;
   std::string markdown;
   bool update = false;
+  bool allow_nan = false;
 };
 Status execute(const GoldenCheckFlags& flags);
 

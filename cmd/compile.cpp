@@ -34,7 +34,10 @@ Source read_source(const CompileFlags& flags, Progress& progress) {
     if (seen.insert(loaded.graph.dims).second) source.variants.push_back(std::move(loaded.graph));
   }
   taps.require_matches();
-  if (!flags.depfile.empty()) graph.refuse_replacing(flags.depfile);
+  OutputGuard guard = graph.guard();
+  guard.writes_bundle(flags.bundle);
+  if (!flags.dump.empty()) guard.writes_dump(flags.dump);
+  if (!flags.depfile.empty()) guard.writes(flags.depfile, OutputFormat::Depfile);
   source.graph_hash = sha256_hex(graph.text());
   return source;
 }
@@ -76,12 +79,6 @@ Status execute(const CompileFlags& flags) {
   const Source source = read_source(flags, progress);
   stopwatch.lap(cat("read ", counted(source.variants.size(), "variant")));
   StagedBundle bundle(flags.bundle);
-  if (!flags.dump.empty() && bundle.would_replace(flags.dump)) {
-    fail("--dump needs a folder outside the bundle");
-  }
-  if (!flags.depfile.empty() && bundle.would_replace(flags.depfile)) {
-    fail("--depfile needs a file outside the bundle");
-  }
   compile(source, options, bundle.folder());
   stopwatch.lap("compiled");
   if (!flags.depfile.empty()) write_file_atomically(flags.depfile, make_rule(flags, source));

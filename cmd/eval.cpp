@@ -18,7 +18,10 @@ Status execute(const EvalFlags& flags) {
     taps.require_matches();
     graph = std::move(loaded.graph);
   }
-  file.refuse_replacing(flags.output);
+  OutputGuard guard = file.guard();
+  guard_inputs(guard, flags.inputs, inputs);
+  guard.computes(graph.outputs);
+  guard.writes(flags.output, OutputFormat::Results);
   stopwatch.lap("read the graph and its inputs");
 
   std::vector<Tensor> arguments;
@@ -29,6 +32,7 @@ Status execute(const EvalFlags& flags) {
     outputs.push_back({graph.outputs[outputs.size()].name, result});
   }
   stopwatch.lap("evaluated");
+  warn_of_new_nans(inputs, graph.outputs, outputs);
   write_outputs(flags.output, outputs);
   return Status::Success;
 }

@@ -3,10 +3,11 @@
 #include "commands.h"
 #include "common/format.h"
 #include "common/log.h"
+#include "common/outputs.h"
 #include "golden/report.h"
 #include "golden/storage.h"
 #include "support/error.h"
-#include "support/files.h"
+#include "support/staging.h"
 
 namespace detc::cli {
 namespace {
@@ -26,18 +27,44 @@ std::vector<GoldenCase> chosen_cases(const Golden& golden, const std::vector<std
   return chosen;
 }
 
-void check_report_path(const std::string& report, const std::string& golden) {
-  std::error_code absent;
-  if (std::filesystem::equivalent(report, golden, absent)) {
-    fail("the report ", quote(report), " would replace the golden file");
+void guard_outputs(const GoldenCheckFlags& flags, const Recorder& recorder, const Golden& golden,
+                   const std::vector<GoldenCase>& cases,
+                   const std::optional<GoldenWriter>& writer) {
+  OutputGuard guard;
+  guard.reads_bundle(flags.bundle, recorder.manifest());
+  for (const GoldenCase& recorded : golden.cases) {
+    for (const auto& [name, input] : recorded.inputs) {
+      guard.reads(recorder.resolve(input.file), cat("an input of the case ", quote(recorded.name)));
+    }
+  }
+  if (writer) {
+    guard.writes(flags.golden, OutputFormat::Golden);
+    for (const GoldenCase& recorded : cases) {
+      if (!recorded.tensors.empty()) writer->guard_tensors(guard, recorded.name);
+    }
+  }
+  guard.reads(flags.golden, "the golden file");
+  if (!flags.junit.empty()) guard.writes(flags.junit, OutputFormat::Junit);
+  if (!flags.markdown.empty()) guard.writes(flags.markdown, OutputFormat::Markdown);
+}
+
+/// An output that was recorded as all NaN has been allowed already.
+void refuse_new_nan_outputs(Verdict& verdict, const GoldenCase& recorded) {
+  if (!verdict.recording || !verdict.obstacle.empty()) return;
+  for (const std::string& name : verdict.recording->all_nan) {
+    const auto then = recorded.outputs.find(name);
+    const std::string& hash = verdict.recording->summary.outputs.at(name).hash;
+    if (then != recorded.outputs.end() && then->second.hash == hash) continue;
+    verdict.obstacle = cat("in the case ", quote(recorded.name), ' ', all_nan_text({name}));
   }
 }
 
-/// Why the verdict's outputs cannot be accepted, or null.
-const char* obstacle(const Verdict& verdict) {
-  if (!verdict.recording) return "a case cannot run; record it again, or delete it";
-  if (verdict.devices_disagree) return "two devices disagree, so one of them is wrong";
-  return nullptr;
+/// After a blank line, so that it continues no paragraph or table.
+void append_markdown(const std::filesystem::path& file, const std::string& text) {
+  std::error_code absent;
+  const bool follows =
+      std::filesystem::is_regular_file(file, absent) && !std::filesystem::is_empty(file, absent);
+  append_to_file(file, cat(follows ? "\n\n" : "", text, '\n'));
 }
 
 /// Puts a run in the place of its recorded case. An update adds no taps to a case without any, and
@@ -59,10 +86,10 @@ void accept(const Verdict& verdict, Recording now, GoldenCase& recorded,
 
 /// Accepts every verdict's recording, or none.
 Status update(const Recorder& recorder, const GoldenWriter& writer, Golden golden,
-              const Report& report) {
+              const Report& report, const Commentary& say) {
   for (const Verdict& verdict : report.verdicts) {
-    if (const char* reason = obstacle(verdict)) {
-      print(report.golden, ": not updated, because ", reason, '\n');
+    if (!verdict.obstacle.empty()) {
+      say(report.golden, ": not updated, because ", verdict.obstacle, '\n');
       return Status::Difference;
     }
   }
@@ -78,35 +105,35 @@ Status update(const Recorder& recorder, const GoldenWriter& writer, Golden golde
     if (verdict.recording) accept(verdict, *verdict.recording, recorded, tensors);
   }
   writer.write(golden, tensors);
-  print(report.golden, ": updated\n");
+  say(report.golden, ": updated\n");
   return Status::Success;
 }
 
 }  // namespace
 
 Status execute(const GoldenCheckFlags& flags) {
-  for (const std::string& report : {flags.junit, flags.markdown}) {
-    check_report_path(report, flags.golden);
-  }
   std::optional<GoldenWriter> writer;
   if (flags.update) writer.emplace(flags.golden);
   const Golden golden = read_golden(flags.golden);
   const std::vector<GoldenCase> cases = chosen_cases(golden, flags.case_names);
   Recorder recorder(flags.bundle, flags.device, flags.golden);
+  guard_outputs(flags, recorder, golden, cases, writer);
   Report report{flags.golden, placement_text(recorder.placement())};
   for (const GoldenCase& recorded : cases) {
     Verdict& verdict = report.verdicts.emplace_back(check_case(recorder, golden, recorded));
+    if (!flags.allow_nan) refuse_new_nan_outputs(verdict, recorded);
     const bool will_keep_tensors = flags.update && !recorded.tensors.empty();
     if (verdict.recording && !will_keep_tensors) verdict.recording->outputs.clear();
   }
 
-  print(report.text());
+  const Commentary say(flags.junit);
+  say(report.text());
   if (!flags.junit.empty()) write_file_atomically(flags.junit, report.junit());
-  if (!flags.markdown.empty()) write_file_atomically(flags.markdown, report.markdown());
-  if (writer) return update(recorder, *writer, golden, report);
+  if (!flags.markdown.empty()) append_markdown(flags.markdown, report.markdown());
+  if (writer) return update(recorder, *writer, golden, report, say);
   if (report.failures() == 0) return Status::Success;
-  if (std::ranges::none_of(report.verdicts, obstacle)) {
-    print("If the new outputs are right, accept them with --update.\n");
+  if (std::ranges::all_of(report.verdicts, &std::string::empty, &Verdict::obstacle)) {
+    say("If the new outputs are right, accept them with --update.\n");
   }
   return Status::Difference;
 }

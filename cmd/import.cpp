@@ -17,15 +17,19 @@ Status execute(const ImportFlags& flags) {
   }
   const fs::path graph = flags.graph;
   // Not plain ".safetensors": a model's folder often has a checkpoint of that name.
-  const fs::path weights = fs::path(graph).replace_extension(".weights.safetensors");
+  const fs::path weights = graph.parent_path() / cat(companion_stem(graph), kGraphWeightsEnding);
   const ImportedGraph imported = file.onnx()->to_json(parse_dims(flags.dims), weights.filename());
   for (const std::string& warning : imported.warnings) warn(warning);
   stopwatch.lap("read the model");
 
-  std::error_code unreadable;
-  if (fs::is_directory(graph, unreadable)) fail_on_file(graph, "write the file", EISDIR);
-  for (const fs::path& output : {graph, weights}) file.refuse_replacing(output);
-  if (!imported.weights.empty()) write_safetensors(weights, imported.weights);
+  OutputGuard guard = file.guard();
+  guard.writes(graph, OutputFormat::Graph);
+  if (!imported.weights.empty() && !can_have_companions(graph)) {
+    warn("the weights are not written, because ", quote(flags.graph), " is not a file");
+  } else if (!imported.weights.empty()) {
+    guard.writes(weights, OutputFormat::GraphWeights, graph);
+    write_safetensors(weights, imported.weights);
+  }
   write_file_atomically(graph, imported.text);
   stopwatch.lap(cat("wrote ", flags.graph));
   return Status::Success;

@@ -74,16 +74,13 @@ LoadedGraph GraphFile::load(const DimValues& dims) const {
   return loaded;
 }
 
-void GraphFile::refuse_replacing(const std::filesystem::path& output) const {
-  const auto refuse = [&](const std::filesystem::path& source) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(output, source, absent)) {
-      fail("writing ", quote(output.string()), " would replace a file of the model");
-    }
-  };
-  for (const std::filesystem::path& path : files_) refuse(path);
-  if (!onnx_) return;
-  for (const auto& [name, path] : onnx_->files()) refuse(path);
+OutputGuard GraphFile::guard() const {
+  constexpr const char* kWhat = "a file of the model";
+  OutputGuard guard;
+  for (const std::filesystem::path& path : files_) guard.reads(path, kWhat);
+  if (!onnx_) return guard;
+  for (const auto& [name, path] : onnx_->files()) guard.reads(path, kWhat);
+  return guard;
 }
 
 GraphFile::Call GraphFile::load_with_inputs(const InputFlags& flags) const {

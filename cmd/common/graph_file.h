@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/inputs.h"
+#include "common/output_guard.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/reader.h"
 #include "support/files.h"
@@ -21,8 +22,8 @@ class GraphFile {
   const OnnxModel* onnx() const { return onnx_ ? &*onnx_ : nullptr; }
   /// Logs the reader's warnings, each only the first time.
   LoadedGraph load(const DimValues& dims) const;
-  /// Throws if `output` is this file, or holds weights of a graph that was loaded from it.
-  void refuse_replacing(const std::filesystem::path& output) const;
+  /// A guard that knows this file, and the weights of the graphs that were loaded from it.
+  OutputGuard guard() const;
 
   struct Call {
     Graph graph;

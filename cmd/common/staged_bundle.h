@@ -13,8 +13,6 @@ class StagedBundle {
   explicit StagedBundle(const std::filesystem::path& destination);
 
   const std::filesystem::path& folder() const { return staged_.path(); }
-  /// Whether `path` is the destination or lies inside it.
-  bool would_replace(const std::filesystem::path& path) const;
   void commit();
 
  private:

@@ -6,6 +6,8 @@
 #include "common/compare.h"
 #include "common/dims.h"
 #include "common/format.h"
+#include "common/outputs.h"
+#include "common/runs.h"
 #include "golden/storage.h"
 #include "support/error.h"
 
@@ -147,6 +149,12 @@ class Judge {
 
   void judge(const Request& request) {
     note_changed_arguments();
+    if (!now_.faults.empty()) {
+      verdict_.failures.insert(verdict_.failures.end(), now_.faults.begin(), now_.faults.end());
+      verdict_.location = disagreement_text(recorder_.placement());
+      verdict_.obstacle = "the bundle gives other outputs in place";
+      return;
+    }
     KeptTensors kept(recorder_, recorded_);
     const Reference golden{values_of(recorded_),
                            [&](const std::string& name) { return kept.find(name); }};
@@ -194,7 +202,7 @@ class Judge {
                                    " this bundle gives ",
                                    as_recorded ? "the recorded outputs" : "yet other outputs"));
     verdict_.location = locate(now_, reference, true);
-    verdict_.devices_disagree = true;
+    verdict_.obstacle = "two devices disagree, so one of them is wrong";
   }
 
   std::string suspects(const Recorder* witness) const {
@@ -234,18 +242,19 @@ Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& r
   }
 
   Inputs given = read_recorded_inputs(recorder, recorded);
-  Request request;
   try {
-    request =
+    Request request =
         make_request(manifest, recorded_dims(manifest, recorded), std::move(given), recorded.seed);
+    Recording recording = recorder.record(recorded.name, request, recorded.seed);
+    warn_of_new_nans(request.inputs, manifest.variants[request.variant].outputs, recording.outputs,
+                     cat("case ", quote(recorded.name), ": "));
+    Judge(recorder, recorded, recording, verdict).judge(request);
+    verdict.recording = std::move(recording);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::System) throw;
     verdict.failures.push_back(cat("cannot run: ", error.what()));
-    return verdict;
+    verdict.obstacle = "a case cannot run; record it again, or delete it";
   }
-  Recording recording = recorder.record(recorded.name, request, recorded.seed);
-  Judge(recorder, recorded, recording, verdict).judge(request);
-  verdict.recording = std::move(recording);
   return verdict;
 }
 

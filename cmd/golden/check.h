@@ -18,8 +18,8 @@ struct Verdict {
   std::vector<std::string> changes;
   /// The first node that differs, or how to find it. May be empty.
   std::string location;
-  /// Other code of the same bundle gives other outputs, so these must not be accepted.
-  bool devices_disagree = false;
+  /// Why the run cannot be accepted, whatever the flags. Else empty.
+  std::string obstacle;
   /// Absent if the case could not run.
   std::optional<Recording> recording;
 

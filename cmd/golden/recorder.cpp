@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "common/format.h"
 #include "common/log.h"
+#include "common/outputs.h"
+#include "common/runs.h"
 #include "support/element.h"
 #include "support/error.h"
 #include "support/sha256.h"
@@ -42,6 +45,13 @@ fs::path folder_of(const fs::path& file) {
 
 }  // namespace
 
+std::string all_nan_text(const std::vector<std::string>& names) {
+  return cat(names.size() == 1 ? "the output " : "the outputs ", names_text(names),
+             names.size() == 1 ? " is" : " are",
+             " all NaN, which would pass whatever changes\n  hint: if that is meant, give "
+             "--allow-nan");
+}
+
 Recorder::Recorder(const std::string& bundle, const DeviceFlags& device, fs::path golden)
     : Recorder(load_bundle(bundle), device, std::move(golden)) {}
 
@@ -61,8 +71,7 @@ std::string Recorder::relative(const fs::path& file) const {
 
 Recording Recorder::record(const std::string& name, const Request& request,
                            std::optional<uint64_t> seed) {
-  std::vector<NamedTensor> outputs = bind_buffers(context_, request);
-  context_.run();
+  auto [outputs, faults] = run_request(context_, request);
 
   GoldenCase summary{name, context_.variant().dims, manifest().graph_hash,
                      manifest().weight_hashes};
@@ -72,15 +81,19 @@ Recording Recorder::record(const std::string& name, const Request& request,
                                   input.file.empty() ? "" : relative(input.file)};
   }
   const std::vector<OutputSpec>& specs = context_.variant().outputs;
+  std::vector<std::string> all_nan;
   for (size_t i = 0; i < specs.size(); ++i) {
     const GoldenOutput output = summarize(outputs[i].tensor);
     if (specs[i].tap) {
       summary.taps.push_back({specs[i].name, output.type, output.hash});
     } else {
       summary.outputs[specs[i].name] = output;
+      const int64_t nans = count_nans(outputs[i].tensor);
+      if (nans > 0 && nans == specs[i].type.elements()) all_nan.push_back(specs[i].name);
     }
   }
-  return {std::move(summary), std::move(outputs), order_of_computation(specs)};
+  return {std::move(summary), std::move(outputs), order_of_computation(specs), std::move(faults),
+          std::move(all_nan)};
 }
 
 Recorder* Recorder::witness() {

@@ -17,7 +17,14 @@ struct Recording {
   std::vector<NamedTensor> outputs;
   /// The names of the outputs and taps in order of computation. Empty for a bundle without taps.
   std::vector<std::string> order;
+  /// A line per output that has other bits in place. Such a recording must not be kept.
+  std::vector<std::string> faults;
+  /// The outputs that hold nothing but NaN.
+  std::vector<std::string> all_nan;
 };
+
+/// Why outputs that are all NaN are not recorded.
+std::string all_nan_text(const std::vector<std::string>& names);
 
 /// Runs a bundle, and describes its runs as the cases of one golden file.
 class Recorder {
@@ -32,6 +39,7 @@ class Recorder {
   /// Where a path in the golden file leads.
   std::filesystem::path resolve(const std::string& path) const { return folder() / path; }
 
+  /// Runs aliased outputs both apart and in place.
   Recording record(const std::string& name, const Request& request, std::optional<uint64_t> seed);
   /// The same bundle with other code, on the CPU. Null if it has none that this machine can run.
   Recorder* witness();

@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "support/error.h"
 #include "support/sha256.h"
+#include "support/staging.h"
 
 namespace detc::cli {
 namespace {
@@ -33,18 +34,11 @@ std::string encoded(const std::string& name) {
 /// A hash stands for a case's name that is too long for a file's.
 std::string tensors_name(const fs::path& golden, const std::string& case_name) {
   const auto with = [&](const std::string& middle) {
-    return cat(golden.stem().string(), '.', middle, ".outputs.safetensors");
+    return cat(companion_stem(golden), '.', middle, kGoldenTensorsEnding);
   };
   const std::string name = with(encoded(case_name));
   return name.size() + kStagedEnding.size() <= NAME_MAX ? name
                                                         : with(sha256_hex(case_name).substr(0, 16));
-}
-
-/// Where a link leads.
-fs::path real_path(const fs::path& file) {
-  std::error_code absent;
-  const fs::path real = fs::canonical(file, absent);
-  return absent ? file : real;
 }
 
 fs::path staged_path(const fs::path& file) { return real_path(file) += kStagedEnding; }
@@ -111,6 +105,15 @@ GoldenWriter::GoldenWriter(fs::path path)
     : path_(std::move(path)), folder_(open_folder_of(path_), path_, "write the file") {
   // A file system without locks still serves one writer at a time.
   flock(folder_.number(), LOCK_EX);
+}
+
+void GoldenWriter::guard_tensors(OutputGuard& guard, const std::string& case_name) const {
+  if (!can_have_companions(path_)) {
+    fail("cannot keep whole tensors beside ", quote(path_.string()), ", which is not a file");
+  }
+  const fs::path file = path_.parent_path() / tensors_name(path_, case_name);
+  guard.writes(file, OutputFormat::GoldenTensors, path_);
+  guard.writes(staged_path(file), OutputFormat::GoldenTensors);
 }
 
 void GoldenWriter::finish_interrupted_write(const Golden& golden) const {

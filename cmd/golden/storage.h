@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/output_guard.h"
 #include "golden/recorder.h"
 #include "support/safetensors.h"
 
@@ -38,6 +39,8 @@ class GoldenWriter {
 
   explicit GoldenWriter(std::filesystem::path path);
 
+  /// Tells `guard` of the files that the case's tensors are written to.
+  void guard_tensors(OutputGuard& guard, const std::string& case_name) const;
   /// Gives their names to tensors of `golden` that are still staged. Call it before `write`.
   void finish_interrupted_write(const Golden& golden) const;
   /// The cases that `tensors` names get them as their file.

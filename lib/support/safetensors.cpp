@@ -66,6 +66,13 @@ std::string some_of(std::vector<std::string> names) {
   return count > kShown ? cat(join(names), " and ", count - kShown, " more") : join(names);
 }
 
+std::string padded_text(const json& header) {
+  constexpr int64_t kDataAlignment = 64;
+  std::string text = header.dump(-1, ' ', false, json::error_handler_t::replace);
+  text.resize(round_up(kLengthBytes + text.size(), kDataAlignment) - kLengthBytes, ' ');
+  return text;
+}
+
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path)
@@ -165,15 +172,28 @@ void write_safetensors(const std::filesystem::path& path, std::span<const NamedT
     offset += tensor.type().bytes();
   }
 
-  constexpr int64_t kDataAlignment = 64;
-  std::string text = header.dump(-1, ' ', false, json::error_handler_t::replace);
-  text.resize(round_up(kLengthBytes + text.size(), kDataAlignment) - kLengthBytes, ' ');
+  const std::string text = padded_text(header);
   const uint64_t length = text.size();
   std::vector<std::span<const std::byte>> parts = {std::as_bytes(std::span(&length, 1)),
                                                    std::as_bytes(std::span(text))};
   parts.reserve(parts.size() + ordered.size());
   for (const auto& [name, tensor] : ordered) parts.push_back(tensor.bytes());
   write_parts_atomically(path, parts);
+}
+
+bool has_own_safetensors_header(std::string_view contents) try {
+  const std::string_view text = header_text(contents);
+  const json header = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  // Writing recurses, so it is given nothing that is nested deeper than a shape.
+  const auto has_nesting = [](const json& list) {
+    return std::ranges::any_of(list, [](const json& item) { return item.is_structured(); });
+  };
+  for (const json& description : header) {
+    if (std::ranges::any_of(description, has_nesting)) return false;
+  }
+  return header.is_object() && !header.contains(kMetadataKey) && padded_text(header) == text;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace detc

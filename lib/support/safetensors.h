@@ -44,4 +44,8 @@ std::vector<NamedTensor> read_safetensors(const std::filesystem::path& path);
 /// Writes atomically. The bytes depend on the tensors and their names alone, not on their order.
 void write_safetensors(const std::filesystem::path& path, std::span<const NamedTensor> tensors);
 
+/// Whether the header is spelled and padded as `write_safetensors` does it. Other writers put a
+/// tensor's dtype before its offsets, and pad to 8 bytes or not at all.
+bool has_own_safetensors_header(std::string_view contents);
+
 }  // namespace detc

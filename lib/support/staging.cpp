@@ -8,6 +8,8 @@
 
 #include <atomic>
 #include <cerrno>
+#include <charconv>
+#include <cstdio>
 #include <random>
 
 #include "support/error.h"
@@ -60,7 +62,71 @@ int create(Temporary::Kind kind, const char* path) {
   return -1;
 }
 
+/// A link in such a folder leads to an open file, whatever path it shows.
+bool is_in_descriptor_folder(const fs::path& path) {
+  std::error_code absent;
+  return fs::equivalent(path.parent_path(), "/proc/self/fd", absent);
+}
+
+/// Follows the last part of `path` for as long as it is a link.
+fs::path follow_links(const fs::path& path) {
+  constexpr int kMaxLinks = 40;
+  if (path.empty()) fail_on_file(path, kWriteFile, ENOENT);
+  fs::path end = fs::absolute(path);
+  std::error_code absent;
+  for (int links = 0; fs::is_symlink(end, absent) && !is_in_descriptor_folder(end); ++links) {
+    if (links == kMaxLinks) fail_on_file(path, kWriteFile, ELOOP);
+    end = end.parent_path() / fs::read_symlink(end);
+  }
+  return end;
+}
+
+/// A descriptor is shared and not opened anew, so that writes follow what it has been given.
+Descriptor open_stream(const fs::path& path) {
+  std::fflush(nullptr);
+  const std::optional<int> number = named_descriptor(path);
+  return {number ? fcntl(*number, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC),
+          path, kWriteFile};
+}
+
 }  // namespace
+
+fs::path real_path(const fs::path& path) {
+  const fs::path end = follow_links(path);
+  std::error_code unreadable;
+  const fs::path real = fs::weakly_canonical(end, unreadable);
+  if (unreadable) return end;
+  return real.has_filename() ? real : real.parent_path();
+}
+
+std::optional<int> named_descriptor(const fs::path& path) {
+  const fs::path end = follow_links(path);
+  const std::string name = end.filename();
+  int number = 0;
+  const auto [rest, status] = std::from_chars(name.data(), name.data() + name.size(), number);
+  if (status != std::errc() || *rest != '\0' || !is_in_descriptor_folder(end)) return std::nullopt;
+  return number;
+}
+
+bool is_stream(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_other(path, absent) || named_descriptor(path);
+}
+
+void append_to_file(const fs::path& path, std::string_view text) {
+  const auto bytes = std::as_bytes(std::span(text));
+  if (is_stream(path)) return open_stream(path).write(bytes);
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), path,
+                        kWriteFile);
+  flock(file.number(), LOCK_EX);
+  const off_t size = lseek(file.number(), 0, SEEK_END);
+  try {
+    file.write(bytes);
+  } catch (const Error&) {
+    [[maybe_unused]] const int status = ftruncate(file.number(), size);
+    throw;
+  }
+}
 
 Temporary::Temporary(Kind kind, const fs::path& parent, const fs::path& output)
     : path_(parent / cat(kPrefix, std::random_device()(), kSuffix)) {
@@ -115,15 +181,12 @@ void write_parts_atomically(const fs::path& path,
   const auto write_parts = [&](const Descriptor& file) {
     for (const std::span<const std::byte> part : parts) file.write(part);
   };
+  if (is_stream(path)) return write_parts(open_stream(path));
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    return write_parts(Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC), path, kWriteFile));
-  }
+  if (exists && S_ISDIR(old.st_mode)) fail_on_file(path, kWriteFile, EISDIR);
 
-  std::error_code error;
-  const fs::path target = exists ? fs::canonical(path, error) : fs::absolute(path, error);
-  if (error) fail_on_file(path, kWriteFile, path.empty() ? ENOENT : error.value());
+  const fs::path target = follow_links(path);
   const Temporary temporary(Temporary::Kind::File, target.parent_path(), path);
   const Descriptor& file = temporary.descriptor();
   if (exists) fchmod(file.number(), old.st_mode & 0777);

@@ -36,6 +36,19 @@ void remove_temporaries();
 /// Removes a file, or a folder that holds only files, as far as it can.
 void remove_flat(const char* path);
 
+/// The absolute path of what a write to `path` would make or replace: links are followed, even to
+/// nothing.
+std::filesystem::path real_path(const std::filesystem::path& path);
+
+/// The descriptor of this process that `path` names: 1 for "/dev/stdout", 3 for "/dev/fd/3".
+std::optional<int> named_descriptor(const std::filesystem::path& path);
+
+/// Whether it is a device, a pipe or a descriptor. Those are written into, and never replaced.
+bool is_stream(const std::filesystem::path& path);
+
+/// Adds `text` to the end of the file, which need not exist, or after an error adds nothing.
+void append_to_file(const std::filesystem::path& path, std::string_view text);
+
 /// `write_file_atomically`, for contents that are in several places.
 void write_parts_atomically(const std::filesystem::path& path,
                             std::span<const std::span<const std::byte>> parts);

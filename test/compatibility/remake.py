@@ -67,7 +67,7 @@ def remake(detc, folder, fixture):
     targets = ALL_TARGETS if fixture.bundled else "--target host"
     run(f"compile graph.json -o bundle {targets} {fixture.compile_flags}")
     for flags in fixture.cases:
-        run(f"golden record bundle --device cpu -o golden.json {flags}")
+        run(f"golden record bundle --allow-nan --device cpu -o golden.json {flags}")
     if not fixture.bundled:
         shutil.rmtree(folder / "bundle")
 
