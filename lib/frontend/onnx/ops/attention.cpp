@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "frontend/onnx/checked.h"
 #include "frontend/onnx/site.h"
 
 namespace detc::onnx {
@@ -55,7 +56,7 @@ Masking read_masking(const Site& site, Term q, Term k) {
   if (past > 0) query = query + past;
   if (site.has_input(6)) {
     if (site.has_input(4)) fail("it has both a past and \"nonpad_kv_seqlen\"");
-    const Term lengths = reshape(site[6], {q.size(0), 1, 1, 1});
+    const Term lengths = reshape(checked(site[6], 0, k.size(2) + 1), {q.size(0), 1, 1, 1});
     masking.restrict(lt(key, lengths));
     query = query + (lengths - q.size(2));
   }
@@ -146,8 +147,8 @@ Outputs lower_attention(const Site& site) {
 }
 
 /// A cache's rows for each token, as (B, 1, T, pairs).
-Term angles_for(const Site& site, size_t input, Term x, int64_t pairs) {
-  const Term rows = site.has_input(3) ? take(site[input], site[3], 0) : site[input];
+Term angles_for(Term cache, std::optional<Term> positions, Term x, int64_t pairs) {
+  const Term rows = positions ? take(cache, *positions, 0) : cache;
   expect_rank(rows, 3, 3, "the cache, with a row for each token,");
   if (rows.size(2) != pairs) fail("the caches need ", pairs, " columns, not ", rows.size(2));
   return broadcast(unsqueeze(wide(rows), 1), {x.size(0), 1, x.size(2), pairs});
@@ -167,7 +168,13 @@ Outputs lower_rotary_embedding(const Site& site) {
     return slice_axis(turned, 3, which * width / 2, (which + 1) * width / 2);
   };
   const Term a = half(0), b = half(1);
-  const Term cos = angles_for(site, 1, x, width / 2), sin = angles_for(site, 2, x, width / 2);
+  std::optional<Term> positions;
+  if (site.has_input(3)) {
+    const int64_t count = std::min(site[1].size(0), site[2].size(0));
+    positions = checked(site[3], -count, count);
+  }
+  const Term cos = angles_for(site[1], positions, x, width / 2);
+  const Term sin = angles_for(site[2], positions, x, width / 2);
   const std::vector<Term> halves = {a * cos - b * sin, b * cos + a * sin};
   Term y = cast(interleaved ? flatten_from(stack(halves, 4), 3) : concat(halves, 3), x.dtype());
   if (width < x.size(3)) y = concat({y, slice_axis(x, 3, width, x.size(3))}, 3);

@@ -1,3 +1,4 @@
+#include "frontend/onnx/checked.h"
 #include "frontend/onnx/ops/windows.h"
 
 namespace detc::onnx {
@@ -130,7 +131,7 @@ Outputs lower_max_unpool(const Site& site) {
          "] is not supported: runtimes differ on what the indices mean then");
   }
   const Term zeros = flatten_from(filled(site.draft(), {x.dtype(), shape}, 0), 0);
-  return reshape(emit("scatter", {zeros, site[1], x},
+  return reshape(emit("scatter", {zeros, checked(site[1], 0, zeros.elements()), x},
                       {{"combine", Combine::Set},
                        {"index_vector_dim", x.rank()},
                        {"inserted_window_dims", Dims{0}},

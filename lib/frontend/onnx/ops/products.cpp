@@ -1,5 +1,6 @@
 #include <cctype>
 
+#include "frontend/onnx/checked.h"
 #include "frontend/onnx/site.h"
 
 namespace detc::onnx {
@@ -42,7 +43,7 @@ Outputs lower_grouped_matmul(const Site& site) {
     expect_shape(site[3], {y.size(1), y.size(2)}, "the bias");
     y = y + wide(site[3]);
   }
-  return cast(take_along(y, unsqueeze(site[2], 2), 1), x.dtype());
+  return cast(take_along(y, unsqueeze(checked(site[2], 0, y.size(1)), 2), 1), x.dtype());
 }
 
 /// A tensor with a label on each axis: a letter's code, or -1, -2, ... from the end of an ellipsis.

@@ -1,5 +1,6 @@
 #include <cctype>
 
+#include "frontend/onnx/checked.h"
 #include "frontend/onnx/ops/activations.h"
 #include "frontend/onnx/site.h"
 
@@ -126,6 +127,9 @@ class Unroller {
         x_(time_first(site[kX])),
         hidden_(site.integer("hidden_size", site[kR].size(-1))) {
     expect_rank(x_, 3, 3, "X");
+    if (site.has_input(kLengths)) {
+      lengths_ = reshape(checked(site[kLengths], 0, x_.size(0) + 1), {x_.size(1), 1});
+    }
     read_activations();
   }
 
@@ -198,8 +202,8 @@ class Unroller {
 
   /// Returns the step's output. A row that has ended keeps its state, and puts out zeros.
   Term advance(State& state, const State& next, int64_t time) const {
-    if (!site_.has_input(kLengths)) return (state = next)[0];
-    const Term running = gt(reshape(site_[kLengths], {x_.size(1), 1}), time);
+    if (!lengths_) return (state = next)[0];
+    const Term running = gt(*lengths_, time);
     for (size_t i = 0; i < state.size(); ++i) state[i] = select(running, next[i], state[i]);
     return select(running, next[0], 0);
   }
@@ -211,6 +215,7 @@ class Unroller {
   int64_t directions_;
   Term x_;
   int64_t hidden_;
+  std::optional<Term> lengths_;
   std::vector<Activation> activations_;
 };
 

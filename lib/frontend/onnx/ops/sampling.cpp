@@ -1,3 +1,4 @@
+#include "frontend/onnx/checked.h"
 #include "frontend/onnx/ops/windows.h"
 
 namespace detc::onnx {
@@ -126,7 +127,7 @@ Outputs lower_roi_align(const Site& site) {
   const int64_t count = site[1].size(0);
   expect_shape(site[1], {count, 4}, "\"rois\"");
   expect_shape(site[2], {count}, "\"batch_indices\"");
-  const Term x = take(wide(site[0]), site[2], 0);
+  const Term x = take(wide(site[0]), checked(site[2], 0, site[0].size(0)), 0);
   const Term corners = wide(site[1]) * site.real("spatial_scale", 1) - (centred ? 0.5 : 0);
   const Dims bins = {site.integer("output_height", 1), site.integer("output_width", 1)};
   const Dims points = {count, 1, times(bins[0], samples), times(bins[1], samples)};
