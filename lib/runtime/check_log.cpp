@@ -18,8 +18,10 @@ CheckLog::CheckLog(const Manifest& manifest) {
 
 void CheckLog::attach(std::byte* memory) {
   memory_ = memory;
-  std::fill_n(memory_, bytes_, std::byte{0});
+  clear();
 }
+
+void CheckLog::clear() { std::fill_n(memory_, bytes_, std::byte{0}); }
 
 void CheckLog::report() {
   for (Part& part : parts_) {
@@ -28,7 +30,7 @@ void CheckLog::report() {
       uint64_t distance = 0;
       std::memcpy(&distance, memory_ + part.offset + index * sizeof distance, sizeof distance);
       if (const auto message = check_failure((*part.checks)[index], distance)) {
-        std::fill_n(memory_, bytes_, std::byte{0});
+        clear();
         fail(*message);
       }
     }

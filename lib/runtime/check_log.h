@@ -24,8 +24,9 @@ class CheckLog {
   /// From now on the caller may run `variant` at any time, without saying so.
   void note_capture(size_t variant) { parts_[variant].captured = true; }
 
-  /// If a check has failed since the last call, clears the log and throws its message. No run may
-  /// be in flight. Otherwise it allocates nothing.
+  // No run may be in flight during these two.
+  void clear();
+  /// If a check has failed, clears the log and throws its message. Otherwise it allocates nothing.
   void report();
 
  private:

@@ -37,6 +37,9 @@ class Context {
   void enqueue(CUstream_st* stream) { checked().enqueue(stream); }
   void wait() { executor_->wait(); }
 
+  // The timings drop failed checks: each run feeds its aliases to the next, and so may count an
+  // input out of its range.
+
   /// The mean seconds of `runs` back-to-back runs. A GPU is timed by events, with host buffers
   /// copied to it before the first and back after the last.
   double time_runs(int runs) { return checked().time_runs(runs); }

@@ -60,7 +60,7 @@ class Executor {
   /// Takes a binding per slot, for all later runs. Allocates nothing.
   virtual void bind(std::span<const Binding> bindings) = 0;
 
-  /// `run`, `wait` and the timings throw if a check has failed in a run that they complete.
+  /// `run` and `wait` throw if a check has failed in a run that they complete.
   virtual void run() = 0;
   virtual void enqueue(CUstream_st* stream) = 0;
   virtual void wait() = 0;

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from small_model import inputs
+from small_model import inputs, model
 
 pytest_plugins = ["user"]
 
@@ -13,9 +13,13 @@ RUN = "run bundle -i in.safetensors -o out.safetensors"
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_timing_runs_the_checks(user, device):
+def test_bench_checks_its_inputs_and_not_what_its_runs_make_of_them(user, device):
+    graph = model()
+    graph["outputs"][1] = {"name": "next", "alias": "n"}
+    user.write("graph.json", graph)
+    user.save("in.safetensors", **inputs() | {"n": np.array([0, 99])})
     user.compile("--target sm_80")
-    bench = f"bench bundle -i in.safetensors --device {device} --per-kernel"
+    bench = f"bench bundle -i in.safetensors --device {device} --per-kernel --seconds 0"
     user(bench)
     user.save("in.safetensors", **inputs() | {"n": np.array([0, 100])})
     user.refused(bench, saying=['"n"', "100"])

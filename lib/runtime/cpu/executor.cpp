@@ -73,9 +73,9 @@ class CpuExecutor final : public Executor {
   }
 
   void run() override {
-    const StandardFloatMode mode;
-    for (const Wave& wave : program_->waves) wave.size() == 1 ? launch(wave[0]) : launch(wave);
-    finish_run();
+    launch_all();
+    checks_.note_run(variant_);
+    checks_.report();
   }
 
   void enqueue(CUstream_st* /*stream*/) override {
@@ -85,10 +85,11 @@ class CpuExecutor final : public Executor {
   void wait() override {}
 
   double time_runs(int runs) override {
-    return seconds_of([&] {
-             for (int i = 0; i < runs; ++i) run();
-           }) /
-           runs;
+    const double seconds = seconds_of([&] {
+      for (int i = 0; i < runs; ++i) launch_all();
+    });
+    checks_.clear();
+    return seconds / runs;
   }
 
   std::vector<double> time_launches() override {
@@ -98,7 +99,8 @@ class CpuExecutor final : public Executor {
     for (size_t index = 0; index < program_->steps.size(); ++index) {
       seconds.push_back(seconds_of([&] { launch(index); }));
     }
-    finish_run();
+    team_.rest();
+    checks_.clear();
     return seconds;
   }
 
@@ -150,10 +152,10 @@ class CpuExecutor final : public Executor {
     if (job_.tasks() > 0) team_.launch(Job::run, &argument, job_.tasks());
   }
 
-  void finish_run() {
+  void launch_all() {
+    const StandardFloatMode mode;
+    for (const Wave& wave : program_->waves) wave.size() == 1 ? launch(wave[0]) : launch(wave);
     team_.rest();
-    checks_.note_run(variant_);
-    checks_.report();
   }
 
   const Bundle& bundle_;

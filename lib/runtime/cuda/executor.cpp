@@ -277,7 +277,8 @@ class CudaExecutor final : public Executor {
         if (i < count) fill(i);
       }
     });
-    wait();
+    finish_runs();
+    checks_.clear();
     std::vector<double> seconds(count);
     for (size_t i = 0; i < count; ++i) {
       float milliseconds = 0;
