@@ -71,6 +71,10 @@ void append_markdown(const std::filesystem::path& file, const std::string& text)
 /// drops a case's taps only if they may be stale.
 void accept(const Verdict& verdict, Recording now, GoldenCase& recorded,
             GoldenWriter::TensorsByCase& tensors) {
+  for (const std::string& line : now.blind_draws) warn("case ", quote(recorded.name), ": ", line);
+  // A bundle without hashes of tensors gives no reason to forget those of a case that it passes.
+  if (!now.summary.weights && verdict.passed()) now.summary.weights = recorded.weights;
+  recorded.weights = now.summary.weights;
   if (recorded.taps.empty()) {
     now.summary.taps.clear();
     std::erase_if(now.outputs, [&](const NamedTensor& each) {
@@ -126,6 +130,8 @@ Status execute(const GoldenCheckFlags& flags) {
     if (verdict.recording && !will_keep_tensors) verdict.recording->outputs.clear();
   }
 
+  fail_unnoticed_weights(report.verdicts, cases.size() == golden.cases.size());
+
   const Commentary say(flags.junit);
   say(report.text());
   if (!flags.junit.empty()) write_file_atomically(flags.junit, report.junit());
@@ -133,7 +139,10 @@ Status execute(const GoldenCheckFlags& flags) {
   if (writer) return update(recorder, *writer, golden, report, say);
   if (report.failures() == 0) return Status::Success;
   if (std::ranges::all_of(report.verdicts, &std::string::empty, &Verdict::obstacle)) {
-    say("If the new outputs are right, accept them with --update.\n");
+    const bool only_weights = std::ranges::none_of(report.verdicts, &Verdict::outputs_changed) &&
+                              std::ranges::any_of(report.verdicts, &Verdict::weights_changed);
+    say("If the new ", only_weights ? "weights" : "outputs",
+        " are right, accept them with --update.\n");
   }
   return Status::Difference;
 }

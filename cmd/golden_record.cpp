@@ -6,6 +6,7 @@
 #include "common/outputs.h"
 #include "common/runs.h"
 #include "golden/check.h"
+#include "golden/draws.h"
 #include "golden/storage.h"
 #include "support/error.h"
 #include "support/staging.h"
@@ -44,7 +45,9 @@ Status execute(const GoldenRecordFlags& flags) {
   if (full) writer.guard_tensors(guard, flags.case_name);
 
   const Variant& variant = recorder.manifest().variants[request.variant];
-  const Recording recording = recorder.record(flags.case_name, request, flags.inputs.seed);
+  const DrawRanges ranges = index_ranges(variant);
+  if (flags.inputs.seed) redraw(request, ranges, *flags.inputs.seed);
+  const Recording recording = recorder.record(flags.case_name, request, flags.inputs.seed, ranges);
   const Commentary say(flags.golden);
   if (!recording.faults.empty()) {
     say(join(recording.faults, "\n"), '\n', flags.golden,
@@ -53,6 +56,7 @@ Status execute(const GoldenRecordFlags& flags) {
   }
   warn_of_new_nans(request.inputs, variant.outputs, recording.outputs);
   if (!recording.all_nan.empty() && !flags.allow_nan) fail(all_nan_text(recording.all_nan));
+  for (const std::string& line : recording.blind_draws) warn(line);
   const GoldenCase& summary = recording.summary;
   golden.cases.push_back(summary);
   GoldenWriter::TensorsByCase tensors;

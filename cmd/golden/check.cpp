@@ -8,7 +8,9 @@
 #include "common/format.h"
 #include "common/outputs.h"
 #include "common/runs.h"
+#include "golden/draws.h"
 #include "golden/storage.h"
+#include "golden/weights.h"
 #include "support/error.h"
 
 namespace detc::cli {
@@ -32,12 +34,19 @@ constexpr auto kSameTensor = [](const auto& a, const auto& b) {
   return a.type == b.type && a.hash == b.hash;
 };
 
-std::vector<std::string> source_changes(const Manifest& manifest, const GoldenCase& recorded) {
-  std::vector<std::string> changes;
-  if (manifest.graph_hash != recorded.graph_hash) changes.emplace_back("the graph file");
-  const auto weights = differing(manifest.weight_hashes, recorded.weight_hashes, std::equal_to());
-  if (!weights.empty()) changes.push_back(cat("the weights ", names_text(weights)));
-  return changes;
+void note_changed_sources(const Manifest& manifest, const GoldenCase& recorded, Verdict& verdict) {
+  if (manifest.graph_hash != recorded.graph_hash) verdict.changes.emplace_back("the graph file");
+  const auto files = differing(manifest.weight_hashes, recorded.weight_hashes, std::equal_to());
+  std::vector<std::string> tensors;
+  if (recorded.weights) tensors = changed_weights(manifest.weights, *recorded.weights);
+  if (files.empty() && tensors.empty()) return;
+  std::string change = files.empty() ? "the weights" : cat("the weights ", names_text(files));
+  if (!tensors.empty()) {
+    change +=
+        cat(tensors.size() == 1 ? ", in the tensor " : ", in the tensors ", names_text(tensors));
+  }
+  verdict.changes.push_back(change);
+  verdict.weights_changed = !tensors.empty();
 }
 
 /// Of the inputs that the graph still has.
@@ -165,10 +174,12 @@ class Judge {
     }
     Recorder* witness = recorder_.witness();
     if (witness != nullptr) {
-      const Recording other = witness->record(recorded_.name, request, recorded_.seed);
+      const Recording other =
+          witness->record(recorded_.name, request, recorded_.seed, recorded_ranges(recorded_));
       if (!same_outputs(other.summary, now_.summary)) return blame_device(*witness, other, golden);
     }
     list_outputs(golden);
+    verdict_.outputs_changed = true;
     verdict_.location = locate(now_, golden, !recorded_.taps.empty());
     if (verdict_.changes.empty()) verdict_.changes.push_back(suspects(witness));
   }
@@ -235,7 +246,8 @@ std::optional<std::string> numerics_change(const Golden& golden, const Recorder&
 
 Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& recorded) {
   const Manifest& manifest = recorder.manifest();
-  Verdict verdict{.name = recorded.name, .changes = source_changes(manifest, recorded)};
+  Verdict verdict{.name = recorded.name};
+  note_changed_sources(manifest, recorded, verdict);
   if (const std::optional<std::string> change = numerics_change(golden, recorder)) {
     verdict.failures.push_back(*change);
     verdict.changes.emplace_back("the numerics");
@@ -245,7 +257,9 @@ Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& r
   try {
     Request request =
         make_request(manifest, recorded_dims(manifest, recorded), std::move(given), recorded.seed);
-    Recording recording = recorder.record(recorded.name, request, recorded.seed);
+    const DrawRanges ranges = recorded_ranges(recorded);
+    if (recorded.seed) redraw(request, ranges, *recorded.seed);
+    Recording recording = recorder.record(recorded.name, request, recorded.seed, ranges);
     warn_of_new_nans(request.inputs, manifest.variants[request.variant].outputs, recording.outputs,
                      cat("case ", quote(recorded.name), ": "));
     Judge(recorder, recorded, recording, verdict).judge(request);
@@ -256,6 +270,19 @@ Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& r
     verdict.obstacle = "a case cannot run; record it again, or delete it";
   }
   return verdict;
+}
+
+void fail_unnoticed_weights(std::vector<Verdict>& verdicts, bool all_checked) {
+  const auto noticed = [](const Verdict& each) {
+    return each.weights_changed && each.outputs_changed;
+  };
+  if (std::ranges::any_of(verdicts, noticed)) return;
+  for (Verdict& verdict : verdicts) {
+    if (!verdict.weights_changed || !verdict.passed()) continue;
+    verdict.failures.push_back(cat("weights have changed, and the outputs of no ",
+                                   all_checked ? "" : "checked ", "case show it"));
+    verdict.location = "hint: record a case whose inputs reach these weights";
+  }
 }
 
 }  // namespace detc::cli

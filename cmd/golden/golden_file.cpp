@@ -1,11 +1,8 @@
 #include "golden/golden_file.h"
 
-#include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "frontend/reader/json.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/tensor_file.h"
@@ -13,7 +10,14 @@
 namespace detc::cli {
 namespace {
 
-using OrderedJson = nlohmann::ordered_json;
+using WeightTables = std::vector<std::shared_ptr<const GoldenWeights>>;
+
+constexpr size_t kHashDigits = 64;
+
+bool ends_in_hash(std::string_view text) {
+  return text.size() >= kHashDigits &&
+         text.find_first_not_of("0123456789abcdef", text.size() - kHashDigits) == text.npos;
+}
 
 /// A JSON value that knows where it is, for messages.
 class Field {
@@ -27,8 +31,9 @@ class Field {
   }
   std::vector<std::pair<std::string, Field>> members() const {
     std::vector<std::pair<std::string, Field>> all;
-    for (const auto& [key, value] : as<Json::Object>("an object")) {
-      all.emplace_back(key, Field(value, cat(path_, '/', key)));
+    for (const JsonMember& member : as<Json::Object>("an object")) {
+      if (is_note(member)) continue;
+      all.emplace_back(member.key, Field(member.value, cat(path_, '/', member.key)));
     }
     return all;
   }
@@ -49,10 +54,29 @@ class Field {
     return static_cast<uint64_t>(number);
   }
   const std::string& hash() const {
-    if (text().size() != 64 || text().find_first_not_of("0123456789abcdef") != std::string::npos) {
+    if (text().size() != kHashDigits || !ends_in_hash(text())) {
       fail(path_, " should be 64 lower-case hex digits");
     }
     return text();
+  }
+  WeightDigest digest() const {
+    const size_t space = text().find(' ');
+    if (space == std::string::npos || text().size() - space != kHashDigits + 1 ||
+        !ends_in_hash(text())) {
+      fail(path_, " should be a type, a space and 64 lower-case hex digits");
+    }
+    return {text().substr(0, space), text().substr(space + 1)};
+  }
+  ValueRange range() const {
+    const std::vector<Field> ends = elements();
+    if (ends.size() != 2 || ends[0].number() >= ends[1].number() || ends[1].number() > INT64_MAX) {
+      fail(path_, " should be [low, high], with low less than high");
+    }
+    return {static_cast<long double>(ends[0].number()), static_cast<long double>(ends[1].number())};
+  }
+  const std::shared_ptr<const GoldenWeights>& one_of(const WeightTables& tables) const {
+    if (number() >= tables.size()) fail(path_, " should be a place in the list /weights");
+    return tables[number()];
   }
 
  private:
@@ -75,17 +99,29 @@ GoldenOutput parse_output(const Field& field) {
   return output;
 }
 
-GoldenCase parse_case(const Field& field) {
+WeightTables parse_weights(const Field& list) {
+  WeightTables tables;
+  for (const Field& table : list.elements()) {
+    GoldenWeights weights;
+    for (const auto& [name, weight] : table.members()) weights[name] = weight.digest();
+    tables.push_back(std::make_shared<const GoldenWeights>(std::move(weights)));
+  }
+  return tables;
+}
+
+GoldenCase parse_case(const Field& field, const WeightTables& tables) {
   GoldenCase result{.name = field["name"].text(), .graph_hash = field["graph_sha256"].hash()};
   for (const auto& [name, size] : field["dims"].members()) result.dims[name] = size.number();
   for (const auto& [name, hash] : field["weights_sha256"].members()) {
     result.weight_hashes[name] = hash.hash();
   }
+  if (field.has("weights")) result.weights = field["weights"].one_of(tables);
   if (field.has("seed")) result.seed = field["seed"].number();
   for (const auto& [name, input] : field["inputs"].members()) {
     const bool drawn = result.seed && !input.has("file");
     result.inputs[name] = {input["type"].text(), input["sha256"].hash(),
                            drawn ? "" : input["file"].text()};
+    if (drawn && input.has("range")) result.inputs[name].range = input["range"].range();
   }
   for (const auto& [name, output] : field["outputs"].members()) {
     result.outputs[name] = parse_output(output);
@@ -99,47 +135,30 @@ GoldenCase parse_case(const Field& field) {
   return result;
 }
 
-OrderedJson case_json(const GoldenCase& recorded) {
-  OrderedJson result = {{"name", recorded.name},
-                        {"dims", recorded.dims},
-                        {"graph_sha256", recorded.graph_hash},
-                        {"weights_sha256", recorded.weight_hashes}};
-  if (recorded.seed) result["seed"] = *recorded.seed;
-  result["inputs"] = OrderedJson::object();
-  for (const auto& [name, input] : recorded.inputs) {
-    OrderedJson& entry = result["inputs"][name] = {{"type", input.type}, {"sha256", input.hash}};
-    if (!input.file.empty()) entry["file"] = input.file;
-  }
-  result["outputs"] = OrderedJson::object();
-  for (const auto& [name, output] : recorded.outputs) {
-    OrderedJson samples = OrderedJson::object();
-    for (const auto& [position, value] : output.samples) samples[position] = value;
-    result["outputs"][name] = {
-        {"type", output.type}, {"sha256", output.hash}, {"samples", samples}};
-  }
-  for (const GoldenTap& tap : recorded.taps) {
-    result["taps"].push_back({{"name", tap.name}, {"type", tap.type}, {"sha256", tap.hash}});
-  }
-  if (!recorded.tensors.empty()) result["tensors"] = recorded.tensors;
-  return result;
-}
-
 }  // namespace
+
+bool is_note(const JsonMember& member) {
+  if (member.key != "doc") return false;
+  const auto* text = member.value.as<std::string>();
+  return text != nullptr ? !ends_in_hash(*text) : member.value.as<Json::List>() != nullptr;
+}
 
 Golden parse_golden(std::string_view text, const std::string& origin) try {
   refuse_other_formats(text, "a golden file");
   if (text.find("\n<<<<<<< ") != text.npos) fail("the file has the markers of a merge conflict");
-  const Json json = parse_json(text, origin);
-  const Field root(json, "");
+  const auto json = std::make_shared<const Json>(parse_json(text, origin));
+  const Field root(*json, "");
   if (!root.has("cases")) fail("this is not a golden file: it has no \"cases\"");
   if (const uint64_t format = root["format"].number(); format != kGoldenFormat) {
     fail("the golden file has format ", format, ", and this detc reads format ", kGoldenFormat);
   }
   Golden golden{{static_cast<int64_t>(root["numerics"].number()), root["profile"].text(),
                  root.has("half") ? root["half"].text() : ""}};
+  golden.source = json;
+  const WeightTables tables = root.has("weights") ? parse_weights(root["weights"]) : WeightTables();
   std::set<std::string> names;
   for (const Field& field : root["cases"].elements()) {
-    const std::string& name = golden.cases.emplace_back(parse_case(field)).name;
+    const std::string& name = golden.cases.emplace_back(parse_case(field, tables)).name;
     if (!names.insert(name).second) fail("two cases are named ", quote(name));
   }
   if (golden.cases.empty()) fail("the golden file has no cases");
@@ -150,18 +169,6 @@ Golden parse_golden(std::string_view text, const std::string& origin) try {
 
 Golden read_golden(const std::filesystem::path& path) {
   return parse_golden(read_file(path), path.string());
-}
-
-void write_golden(const std::filesystem::path& path, Golden golden) try {
-  std::ranges::sort(golden.cases, {}, &GoldenCase::name);
-  OrderedJson json = {{"format", kGoldenFormat},
-                      {"numerics", golden.numerics.version},
-                      {"profile", golden.numerics.profile}};
-  if (!golden.numerics.half.empty()) json["half"] = golden.numerics.half;
-  for (const GoldenCase& recorded : golden.cases) json["cases"].push_back(case_json(recorded));
-  write_file_atomically(path, json.dump(2) + '\n');
-} catch (const OrderedJson::type_error&) {
-  fail("a golden file can hold only names and paths that are valid UTF-8");
 }
 
 }  // namespace detc::cli

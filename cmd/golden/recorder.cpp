@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/outputs.h"
 #include "common/runs.h"
+#include "golden/draws.h"
 #include "support/element.h"
 #include "support/error.h"
 #include "support/sha256.h"
@@ -59,7 +60,9 @@ Recorder::Recorder(std::shared_ptr<const runtime::Bundle> bundle, const DeviceFl
                    fs::path golden)
     : bundle_(std::move(bundle)),
       context_(open_device(bundle_, device)),
-      golden_(std::move(golden)) {}
+      golden_(std::move(golden)) {
+  if (!manifest().weights.empty()) weights_ = {bundle_, &manifest().weights};
+}
 
 GoldenNumerics Recorder::numerics() const {
   return {manifest().numerics, manifest().profile, manifest().half};
@@ -70,15 +73,17 @@ std::string Recorder::relative(const fs::path& file) const {
 }
 
 Recording Recorder::record(const std::string& name, const Request& request,
-                           std::optional<uint64_t> seed) {
+                           std::optional<uint64_t> seed, const DrawRanges& ranges) {
   auto [outputs, faults] = run_request(context_, request);
 
-  GoldenCase summary{name, context_.variant().dims, manifest().graph_hash,
-                     manifest().weight_hashes};
+  GoldenCase summary{name, context_.variant().dims, manifest().graph_hash, manifest().weight_hashes,
+                     weights_};
   for (const auto& [input_name, input] : request.inputs) {
     if (input.file.empty()) summary.seed = seed;
     summary.inputs[input_name] = {to_string(input.tensor.type()), sha256_hex(input.tensor.bytes()),
                                   input.file.empty() ? "" : relative(input.file)};
+    if (input.file.empty() && ranges.contains(input_name))
+      summary.inputs[input_name].range = ranges.at(input_name);
   }
   const std::vector<OutputSpec>& specs = context_.variant().outputs;
   std::vector<std::string> all_nan;
@@ -92,8 +97,8 @@ Recording Recorder::record(const std::string& name, const Request& request,
       if (nans > 0 && nans == specs[i].type.elements()) all_nan.push_back(specs[i].name);
     }
   }
-  return {std::move(summary), std::move(outputs), order_of_computation(specs), std::move(faults),
-          std::move(all_nan)};
+  return {std::move(summary), std::move(outputs), order_of_computation(specs),
+          std::move(faults),  std::move(all_nan), blind_draws(context_.variant(), request, ranges)};
 }
 
 Recorder* Recorder::witness() {

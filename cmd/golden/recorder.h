@@ -21,6 +21,8 @@ struct Recording {
   std::vector<std::string> faults;
   /// The outputs that hold nothing but NaN.
   std::vector<std::string> all_nan;
+  /// How its random inputs hide much of the model, if they do.
+  std::vector<std::string> blind_draws;
 };
 
 /// Why outputs that are all NaN are not recorded.
@@ -39,8 +41,9 @@ class Recorder {
   /// Where a path in the golden file leads.
   std::filesystem::path resolve(const std::string& path) const { return folder() / path; }
 
-  /// Runs aliased outputs both apart and in place.
-  Recording record(const std::string& name, const Request& request, std::optional<uint64_t> seed);
+  /// Runs aliased outputs both apart and in place. `seed` and `ranges` gave the random inputs.
+  Recording record(const std::string& name, const Request& request, std::optional<uint64_t> seed,
+                   const DrawRanges& ranges);
   /// The same bundle with other code, on the CPU. Null if it has none that this machine can run.
   Recorder* witness();
 
@@ -51,6 +54,7 @@ class Recorder {
   std::shared_ptr<const runtime::Bundle> bundle_;
   runtime::Context context_;
   std::filesystem::path golden_;
+  std::shared_ptr<const GoldenWeights> weights_;
   std::unique_ptr<Recorder> witness_;
 };
 

@@ -37,6 +37,7 @@ def test_the_format(user):
         "dims": {"rows": 2},
         "graph_sha256": sha256(Path("graph.json").read_bytes()),
         "weights_sha256": {"w.safetensors": sha256(Path("w.safetensors").read_bytes())},
+        "weights": 0,
         "inputs": {
             "n": {"type": "i64[2]", "sha256": sha256(n), "file": "in.safetensors"},
             "x": {"type": "f32[2,6]", "sha256": sha256(x), "file": "in.safetensors"},
@@ -51,6 +52,7 @@ def test_the_format(user):
         },
     }
     expected = {"format": 1, "numerics": 1, "profile": "portable", "cases": [case]}
+    expected["weights"] = [{"w": f"f32[6] {sha256(W)}"}]
     assert Path("golden.json").read_text() == json.dumps(expected, indent=2) + "\n"
 
 
@@ -189,6 +191,9 @@ def test_reports_keep_names_as_text(user):
         ('"seed": 1', '"seed": -1', "/cases/0/seed"),
         ('"seed": 1,', "", "/cases/0/inputs/n/file is missing"),
         ('"sha256": "', '"sha256": "0', "64 lower-case hex digits"),
+        ('"weights": 0', '"weights": 1', "/cases/0/weights should be a place"),
+        ('"f32[6] ', '"f32[6]', "/weights/0/w"),
+        ('"n": {', '"n": {"range": [2, 2],', "/cases/0/inputs/n/range"),
         ('"cases": [', '"cases": [], "old": [', "no cases"),
         ('  "profile"', '<<<<<<< HEAD\n  "profile"', "merge conflict"),
         ('"seed": 1,', '"seed": 1, "seed": 2,', '"seed"'),
@@ -282,6 +287,31 @@ def test_a_report_never_replaces_the_golden(user):
     user.compile()
     user(f"{RECORD} --random-inputs 1")
     user.refused(f"{CHECK} --junit ./golden.json", saying=["would replace the golden"])
+
+
+def test_notes_are_kept_at_every_level(user):
+    def annotated(value):
+        if isinstance(value, list):
+            return [annotated(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        return {"doc": "Née à la main."} | {key: annotated(each) for key, each in value.items()}
+
+    def with_notes(golden):
+        golden = annotated(golden) | {"owner": {"ids": [-1, 2**64 - 1, 0.1, None, True]}}
+        golden["cases"][0]["doc"] = ["Two", "lines."]
+        return json.dumps(golden, indent=2, ensure_ascii=False) + "\n"
+
+    user.compile("--tap *")
+    user(f"{RECORD} --random-inputs 1")
+    Path("golden.json").write_text(with_notes(user.read("golden.json")))
+    assert "changed" not in user(CHECK)
+    user.save("w.safetensors", w=W + 1)
+    user.compile("--tap *")
+    user("golden record bundle --random-inputs 1 -o plain.json")
+    for line in (f"{CHECK} --update", f"{RECORD} --random-inputs 1"):
+        user(line)
+        assert Path("golden.json").read_text() == with_notes(user.read("plain.json"))
 
 
 def test_record_replaces_no_other_kind_of_file(user):

@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
@@ -62,3 +63,18 @@ def test_it_takes_nine_launches_a_layer_as_the_json_graph_does(bundle):
 
 def test_the_golden_holds(bundle):
     detc("golden", "check", bundle, ROOT / "samples/minilm/golden-onnx.json")
+
+
+def test_a_golden_of_random_inputs_notices_destroyed_embeddings(model, bundle, tmp_path):
+    dims = ["--dim=batch_size=1", "--dim=sequence_length=16"]
+    golden = tmp_path / "golden.json"
+    detc("golden", "record", bundle, "--random-inputs", 1, *dims, "-o", golden)
+
+    destroyed = onnx.load(model)
+    (table,) = (each for each in destroyed.graph.initializer if each.dims[:1] == [30522])
+    table.raw_data = table.raw_data[: 2 * 384 * 4].ljust(len(table.raw_data), b"\0")
+    onnx.save(destroyed, tmp_path / "model.onnx")
+    detc("compile", tmp_path / "model.onnx", "-o", tmp_path / "bundle", "--target=host", *dims)
+    results = execute(BUILD / "detc", "golden", "check", tmp_path / "bundle", golden, status=1)
+    assert 'output "last_hidden_state"' in results
+    assert f'in the tensor "{table.name}"' in results
