@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "backend/speculation.h"
 #include "opt/fusion/pieces.h"
 #include "support/error.h"
 
@@ -95,6 +96,7 @@ int64_t cost_of(const Expr& expr) {
 }
 
 int64_t cost_per_element(const Kernel& kernel) {
+  if (const std::optional<Kernel> usual = usual_case(kernel)) return cost_per_element(*usual);
   int64_t cost = int64_t(kernel.stores.size());
   for (const Expr& expr : kernel.exprs) cost += cost_of(expr);
   return cost;
@@ -118,6 +120,7 @@ bool indexes_with_32_bits(const Kernel& kernel) {
 }
 
 int64_t count_flops(const Kernel& kernel) {
+  if (const std::optional<Kernel> usual = usual_case(kernel)) return count_flops(*usual);
   double flops = 0;
   for (const Expr& expr : kernel.exprs) {
     const bool hero = expr.kind == Expr::Kind::Reduce || expr.kind == Expr::Kind::Product;

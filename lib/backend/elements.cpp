@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backend/analysis.h"
 #include "backend/arithmetic.h"
 #include "backend/cpu/memory.h"
 #include "backend/cpu/x86.h"
@@ -27,6 +28,29 @@ bool is_sequential(const Kernel& kernel, const Store& store, uint64_t lane_axes)
   return along && std::ranges::all_of(store.index.terms(), [](const Index::Term& term) {
            return term.atom->kind == Atom::Kind::Variable;
          });
+}
+
+/// Whether a loop's select does much more work for values that are not finite.
+bool has_rare_side(const Kernel& kernel, const Expr& choice) {
+  constexpr int64_t kWorthABranch = 8;
+  if (kernel.hero != Hero::Loop || kernel[choice.operands[0]].op != Op::IsFinite) return false;
+  const std::vector<ExprId> usual = needed_by(kernel, {choice.operands[0], choice.operands[1]});
+  int64_t cost = 0;
+  for (const ExprId id : needed_by(kernel, {choice.operands[2]})) {
+    if (!std::ranges::binary_search(usual, id)) cost += cost_of(kernel[id]);
+  }
+  return cost >= kWorthABranch;
+}
+
+/// A select that computes its rare side only if a lane takes it.
+Reg branch(Elements& at, const Expr& choice) {
+  const Reg finite = at[choice.operands[0]], usual = at[choice.operands[1]];
+  const Variable result(splat(usual, at.width()));
+  if_rarely(any(~finite), [&] {
+    Elements inside = at;
+    result.set(select(finite, usual, inside[choice.operands[2]]));
+  });
+  return result.get();
 }
 
 }  // namespace
@@ -97,6 +121,7 @@ Reg Elements::emit(const Expr& expr) {
     case Expr::Kind::Load: return load(expr);
     case Expr::Kind::Apply: {
       if (expr.op == Op::Philox) return random_words(expr);
+      if (expr.op == Op::Select && has_rare_side(frame_.kernel(), expr)) return branch(*this, expr);
       std::vector<Reg> operands;
       operands.reserve(expr.operands.size());
       for (ExprId operand : expr.operands) operands.push_back((*this)[operand]);

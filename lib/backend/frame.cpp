@@ -1,5 +1,7 @@
 #include "backend/frame.h"
 
+#include <cmath>
+
 #include "support/error.h"
 
 namespace detc {
@@ -23,8 +25,8 @@ int width_of(const Index& index) {
 Reg both(Reg a, Reg b) { return !a.defined() ? b : !b.defined() ? a : a & b; }
 
 Frame::Frame(const Kernel& kernel, std::vector<Pointer> buffers, Reg task, int64_t tasks,
-             Pointer scratch)
-    : kernel_(kernel), buffers_(std::move(buffers)), scratch_(scratch) {
+             Pointer scratch, const Variable* doubt)
+    : kernel_(kernel), buffers_(std::move(buffers)), scratch_(scratch), doubt_(doubt) {
   task_ = variable(task, tasks);
 }
 
@@ -112,6 +114,16 @@ Pointer Frame::allocate(DType dtype, int64_t count) {
   const Pointer start = scratch_ + scratch_bytes_;
   scratch_bytes_ += round_up(count * size_of(dtype), 64);
   return start.as(dtype);
+}
+
+void Frame::confirm_finite(Reg x) const {
+  if (doubt_ == nullptr) return;
+  // Zero times x is NaN unless x is finite, so the test of a short row is one instruction.
+  const bool is_plain = x.width() == 1 && x.dtype() == DType::F32;
+  const Reg probe =
+      is_plain ? x
+               : select(any(x * 0 != 0), constant(DType::F32, INFINITY), constant(DType::F32, 0));
+  doubt_->set(fma(probe, constant(DType::F32, 0), doubt_->get()));
 }
 
 }  // namespace detc

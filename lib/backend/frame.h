@@ -17,9 +17,10 @@ inline Index lanes(int width) { return Index::variable(kLaneVariable, width); }
 /// expressions of those variables, so that what it knows about them simplifies every address.
 class Frame {
  public:
-  /// `buffers` are the kernel's parameters, and then its workspace if it has one.
+  /// `buffers` are the kernel's parameters, and then its workspace if it has one. `doubt` is
+  /// null unless the task speculates: an `f32` zero that a wrong guess turns into NaN.
   Frame(const Kernel& kernel, std::vector<Pointer> buffers, Reg task, int64_t tasks,
-        Pointer scratch);
+        Pointer scratch, const Variable* doubt = nullptr);
 
   const Kernel& kernel() const { return kernel_; }
   Pointer parameter(int number) const;
@@ -50,6 +51,9 @@ class Frame {
   Pointer allocate(DType dtype, int64_t count);
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
+  /// If the task speculates, has it run again unless all lanes of `x` are finite.
+  void confirm_finite(Reg x) const;
+
  private:
   const Kernel& kernel_;
   std::vector<Pointer> buffers_;
@@ -57,6 +61,7 @@ class Frame {
   Index task_;
   Pointer scratch_;
   int64_t scratch_bytes_ = 0;
+  const Variable* doubt_;
 };
 
 /// The number of lanes that `index` counts, or 1.

@@ -7,6 +7,7 @@
 #include "backend/cpu/schedules.h"
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/schedules.h"
+#include "backend/speculation.h"
 #include "support/error.h"
 
 namespace detc {
@@ -17,9 +18,7 @@ Schedule schedule_kernel(const Kernel& kernel, const Target& target) {
 }
 
 int64_t emit_step(const Kernel& kernel, const Step& step, const Entry& entry) {
-  Frame frame(kernel, entry.arguments, entry.task, step.tasks, entry.scratch);
-  step.emit(frame);
-  return frame.scratch_bytes();
+  return emit_task(kernel, step, entry.arguments, entry.task, entry.scratch);
 }
 
 /// Runs `body(i)` for the i in [first, last) with starts[i] <= task < starts[i + 1].

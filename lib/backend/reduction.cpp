@@ -5,6 +5,7 @@
 
 #include "backend/analysis.h"
 #include "backend/arithmetic.h"
+#include "backend/speculation.h"
 
 namespace detc {
 namespace {
@@ -185,6 +186,8 @@ std::vector<ExprId> Stages::roots(int stage) const {
 void Stages::hoist(int stage, Elements& row) const {
   for (ExprId id = 0; id < ExprId(depth_.size()); ++id) {
     if (depth_[id] <= stage && !kernel_[id].varies_with(kTerm)) row[id];
+    if (stage >= count_ && is_guess(kernel_[id]))
+      row.frame().confirm_finite(row[kernel_[id].operands[0]]);
   }
 }
 

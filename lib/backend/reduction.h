@@ -87,7 +87,8 @@ class Stages {
   std::vector<Reducer> reducers(int stage) const;
   /// The terms of a stage, or with `count()` the values that are stored per term.
   std::vector<ExprId> roots(int stage) const;
-  /// Emits at `row` all that is the same along the row and is known before `stage` runs.
+  /// Emits at `row` all that is the same along the row and is known before `stage` runs. Every
+  /// schedule calls it with `count()` for each row, which confirms the guesses of speculation.
   void hoist(int stage, Elements& row) const;
 
   int largest_state_bytes() const;

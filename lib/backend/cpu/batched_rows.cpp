@@ -26,9 +26,10 @@ class BatchedRows {
   }
 
   void emit(const Index& first, int64_t count) {
-    frame_.loop(count, [&](const Index& i) { take_row(first + i, i); });
+    if (!reducers_.empty()) frame_.loop(count, [&](const Index& i) { take_row(first + i, i); });
     Elements rows = Elements(frame_, {first + lanes(batch_)}).limit_lanes(count);
     for (size_t i = 0; i < reducers_.size(); ++i) reducers_[i].finish(fold(i, rows), rows);
+    stages_.hoist(stages_.count(), rows);
     stages_.store_row(rows);
   }
 

@@ -25,7 +25,7 @@ class NarrowColumns {
   }
 
   void emit(const Index& first_row) {
-    for (int64_t slice = 0; slice < columns_; slice += slices_at_once_) {
+    for (int64_t slice = 0; slice < columns_ && !reducers_.empty(); slice += slices_at_once_) {
       take_slices(first_row, slice, std::min(slice + slices_at_once_, columns_));
     }
     Elements rows =
@@ -39,6 +39,7 @@ class NarrowColumns {
       }
       reducers_[i].finish(reducers_[i].fold(states, reducers_[i].terms_of(first)), rows);
     }
+    stages_.hoist(stages_.count(), rows);
     stages_.store_row(rows);
   }
 

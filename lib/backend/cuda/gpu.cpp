@@ -63,6 +63,12 @@ void block_barrier() {
   ir().CreateIntrinsic(Intrinsic::nvvm_barrier_cta_sync_aligned_all, {ir().getInt32(0)});
 }
 
+Reg block_any(Reg condition) {
+  return {ir().CreateIntrinsic(Intrinsic::nvvm_barrier_cta_red_or_aligned_all,
+                               {ir().getInt32(0), condition.value()}),
+          DType::Bool};
+}
+
 void warp_barrier() { ir().CreateIntrinsic(Intrinsic::nvvm_bar_warp_sync, {all_threads()}); }
 
 Reg shuffle_xor(Reg x, int mask) {

@@ -16,6 +16,8 @@ inline constexpr int64_t kMaxSharedBytes = 99 * 1024;
 /// The thread's `i32` number in its block.
 Reg thread_number();
 void block_barrier();
+/// A barrier that also tells whether the `bool` of any of the block's threads is true.
+Reg block_any(Reg condition);
 /// Has `x` computed by this point. LLVM would sink that into the branch that uses it, and keep all
 /// of its operands in registers until there.
 void compute_now(Reg x);

@@ -122,6 +122,8 @@ StagedTile::StagedTile(Frame& frame, const Tiles& tiles, const Crew& crew, const
     return span;
   };
   for (const Tiles::Access& load : tiles.loads()) {
+    if (kernel[load.number].kind != Expr::Kind::Load) continue;  // Speculation left it out.
+    loaded_.push_back(&load);
     SharedSpan& span = loads_.emplace_back(span_of(load));
     // A padding or a concatenation needs only the elements for which the load is not masked.
     for (const Bound& bound : assumptions(kernel[load.number].index)) {
@@ -142,7 +144,7 @@ StagedTile::StagedTile(Frame& frame, const Tiles& tiles, const Crew& crew, const
 
 void StagedTile::provide(Elements& at, const Place& place) const {
   for (size_t i = 0; i < loads_.size(); ++i) {
-    at.provide(tiles_.loads()[i].number, loads_[i].get(offset_of(tiles_.loads()[i], place)));
+    at.provide(loaded_[i]->number, loads_[i].get(offset_of(*loaded_[i], place)));
   }
 }
 

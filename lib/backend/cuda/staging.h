@@ -80,6 +80,8 @@ class StagedTile {
   Crew crew_;
   Elements corner_;
   std::vector<SharedSpan> loads_, stores_;
+  /// What each of `loads_` holds.
+  std::vector<const Tiles::Access*> loaded_;
 };
 
 }  // namespace detc::cuda

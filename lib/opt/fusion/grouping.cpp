@@ -156,6 +156,8 @@ class Grouper {
         size_of(graph_.nodes[node.operands[0]].type.dtype) < size_of(node.type.dtype)) {
       return true;  // The narrow value is the cheaper one to store.
     }
+    // A kernel can only speculate on a test that it sees.
+    if (node.op == Op::IsFinite && ancestry_[id].reduction >= 0) return true;
     if (std::ranges::any_of(uses, [](const auto& entry) { return entry.second.in_dot; }))
       return false;
     if (ancestry_[id].cost <= kMaxRepeatedOps) return true;
