@@ -20,18 +20,91 @@ Value minus_maximum(Value x, int64_t axis) {
   return x - spread(reduce(x, {axis}, Combine::Max), x.shape(), {axis});
 }
 
+Value select(Value condition, Value a, Value b) {
+  return elementwise(Op::Select, {condition, a, b});
+}
+Value times(Value x, double factor) { return x * like(x, factor); }
+Value root_of(Value x, Value epsilon) { return elementwise(Op::Sqrt, {x + epsilon}); }
+Value reciprocal(Value x) { return like(x, 1) / x; }
+
+/// Whether x holds `f16` values, whose squares cannot overflow in a wider dtype.
+bool comes_from_f16(Value x) {
+  constexpr int kMostSteps = 4;
+  for (int i = 0; i < kMostSteps && x.dtype() != DType::F16; ++i) {
+    if (x.op() == Op::Reshape || x.op() == Op::Convert) x = x[0];
+  }
+  return x.dtype() == DType::F16;
+}
+
+/// The steps of a norm along the last axis, for the rows whose usual root is not finite.
+class OverflowedRows {
+ public:
+  OverflowedRows(Value x, Value root)
+      : x_(x), finite_(elementwise(Op::IsFinite, {root})), shrink_(shrink_for_squares(x.dtype())) {}
+
+  Value shrunk_for_sums() const { return terms(kShrinkForSums); }
+  Value shrunk_for_squares() const { return terms(shrink_); }
+
+  /// `factor` over the true root, from a mean square of `shrunk_for_squares`.
+  Value over_root(double factor, Value mean_square, double epsilon) const {
+    const Value shrunk_epsilon = times(times(like(mean_square, epsilon), shrink_), shrink_);
+    return like(mean_square, factor * shrink_) / root_of(mean_square, shrunk_epsilon);
+  }
+
+  /// For each element: its row's `usual` value, or `rare` if the row overflowed.
+  Value choose(Value usual, Value rare) const { return on_rows(select(finite_, usual, rare)); }
+
+ private:
+  Value on_rows(Value row) const { return spread(row, x_.shape(), {x_.rank() - 1}); }
+  /// Zeros in the other rows let a kernel skip a reduction of these: see `speculation.h`.
+  Value terms(double factor) const {
+    return select(on_rows(finite_), like(x_, 0), times(x_, factor));
+  }
+
+  Value x_, finite_;
+  double shrink_;
+};
+
 /// x / sqrt(mean(x^2) + epsilon) along the last axis, with one division per row.
 Value over_root_mean_square(Value x, double epsilon) {
   const Dims last = {x.rank() - 1};
   const Value mean_square = mean(x * x, last);
-  const Value root = elementwise(Op::Sqrt, {mean_square + like(mean_square, epsilon)});
-  return x * spread(like(root, 1) / root, x.shape(), last);
+  const Value root = root_of(mean_square, like(mean_square, epsilon));
+  if (comes_from_f16(x)) return x * spread(reciprocal(root), x.shape(), last);
+
+  const OverflowedRows rows(x, root);
+  const Value shrunk = rows.shrunk_for_squares();
+  const Value rare = rows.over_root(1, mean(shrunk * shrunk, last), epsilon);
+  return x * rows.choose(reciprocal(root), rare);
+}
+
+/// (x - mean(x)) / sqrt(variance(x) + epsilon) along the last axis.
+Value standardised(Value x, double epsilon) {
+  const Dims last = {x.rank() - 1};
+  const Value centre = mean(x, last);
+  const Value shift = elementwise(Op::Neg, {centre});
+  // This is x - centre, in the form that `part` has in a usual row, which then computes it once.
+  const Value offset = fma(x, like(x, 1), spread(shift, x.shape(), last));
+  const Value root = root_of(mean(offset * offset, last), like(centre, epsilon));
+  if (comes_from_f16(x)) return offset * spread(reciprocal(root), x.shape(), last);
+
+  // A quarter of an offset cannot overflow, and four times the inverse root is not subnormal.
+  constexpr double kShare = 0.25;
+  const OverflowedRows rows(x, root);
+  const Value rare_centre = times(mean(rows.shrunk_for_sums(), last), -kShare / kShrinkForSums);
+  const Value share = rows.choose(like(root, 1), like(root, kShare));
+  const Value part = fma(x, share, rows.choose(shift, rare_centre));
+  // The offsets in a row of equal elements are only the rounding error of its mean.
+  const Value shrunk = variance(rows.shrunk_for_squares(), last, 0), zero = like(root, 0);
+  const Value rare_inverse = select(elementwise(Op::Eq, {shrunk, zero}), zero,
+                                    rows.over_root(1 / kShare, shrunk, epsilon));
+  return part * rows.choose(reciprocal(root), rare_inverse);
 }
 
 /// x, with the lowest finite number for -inf, so that a factor of zero gives -0 and not NaN.
 Value above_minus_infinity(Value x) {
   const Value lowest = like(x, x.dtype() == DType::F64 ? -DBL_MAX : -FLT_MAX);
-  return elementwise(Op::Select, {elementwise(Op::Lt, {x, lowest}), lowest, x});
+  return select(elementwise(Op::Lt, {x, lowest}), lowest, x);
 }
 
 /// x / (1 + exp(exponent)).
@@ -75,10 +148,7 @@ Value log_softmax(Value x, int64_t axis) {
 }
 
 Value layer_norm(Value x, Value scale, Value bias, double epsilon) {
-  const Dims last = {x.rank() - 1};
-  const Value wide = widened(x);
-  const Value normal =
-      over_root_mean_square(wide - spread(mean(wide, last), x.shape(), last), epsilon);
+  const Value normal = standardised(widened(x), epsilon);
   const Value wide_scale = widened(scale);
   return convert(fma(normal, wide_scale, widened(bias)), x.dtype());
 }

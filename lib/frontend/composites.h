@@ -9,6 +9,13 @@ namespace detc {
 /// The result of reducing `axes`, put back on each element of `shape`.
 Value spread(Value reduced, const Dims& shape, const Dims& axes);
 
+/// Powers of two for the rows of a norm that overflow. They bring any finite row so low that its
+/// sum fits, or the sum of its squared deviations.
+inline constexpr double kShrinkForSums = 0x1p-48;
+constexpr double shrink_for_squares(DType dtype) {
+  return dtype == DType::F64 ? 0x1p-536 : 0x1p-88;
+}
+
 Value mean(Value x, const Dims& axes);
 /// The divisor is the number of terms less `correction`, and at least 0.
 Value variance(Value x, const Dims& axes, double correction);

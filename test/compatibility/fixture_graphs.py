@@ -219,3 +219,17 @@ def decoder_step():
         draw = {"shape": [16], "subsequence": subsequence}
         g.node("rng_uniform", "position", name=f"draw_{subsequence}", **draw)
     return g
+
+
+def huge_norms():
+    """Rows that fit, whose squares overflow, whose sums do too, and of one huge number."""
+    g = Graph(name="huge_norms")
+    for dtype, root, top in [("bf16", 3e19, 8e37), ("f32", 3e19, 8e37), ("f64", 2e154, 4e307)]:
+        drawn = g.input(f"drawn_{dtype}", dtype, [ROWS, 45], usual_range(dtype))
+        row = g.input(f"row_{dtype}", dtype, [45], usual_range(dtype))
+        factors = g.constant(f"factors_{dtype}", dtype=dtype, value=[[1], [root], [top], [0]])
+        offsets = g.constant(f"offsets_{dtype}", dtype=dtype, value=[[0], [0], [0], [top]])
+        x = g.node("fma", drawn, factors, offsets, name=f"x_{dtype}")
+        g.node("layer_norm", x, row, row, name=f"layer_norm_{dtype}")
+        g.node("rms_norm", x, row, name=f"rms_norm_{dtype}", epsilon=root * 1e18)
+    return g

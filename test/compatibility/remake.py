@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fixture_graphs import FLOATS, Graph, attention, decoder_step, every_op, products
+from fixture_graphs import FLOATS, Graph, attention, decoder_step, every_op, huge_norms, products
 
 ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
 WEIGHTS = np.arange(-32, 32, dtype="f4").reshape(8, 8) / 7
@@ -41,6 +41,7 @@ FIXTURES = {
         cases=tuple(f"--random-inputs {n} --dim batch={n} --case batch-{n}" for n in (1, 3)),
     ),
     "attention": Fixture(attention(FLOATS), bundled=True),
+    "norms": Fixture(huge_norms()),
     "sm80": Fixture(products("f16"), bundled=True, compile_flags="--numerics sm80"),
     "sm90": Fixture(products("bf16"), compile_flags="--numerics sm90"),
     "half": Fixture(products("f32"), compile_flags="--half bf16"),

@@ -9,6 +9,7 @@
 #include "frontend/onnx/node_order.h"
 #include "frontend/onnx/problems.h"
 #include "frontend/onnx/site.h"
+#include "frontend/onnx/spelled_norms.h"
 
 namespace detc::onnx {
 namespace {
@@ -340,7 +341,12 @@ class Walker : public Surroundings {
                             [](const Datum& d) { return std::holds_alternative<Failed>(d); })) {
       throw Blocked();
     }
-    return op->lower(Site(*this, operation, *scope.opset, inputs, std::move(attributes))).data;
+    std::vector<Datum> results =
+        op->lower(Site(*this, operation, *scope.opset, inputs, std::move(attributes))).data;
+    if (lists_word("Div Mul Pow Reciprocal", op->name)) {
+      results[0] = guard_norm(std::get<Term>(results[0]));
+    }
+    return results;
   }
 
   std::vector<Datum> call(const Function& function, const Scope& caller,

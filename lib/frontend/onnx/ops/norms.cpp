@@ -1,4 +1,6 @@
+#include "frontend/composites.h"
 #include "frontend/onnx/site.h"
+#include "frontend/onnx/spelled_norms.h"
 
 namespace detc::onnx {
 namespace {
@@ -33,11 +35,13 @@ Outputs lower_layer_norm(const Site& site) {
   if (!site.wants(1) && !site.wants(2)) return y;
 
   const Dims axes = axis_range(axis, x.rank());
-  const Term mean = reduce("mean", wide(x), axes, true);
-  const Term offset = wide(x) - mean;
-  const Term inverse = 1 / sqrt(reduce("mean", offset * offset, axes, true) + epsilon_of(site));
+  const Term offset = wide(x) - reduce("mean", wide(x), axes, true);
+  const Term guarded =
+      guard_norm(1 / sqrt(reduce("mean", offset * offset, axes, true) + epsilon_of(site)));
+  // That is 0 only for a row of equal elements that overflowed.
+  const Term inverse = select(eq(guarded, 0), 1 / sqrt(like(guarded, epsilon_of(site))), guarded);
   const DType dtype = site.dtype("stash_type", DType::F32);
-  return std::vector{y, cast(mean, dtype), cast(inverse, dtype)};
+  return std::vector{y, cast(guarded_mean(wide(x), axes), dtype), cast(inverse, dtype)};
 }
 
 Outputs lower_rms_norm(const Site& site) {
@@ -84,7 +88,7 @@ Outputs lower_batch_norm(const Site& site) {
   const Term x = wide(site[0].rank() == 1 ? unsqueeze(site[0], 1) : site[0]);
   if (!site.flag("spatial", true)) fail("\"spatial\" 0 is not supported");
   const auto normalised = [&](Term mean, Term variance) {
-    const Term factor = per_channel(site, 1, x) / sqrt(variance + epsilon_of(site));
+    const Term factor = guard_norm(per_channel(site, 1, x) / sqrt(variance + epsilon_of(site)));
     return reshape(cast(fma(x - mean, factor, per_channel(site, 2, x)), site[0].dtype()),
                    site[0].shape());
   };
@@ -92,7 +96,7 @@ Outputs lower_batch_norm(const Site& site) {
     return normalised(per_channel(site, 3, x), per_channel(site, 4, x));
 
   const Dims axes = other_axes(x.rank(), {1});
-  const Term mean = reduce("mean", x, axes, true);
+  const Term mean = guarded_mean(x, axes);
   const Term variance = reduce("var", x, axes, true);
   const double momentum = site.real("momentum", 0.9F);
   const auto running = [&](size_t input, Term current) {
@@ -109,7 +113,7 @@ Outputs lower_lp_norm(const Site& site) {
   if (p != 1 && p != 2) fail("\"p\" must be 1 or 2, not ", p);
   const Term norm =
       p == 1 ? reduce("sum", abs(x), axes, true) : sqrt(reduce("sum", x * x, axes, true));
-  return cast(select(eq(norm, 0), 0, x / norm), site[0].dtype());
+  return cast(select(eq(norm, 0), 0, guard_norm(x / norm)), site[0].dtype());
 }
 
 Outputs lower_mean_variance_norm(const Site& site) {
@@ -118,7 +122,7 @@ Outputs lower_mean_variance_norm(const Site& site) {
   if (axes.empty()) axes = axis_range(0, x.rank());
   const Term offset = x - reduce("mean", x, axes, true);
   const Term deviation = sqrt(reduce("mean", offset * offset, axes, true));
-  return cast(offset / (deviation + site.real("epsilon", 1e-9F)), site[0].dtype());
+  return cast(guard_norm(offset / (deviation + site.real("epsilon", 1e-9F))), site[0].dtype());
 }
 
 Outputs lower_lrn(const Site& site) {
@@ -127,13 +131,24 @@ Outputs lower_lrn(const Site& site) {
   const int64_t size = site.integer("size");
   const Dims padding =
       with_entry(with_entry(Dims(2 * x.rank(), 0), 2, (size - 1) / 2), 3, size / 2);
-  const Term sums = emit("reduce_window", {x * x},
-                         {{"combine", Combine::Add},
-                          {"window", with_entry(Dims(x.rank(), 1), 1, size)},
-                          {"padding", padding}});
-  const Term base =
-      fma(sums, site.real("alpha", 1e-4F) / static_cast<double>(size), site.real("bias", 1));
-  return cast(x / emit("pow", {base, site.real("beta", 0.75F)}), site[0].dtype());
+  const auto base_of = [&](Term terms, Term bias) {
+    const Term sums = emit("reduce_window", {terms * terms},
+                           {{"combine", Combine::Add},
+                            {"window", with_entry(Dims(x.rank(), 1), 1, size)},
+                            {"padding", padding}});
+    return fma(sums, site.real("alpha", 1e-4F) / static_cast<double>(size), bias);
+  };
+  const double beta = site.real("beta", 0.75F);
+  const Term bias = like(x, site.real("bias", 1));
+  const Term base = base_of(x, bias);
+  const Term usual = x / emit("pow", {base, beta});
+  if (site[0].dtype() == DType::F16) return cast(usual, DType::F16);
+
+  const Term shrink = like(x, shrink_for_squares(x.dtype()));
+  const Term power = emit("pow", {base_of(x * shrink, bias * shrink * shrink), beta});
+  const Term correction = emit("pow", {shrink, beta});
+  const Term rare = x * correction / power * correction;
+  return cast(select(emit("is_finite", {base}), usual, rare), site[0].dtype());
 }
 
 }  // namespace
