@@ -42,10 +42,11 @@ class OverflowedRows {
   OverflowedRows(Value x, Value root)
       : x_(x), finite_(elementwise(Op::IsFinite, {root})), shrink_(shrink_for_squares(x.dtype())) {}
 
-  Value shrunk_for_sums() const { return terms(kShrinkForSums); }
-  Value shrunk_for_squares() const { return terms(shrink_); }
+  Value shrunk() const { return times(x_, shrink_); }
+  /// Zeros in the other rows let a kernel skip a reduction of these terms.
+  Value only_there(Value terms) const { return select(on_rows(finite_), like(terms, 0), terms); }
 
-  /// `factor` over the true root, from a mean square of `shrunk_for_squares`.
+  /// `factor` over the true root, from a mean square of `shrunk`.
   Value over_root(double factor, Value mean_square, double epsilon) const {
     const Value shrunk_epsilon = times(times(like(mean_square, epsilon), shrink_), shrink_);
     return like(mean_square, factor * shrink_) / root_of(mean_square, shrunk_epsilon);
@@ -56,10 +57,6 @@ class OverflowedRows {
 
  private:
   Value on_rows(Value row) const { return spread(row, x_.shape(), {x_.rank() - 1}); }
-  /// Zeros in the other rows let a kernel skip a reduction of these: see `speculation.h`.
-  Value terms(double factor) const {
-    return select(on_rows(finite_), like(x_, 0), times(x_, factor));
-  }
 
   Value x_, finite_;
   double shrink_;
@@ -73,8 +70,8 @@ Value over_root_mean_square(Value x, double epsilon) {
   if (comes_from_f16(x)) return x * spread(reciprocal(root), x.shape(), last);
 
   const OverflowedRows rows(x, root);
-  const Value shrunk = rows.shrunk_for_squares();
-  const Value rare = rows.over_root(1, mean(shrunk * shrunk, last), epsilon);
+  const Value shrunk = rows.shrunk();
+  const Value rare = rows.over_root(1, mean(rows.only_there(shrunk * shrunk), last), epsilon);
   return x * rows.choose(reciprocal(root), rare);
 }
 
@@ -91,11 +88,12 @@ Value standardised(Value x, double epsilon) {
   // A quarter of an offset cannot overflow, and four times the inverse root is not subnormal.
   constexpr double kShare = 0.25;
   const OverflowedRows rows(x, root);
-  const Value rare_centre = times(mean(rows.shrunk_for_sums(), last), -kShare / kShrinkForSums);
+  const Value low_centre = mean(rows.only_there(times(x, kShrinkForSums)), last);
+  const Value rare_shift = times(low_centre, -kShare / kShrinkForSums);
   const Value share = rows.choose(like(root, 1), like(root, kShare));
-  const Value part = fma(x, share, rows.choose(shift, rare_centre));
+  const Value part = fma(x, share, rows.choose(shift, rare_shift));
   // The offsets in a row of equal elements are only the rounding error of its mean.
-  const Value shrunk = variance(rows.shrunk_for_squares(), last, 0), zero = like(root, 0);
+  const Value shrunk = variance(rows.only_there(rows.shrunk()), last, 0), zero = like(root, 0);
   const Value rare_inverse = select(elementwise(Op::Eq, {shrunk, zero}), zero,
                                     rows.over_root(1 / kShare, shrunk, epsilon));
   return part * rows.choose(reciprocal(root), rare_inverse);

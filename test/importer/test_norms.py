@@ -60,6 +60,11 @@ SPELLINGS = {
         unit,
     ),
     "normalize-l1": ("v = ReduceL1(x, last) ", "y = Div(x, w)", lambda x: unit(x, 1)),
+    "normalize-older": (
+        "a = Abs(x) q = Pow(a, two) v = ReduceSum(q, last) ",
+        "s = Pow(w, half) c = Clip(s, eps) y = Div(x, c)",
+        unit,
+    ),
     "l2-normalize": (
         "v = ReduceSumSquare(x, last) ",
         "e = Max(w, eps) s = Sqrt(e) r = Reciprocal(s) y = Mul(x, r)",

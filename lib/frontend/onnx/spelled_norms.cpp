@@ -162,6 +162,20 @@ struct Divisor {
 
 bool is_root(Term x) { return is(x, {"sqrt"}) || is_power(x, 0.5); }
 
+/// Whether it is the upper bound of a Clip that gives none, which hides an infinity.
+bool is_default_bound(Term x) {
+  return is(x, {"select"}) && is(operand(x, 0), {"gt"}) && entry(operand(x, 0)).name.empty() &&
+         number(operand(x, 1)) == largest(x.dtype());
+}
+
+/// Whether a lowering chose here between a usual value, operand 1, and one for rows that overflow.
+bool is_guard(Term x) {
+  if (!is(x, {"select"})) return false;
+  const Term test = operand(x, 0);
+  return entry(test).name.empty() &&
+         is(is(test, {"reshape"}) ? operand(test, 0) : test, {"is_finite"});
+}
+
 /// With `under_root`, the divisor is the square root of `top`.
 std::optional<Divisor> match_divisor(Term top, bool under_root) {
   top = before(top, {"broadcast"});
@@ -180,17 +194,16 @@ std::optional<Divisor> match_divisor(Term top, bool under_root) {
     size_t next = 0;
     if (is_root(x)) {
       steps.push_back({x});
-    } else if (is(x, {"add", "maximum", "minimum", "mul", "div"})) {
+    } else if (is(x, {"add", "maximum", "mul", "div"})) {
       next = is(x, {"div"}) || is_scalar(operand(x, 1)) ? 0 : 1;
       const Term scalar = operand(x, 1 - next);
       if (!is_scalar(scalar)) return std::nullopt;
-      if (!is(x, {"minimum"})) {
-        steps.push_back({x, scalar});
-      } else if (number(scalar) >= largest(x.dtype())) {
-        probe = operand(x, next);  // A Clip with no upper bound hides an infinity.
-      } else {
-        return std::nullopt;
-      }
+      steps.push_back({x, scalar});
+    } else if (is_default_bound(x)) {
+      next = 2;
+      probe = operand(x, next);
+    } else if (is_guard(x)) {
+      next = 1;
     } else if (!is(x, {"convert", "reshape"})) {
       return std::nullopt;
     }
@@ -198,9 +211,6 @@ std::optional<Divisor> match_divisor(Term top, bool under_root) {
   }
   return std::nullopt;
 }
-
-/// The terms of a reduction that only matters where `finite` is false: see `speculation.h`.
-Term rare_terms(Term finite, Term x, double factor) { return select(finite, 0, x * factor); }
 
 /// Divides by a divisor that is computed anew, from rows that are scaled to fit.
 class Rescue {
@@ -222,13 +232,14 @@ class Rescue {
  private:
   Term scaled_measure() const {
     const Measure& measure = divisor_.measure;
-    const Term terms = rare_terms(finite_rows_, x_, factor_);
+    const Term terms = x_ * factor_;
     if (measure.of != Measure::Of::Deviations) {
-      return reduce(measure.is_sum ? "sum" : "mean",
-                    measure.of == Measure::Of::Squares ? terms * terms : abs(terms), measure.axes,
-                    true);
+      return reduce(
+          measure.is_sum ? "sum" : "mean",
+          rare_terms(finite_rows_, measure.of == Measure::Of::Squares ? terms * terms : abs(terms)),
+          measure.axes, true);
     }
-    const Term variance = reduce("var", terms, measure.axes, true);
+    const Term variance = reduce("var", rare_terms(finite_rows_, terms), measure.axes, true);
     // The deviations of a row of equal elements are only the rounding error of its mean.
     return select(eq(variance, 0), INFINITY,
                   measure.is_sum ? variance * product(pick(x_.shape(), measure.axes)) : variance);
@@ -256,7 +267,7 @@ class Rescue {
     const Dims& axes = divisor_.measure.axes;
     const std::optional<Term> x = centred(dividend, axes);
     if (!x || !same(*x, divisor_.measure.x)) return cast(dividend, x_.dtype()) * factor_;
-    const Term mean = reduce("mean", rare_terms(finite_rows_, x_, kShrinkForSums), axes, true);
+    const Term mean = reduce("mean", rare_terms(finite_rows_, x_ * kShrinkForSums), axes, true);
     return fma(x_, factor_, mean * (-factor_ / kShrinkForSums));
   }
 
@@ -290,9 +301,8 @@ std::optional<Term> try_guard(Term term) {
   if (is(top, {"pow"})) return guard_product(term, like(top, 1), top);
   if (!is(top, {"mul"})) return std::nullopt;
   for (const size_t place : {1, 0}) {
-    // The reciprocal has been guarded. Its usual value has no name, unlike an operand of a Where.
     const Term guarded = before(operand(top, place), {"convert", "broadcast"});
-    if (!is(guarded, {"select"}) || !entry(operand(guarded, 1)).name.empty()) continue;
+    if (!is_guard(guarded)) continue;
     const Term inverse = uncast(operand(guarded, 1));
     if (const auto product = guard_product(term, operand(top, 1 - place), inverse)) return product;
   }
@@ -305,10 +315,12 @@ Term guard_norm(Term term) {
   return is_float(term.dtype()) ? try_guard(term).value_or(term) : term;
 }
 
+Term rare_terms(Term finite, Term terms) { return select(finite, 0, terms); }
+
 Term guarded_mean(Term x, const Dims& axes) {
   const Term mean = reduce("mean", x, axes, true);
   const Term finite = emit("is_finite", {mean});
-  const Term scaled = reduce("mean", rare_terms(finite, x, kShrinkForSums), axes, true);
+  const Term scaled = reduce("mean", rare_terms(finite, x * kShrinkForSums), axes, true);
   return select(finite, mean, scaled / kShrinkForSums);
 }
 

@@ -10,6 +10,10 @@ namespace detc::onnx {
 /// others the quotient of steps that cannot overflow. Any other term is returned as it is.
 Term guard_norm(Term term);
 
+/// The terms of a reduction that only matters in the rows where `finite`, a result of `is_finite`,
+/// is false. They are zeros in the others, which lets a kernel skip them.
+Term rare_terms(Term finite, Term terms);
+
 /// `mean(x)` with its axes kept, also for rows whose sum overflows.
 Term guarded_mean(Term x, const Dims& axes);
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "frontend/onnx/site.h"
+#include "frontend/onnx/spelled_norms.h"
 
 namespace detc::onnx {
 namespace {
@@ -49,10 +50,12 @@ Term reduce_l2(Term x, const Reducer& over) {
   const double far = doubles ? 0x1p768 : 0x1p96;
   const double tiny = (doubles ? DBL_MIN : FLT_MIN) * 0x1p-12;
   const Term plain = reduce("sum", squared(wide(x)), over.axes, true);
-  const Term scale =
-      select(eq(plain, INFINITY), 1 / far, select(lt(plain, tiny), far, like(plain, 1)));
-  const Term root = sqrt(over("sum", squared(wide(x) * scale)));
-  return root / reshape(scale, root.shape());
+  const Term vanishes = lt(plain, tiny);
+  const Term fits = emit("is_finite", {select(vanishes, INFINITY, plain)});
+  const Term scale = select(vanishes, far, like(plain, 1 / far));
+  const Term sum = over("sum", rare_terms(fits, squared(wide(x) * scale)));
+  const Term root = select(fits, sqrt(plain), sqrt(reshape(sum, plain.shape())) / scale);
+  return reshape(root, sum.shape());
 }
 
 Term log_sum_exp(Term given, const Reducer& over) {
