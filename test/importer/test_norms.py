@@ -113,7 +113,8 @@ def test_a_spelled_out_norm_changes_only_rows_that_overflow(name, kind):
     x = rows_of(kind)
     y = evaluate(model_of(f"{measure} w = Identity(v) {rest}", x), {"x": x})["y"]
     assert_close(y[USUAL_ROWS:], reference(exact(x[USUAL_ROWS:])), kind)
-    # The maximum changes no value, and hides the norm.
+    # The maximum changes no value, and hides the norm. An infinite norm is not clipped.
+    rest = rest.replace("Clip", "Max")
     plain = evaluate(model_of(f"{measure} w = Max(v, v) {rest}", x), {"x": x})["y"]
     assert y[:USUAL_ROWS].tobytes() == plain[:USUAL_ROWS].tobytes()
     assert y.tobytes() != plain.tobytes()
