@@ -92,7 +92,7 @@ Descriptor open_stream(const fs::path& path) {
 }  // namespace
 
 fs::path real_path(const fs::path& path) {
-  const fs::path end = follow_links(path);
+  fs::path end = follow_links(path);
   std::error_code unreadable;
   const fs::path real = fs::weakly_canonical(end, unreadable);
   if (unreadable) return end;
