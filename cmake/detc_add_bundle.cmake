@@ -4,13 +4,17 @@ if(POLICY CMP0116)
 endif()
 
 # detc_add_bundle(NAME GRAPH file [TARGETS target...] [DIMS name=n,...] [VARIANTS name=n,...]
+#                 [FIX input=value...] [KEEP_INPUTS name...] [SHAPES input=size,...]
+#                 [RANGES input=low,high...] [ALIASES output=input...] [OUTPUTS name...]
 #                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])
 #
 # Adds the target NAME, which compiles a JSON graph or an ONNX model whenever it, a file of its
 # weights, the flags or the compiler has changed. NAME_BUNDLE is set to the bundle's folder, which
-# is NAME.bundle in the current binary folder.
+# is NAME.bundle in the current binary folder. GRAPH and the files of FIX are relative to the
+# current source folder.
 function(detc_add_bundle name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG EXCLUDE_FROM_ALL GRAPH "TARGETS;DIMS;VARIANTS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG EXCLUDE_FROM_ALL GRAPH
+    "TARGETS;DIMS;VARIANTS;FIX;KEEP_INPUTS;SHAPES;RANGES;ALIASES;OUTPUTS;OPTIONS")
   if(DEFINED ARG_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "detc_add_bundle(${name}): unexpected arguments: ${ARG_UNPARSED_ARGUMENTS}")
   elseif(NOT DEFINED ARG_GRAPH)
@@ -25,13 +29,29 @@ function(detc_add_bundle name)
   list(TRANSFORM ARG_TARGETS PREPEND --target=)
   list(TRANSFORM ARG_DIMS PREPEND --dim=)
   list(TRANSFORM ARG_VARIANTS PREPEND --variant=)
+  list(TRANSFORM ARG_KEEP_INPUTS PREPEND --keep-input=)
+  list(TRANSFORM ARG_SHAPES PREPEND --shape=)
+  list(TRANSFORM ARG_RANGES PREPEND --range=)
+  list(TRANSFORM ARG_ALIASES PREPEND --alias=)
+  list(TRANSFORM ARG_OUTPUTS PREPEND --output=)
+  set(fixes "")
+  set(fixed_files "")
+  foreach(fix IN LISTS ARG_FIX)
+    if(fix MATCHES "^([^=]+)=(.+\\.(npy|safetensors))$")
+      cmake_path(ABSOLUTE_PATH CMAKE_MATCH_2 OUTPUT_VARIABLE file)
+      set(fix "${CMAKE_MATCH_1}=${file}")
+      list(APPEND fixed_files "${file}")
+    endif()
+    list(APPEND fixes "--fix=${fix}")
+  endforeach()
 
   # Make deletes the manifest when the flags change, and detc replaces no folder that lacks one.
   add_custom_command(OUTPUT ${manifest}
     COMMAND ${CMAKE_COMMAND} -E rm -rf ${bundle}
-    COMMAND detc::detc compile ${ARG_GRAPH} --output ${bundle} --depfile ${bundle}.d
-            ${ARG_TARGETS} ${ARG_DIMS} ${ARG_VARIANTS} ${ARG_OPTIONS}
-    DEPENDS detc::detc ${ARG_GRAPH}
+    COMMAND detc::detc compile ${ARG_GRAPH} -o ${bundle} --depfile ${bundle}.d
+            ${ARG_TARGETS} ${ARG_DIMS} ${ARG_VARIANTS} ${fixes} ${ARG_KEEP_INPUTS} ${ARG_SHAPES}
+            ${ARG_RANGES} ${ARG_ALIASES} ${ARG_OUTPUTS} ${ARG_OPTIONS}
+    DEPENDS detc::detc ${ARG_GRAPH} ${fixed_files}
     DEPFILE ${bundle}.d
     COMMENT "Compiling the bundle ${name}"
     VERBATIM)

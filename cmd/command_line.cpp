@@ -3,6 +3,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
+#include <utility>
 
 #include "commands.h"
 #include "common/format.h"
@@ -28,7 +29,10 @@ class Command {
   template <class Flags>
   Flags& executes(Action& action) {
     auto flags = std::make_shared<Flags>();
-    app_->callback([&action, flags] { action = [flags] { return execute(*flags); }; });
+    app_->callback([&action, flags, settle = settle_] {
+      (*settle)();
+      action = [flags] { return execute(*flags); };
+    });
     return *flags;
   }
 
@@ -67,6 +71,31 @@ class Command {
   }
   void output(const char* form, std::string& path, const char* help) {
     text("-o,--output", form, path, help)->required();
+  }
+
+  /// The destination, and the flags that adapt the source. `--output` is the long name of `-o`
+  /// unless both are given.
+  void output_and_interface(const char* form, std::string& path, const char* help,
+                            InterfaceFlags& flags) {
+    text("-o", form, path, help);
+    list("--output", "NAME", flags.outputs,
+         "Cut the graph, and output this value; repeatable\n(without -o, it stands for -o)")
+        ->check(not_empty);
+    list("--fix", "INPUT=VALUE", flags.fixes,
+         "Make an input a constant: a number or FILE.npy; repeatable");
+    list("--keep-input", "NAME", flags.kept,
+         "Keep an ONNX input that has an initializer; repeatable");
+    list("--shape", "INPUT=2,seq", flags.shapes, "An input's shape; repeatable");
+    list("--range", "INPUT=LOW,HIGH", flags.ranges,
+         "An input's values, from LOW to below HIGH; repeatable");
+    list("--alias", "OUTPUT=INPUT", flags.aliases,
+         "Let an output share an input's buffer; repeatable\n(a * in both is the same text)");
+    *settle_ = [&path, &outputs = flags.outputs] {
+      if (!path.empty()) return;
+      if (outputs.empty()) throw CLI::RequiredError("-o or --output");
+      if (outputs.size() > 1) throw CLI::RequiredError("with --output for values, -o");
+      path = std::exchange(outputs, {})[0];
+    };
   }
 
   void precision(Precision& precision) {
@@ -109,17 +138,22 @@ class Command {
   }
 
   CLI::App* app_;
+  /// Runs once all of the subcommand's flags are parsed.
+  std::shared_ptr<std::function<void()>> settle_ = std::make_shared<std::function<void()>>([] {});
 };
 
 void add_compile(CLI::App& app, Action& action) {
-  Command command(app, "compile", "Compile a graph into a bundle",
-                  "  detc compile graph.json -o bundle\n"
-                  "  detc compile graph.json -o bundle --target sm_90 --target host\n"
-                  "  detc compile model.onnx -o bundle --dim batch=1,8 --dim seq=64,128\n"
-                  "  detc compile model.onnx -o bundle --half bf16 --numerics sm90 --cubin sm_90");
+  Command command(
+      app, "compile", "Compile a graph into a bundle",
+      "  detc compile graph.json -o bundle\n"
+      "  detc compile graph.json -o bundle --target sm_90 --target host\n"
+      "  detc compile model.onnx -o bundle --dim batch=1,8 --dim seq=64,128\n"
+      "  detc compile model.onnx -o bundle --fix use_cache=true --alias 'present*=past*'\n"
+      "  detc compile model.onnx -o bundle --half bf16 --numerics sm90 --cubin sm_90");
   auto& flags = command.executes<CompileFlags>(action);
   command.graph(flags.graph);
-  command.output("BUNDLE", flags.bundle, "The folder to make, or a bundle to replace");
+  command.output_and_interface("BUNDLE", flags.bundle, "The folder to make, or a bundle to replace",
+                               flags.interface);
   command.list("--target", "TARGET", flags.targets,
                "sm_80 or later, x86-64-v3, x86-64-v4, aarch64 or host; repeatable\n"
                "(default: sm_80 and this architecture's CPU targets)");
@@ -157,7 +191,8 @@ void add_eval(CLI::App& app, Action& action) {
   auto& flags = command.executes<EvalFlags>(action);
   command.graph(flags.graph);
   command.inputs(flags.inputs);
-  command.output("FILE", flags.output, "The safetensors file for the outputs");
+  command.output_and_interface("FILE", flags.output, "The safetensors file for the outputs",
+                               flags.interface);
   command.precision(flags.precision);
   command.taps(flags.taps);
 }
@@ -167,7 +202,7 @@ void add_import(CLI::App& app, Action& action) {
                   "  detc import model.onnx -o graph.json --dim batch=1 --dim seq=128");
   auto& flags = command.executes<ImportFlags>(action);
   command.text("MODEL", "", flags.model, "An ONNX file")->required();
-  command.output("GRAPH", flags.graph, "The JSON file to write");
+  command.output_and_interface("GRAPH", flags.graph, "The JSON file to write", flags.interface);
   command.list("--dim", "NAME=N", flags.dims, "The size of a named dimension; repeatable");
 }
 

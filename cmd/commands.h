@@ -7,6 +7,7 @@
 #include "common/compare.h"
 #include "common/device.h"
 #include "common/inputs.h"
+#include "common/interface_flags.h"
 #include "support/profile.h"
 
 // One struct of flags and one function per subcommand: see docs/cli.md.
@@ -31,6 +32,7 @@ struct CompileFlags {
   Precision precision;
   std::vector<std::string> taps;
   std::vector<std::string> cubins;
+  InterfaceFlags interface;
 };
 Status execute(const CompileFlags& flags);
 
@@ -49,6 +51,7 @@ struct EvalFlags {
   std::string output;
   Precision precision;
   std::vector<std::string> taps;
+  InterfaceFlags interface;
 };
 Status execute(const EvalFlags& flags);
 
@@ -56,6 +59,7 @@ struct ImportFlags {
   std::string model;
   std::string graph;
   std::vector<std::string> dims;
+  InterfaceFlags interface;
 };
 Status execute(const ImportFlags& flags);
 

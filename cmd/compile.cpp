@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 Source read_source(const CompileFlags& flags, Progress& progress) {
   const std::vector<DimValues> variants = parse_variants(flags.dims, flags.variants);
-  const GraphFile graph(flags.graph, flags.precision);
+  const GraphFile graph(flags.graph, flags.precision, flags.interface);
   Source source;
   Taps taps(flags.taps);
   std::set<DimValues> seen;

@@ -9,7 +9,7 @@ namespace detc::cli {
 
 Status execute(const EvalFlags& flags) {
   Stopwatch stopwatch;
-  const GraphFile file(flags.graph, flags.precision);
+  const GraphFile file(flags.graph, flags.precision, flags.interface);
   auto [graph, inputs] = file.load_with_inputs(flags.inputs);
   if (!flags.taps.empty()) {
     LoadedGraph loaded = file.load(graph.dims);

@@ -11,14 +11,15 @@ namespace fs = std::filesystem;
 
 Status execute(const ImportFlags& flags) {
   Stopwatch stopwatch;
-  const GraphFile file(flags.model, {});
+  const GraphFile file(flags.model, {}, flags.interface);
   if (file.onnx() == nullptr) {
     throw Error(Error::Kind::BadInput, "not an ONNX model", flags.model);
   }
   const fs::path graph = flags.graph;
   // Not plain ".safetensors": a model's folder often has a checkpoint of that name.
   const fs::path weights = graph.parent_path() / cat(companion_stem(graph), kGraphWeightsEnding);
-  const ImportedGraph imported = file.onnx()->to_json(parse_dims(flags.dims), weights.filename());
+  const ImportedGraph imported =
+      file.onnx()->to_json(parse_dims(flags.dims), weights.filename(), file.edits());
   for (const std::string& warning : imported.warnings) warn(warning);
   stopwatch.lap("read the model");
 

@@ -12,16 +12,6 @@ namespace {
 
 constexpr size_t kMaxVariants = 1024;
 
-std::vector<std::string_view> split_at_commas(std::string_view text) {
-  std::vector<std::string_view> parts;
-  for (size_t comma = text.find(','); comma != text.npos; comma = text.find(',')) {
-    parts.push_back(text.substr(0, comma));
-    text.remove_prefix(comma + 1);
-  }
-  parts.push_back(text);
-  return parts;
-}
-
 /// NAME=N[,N...]
 struct Assignment {
   std::string name;
@@ -76,6 +66,16 @@ std::vector<DimValues> combinations(const std::vector<std::string>& dim_flags) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> split_at_commas(std::string_view text) {
+  std::vector<std::string_view> parts;
+  for (size_t comma = text.find(','); comma != text.npos; comma = text.find(',')) {
+    parts.push_back(text.substr(0, comma));
+    text.remove_prefix(comma + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
 
 DimValues parse_dims(const std::vector<std::string>& flags) {
   return parse_single_sizes(flags, "--dim");

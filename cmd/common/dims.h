@@ -7,6 +7,8 @@
 
 namespace detc::cli {
 
+std::vector<std::string_view> split_at_commas(std::string_view text);
+
 /// The sizes that `--dim NAME=N` flags give.
 DimValues parse_dims(const std::vector<std::string>& flags);
 

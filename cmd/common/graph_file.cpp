@@ -2,36 +2,14 @@
 
 #include "common/dims.h"
 #include "common/log.h"
+#include "common/other_sources.h"
 #include "frontend/half_overflow.h"
-#include "frontend/reader/json.h"
+#include "frontend/reader/edits.h"
+#include "frontend/reader/fields.h"
 #include "support/error.h"
 
 namespace detc::cli {
 namespace {
-
-template <class T>
-const T* member(const Json& object, std::string_view key) {
-  const Json* value = object.find(key);
-  return value != nullptr ? value->as<T>() : nullptr;
-}
-
-/// Only the names among the sizes are kept. Malformed entries are left to the graph's reader.
-DeclaredShapes declared_shapes(const Json& graph) {
-  DeclaredShapes shapes;
-  const auto* inputs = member<Json::List>(graph, "inputs");
-  if (inputs == nullptr) return shapes;
-  for (const Json& input : *inputs) {
-    const auto* name = member<std::string>(input, "name");
-    const auto* shape = member<Json::List>(input, "shape");
-    if (name == nullptr) continue;
-    std::vector<DeclaredSize>& sizes = shapes[*name];
-    sizes.resize(shape != nullptr ? shape->size() : 0);
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (const auto* dim = (*shape)[axis].as<std::string>()) sizes[axis] = *dim;
-    }
-  }
-  return shapes;
-}
 
 /// Where inputs disagree the first wins, and checking the other then shows both shapes.
 DimValues dims_of(const Inputs& given, const DeclaredShapes& shapes) {
@@ -50,20 +28,25 @@ DimValues dims_of(const Inputs& given, const DeclaredShapes& shapes) {
 
 }  // namespace
 
-GraphFile::GraphFile(std::string path, Precision precision)
+GraphFile::GraphFile(std::string path, Precision precision, const InterfaceFlags& flags)
     : path_(std::move(path)), precision_(precision), files_{path_} {
+  refuse_folder(path_);
   std::error_code unreadable;
   if (std::filesystem::is_regular_file(path_, unreadable)) {
     mapped_ = map_file(path_);
   } else {
     piped_ = read_file(path_);
   }
+  refuse_other_sources(path_, text());
   if (is_onnx(path_, text())) onnx_.emplace(text(), path_);
+  edits_ = parse_interface(
+      flags, [&] { return onnx_ ? onnx_->names() : graph_names(parse_json(text(), path_)); });
+  for (const auto& [name, file] : fixed_files(edits_)) files_.insert(file);
 }
 
 LoadedGraph GraphFile::load(const DimValues& dims) const {
-  LoadedGraph loaded =
-      onnx_ ? onnx_->load(dims, precision_) : parse_graph(text(), dims, path_, precision_);
+  LoadedGraph loaded = onnx_ ? onnx_->load(dims, precision_, edits_)
+                             : parse_graph(text(), dims, path_, precision_, edits_);
   for (const std::string& warning : half_overflow_warnings(loaded.graph)) {
     loaded.warnings.push_back(cat(path_, ": ", warning));
   }
@@ -83,12 +66,17 @@ OutputGuard GraphFile::guard() const {
   return guard;
 }
 
+Signature GraphFile::signature() const {
+  if (onnx_) return onnx_->signature(edits_);
+  return placed([&] { return path_; },
+                [&] { return graph_signature(parse_json(text(), path_), edits_); });
+}
+
 GraphFile::Call GraphFile::load_with_inputs(const InputFlags& flags) const {
-  const DeclaredShapes shapes =
-      onnx_ ? onnx_->input_shapes() : declared_shapes(parse_json(text(), path_));
+  const auto [shapes, constants] = signature();
   std::vector<InputSpec> names;
   for (const auto& [name, shape] : shapes) names.push_back({name});
-  Inputs given = read_inputs(flags.files, names);
+  Inputs given = read_inputs(flags.files, names, constants);
 
   DimValues dims = parse_dims(flags.dims);
   DimValues inferred = dims_of(given, shapes);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/inputs.h"
+#include "common/interface_flags.h"
 #include "common/output_guard.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/reader.h"
@@ -15,11 +16,12 @@ namespace detc::cli {
 /// A JSON graph or an ONNX model, read once so that it may come from a pipe.
 class GraphFile {
  public:
-  GraphFile(std::string path, Precision precision);
+  GraphFile(std::string path, Precision precision, const InterfaceFlags& flags);
 
   std::string_view text() const { return mapped_ ? mapped_->text() : piped_; }
   /// Null for a JSON graph.
   const OnnxModel* onnx() const { return onnx_ ? &*onnx_ : nullptr; }
+  const InterfaceEdits& edits() const { return edits_; }
   /// Logs the reader's warnings, each only the first time.
   LoadedGraph load(const DimValues& dims) const;
   /// A guard that knows this file, and the weights of the graphs that were loaded from it.
@@ -34,11 +36,14 @@ class GraphFile {
   Call load_with_inputs(const InputFlags& flags) const;
 
  private:
+  Signature signature() const;
+
   std::string path_;
   Precision precision_;
   std::shared_ptr<const MappedFile> mapped_;
   std::string piped_;
   std::optional<OnnxModel> onnx_;
+  InterfaceEdits edits_;
   mutable std::set<std::string> warned_;
   mutable std::set<std::filesystem::path> files_;
 };

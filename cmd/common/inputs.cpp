@@ -8,6 +8,8 @@
 #include "common/dims.h"
 #include "common/format.h"
 #include "common/log.h"
+#include "frontend/reader/fields.h"
+#include "support/constant_inputs.h"
 #include "support/element.h"
 #include "support/error.h"
 #include "support/npy.h"
@@ -23,11 +25,13 @@ using Names = std::set<std::string>;
 bool is_npy(const fs::path& file) { return strcasecmp(file.extension().c_str(), ".npy") == 0; }
 
 /// The NAME of `-i NAME=FILE`, or nothing for `-i FILE`. Names and paths may both hold a "=".
-std::optional<std::string> named_input(const std::string& flag, const Names& names) {
+std::optional<std::string> named_input(const std::string& flag, const Names& names,
+                                       const std::vector<std::string>& constants) {
   std::error_code unreadable;
   if (!is_npy(flag) && fs::exists(flag, unreadable)) return std::nullopt;
   for (size_t end = flag.rfind('='); end != flag.npos && end > 0; end = flag.rfind('=', end - 1)) {
     if (names.contains(flag.substr(0, end))) return flag.substr(0, end);
+    refuse_constant_input(flag.substr(0, end), constants);
   }
   if (!is_npy(flag)) return std::nullopt;
   const size_t equals = flag.find('=');
@@ -44,13 +48,15 @@ void add_input(Inputs& inputs, const std::string& name, const Input& input) {
   }
 }
 
-void add_all_inputs(Inputs& inputs, const fs::path& path, const Names& names) {
+void add_all_inputs(Inputs& inputs, const fs::path& path, const Names& names,
+                    const std::vector<std::string>& constants) {
   const SafetensorsFile file(path);
   std::vector<std::string> unused;
   for (const std::string& name : file.names()) {
     if (names.contains(name)) {
       add_input(inputs, name, {file.get(name), path});
     } else {
+      placed([&] { return path.string(); }, [&] { refuse_constant_input(name, constants); });
       unused.push_back(name);
     }
   }
@@ -134,15 +140,16 @@ Input read_input(const std::string& name, const fs::path& file) {
   return {is_npy(file) ? read_npy(file) : SafetensorsFile(file).get(name), file};
 }
 
-Inputs read_inputs(const std::vector<std::string>& flags, const std::vector<InputSpec>& specs) {
+Inputs read_inputs(const std::vector<std::string>& flags, const std::vector<InputSpec>& specs,
+                   const std::vector<std::string>& constants) {
   Names names;
   for (const InputSpec& spec : specs) names.insert(spec.name);
   Inputs inputs;
   for (const std::string& flag : flags) {
-    if (const std::optional<std::string> name = named_input(flag, names)) {
+    if (const std::optional<std::string> name = named_input(flag, names, constants)) {
       add_input(inputs, *name, read_input(*name, flag.substr(name->size() + 1)));
     } else {
-      add_all_inputs(inputs, flag, names);
+      add_all_inputs(inputs, flag, names, constants);
     }
   }
   return inputs;
@@ -172,8 +179,10 @@ Request make_request(const Manifest& manifest, const DimValues& dims, Inputs giv
 }
 
 Request make_request(const Manifest& manifest, const InputFlags& flags) {
-  return make_request(manifest, parse_dims(flags.dims),
-                      read_inputs(flags.files, manifest.variants.front().inputs), flags.seed);
+  return make_request(
+      manifest, parse_dims(flags.dims),
+      read_inputs(flags.files, manifest.variants.front().inputs, manifest.constant_inputs),
+      flags.seed);
 }
 
 }  // namespace detc::cli

@@ -25,8 +25,10 @@ using Inputs = std::map<std::string, Input>;
 /// The array of an `.npy` file, or the tensor `name` of a safetensors file.
 Input read_input(const std::string& name, const std::filesystem::path& file);
 
-/// What the `-i` flags give. Only the names of `specs` matter.
-Inputs read_inputs(const std::vector<std::string>& flags, const std::vector<InputSpec>& specs);
+/// What the `-i` flags give. Only the names of `specs` matter. Refuses a value for one of
+/// `constants`.
+Inputs read_inputs(const std::vector<std::string>& flags, const std::vector<InputSpec>& specs,
+                   const std::vector<std::string>& constants);
 
 /// Checks `given` against `specs`, and draws the rest from `seed`.
 Inputs complete_inputs(Inputs given, const std::vector<InputSpec>& specs,

@@ -7,6 +7,7 @@
 #include "frontend/ir/scalar.h"
 #include "frontend/lowering/limits.h"
 #include "frontend/reader/constants.h"
+#include "frontend/reader/edits.h"
 #include "frontend/reader/node.h"
 #include "frontend/reader/warnings.h"
 #include "support/files.h"
@@ -54,17 +55,19 @@ std::optional<ValueRange> read_range(const Json& json, const TensorType& type, D
 
 class Reader {
  public:
-  Reader(const Json& root, const DimValues& dims, const std::filesystem::path& path,
+  Reader(const Json& root, const Adaptation& adaptation, const std::filesystem::path& path,
          Precision precision, std::map<std::string, Tensor> weights = {})
       : root_(root),
+        adaptation_(adaptation),
         weights_(std::move(weights)),
         file_(path.string()),
-        dims_(dims),
+        dims_(adaptation.dims, adaptation.spare_dims),
         files_(path.parent_path()),
         builder_(precision) {}
 
   LoadedGraph read() && {
     read_header();
+    for_each("constant_inputs", &Reader::read_constant_input);
     for_each("inputs", &Reader::read_input);
     for_each("constants", &Reader::read_constant_entry);
     for_each("nodes", &Reader::declare_node);
@@ -74,6 +77,8 @@ class Reader {
     LoadedGraph loaded{
         std::move(builder_).finish(name != nullptr ? read_text(*name, "name") : "", dims_.finish()),
         files_.paths()};
+    for (const auto& [input, value] : adaptation_.fixed) constant_inputs_.insert(input);
+    loaded.graph.constant_inputs.assign(constant_inputs_.begin(), constant_inputs_.end());
     loaded.computed = std::move(computed_);
     loaded.weights = live_weights(loaded.graph);
     for (const std::string& warning : warnings_of(loaded.graph)) {
@@ -87,7 +92,9 @@ class Reader {
     const std::vector<bool> live = live_nodes(graph);
     std::map<std::string, Tensor> weights;
     for (const auto& [name, definition] : definitions_) {
-      if (definition.entry.list != "constants" || !live[definition.value->id()]) continue;
+      const bool constant =
+          definition.entry.list == "constants" || adaptation_.fixed.contains(name);
+      if (!constant || !live[definition.value->id()]) continue;
       const Node& node = graph.nodes[definition.value->id()];
       weights[name] =
           (node.op == Op::Broadcast ? graph.nodes[node.operands[0]] : node).get<Tensor>();
@@ -113,6 +120,7 @@ class Reader {
   void for_each(std::string_view list, void (Reader::*read_entry)(const Json&, Entry)) {
     const Json::List& entries = optional_list(root_, list);
     for (size_t i = 0; i < entries.size(); ++i) {
+      if (adaptation_.dropped.contains(&entries[i])) continue;
       placed([&] { return origin({list, i}); },
              [&] { (this->*read_entry)(entries[i], {list, i}); });
     }
@@ -125,7 +133,8 @@ class Reader {
       fail("the graph has format ", *format, ", and this detc reads format ", kGraphFormat);
     }
     check_keys(root_, "a graph",
-               {"format", "name", "$schema", "dims", "inputs", "constants", "nodes", "outputs"});
+               {"format", "name", "$schema", "dims", "inputs", "constant_inputs", "constants",
+                "nodes", "outputs"});
     if (read_list(required(root_, "outputs"), "outputs").empty()) fail("\"outputs\" is empty");
     int64_t count = 0;
     for (const char* list : {"inputs", "constants", "nodes"})
@@ -161,7 +170,22 @@ class Reader {
         {read_dtype(required(json, "dtype")), dims_.read_shape(required(json, "shape"))}};
     if (const Json* range = json.find("range")) spec.range = read_range(*range, spec.type, dims_);
     builder_.set_names({spec.name});
-    define(spec.name, entry).value = builder_.input(spec);
+    if (constant_inputs_.contains(spec.name)) {
+      fail(quote(spec.name), " is also in \"constant_inputs\"");
+    }
+    const auto fixed = adaptation_.fixed.find(spec.name);
+    define(spec.name, entry).value =
+        fixed == adaptation_.fixed.end() ? builder_.input(spec) : fixed_value(fixed->second, spec);
+  }
+
+  Value fixed_value(const FixedValue& value, const InputSpec& spec) {
+    const Tensor tensor = fixed_tensor(value, spec);
+    return tensor.type() == spec.type ? builder_.constant(tensor)
+                                      : builder_.splat(spec.type, tensor.bits(0));
+  }
+
+  void read_constant_input(const Json& json, Entry) {
+    constant_inputs_.insert(read_name(json, "constant_inputs"));
   }
 
   void read_constant_entry(const Json& json, Entry entry) {
@@ -190,6 +214,7 @@ class Reader {
     std::vector<Progress> progress(optional_list(root_, "nodes").size(), Progress::Unseen);
     std::vector<Visit> path;
     for (size_t first = 0; first < progress.size(); ++first) {
+      if (adaptation_.dropped.contains(&json_at({"nodes", first}))) continue;
       if (progress[first] == Progress::Unseen) path.push_back({first});
       while (!path.empty()) {
         const Entry entry{"nodes", path.back().node};
@@ -259,6 +284,7 @@ class Reader {
   }
 
   const Json& root_;
+  const Adaptation& adaptation_;
   std::map<std::string, Tensor> weights_;
   std::string file_;
   DimTable dims_;
@@ -266,6 +292,7 @@ class Reader {
   Builder builder_;
   std::unordered_map<std::string, Definition> definitions_;
   std::vector<std::pair<std::string, NodeId>> computed_;
+  std::set<std::string> constant_inputs_;
   std::set<std::string> outputs_;
   std::set<std::string> aliased_;
 };
@@ -282,10 +309,14 @@ LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims,
 }
 
 LoadedGraph parse_graph(std::string_view text, const DimValues& dims,
-                        const std::filesystem::path& path, Precision precision) {
-  const Json root = parse_json(text, path.string());
-  return placed([&] { return path.string(); },
-                [&] { return Reader(root, dims, path, precision).read(); });
+                        const std::filesystem::path& path, Precision precision,
+                        const InterfaceEdits& edits) {
+  Json root = parse_json(text, path.string());
+  LoadedGraph loaded =
+      placed([&] { return path.string(); },
+             [&] { return Reader(root, adapt_graph(root, edits, dims), path, precision).read(); });
+  loaded.files.merge(fixed_files(edits));
+  return loaded;
 }
 
 LoadedGraph lower_graph(const Json& root, const std::map<std::string, Tensor>& weights,

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "frontend/interface.h"
 #include "frontend/ir/graph.h"
 
 // The JSON format of docs/graph-format.md.
@@ -33,7 +34,8 @@ LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims 
 
 /// Likewise for text that stands for the file at `path`, which need not exist.
 LoadedGraph parse_graph(std::string_view text, const DimValues& dims = {},
-                        const std::filesystem::path& path = "graph.json", Precision precision = {});
+                        const std::filesystem::path& path = "graph.json", Precision precision = {},
+                        const InterfaceEdits& edits = {});
 
 /// Likewise for a graph that was made in memory. A constant that `weights` names is taken from
 /// there, and its file is not opened.

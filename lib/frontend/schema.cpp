@@ -32,6 +32,10 @@ constexpr const char* kFrame = R"json({
       "additionalProperties": {"$ref": "#/definitions/count"}
     },
     "inputs": {"type": "array", "items": {"$ref": "#/definitions/input"}},
+    "constant_inputs": {
+      "description": "Inputs of the graph's source that are constants here. A value given for one is refused.",
+      "type": "array", "items": {"$ref": "#/definitions/name"}
+    },
     "constants": {"type": "array", "items": {"$ref": "#/definitions/constant"}},
     "nodes": {"type": "array", "items": {"$ref": "#/definitions/node"}},
     "outputs": {

@@ -229,11 +229,28 @@ Replacement slice_of_one_part(Value v) {
   return slice(v[0][part], start, stop, step);
 }
 
+// Exporters move a cache's axis to the front, scatter along it, and move it back. A scatter into
+// the cache as it lies can be made in place, and the transposes then cancel.
+Replacement scatter_before_transpose(Value v) {
+  if (v.op() != Op::Scatter || v[0].op() != Op::Transpose) return std::nullopt;
+  const Value x = v[0][0];
+  if (x.op() != Op::Input && x.op() != Op::Scatter) return std::nullopt;
+  const Dims perm = v[0].get<AxesAttributes>().axes;
+  ScatterAttributes attributes = v.get<ScatterAttributes>();
+  Indexing& indexing = attributes.indexing;
+  indexing.indexed = pick(perm, indexing.indexed);
+  indexing.follows = pick(indexing.follows, inverse_of(perm));
+  std::vector<Value> operands = v.operands();
+  operands[0] = x;
+  return transpose(v.builder().add(Op::Scatter, x.type(), operands, attributes), perm);
+}
+
 constexpr Replacement (*kRules[])(Value) = {
-    drop_neutral_operand,     absorb_into_zero,  cancel_inverse,    multiply_by_reciprocal,
-    expand_small_power,       decide_select,     drop_canonicalize, merge_converts,
-    compute_before_broadcast, view_of_splat,     merge_views,       unmoved_view_to_reshape,
-    broadcast_past_reshape,   slice_of_one_part,
+    drop_neutral_operand,   absorb_into_zero,   cancel_inverse,
+    multiply_by_reciprocal, expand_small_power, decide_select,
+    drop_canonicalize,      merge_converts,     compute_before_broadcast,
+    view_of_splat,          merge_views,        unmoved_view_to_reshape,
+    broadcast_past_reshape, slice_of_one_part,  scatter_before_transpose,
 };
 
 Replacement first_match(Value v) {

@@ -6,6 +6,7 @@
 
 #include "runtime/cpu/executor.h"
 #include "runtime/cuda/executor.h"
+#include "support/constant_inputs.h"
 #include "support/error.h"
 
 namespace detc::runtime {
@@ -88,11 +89,7 @@ void Context::bind_taps() {
 
 void Context::bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
                          Memory memory) {
-  if (!inputs_.contains(name) &&
-      std::ranges::count(bundle_->manifest().constant_inputs, name) > 0) {
-    fail("input ", quote(name),
-         " is a constant in this bundle: to bind it, compile with --keep-input ", quote(name));
-  }
+  if (!inputs_.contains(name)) refuse_constant_input(name, bundle_->manifest().constant_inputs);
   bind(find_slot(inputs_, name, "input"), dtype,
        {static_cast<std::byte*>(const_cast<void*>(data)), bytes, memory});
 }

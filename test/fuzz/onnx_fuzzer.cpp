@@ -9,7 +9,7 @@ const Syntax kSyntax = Syntax::Protobuf;
 void read(std::string_view bytes) {
   const OnnxModel model(bytes, "absent/model.onnx");
   DimValues dims;
-  for (const auto& [input, shape] : model.input_shapes()) {
+  for (const auto& [input, shape] : model.signature().inputs) {
     for (const DeclaredSize& size : shape) {
       if (const auto* name = std::get_if<std::string>(&size)) dims[*name] = 2;
     }

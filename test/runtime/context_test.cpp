@@ -97,7 +97,7 @@ TEST_CASE("binding an input that was compiled in names the flag that keeps it") 
   files.write();
   const Buffers buffers;
   check_refusal([&] { Context(files.load()).bind_input("bias", buffers.x); },
-                R"(a constant in this bundle: to bind it, compile with --keep-input "bias")");
+                R"(read the model with --keep-input "bias")");
 }
 
 TEST_CASE("a wrong binding is refused, and leaves the old one") {

@@ -113,6 +113,9 @@ class Decoder {
       }
     }
     model.files = external_.paths();
+    for (const auto& input : message.graph().input()) {
+      model.listed_inputs.push_back(decode_port(input));
+    }
     return model;
   }
 

@@ -110,28 +110,26 @@ Uses uses_of_dims(const std::vector<Port>& inputs) {
   return uses;
 }
 
-void check_given(const Uses& uses, const DimValues& given) {
-  std::set<std::string> known;
-  for (const auto& [name, place] : uses) {
-    known.insert(name);
-    for (const std::string& part : Formula(name, given).names()) known.insert(part);
+}  // namespace
+
+void check_dims(const DimValues& given, const std::set<std::string>& known) {
+  std::set<std::string> usable = known;
+  for (const std::string& name : known) {
+    for (const std::string& part : Formula(name, given).names()) usable.insert(part);
   }
   for (const auto& [name, size] : given) {
     if (size < 0 || size > kMaxElements) {
       fail("the dimension ", quote(name), " is ", size, ", and must be from 0 to 2^40");
     }
-    if (known.contains(name)) continue;
-    const std::string nearest = suggest(name, keys_of(uses));
+    if (usable.contains(name)) continue;
+    const std::string nearest = suggest(name, {known.begin(), known.end()});
     fail("--dim sets ", quote(name), ", and the model's inputs have no such dimension",
-         nearest.empty() && !uses.empty() ? cat("; they have ", join(keys_of(uses))) : nearest);
+         nearest.empty() && !known.empty() ? cat("; they have ", join(known)) : nearest);
   }
 }
 
-}  // namespace
-
 DimValues resolve_dims(const std::vector<Port>& inputs, const DimValues& given) {
   const Uses uses = uses_of_dims(inputs);
-  check_given(uses, given);
   DimValues dims = given;
   std::string missing;
   for (const auto& [name, place] : uses) {

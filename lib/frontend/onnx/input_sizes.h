@@ -4,9 +4,12 @@
 
 namespace detc::onnx {
 
+/// Fails on a size beyond the limits, and on a name that is not one of `known` or in a formula
+/// among them.
+void check_dims(const DimValues& given, const std::set<std::string>& known);
+
 /// The value of every dimension that the inputs name. One that `given` lacks and that is a formula
-/// over others, such as "past + seq", is computed. Fails on a given name that the inputs do not
-/// use, and lists all that are missing.
+/// over others, such as "past + seq", is computed. A failure lists all that are missing.
 DimValues resolve_dims(const std::vector<Port>& inputs, const DimValues& given);
 
 /// The shape of a port that has one.

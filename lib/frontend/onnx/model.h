@@ -76,6 +76,10 @@ struct Model {
   Body body;
   std::map<OpName, Function> functions;
   std::map<std::string, std::filesystem::path> files;
+  /// The body's inputs as the file lists them, with those that have an initializer.
+  std::vector<Port> listed_inputs;
+  /// The inputs, and perhaps the seed, that are to be constants.
+  std::map<std::string, FixedValue> fixed;
 };
 
 Model decode(std::string_view bytes, const std::filesystem::path& path);

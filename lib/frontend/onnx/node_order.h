@@ -22,10 +22,11 @@ class NodeOrder {
   const std::vector<Step>& of(const Body& body,
                               const std::function<bool(const std::string&)>& is_outer);
 
- private:
   using Names = std::vector<const std::string*>;
-
+  /// The node's inputs, and the outer values that its subgraphs read.
   Names needs_of(const Operation& operation);
+
+ private:
   const Names& outer_names_of(const Body& body);
 
   std::unordered_map<const Body*, std::vector<Step>> orders_;

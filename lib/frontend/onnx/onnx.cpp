@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
+#include "frontend/onnx/adapted_model.h"
 #include "frontend/onnx/document.h"
 #include "frontend/onnx/walker.h"
+#include "frontend/reader/edits.h"
 #include "frontend/reader/fields.h"
 
 namespace detc {
@@ -13,6 +15,7 @@ namespace {
 struct Translation {
   onnx::Document document;
   std::vector<std::string> warnings;
+  DimValues dims;
 };
 
 std::string provenance(const DimValues& dims) {
@@ -21,15 +24,31 @@ std::string provenance(const DimValues& dims) {
   return onnx::as_utf8(cat("Imported from ONNX", dims.empty() ? "" : " with ", join(sizes)));
 }
 
+Json::Object header_of(const onnx::AdaptedModel& adapted, const DimValues& dims) {
+  Json::Object header = {{"name", {onnx::as_utf8(adapted.model.name)}},
+                         {"doc", {provenance(dims)}}};
+  Json::List constants;
+  for (const std::string& name : adapted.constant_inputs) {
+    if (!name.empty()) constants.push_back({onnx::as_utf8(name)});
+  }
+  if (!constants.empty()) header.push_back({"constant_inputs", {std::move(constants)}});
+  return header;
+}
+
 Translation translate(const onnx::Model& model, const std::filesystem::path& path,
-                      const DimValues& dims, Precision precision, const std::string& weights_file) {
+                      const DimValues& given, Precision precision, const InterfaceEdits& edits,
+                      const std::string& weights_file) try {
+  const onnx::AdaptedModel adapted(model, edits);
+  DimValues dims = adapted.settle(edits, given);
   onnx::Draft draft(precision);
-  onnx::Walked walked =
-      placed([&] { return path.string(); }, [&] { return onnx::walk(model, dims, draft); });
+  onnx::Walked walked = onnx::walk(adapted.model, dims, draft);
   for (std::string& warning : walked.warnings) warning = cat(path.string(), ": ", warning);
-  Json::Object header = {{"name", {onnx::as_utf8(model.name)}}, {"doc", {provenance(dims)}}};
-  return {onnx::make_document(draft, walked.outputs, std::move(header), weights_file),
-          std::move(walked.warnings)};
+  onnx::Document document =
+      onnx::make_document(draft, walked.outputs, header_of(adapted, dims), weights_file);
+  write_edits(document.root, edits, dims);
+  return {std::move(document), std::move(walked.warnings), std::move(dims)};
+} catch (const Error& error) {
+  throw error.at(path.string());
 }
 
 }  // namespace
@@ -47,27 +66,46 @@ OnnxModel::OnnxModel(std::string_view bytes, std::filesystem::path path)
       model_(std::make_shared<const onnx::Model>(
           placed([&] { return path_.string(); }, [&] { return onnx::decode(bytes, path_); }))) {}
 
-DeclaredShapes OnnxModel::input_shapes() const {
-  DeclaredShapes shapes = {{onnx::seed_name(*model_), {}}};
-  for (const onnx::Port& input : model_->body.inputs) {
-    shapes[input.name] = input.shape.value_or(std::vector<DeclaredSize>());
-  }
-  return shapes;
+InterfaceNames OnnxModel::names() const {
+  InterfaceNames names{{onnx::seed_name(*model_)}};
+  for (const onnx::Port& input : model_->listed_inputs) names.inputs.insert(input.name);
+  for (const onnx::Port& output : model_->body.outputs) names.outputs.insert(output.name);
+  return names;
 }
 
-LoadedGraph OnnxModel::load(const DimValues& dims, Precision precision) const {
-  const auto [document, warnings] = translate(*model_, path_, dims, precision, "weights");
+Signature OnnxModel::signature(const InterfaceEdits& edits) const {
+  const onnx::AdaptedModel adapted =
+      placed([&] { return path_.string(); }, [&] { return onnx::AdaptedModel(*model_, edits); });
+  Signature signature{{{onnx::seed_name(adapted.model), {}}}, adapted.constant_inputs};
+  for (const onnx::Port& input : adapted.model.body.inputs) {
+    signature.inputs[input.name] = input.shape.value_or(std::vector<DeclaredSize>());
+  }
+  for (const std::string& name : signature.constant_inputs) signature.inputs.erase(name);
+  return signature;
+}
+
+LoadedGraph OnnxModel::load(const DimValues& dims, Precision precision,
+                            const InterfaceEdits& edits) const {
+  const auto [document, warnings, settled] =
+      translate(*model_, path_, dims, precision, edits, "weights");
   LoadedGraph loaded = lower_graph(document.root, document.weights, path_, precision);
-  loaded.graph.dims = dims;
+  loaded.graph.dims = settled;
   loaded.files = model_->files;
   std::erase_if(loaded.weights,
                 [&](const auto& weight) { return !document.stored.contains(weight.first); });
+  loaded.files.merge(fixed_files(edits));
   loaded.warnings.insert(loaded.warnings.begin(), warnings.begin(), warnings.end());
   return loaded;
 }
 
-ImportedGraph OnnxModel::to_json(const DimValues& dims, const std::string& weights_file) const {
-  const auto [document, warnings] = translate(*model_, path_, dims, {}, weights_file);
+ImportedGraph OnnxModel::to_json(const DimValues& dims, const std::string& weights_file,
+                                 const InterfaceEdits& edits) const {
+  const auto [document, warnings, settled] =
+      translate(*model_, path_, dims, {}, edits, weights_file);
+  // Only the reader checks these.
+  if (!edits.ranges.empty() || !edits.aliases.empty() || !edits.outputs.empty()) {
+    lower_graph(document.root, document.weights, path_, {});
+  }
   ImportedGraph imported{onnx::document_text(document.root), {}, warnings};
   for (const auto& [name, tensor] : document.weights) imported.weights.push_back({name, tensor});
   return imported;

@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "frontend/reader.h"
@@ -19,10 +18,6 @@ struct Model;
 
 /// Whether the file's name or first byte says that it is an ONNX model and not JSON.
 bool is_onnx(const std::filesystem::path& path, std::string_view contents);
-
-/// A size, or the name of a dimension.
-using DeclaredSize = std::variant<int64_t, std::string>;
-using DeclaredShapes = std::map<std::string, std::vector<DeclaredSize>>;
 
 /// A model in the graph format.
 struct ImportedGraph {
@@ -39,11 +34,14 @@ class OnnxModel {
   /// External data is mapped from that file's folder.
   OnnxModel(std::string_view bytes, std::filesystem::path path);
 
-  /// Of each input that a run takes, the seed of the random ops included.
-  DeclaredShapes input_shapes() const;
-  LoadedGraph load(const DimValues& dims, Precision precision = {}) const;
+  InterfaceNames names() const;
+  /// Its inputs include the seed of the random ops. One of unknown rank shows as a scalar.
+  Signature signature(const InterfaceEdits& edits = {}) const;
+  LoadedGraph load(const DimValues& dims, Precision precision = {},
+                   const InterfaceEdits& edits = {}) const;
   /// The graph that `load` lowers, as text that names `weights_file`.
-  ImportedGraph to_json(const DimValues& dims, const std::string& weights_file) const;
+  ImportedGraph to_json(const DimValues& dims, const std::string& weights_file,
+                        const InterfaceEdits& edits = {}) const;
   /// The path of each file of external data, by its name in the model.
   const std::map<std::string, std::filesystem::path>& files() const;
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "frontend/lowering/call.h"
 #include "frontend/onnx/document.h"
 #include "frontend/onnx/input_sizes.h"
 #include "frontend/onnx/node_order.h"
@@ -195,12 +196,27 @@ class Walker : public Surroundings {
           [&] {
             check_port(port);
             if (!port.dtype) fail("it has no element type");
-            if (!port.shape) fail("it has no shape: the model must give at least its rank");
-            input = draft_.input(port.name, {*port.dtype, shape_of(port, dims)});
+            if (!port.shape) {
+              fail("it has no shape, not even a rank",
+                   hint("give one with --shape INPUT=SIZE,..."));
+            }
+            input = input_or_fixed({port.name, {*port.dtype, shape_of(port, dims)}});
           });
     }
+    const std::string seed = seed_name(model_);
+    if (model_.fixed.contains(seed)) seed_ = input_or_fixed({seed, {DType::I64, {}}});
     problems_with_inputs_ = problems_.size();
     return inputs;
+  }
+
+  Term input_or_fixed(const InputSpec& spec) {
+    const auto fixed = model_.fixed.find(spec.name);
+    if (fixed == model_.fixed.end()) return draft_.input(spec.name, spec.type);
+    const Term value = draft_.constant(fixed_.emplace_back(fixed_tensor(fixed->second, spec)));
+    draft_.set_name(value, spec.name + "/constant");
+    const Term whole = broadcast(value, spec.type.shape);
+    draft_.set_name(whole, spec.name);
+    return whole;
   }
 
   static void check_port(const Port& port) {
@@ -405,6 +421,7 @@ class Walker : public Surroundings {
   Draft& draft_;
   Current current_;
   std::unordered_set<const Function*> calling_;
+  std::deque<Stored> fixed_;
   std::optional<Term> seed_;
   int64_t streams_ = 0;
   NodeOrder order_;
@@ -417,7 +434,7 @@ class Walker : public Surroundings {
 
 std::string seed_name(const Model& model) {
   std::set<std::string_view> taken;
-  for (const auto* ports : {&model.body.inputs, &model.body.outputs}) {
+  for (const auto* ports : {&model.listed_inputs, &model.body.outputs}) {
     for (const Port& port : *ports) taken.insert(port.name);
   }
   std::string name = "seed";

@@ -43,8 +43,9 @@ Literal read_literal(const Json& json);
 /// A graph's named dimensions.
 class DimTable {
  public:
-  /// `overrides` come from the command line.
-  explicit DimTable(DimValues overrides) : values_(std::move(overrides)) {}
+  /// `overrides` come from the command line. Those in `spare` need not be used.
+  DimTable(DimValues overrides, std::set<std::string> spare)
+      : values_(std::move(overrides)), mentioned_(std::move(spare)) {}
 
   void read_defaults(const Json& dims);
   /// A whole number or a dimension's name.
