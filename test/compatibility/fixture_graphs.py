@@ -204,6 +204,17 @@ def attention(dtypes):
     return g
 
 
+def checks():
+    """Ranges of inputs and of nodes, which a bundle lists as a feature."""
+    g = Graph(name="checks")
+    g.input("where", "bool", [COLUMNS])
+    for dtype in ("u8", "i32", "i64"):
+        x = g.input(f"x_{dtype}", dtype, [ROWS, COLUMNS], [0, 4])
+        square = g.node("mul", x, x, name=f"square_{dtype}")
+        g.node("check_range", square, "where", name=f"checked_{dtype}", low=-2, high=10)
+    return g
+
+
 def decoder_step():
     """Named dimensions, a file of weights, an alias, and work for several streams."""
     g = Graph(name="decoder step", dims={"batch": 1})

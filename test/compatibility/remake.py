@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fixture_graphs import FLOATS, Graph, attention, decoder_step, every_op, huge_norms, products
+from fixture_graphs import FLOATS, Graph, attention, checks, decoder_step, every_op, huge_norms, products
 
 ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
 WEIGHTS = np.arange(-32, 32, dtype="f4").reshape(8, 8) / 7
@@ -51,6 +51,7 @@ FIXTURES = {
         )
         for profile in ["sm80", "sm90"]
     },
+    "checks": Fixture(checks(), bundled=True),
     # Made by the first release, and only when it is named.
     "release-0.1.0": Fixture(decoder_step(), bundled=True, cases=("--random-inputs 1 --full",)),
 }

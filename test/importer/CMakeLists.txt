@@ -1,6 +1,7 @@
 if(DETC_BUILD_COMPILER)
   include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
   detc_pytest(onnx_nodes test_nodes.py)
+  detc_pytest(onnx_indices test_indices.py)
   detc_pytest(onnx_models test_models.py)
   detc_pytest(onnx_edge_cases test_edge_cases.py)
   detc_pytest(onnx_lengths_and_positions test_lengths_and_positions.py)
