@@ -50,15 +50,14 @@ class CheckRecorder {
 
   /// The inputs' checks come first, since a bad input may make later ones fail too.
   void finish(Builder& builder, const std::vector<Value>& inputs, const Graph& source) {
+    builder.set_names({});
     const auto of_nodes = static_cast<std::ptrdiff_t>(checks_.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      builder.set_names({source.inputs[i].name});
       if (const auto check = check_of(source.inputs[i])) record(inputs[i], {}, *check);
     }
     if (checks_.empty()) return;
     std::ranges::rotate(checks_, checks_.begin() + of_nodes);
     std::ranges::rotate(distances_, distances_.begin() + of_nodes);
-    builder.set_names({});
     const Value state = builder.input({kCheckState, {DType::U64, {std::ssize(checks_)}}});
     builder.output(kCheckState, elementwise(Op::Maximum, {state, concat(distances_, 0)}),
                    kCheckState);

@@ -147,3 +147,11 @@ def test_an_attribute_of_a_later_opset_is_not_ignored():
     assert_array_equal(old, new)
     window = result_of("HammingWindow", 17, known(2, "i8"), alpha=0.75, beta=0.25)
     assert_allclose(window, [0.5, 1])
+
+
+def test_the_rows_scales_of_a_quantised_product_with_a_vector():
+    a, b = np.full((2, 2, 3), 4, "u1"), np.ones(3, "u1")
+    one, zero = np.float32(1), np.uint8(0)
+    rows = np.array([1, 2], "f4"), np.zeros(2, "u1")
+    product = result_of("QLinearMatMul", 21, a, *rows, b, one, zero, one, zero)
+    assert_array_equal(product, [[12, 24], [12, 24]])

@@ -93,6 +93,15 @@ Term requantized(const Site& site, Term sums, int64_t first_axis, int64_t second
   return quantized(cast(sums, scale.dtype()) * scale, as_scalar(site[7]));
 }
 
+/// The scales follow rows and columns, so the axis that a vector operand lacks is put back for
+/// them.
+Outputs lower_qlinear_matmul(const Site& site) {
+  const Term sums = whole_matmul(site, 2, 3, 5);
+  Term matrix = site[3].rank() == 1 ? unsqueeze(sums, sums.rank()) : sums;
+  if (site[0].rank() == 1) matrix = unsqueeze(matrix, matrix.rank() - 1);
+  return reshape(requantized(site, matrix, -2, -1), sums.shape());
+}
+
 Outputs lower_qlinear_conv(const Site& site) {
   Term sums = whole_conv(site, 2, 3, 5);
   if (site.has_input(8)) sums = sums + along(site[8], 1, sums.rank());
@@ -109,8 +118,7 @@ std::vector<OnnxOp> quantization_ops() {
       {"DynamicQuantizeLinear", 1, "", lower_dynamic_quantize},
       {"MatMulInteger", 4, "", [](const Site& site) { return whole_matmul(site, 2, 1, 3); }},
       {"ConvInteger", 4, kConv, [](const Site& site) { return whole_conv(site, 2, 1, 3); }},
-      {"QLinearMatMul", 8, "",
-       [](const Site& site) { return requantized(site, whole_matmul(site, 2, 3, 5), -2, -1); }},
+      {"QLinearMatMul", 8, "", lower_qlinear_matmul},
       {"QLinearConv", 9, kConv, lower_qlinear_conv},
   };
 }
