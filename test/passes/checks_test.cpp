@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "frontend/interpreter.h"
 #include "harness/graphs.h"
 #include "harness/tensors.h"

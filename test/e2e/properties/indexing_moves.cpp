@@ -93,6 +93,13 @@ void add_take(Draft& d) {
         {entry("axis", axis)});
 }
 
+/// One that passes, for a reason that the compiler does not see.
+void add_check(Draft& draft) {
+  const Item x = draft.operand_of("check_range");
+  const Item inside = draft.add("eq", {x, draft.add("clamp", {x, {"0"}, {"4"}})});
+  draft.add("check_range", {x, inside}, {entry("low", 0), entry("high", 5)});
+}
+
 void add_segments(Draft& d) {
   const std::string op = d.word("segment_sum segment_sum segment_min segment_max");
   const Item x = d.operand_of(op, 1);
@@ -131,7 +138,8 @@ void add_scatter(Draft& draft) {
 }
 
 void add_lookup(Draft& draft) {
-  draft.choose({add_dynamic_slice, add_dynamic_slice, add_take, add_take, add_segments})(draft);
+  draft.choose({add_dynamic_slice, add_dynamic_slice, add_take, add_take, add_segments, add_check})(
+      draft);
 }
 
 }  // namespace detc::test
