@@ -8,6 +8,7 @@
 #include "backend/cuda/staging.h"
 #include "backend/cuda/vectors.h"
 #include "backend/reduction.h"
+#include "backend/speculation.h"
 
 namespace detc::cuda {
 namespace {
@@ -67,7 +68,8 @@ bool wants_staging(const Kernel& kernel, const Tiles& tiles) {
   });
 }
 
-/// Every pass over the row is unrolled, so what several passes need stays in registers.
+/// Every pass over the row is unrolled, so what several passes need stays in registers. Only the
+/// second run of a speculating block loops instead, so that it needs fewer of them than the first.
 class RowReduction {
  public:
   RowReduction(Frame& frame, const RowLayout& layout, const BlockRows& rows, int repeat)
@@ -81,13 +83,9 @@ class RowReduction {
         // Threads past the last row still take part in shuffles.
         row_number_(rows.sheet * rows.size + frame.clamp(rows.first + line_, rows.size)),
         row_(frame, {row_number_}) {
-    const Index first =
-        part_ * kLaneBlock + thread_ % layout.team * layout.width + lanes(layout.width);
+    if (usual_case(frame.kernel())) return;
     terms_.reserve(layout.steps);
-    for (int step = 0; step < layout.steps; ++step) {
-      terms_.emplace_back(frame, Position{row_number_, first + step * kLanes}, &row_);
-      if (rows.tile != nullptr) rows.tile->provide(terms_.back(), place_of(terms_.back()));
-    }
+    for (int step = 0; step < layout.steps; ++step) terms_.push_back(term_at(step));
   }
 
   void start_loads() {
@@ -101,8 +99,9 @@ class RowReduction {
     for (int stage = 0; stage < stages_.count(); ++stage) {
       stages_.hoist(stage, row_);
       for (const Reducer& reducer : stages_.reducers(stage)) {
-        State state = reducer.start(layout_.width);
-        for (Elements& at : terms_) state = reducer.take(state, at);
+        const Accumulators lanes({reducer}, layout_.width);
+        for_each_term([&](Elements& at) { lanes.take(at); });
+        State state = lanes[0];
         const Tally tally = reducer.terms_of(row_, part_);
         state = reducer.fold_lanes(fold_threads(reducer, state, tally, layout_.team), tally);
         if (layout_.parts > 1) state = fold_parts(reducer, state);
@@ -114,13 +113,30 @@ class RowReduction {
     stages_.hoist(stages_.count(), row_);
     frame_.only_if({rows_.first + line_, rows_.size}, [&] {
       if (rows_.tile != nullptr) return store_in_tile();
-      for (Elements& at : terms_) stages_.store_terms(at);
+      for_each_term([&](Elements& at) { stages_.store_terms(at); });
       frame_.only_if({thread_ % (layout_.team * layout_.parts), 1},
                      [&] { stages_.store_row(row_); });
     });
   }
 
  private:
+  Elements term_at(const Index& step) {
+    const Index first =
+        part_ * kLaneBlock + thread_ % layout_.team * layout_.width + lanes(layout_.width);
+    Elements at(frame_, {row_number_, first + step * kLanes}, &row_);
+    if (rows_.tile != nullptr) rows_.tile->provide(at, place_of(at));
+    return at;
+  }
+
+  void for_each_term(const std::function<void(Elements&)>& visit) {
+    for (Elements& at : terms_) visit(at);
+    if (!terms_.empty()) return;
+    frame_.loop(layout_.steps, [&](const Index& step) {
+      Elements at = term_at(step);
+      visit(at);
+    });
+  }
+
   /// Past the row's end, it is that of the row's last terms.
   StagedTile::Place place_of(const Elements& at) const {
     const int width = layout_.width;
@@ -137,11 +153,11 @@ class RowReduction {
                        [&] { rows_.tile->store(row_, number, {line_}); });
         continue;
       }
-      for (Elements& at : terms_) {
+      for_each_term([&](Elements& at) {
         at[kernel.stores[number].value];
         frame_.only_if({at.position()[kTerm], kernel.extents[kTerm]},
                        [&] { rows_.tile->store(at, number, place_of(at)); });
-      }
+      });
     }
   }
 
@@ -183,6 +199,7 @@ class RowReduction {
   const Stages stages_;
   const Index thread_, part_, line_, row_number_;
   Elements row_;
+  /// Empty if the passes are loops.
   std::vector<Elements> terms_;
 };
 
