@@ -88,6 +88,7 @@ def test_a_cut_reads_nothing_that_it_drops(user):
         user.compile(f"--output scaled --output y --output w {dims}")
         assert [entry["name"] for entry in variant(user)["inputs"]] == ["x"]
     assert [entry.get("alias") for entry in variant(user)["outputs"]] == [None, "x", None]
+    user.refused(f"{EVAL} --output y --dim f32=1", saying=["it has open, rows"])
     user(f"{EVAL} --output scaled -i in.safetensors")
     assert list(user.load()) == ["scaled"]
     np.testing.assert_array_equal(user.load()["scaled"], inputs()["x"] * W)

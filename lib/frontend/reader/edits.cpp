@@ -110,13 +110,15 @@ Entries unneeded(const Json& root, std::vector<std::string> outputs) {
 
 /// The texts in an entry that stand where a dimension can.
 void collect_dims(const Json& json, std::set<std::string>& dims) {
+  constexpr std::string_view kOtherTexts[] = {"name",  "inputs", "op",  "dtype",   "doc",
+                                              "value", "file",   "key", "combine", "label"};
   if (const auto* text = json.as<std::string>()) dims.insert(*text);
   if (const auto* list = json.as<Json::List>()) {
     for (const Json& item : *list) collect_dims(item, dims);
   }
   if (const auto* members = json.as<Json::Object>()) {
     for (const auto& [key, value] : *members) {
-      if (key != "name" && key != "inputs") collect_dims(value, dims);
+      if (std::ranges::count(kOtherTexts, key) == 0) collect_dims(value, dims);
     }
     for (const Json& operand : items(json, "inputs")) {
       if (const Json* dim = operand.find("dim")) collect_dims(*dim, dims);
