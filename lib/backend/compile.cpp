@@ -11,6 +11,7 @@
 #include "opt/integer_bounds.h"
 #include "opt/pipeline.h"
 #include "opt/prepack.h"
+#include "support/deferred.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/text.h"
@@ -48,9 +49,15 @@ Hashes hash_weight_files(const Source& source) {
 }
 
 std::map<std::string, WeightDigest> digest_weights(const Source& source) {
+  constexpr int64_t kChunkBytes = 1 << 19;
   std::map<std::string, WeightDigest> digests;
   for (const auto& [name, tensor] : source.weights) {
-    digests[name] = {to_string(tensor.type()), sha256_hex(tensor.bytes())};
+    Sha256 hash;
+    for_each_chunk(tensor, kChunkBytes, [&](std::span<const std::byte> chunk) {
+      hash.update(chunk);
+      return true;
+    });
+    digests[name] = {to_string(tensor.type()), hash.hex()};
   }
   return digests;
 }

@@ -102,6 +102,7 @@ def test_equal_weights_are_stored_once_and_nearly_equal_ones_apart(user):
 def test_variants_share_equal_kernels(user):
     graph = user.read("graph.json")
     graph["inputs"][1]["shape"] = ["other"]
+    del graph["inputs"][1]["range"]  # Its check would add kernels.
     user.write("graph.json", graph)
     user("compile graph.json -o bundle --dim other=5,9 --disable-pass horizontal-fusion")
     first, second = user.read("bundle/manifest.json")["variants"]
