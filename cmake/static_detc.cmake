@@ -20,7 +20,7 @@ file(CONFIGURE OUTPUT llvm_stubs.c CONTENT "${stubs}")
 
 add_executable(detc_static EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/llvm_stubs.c)
 target_link_libraries(detc_static PRIVATE
-  detc_commands detc_backend_code ${DETC_LLD_ELF} ${DETC_LLD_COMMON} ${archives} z zstd)
+  detc_commands ${DETC_LLD_ELF} ${DETC_LLD_COMMON} ${archives} z zstd)
 target_link_options(detc_static PRIVATE LINKER:--as-needed,--gc-sections,--strip-all)
 set_target_properties(detc_static PROPERTIES
   OUTPUT_NAME detc-static RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

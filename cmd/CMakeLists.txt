@@ -1,16 +1,17 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
-# All of the command, `main` included. An executable adds the back end, with LLVM shared or static.
+# All of the command, `main` included. An executable adds LLVM, shared or static.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp common/*.cpp golden/*.cpp inspect/*.cpp)
 add_library(detc_commands OBJECT ${sources})
 target_include_directories(detc_commands PRIVATE .)
-target_link_libraries(detc_commands PRIVATE detc_onnx detc_verify CLI11::CLI11 spdlog::spdlog)
-detc_precompile(detc_commands)
+target_link_libraries(detc_commands PRIVATE
+  detc_backend_bundle detc_frontend_onnx detc_runtime_verify CLI11::CLI11 spdlog::spdlog)
+detc_code(detc_commands light)
 # Parsing flags takes no time to speak of, and optimising CLI11 takes a lot.
 set_source_files_properties(command_line.cpp PROPERTIES
-  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS DETC_VERSION="${PROJECT_VERSION}")
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O0)
 
 add_executable(detc)
-target_link_libraries(detc PRIVATE detc_commands detc_backend)
+target_link_libraries(detc PRIVATE detc_commands detc_llvm)
 set_target_properties(detc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -8,8 +8,9 @@
 #include "commands.h"
 #include "common/format.h"
 #include "common/log.h"
-#include "support/element.h"
+#include "detc_version.h"
 #include "support/error.h"
+#include "tensor/element.h"
 
 namespace detc::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "common/device.h"
 #include "common/inputs.h"
 #include "common/interface_flags.h"
-#include "support/profile.h"
+#include "target/profile.h"
 
 // One struct of flags and one function per subcommand: see docs/cli.md.
 namespace detc::cli {

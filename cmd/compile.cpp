@@ -1,4 +1,4 @@
-#include "backend/compile.h"
+#include "backend/bundle/compile.h"
 
 #include <set>
 

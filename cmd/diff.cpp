@@ -6,8 +6,8 @@
 #include "common/format.h"
 #include "common/log.h"
 #include "support/error.h"
-#include "support/npy.h"
-#include "support/safetensors.h"
+#include "tensor/npy.h"
+#include "tensor/safetensors.h"
 
 namespace detc::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include "common/graph_file.h"
 #include "common/log.h"
 #include "common/outputs.h"
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
 #include "golden/taps.h"
 
 namespace detc::cli {

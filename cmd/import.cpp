@@ -3,7 +3,7 @@
 #include "common/graph_file.h"
 #include "common/log.h"
 #include "support/error.h"
-#include "support/safetensors.h"
+#include "tensor/safetensors.h"
 
 namespace detc::cli {
 

@@ -1,4 +1,4 @@
-#include "frontend/schema.h"
+#include "frontend/json/schema.h"
 
 #include "commands.h"
 #include "common/log.h"

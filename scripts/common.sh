@@ -76,10 +76,12 @@ install_test_tools() {
   fi
 }
 
-# configure OPTION...: a build folder that exists keeps its compiler and build type.
-configure() {
-  local options=("$@")
-  if [[ ! -f build/build.ninja ]]; then
+readonly WITH_TESTS=(-DDETC_BUILD_TESTS=ON "-DPython3_EXECUTABLE=$VENV/bin/python")
+
+# configure_in FOLDER OPTION...: a build folder that exists keeps its compiler and build type.
+configure_in() {
+  local options=()
+  if [[ ! -f $1/build.ninja ]]; then
     options+=(
       -G Ninja -DCMAKE_BUILD_TYPE=Release -DDETC_PRECOMPILE=ON
       "-DCMAKE_C_COMPILER=${CC:-clang-22}" "-DCMAKE_CXX_COMPILER=${CXX:-clang++-22}"
@@ -87,12 +89,12 @@ configure() {
     )
   fi
   if [[ ${CI:-} == true ]]; then options+=(-DDETC_WERROR=ON); fi
-  cmake -S . -B build --log-level=WARNING "${options[@]}"
+  cmake -S . -B "$1" --log-level=WARNING "${options[@]}" "${@:2}"
 }
 
 configure_with_tests() {
   install_test_tools
-  configure -DDETC_BUILD_TESTS=ON "-DPython3_EXECUTABLE=$VENV/bin/python"
+  configure_in build "${WITH_TESTS[@]}"
 }
 
 build() {
@@ -103,6 +105,6 @@ build() {
 # Builds build/detc, without the tests' tools unless the build folder has them already.
 build_compiler() {
   install_compiler_tools
-  [[ -f build/build.ninja ]] || configure -DDETC_BUILD_TESTS=OFF
+  [[ -f build/build.ninja ]] || configure_in build -DDETC_BUILD_TESTS=OFF
   build detc
 }

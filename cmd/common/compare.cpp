@@ -5,8 +5,8 @@
 #include <cstdio>
 
 #include "common/format.h"
-#include "support/element.h"
 #include "support/text.h"
+#include "tensor/element.h"
 
 namespace detc::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "support/tensor.h"
+#include "tensor/tensor.h"
 
 namespace detc::cli {
 

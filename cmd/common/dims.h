@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 
 namespace detc::cli {
 

@@ -3,9 +3,9 @@
 #include "common/dims.h"
 #include "common/log.h"
 #include "common/other_sources.h"
-#include "frontend/half_overflow.h"
-#include "frontend/reader/edits.h"
-#include "frontend/reader/fields.h"
+#include "frontend/json/edits.h"
+#include "frontend/json/fields.h"
+#include "frontend/ops/half_overflow.h"
 #include "support/error.h"
 
 namespace detc::cli {

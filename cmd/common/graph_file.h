@@ -7,8 +7,8 @@
 #include "common/inputs.h"
 #include "common/interface_flags.h"
 #include "common/output_guard.h"
+#include "frontend/json/reader.h"
 #include "frontend/onnx/onnx.h"
-#include "frontend/reader.h"
 #include "support/files.h"
 
 namespace detc::cli {

@@ -8,13 +8,13 @@
 #include "common/dims.h"
 #include "common/format.h"
 #include "common/log.h"
-#include "frontend/reader/fields.h"
+#include "frontend/json/fields.h"
 #include "support/constant_inputs.h"
-#include "support/element.h"
 #include "support/error.h"
-#include "support/npy.h"
-#include "support/random_inputs.h"
-#include "support/safetensors.h"
+#include "tensor/element.h"
+#include "tensor/npy.h"
+#include "tensor/random_inputs.h"
+#include "tensor/safetensors.h"
 
 namespace detc::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 
 namespace detc::cli {
 

@@ -7,7 +7,7 @@
 #include "common/format.h"
 #include "common/inputs.h"
 #include "frontend/interface/aliases.h"
-#include "frontend/lowering/limits.h"
+#include "frontend/ops/limits.h"
 #include "support/error.h"
 
 namespace detc::cli {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 #include "support/error.h"
 
 namespace detc::cli {

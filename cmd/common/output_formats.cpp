@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <regex>
 
-#include "frontend/reader/json.h"
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
+#include "frontend/json/json.h"
 #include "support/error.h"
-#include "support/safetensors.h"
 #include "support/staging.h"
+#include "tensor/safetensors.h"
 
 namespace detc::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "bundle/manifest.h"
 #include "common/output_formats.h"
-#include "runtime/manifest.h"
 
 namespace detc::cli {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "common/format.h"
-#include "support/safetensors.h"
 #include "support/staging.h"
+#include "tensor/safetensors.h"
 
 namespace detc::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "golden/draws.h"
 
-#include "support/random_inputs.h"
 #include "support/text.h"
+#include "tensor/random_inputs.h"
 
 namespace detc::cli {
 namespace {

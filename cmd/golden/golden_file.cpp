@@ -5,7 +5,7 @@
 
 #include "support/error.h"
 #include "support/files.h"
-#include "support/tensor_file.h"
+#include "tensor/tensor_file.h"
 
 namespace detc::cli {
 namespace {

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/reader/json.h"
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
+#include "frontend/json/json.h"
 
 // What a golden file holds: see docs/goldens.md. Paths in it are relative to its folder.
 namespace detc::cli {

@@ -7,9 +7,9 @@
 #include "common/outputs.h"
 #include "common/runs.h"
 #include "golden/draws.h"
-#include "support/element.h"
 #include "support/error.h"
 #include "support/sha256.h"
+#include "tensor/element.h"
 
 namespace detc::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "common/output_guard.h"
 #include "golden/recorder.h"
-#include "support/safetensors.h"
+#include "tensor/safetensors.h"
 
 // A golden file and its tensor files change together. New tensors are staged as NAME.new, then the
 // golden file is replaced, and last they take their names. So wherever a writer is stopped, the

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/reader.h"
+#include "frontend/json/reader.h"
 
 namespace detc::cli {
 

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "inspect/views.h"
-#include "support/element.h"
+#include "tensor/element.h"
 
 namespace detc::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include "common/dims.h"
 #include "common/format.h"
 #include "inspect/views.h"
-#include "support/element.h"
 #include "support/printable.h"
 #include "support/text.h"
+#include "tensor/element.h"
 
 namespace detc::cli {
 namespace {

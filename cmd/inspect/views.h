@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 
 // The three ways in which `detc inspect` shows a bundle.
 namespace detc::cli {

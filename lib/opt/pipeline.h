@@ -6,10 +6,9 @@
 #include <string>
 
 #include "opt/fusion/fusion.h"
+#include "target/target.h"
 
 namespace detc {
-
-enum class Device : uint8_t { Cpu, Gpu };
 
 /// Throws unless each name is that of a pass that can be disabled.
 void check_pass_names(const std::set<std::string>& names);

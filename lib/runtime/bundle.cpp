@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "runtime/manifest_checks.h"
+#include "bundle/manifest_checks.h"
 #include "support/error.h"
 #include "support/sha256.h"
 

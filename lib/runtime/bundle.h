@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 #include "support/files.h"
 
 namespace detc::runtime {

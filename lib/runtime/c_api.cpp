@@ -6,6 +6,7 @@
 #include <cstring>
 #include <new>
 
+#include "detc_version.h"
 #include "runtime/context.h"
 #include "support/error.h"
 

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
-#include "support/checks.h"
 #include "support/error.h"
+#include "tensor/checks.h"
 
 namespace detc::runtime {
 

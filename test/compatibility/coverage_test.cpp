@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "frontend/lowering/op_table.h"
-#include "frontend/reader.h"
-#include "frontend/reader/json.h"
+#include "frontend/json/json.h"
+#include "frontend/json/reader.h"
+#include "frontend/ops/op_table.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -16,4 +16,9 @@ set_target_properties(cudasim PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
 
+if(DETC_PRECOMPILE)
+  target_precompile_headers(cudasim PRIVATE
+    <algorithm> <cmath> <functional> <map> <memory> <mutex> <optional> <span> <string> <vector>)
+endif()
+
 add_subdirectory(tests)

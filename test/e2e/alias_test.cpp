@@ -5,7 +5,7 @@
 #include <detc.hpp>
 
 #include "e2e/same_bits.h"
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
 #include "runtime/verify/ordering.h"
 #include "support/text.h"
 

@@ -1,9 +1,9 @@
-#include "opt/layout.h"
+#include "opt/passes/layout.h"
 
 #include <doctest/doctest.h>
 
 #include "e2e/same_bits.h"
-#include "opt/simplify.h"
+#include "opt/passes/simplify.h"
 #include "support/text.h"
 
 namespace detc::test {

@@ -1,4 +1,4 @@
-#include "opt/merge_dots.h"
+#include "opt/passes/merge_dots.h"
 
 #include <doctest/doctest.h>
 
@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "e2e/same_bits.h"
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
 #include "frontend/ir/builder.h"
 #include "opt/pipeline.h"
 #include "support/text.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/speculation.h"
+#include "backend/emit/speculation.h"
 #include "e2e/same_bits.h"
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
 #include "frontend/ir/scalar.h"
 #include "opt/pipeline.h"
 #include "support/text.h"

@@ -7,7 +7,7 @@
 #include "e2e/same_bits.h"
 #include "frontend/elementary/host.h"
 #include "frontend/ir/scalar.h"
-#include "frontend/reader.h"
+#include "frontend/json/reader.h"
 #include "opt/pipeline.h"
 #include "support/text.h"
 

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <detc.hpp>
 
-#include "backend/target.h"
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "target/target.h"
 
 namespace detc::test {
 namespace {

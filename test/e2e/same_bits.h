@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "backend/compile.h"
-#include "harness/graphs.h"
-#include "harness/tensors.h"
-#include "runtime/manifest.h"
+#include "backend/bundle/compile.h"
+#include "bundle/manifest.h"
+#include "common/graphs.h"
+#include "common/tensors.h"
 
 // Compiles graphs and runs them through the shipped runtime. The GPU is whichever driver
 // LD_LIBRARY_PATH finds: CTest points it at the stand-in, which poses as a GPU of the

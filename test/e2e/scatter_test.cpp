@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "e2e/same_bits.h"
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
+#include "opt/passes/scatter_expander.h"
 #include "opt/pipeline.h"
-#include "opt/scatter_expander.h"
 #include "support/error.h"
 
 namespace detc::test {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "e2e/same_bits.h"
-#include "frontend/reader.h"
+#include "frontend/json/reader.h"
 #include "runtime/cpu/waves.h"
 #include "runtime/verify/verify.h"
 #include "support/files.h"

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "e2e/same_bits.h"
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
 #include "frontend/ir/scalar.h"
-#include "opt/split_reductions.h"
+#include "opt/passes/split_reductions.h"
 #include "support/text.h"
 
 namespace detc::test {

@@ -1,3 +1,3 @@
-if(DETC_BUILD_COMPILER)
-  detc_test(frontend_test LINKS detc_harness)
-endif()
+detc_test(frontend_test FOLDERS json ops LINKS detc_test_common)
+add_subdirectory(elementary)
+add_subdirectory(onnx)

@@ -1,17 +1,13 @@
 # Fuzz targets: see docs/robustness.md. An ordinary build has no libFuzzer, and replays the seeds.
 option(DETC_FUZZ "Link the fuzz targets with libFuzzer, as scripts/fuzz does" OFF)
-if(NOT DETC_BUILD_COMPILER)
-  return()
-endif()
-include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
 
 add_library(fuzz_mutator OBJECT mutator.cpp)
 target_link_libraries(fuzz_mutator PRIVATE detc_options)
 add_library(fuzz_common STATIC fuzzer.cpp $<$<NOT:$<BOOL:${DETC_FUZZ}>>:replay.cpp>)
-target_link_libraries(fuzz_common PUBLIC detc_support)
+target_link_libraries(fuzz_common PUBLIC detc_tensor)
 
 add_library(fuzz_graphs STATIC graph_checks.cpp)
-target_link_libraries(fuzz_graphs PUBLIC detc_opt)
+target_link_libraries(fuzz_graphs PUBLIC detc_opt detc_frontend_json)
 
 # The few parts of the command that read or show files, without the rest of it.
 set(cmd ${PROJECT_SOURCE_DIR}/cmd)
@@ -19,7 +15,7 @@ file(GLOB views CONFIGURE_DEPENDS ${cmd}/inspect/*.cpp)
 add_library(fuzz_command_parts STATIC
   ${views} ${cmd}/common/dims.cpp ${cmd}/common/format.cpp ${cmd}/golden/golden_file.cpp)
 target_include_directories(fuzz_command_parts PUBLIC ${cmd})
-target_link_libraries(fuzz_command_parts PUBLIC detc_frontend detc_verify)
+target_link_libraries(fuzz_command_parts PUBLIC detc_frontend_json detc_runtime_verify)
 set_target_properties(fuzz_command_parts PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 if(NOT DETC_FUZZ)
@@ -40,7 +36,7 @@ fuzzer(golden fuzz_command_parts)
 fuzzer(graph fuzz_graphs)
 fuzzer(manifest fuzz_command_parts)
 fuzzer(npy)
-fuzzer(onnx fuzz_graphs detc_onnx)
+fuzzer(onnx fuzz_graphs detc_frontend_onnx)
 fuzzer(safetensors)
 
 detc_pytest(fuzz_seeds test_seeds.py)

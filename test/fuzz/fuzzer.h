@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "support/tensor.h"
+#include "tensor/tensor.h"
 
 // What a fuzz target defines, and what targets share. See docs/robustness.md.
 namespace detc::fuzz {

@@ -1,9 +1,9 @@
 #include "graph_checks.h"
 
-#include "frontend/interpreter.h"
+#include "frontend/interpreter/interpreter.h"
 #include "opt/pipeline.h"
 #include "support/error.h"
-#include "support/random_inputs.h"
+#include "tensor/random_inputs.h"
 
 namespace detc::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-#include "frontend/reader.h"
+#include "frontend/json/reader.h"
 #include "fuzzer.h"
 #include "graph_checks.h"
 

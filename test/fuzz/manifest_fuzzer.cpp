@@ -1,7 +1,7 @@
+#include "bundle/manifest_checks.h"
 #include "fuzzer.h"
 #include "inspect/views.h"
 #include "runtime/cpu/waves.h"
-#include "runtime/manifest_checks.h"
 #include "runtime/verify/ordering.h"
 #include "support/error.h"
 

@@ -1,5 +1,5 @@
 #include "fuzzer.h"
-#include "support/npy.h"
+#include "tensor/npy.h"
 
 namespace detc::fuzz {
 

@@ -1,5 +1,5 @@
 #include "fuzzer.h"
-#include "support/safetensors.h"
+#include "tensor/safetensors.h"
 
 namespace detc::fuzz {
 

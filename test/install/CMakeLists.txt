@@ -1,7 +1,3 @@
-if(NOT DETC_BUILD_COMPILER)
-  return()
-endif()
-
 foreach(script build-step fetch-content getting-started packages)
   add_test(NAME install_${script}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

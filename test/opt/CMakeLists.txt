@@ -1,3 +1,2 @@
-if(DETC_BUILD_COMPILER)
-  detc_test(opt_test LINKS detc_harness detc_opt)
-endif()
+detc_test(opt_test FOLDERS kernel rewrite passes plan
+          LINKS detc_test_common detc_opt detc_opt_plan detc_runtime_verify)

@@ -19,6 +19,7 @@ set_target_properties(runtime_other_kernels runtime_needy_kernels PROPERTIES
 
 add_library(runtime_fixture STATIC fixture.cpp)
 add_dependencies(runtime_fixture runtime_kernels runtime_other_kernels runtime_needy_kernels)
+detc_code(runtime_fixture test)
 target_include_directories(runtime_fixture PUBLIC .)
 target_link_libraries(runtime_fixture PUBLIC detc_test_main detc_runtime)
 target_compile_definitions(runtime_fixture PUBLIC
@@ -27,8 +28,9 @@ target_compile_definitions(runtime_fixture PUBLIC
   NEEDY_KERNELS_SO="$<TARGET_FILE:runtime_needy_kernels>"
   KERNELS_PTX="${CMAKE_CURRENT_SOURCE_DIR}/kernels.ptx")
 
-detc_test(runtime_test LINKS runtime_fixture detc_verify)
+detc_test(runtime_test LINKS runtime_fixture detc_runtime_verify)
 target_sources(runtime_test PRIVATE c_caller.c threads/team_test.cpp)
+set_source_files_properties(c_caller.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(runtime_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 
 # The threads' tests again, with the code that they exercise under ThreadSanitizer.
@@ -53,9 +55,9 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/samples/app app)
 
 # This is built for the host only so that compilers and linters see it in every build.
 add_library(run_bundle OBJECT aarch64/run_bundle.cpp)
-target_link_libraries(run_bundle PRIVATE detc_runtime detc_support)
+target_link_libraries(run_bundle PRIVATE detc_runtime detc_tensor)
 
-if(TARGET detc_backend)
+if(DETC_BUILD_COMPILER)
   add_test(NAME runtime_installed
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   set_tests_properties(runtime_installed PROPERTIES

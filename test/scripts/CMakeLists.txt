@@ -1,5 +1,2 @@
-if(TARGET detc_backend_code)
-  include(${PROJECT_SOURCE_DIR}/cmake/static_detc.cmake)
-  include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
-  detc_pytest(gpu_check test_gpu_check.py)
-endif()
+include(${PROJECT_SOURCE_DIR}/cmake/static_detc.cmake)
+detc_pytest(gpu_check test_gpu_check.py)

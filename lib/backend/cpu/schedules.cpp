@@ -1,8 +1,8 @@
 #include "backend/cpu/schedules.h"
 
-#include "backend/cpu/tensor_dot.h"
-#include "backend/reduction.h"
-#include "backend/scatter.h"
+#include "backend/cpu/dot/tensor_dot.h"
+#include "backend/heroes/reduction.h"
+#include "backend/heroes/scatter.h"
 #include "support/error.h"
 
 namespace detc::cpu {

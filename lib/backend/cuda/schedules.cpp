@@ -1,8 +1,8 @@
 #include "backend/cuda/schedules.h"
 
 #include "backend/cuda/tensor/dot.h"
-#include "backend/reduction.h"
-#include "backend/scatter.h"
+#include "backend/heroes/reduction.h"
+#include "backend/heroes/scatter.h"
 #include "support/error.h"
 
 namespace detc::cuda {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backend/frame.h"
-#include "backend/transposition.h"
+#include "backend/emit/frame.h"
+#include "backend/heroes/transposition.h"
 
 namespace detc::cuda {
 

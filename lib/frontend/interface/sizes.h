@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/interface.h"
+#include "frontend/interface/interface.h"
 
 namespace detc {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "support/profile.h"
+#include "target/profile.h"
 
 namespace detc::interpreter {
 

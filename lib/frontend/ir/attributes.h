@@ -4,9 +4,9 @@
 #include <variant>
 
 #include "frontend/ir/op.h"
-#include "support/checks.h"
-#include "support/profile.h"
-#include "support/tensor.h"
+#include "target/profile.h"
+#include "tensor/checks.h"
+#include "tensor/tensor.h"
 
 // In these comments `p` is a position in the result. Axes are never negative. Whatever the
 // result's type already tells is not repeated in an attribute.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "support/tensor.h"
+#include "tensor/tensor.h"
 
 // Small operations on lists of axes and sizes.
 namespace detc {

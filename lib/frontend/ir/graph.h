@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "frontend/ir/attributes.h"
-#include "support/signature.h"
+#include "tensor/signature.h"
 
 namespace detc {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "support/dtype.h"
+#include "tensor/dtype.h"
 
 namespace detc {
 

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "support/float16.h"
+#include "tensor/float16.h"
 
 namespace detc {
 namespace {

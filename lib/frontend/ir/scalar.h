@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "support/tensor.h"
+#include "tensor/tensor.h"
 
 // Single elements on the host, held as their bits, zero-extended.
 namespace detc {

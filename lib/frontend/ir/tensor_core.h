@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/profile.h"
+#include "target/profile.h"
 
 namespace detc {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "frontend/onnx/cut.h"
-#include "frontend/onnx/input_sizes.h"
+#include "frontend/onnx/model/cut.h"
+#include "frontend/onnx/model/input_sizes.h"
 #include "frontend/onnx/walker.h"
 #include "support/error.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/interface/sizes.h"
-#include "frontend/onnx/model.h"
+#include "frontend/onnx/model/model.h"
 
 namespace detc::onnx {
 

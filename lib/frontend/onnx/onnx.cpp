@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "frontend/json/edits.h"
+#include "frontend/json/fields.h"
 #include "frontend/onnx/adapted_model.h"
-#include "frontend/onnx/document.h"
+#include "frontend/onnx/draft/document.h"
 #include "frontend/onnx/walker.h"
-#include "frontend/reader/edits.h"
-#include "frontend/reader/fields.h"
 
 namespace detc {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "frontend/reader.h"
+#include "frontend/json/reader.h"
 
 // The ONNX importer of docs/onnx.md.
 namespace detc {

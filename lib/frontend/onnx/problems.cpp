@@ -1,6 +1,6 @@
 #include "frontend/onnx/problems.h"
 
-#include "frontend/onnx/draft.h"
+#include "frontend/onnx/draft/draft.h"
 #include "support/error.h"
 
 namespace detc::onnx {

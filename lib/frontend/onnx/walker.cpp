@@ -4,13 +4,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "frontend/lowering/call.h"
-#include "frontend/onnx/document.h"
-#include "frontend/onnx/input_sizes.h"
-#include "frontend/onnx/node_order.h"
+#include "frontend/onnx/draft/document.h"
+#include "frontend/onnx/draft/spelled_norms.h"
+#include "frontend/onnx/model/input_sizes.h"
+#include "frontend/onnx/model/node_order.h"
+#include "frontend/onnx/ops/table.h"
 #include "frontend/onnx/problems.h"
-#include "frontend/onnx/site.h"
-#include "frontend/onnx/spelled_norms.h"
+#include "frontend/ops/call.h"
 
 namespace detc::onnx {
 namespace {

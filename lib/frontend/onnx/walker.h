@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/onnx/draft.h"
+#include "frontend/onnx/draft/draft.h"
 
 namespace detc::onnx {
 

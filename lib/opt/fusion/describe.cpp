@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "opt/fusion/access.h"
+#include "opt/kernel/access.h"
 #include "support/error.h"
 
 namespace detc {

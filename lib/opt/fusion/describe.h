@@ -1,7 +1,7 @@
 #pragma once
 
 #include "opt/fusion/grouping.h"
-#include "opt/fusion/kernel.h"
+#include "opt/kernel/kernel.h"
 
 namespace detc {
 

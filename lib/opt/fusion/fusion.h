@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "opt/fusion/kernel.h"
+#include "opt/kernel/kernel.h"
 
 namespace detc {
 

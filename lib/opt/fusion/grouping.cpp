@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "opt/fusion/access.h"
-#include "opt/fusion/kernel.h"
+#include "opt/kernel/access.h"
+#include "opt/kernel/kernel.h"
 
 namespace detc {
 namespace {

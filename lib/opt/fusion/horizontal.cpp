@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "opt/fusion/agenda.h"
-#include "opt/launch_cost.h"
 
 namespace detc {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
+#include "bundle/manifest.h"
 #include "runtime/cpu/machine.h"
-#include "runtime/manifest.h"
 
 namespace detc::cpu {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/tensor.h"
+#include "tensor/tensor.h"
 
 namespace detc::cpu {
 

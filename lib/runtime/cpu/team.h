@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 
 namespace detc::cpu {
 

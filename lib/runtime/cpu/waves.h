@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 
 namespace detc::cpu {
 

@@ -7,7 +7,7 @@
 #include "runtime/check_log.h"
 #include "runtime/cuda/program.h"
 #include "support/error.h"
-#include "support/gpu_families.h"
+#include "target/gpu_families.h"
 
 namespace detc::cuda {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/manifest.h"
+#include "bundle/manifest.h"
 
 namespace detc {
 

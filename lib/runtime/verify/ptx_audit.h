@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/manifest_checks.h"
-#include "support/profile.h"
+#include "bundle/manifest_checks.h"
+#include "target/profile.h"
 
 namespace detc {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "runtime/manifest_checks.h"
+#include "bundle/manifest_checks.h"
 
 namespace detc {
 

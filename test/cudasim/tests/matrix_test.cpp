@@ -1,7 +1,7 @@
 #include <bit>
 
 #include "device.h"
-#include "support/float16.h"
+#include "tensor/float16.h"
 
 namespace cudasim {
 namespace {

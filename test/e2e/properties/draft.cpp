@@ -4,9 +4,9 @@
 #include <iterator>
 #include <sstream>
 
+#include "common/graphs.h"
 #include "frontend/ir/axes.h"
-#include "frontend/lowering/op_table.h"
-#include "harness/graphs.h"
+#include "frontend/ops/op_table.h"
 
 namespace detc::test {
 namespace {

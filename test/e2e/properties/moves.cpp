@@ -1,7 +1,7 @@
 #include "e2e/properties/moves.h"
 
 #include "frontend/ir/axes.h"
-#include "frontend/lowering/op_table.h"
+#include "frontend/ops/op_table.h"
 
 namespace detc::test {
 namespace {

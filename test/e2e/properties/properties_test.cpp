@@ -3,7 +3,7 @@
 
 #include "e2e/properties/moves.h"
 #include "e2e/same_bits.h"
-#include "frontend/lowering/op_table.h"
+#include "frontend/ops/op_table.h"
 #include "support/files.h"
 
 // A graph follows from a list of seeds, one for each move, and shrinks by losing moves.

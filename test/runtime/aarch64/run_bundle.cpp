@@ -6,8 +6,8 @@
 #include <detc.hpp>
 
 #include "runtime/bundle.h"
-#include "support/random_inputs.h"
-#include "support/safetensors.h"
+#include "tensor/random_inputs.h"
+#include "tensor/safetensors.h"
 
 namespace {
 

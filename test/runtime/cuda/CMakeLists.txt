@@ -9,13 +9,8 @@ else()
   skip_test(driver_check "there is no cuda.h")
 endif()
 
-if(NOT TARGET cudasim)
-  return()
-endif()
-
 detc_test(runtime_cuda_test LINKS runtime_fixture)
 set(stand_in LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cudasim>)
-set_tests_properties(runtime_cuda_test PROPERTIES ENVIRONMENT ${stand_in})
 
 # unusable_test(CASE VARIABLE=VALUE...) runs a case of unusable_test.cpp in that environment.
 function(unusable_test case)

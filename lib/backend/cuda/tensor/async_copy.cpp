@@ -1,6 +1,6 @@
 #include "backend/cuda/tensor/async_copy.h"
 
-#include "backend/cuda/tensor/inline_ptx.h"
+#include "backend/llvm/inline_ptx.h"
 #include "support/text.h"
 
 namespace detc::cuda {

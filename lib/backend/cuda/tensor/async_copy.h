@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/code.h"
+#include "backend/llvm/code.h"
 
 // Copies from global to shared memory that pass through no register: `cp.async`.
 namespace detc::cuda {

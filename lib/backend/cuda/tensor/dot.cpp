@@ -4,12 +4,12 @@
 #include <bit>
 #include <numeric>
 
-#include "backend/analysis.h"
-#include "backend/cuda/gpu.h"
 #include "backend/cuda/tensor/async_copy.h"
 #include "backend/cuda/tensor/result_tile.h"
 #include "backend/cuda/tensor/tile_ring.h"
-#include "backend/elements.h"
+#include "backend/emit/analysis.h"
+#include "backend/emit/elements.h"
+#include "backend/llvm/gpu.h"
 
 namespace detc::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/frame.h"
+#include "backend/emit/frame.h"
 
 namespace detc::cuda {
 

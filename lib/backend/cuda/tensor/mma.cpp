@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "backend/cuda/tensor/inline_ptx.h"
+#include "backend/llvm/inline_ptx.h"
 #include "support/error.h"
 
 namespace detc::cuda {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/frame.h"
+#include "backend/emit/frame.h"
 
 // Tensor cores. Their operands are made of 8×8 matrices of halves that a whole warp holds: thread t
 // has the two neighbours in row t / 4 from column 2 · (t % 4) on, as one `u32`, the first in the

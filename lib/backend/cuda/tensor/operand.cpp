@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "backend/analysis.h"
+#include "backend/cuda/common/vectors.h"
 #include "backend/cuda/tensor/mma.h"
-#include "backend/cuda/vectors.h"
-#include "opt/prepack.h"
+#include "backend/emit/analysis.h"
+#include "opt/passes/prepack.h"
 
 namespace detc::cuda {
 namespace {

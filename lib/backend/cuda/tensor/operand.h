@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "opt/fusion/kernel.h"
+#include "opt/kernel/kernel.h"
 
 namespace detc::cuda {
 

@@ -1,9 +1,9 @@
 #include "backend/cuda/tensor/tile_ring.h"
 
-#include "backend/cuda/gpu.h"
 #include "backend/cuda/tensor/async_copy.h"
-#include "backend/elements.h"
-#include "opt/prepack.h"
+#include "backend/emit/elements.h"
+#include "backend/llvm/gpu.h"
+#include "opt/passes/prepack.h"
 
 namespace detc::cuda {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "backend/cuda/gpu.h"
 #include "backend/cuda/tensor/mma.h"
+#include "backend/llvm/gpu.h"
 
 namespace detc::cuda {
 namespace {

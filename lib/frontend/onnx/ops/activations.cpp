@@ -1,6 +1,6 @@
 #include "frontend/onnx/ops/activations.h"
 
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/onnx/terms.h"
+#include "frontend/onnx/draft/terms.h"
 
 // The activations that other ops use too.
 namespace detc::onnx {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {

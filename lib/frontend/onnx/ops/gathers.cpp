@@ -1,5 +1,5 @@
-#include "frontend/onnx/checked.h"
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/draft/checked.h"
+#include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {

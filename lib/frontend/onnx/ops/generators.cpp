@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
-#include "frontend/lowering/literal.h"
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/ops/table.h"
+#include "frontend/ops/literal.h"
 
 namespace detc::onnx {
 namespace {

@@ -1,6 +1,6 @@
-#include "frontend/composites.h"
-#include "frontend/onnx/site.h"
-#include "frontend/onnx/spelled_norms.h"
+#include "frontend/onnx/draft/spelled_norms.h"
+#include "frontend/onnx/ops/table.h"
+#include "frontend/ops/composites.h"
 
 namespace detc::onnx {
 namespace {

@@ -1,4 +1,5 @@
-#include "frontend/onnx/checked.h"
+#include "frontend/onnx/draft/checked.h"
+#include "frontend/onnx/ops/table.h"
 #include "frontend/onnx/ops/windows.h"
 
 namespace detc::onnx {

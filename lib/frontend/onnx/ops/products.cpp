@@ -1,7 +1,7 @@
 #include <cctype>
 
-#include "frontend/onnx/checked.h"
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/draft/checked.h"
+#include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {

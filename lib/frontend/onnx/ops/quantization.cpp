@@ -1,3 +1,4 @@
+#include "frontend/onnx/ops/table.h"
 #include "frontend/onnx/ops/windows.h"
 
 namespace detc::onnx {

@@ -1,8 +1,8 @@
 #include <cfloat>
 #include <cmath>
 
-#include "frontend/onnx/site.h"
-#include "frontend/onnx/spelled_norms.h"
+#include "frontend/onnx/draft/spelled_norms.h"
+#include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {

@@ -1,5 +1,5 @@
-#include "frontend/lowering/call.h"
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/ops/table.h"
+#include "frontend/ops/call.h"
 
 namespace detc::onnx {
 namespace {

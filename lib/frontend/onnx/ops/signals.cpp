@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {

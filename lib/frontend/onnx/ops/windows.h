@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/onnx/site.h"
+#include "frontend/onnx/draft/site.h"
 
 // What convolutions and pools share. Their inputs are (N, C, spatial...).
 namespace detc::onnx {

@@ -1,0 +1,51 @@
+# The layers, from the bottom up. Each is a folder and a target, and includes only the layers that it
+# USES, directly or through others. `scripts/lint layers` checks that against this file.
+
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(Threads REQUIRED)
+
+# What the compiler and the runtime share, and the runtime.
+detc_layer(support LINKS OpenSSL::Crypto)
+detc_layer(tensor USES support)
+detc_layer(target USES tensor)
+detc_layer(bundle USES target)
+detc_layer(runtime USES bundle FOLDERS cpu cuda SELF_CONTAINED)
+detc_layer(runtime/verify USES runtime)
+include(${PROJECT_SOURCE_DIR}/cmake/runtime.cmake)
+
+if(NOT DETC_BUILD_COMPILER)
+  return()
+endif()
+include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/onnx_messages.cmake)
+
+# From a source to a Graph.
+detc_layer(frontend/ir USES target)
+detc_layer(frontend/elementary USES frontend/ir)
+detc_layer(frontend/interpreter USES frontend/elementary)
+detc_layer(frontend/ops USES frontend/ir LIGHT)
+detc_layer(frontend/interface USES frontend/ops LIGHT)
+detc_layer(frontend/json USES frontend/interface)
+detc_layer(frontend/onnx/model USES frontend/interface LINKS detc_onnx_messages LIGHT)
+detc_layer(frontend/onnx/draft USES frontend/onnx/model frontend/json frontend/interpreter LIGHT)
+detc_layer(frontend/onnx/ops USES frontend/onnx/draft LIGHT)
+detc_layer(frontend/onnx USES frontend/onnx/ops LIGHT)
+
+# From a Graph to Kernels, and their streams and memory.
+detc_layer(opt/rewrite USES frontend/interpreter)
+detc_layer(opt/passes USES opt/rewrite LIGHT)
+detc_layer(opt/kernel USES frontend/ir)
+detc_layer(opt/fusion USES opt/kernel)
+detc_layer(opt/plan USES opt/fusion bundle)
+detc_layer(opt USES opt/passes opt/fusion LIGHT)
+
+# From Kernels to code, and the bundle's files.
+detc_layer(backend/llvm USES frontend/ir LINKS detc_llvm_headers LIGHT)
+detc_layer(backend/emit USES backend/llvm opt/fusion frontend/elementary LIGHT)
+detc_layer(backend/heroes USES backend/emit LIGHT)
+detc_layer(backend/cpu USES backend/heroes opt/passes LIGHT
+           FOLDERS common loop reduce dot attention scan sort scatter)
+detc_layer(backend/cuda USES backend/heroes opt/passes LIGHT
+           FOLDERS common loop reduce dot tensor attention scan sort scatter)
+detc_layer(backend/launch USES backend/cpu backend/cuda opt/plan LIGHT)
+detc_layer(backend/bundle USES backend/launch opt LINKS Threads::Threads LIGHT)

@@ -1,0 +1,221 @@
+#include "backend/bundle/compile.h"
+
+#include <future>
+#include <list>
+
+#include "backend/bundle/constants.h"
+#include "backend/bundle/cubin.h"
+#include "backend/bundle/profile_targets.h"
+#include "backend/launch/codegen.h"
+#include "backend/llvm/linker.h"
+#include "detc_version.h"
+#include "opt/passes/prepack.h"
+#include "opt/pipeline.h"
+#include "opt/rewrite/integer_bounds.h"
+#include "support/files.h"
+#include "support/sha256.h"
+#include "support/text.h"
+#include "tensor/deferred.h"
+
+namespace detc {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Writes the files of `--dump`, if it was asked for.
+class Dump {
+ public:
+  explicit Dump(fs::path folder) : folder_(std::move(folder)) {
+    std::error_code problem;
+    if (!folder_.empty()) fs::create_directories(folder_, problem);
+    if (problem) fail_on_file(folder_, "create the folder", problem.value());
+  }
+
+  void write(const std::string& name, const std::function<std::string()>& text) const {
+    if (!folder_.empty()) write_file(folder_ / name, text());
+  }
+
+ private:
+  fs::path folder_;
+};
+
+using Hashes = std::map<std::string, std::string>;
+
+std::string hash_of_file(const fs::path& path) { return sha256_hex(map_file(path)->bytes()); }
+
+Hashes hash_weight_files(const Source& source) {
+  Hashes hashes;
+  for (const auto& [name, path] : source.weight_files) hashes[name] = hash_of_file(path);
+  return hashes;
+}
+
+std::map<std::string, WeightDigest> digest_weights(const Source& source) {
+  constexpr int64_t kChunkBytes = 1 << 19;
+  std::map<std::string, WeightDigest> digests;
+  for (const auto& [name, tensor] : source.weights) {
+    Sha256 hash;
+    for_each_chunk(tensor, kChunkBytes, [&](std::span<const std::byte> chunk) {
+      hash.update(chunk);
+      return true;
+    });
+    digests[name] = {to_string(tensor.type()), hash.hex()};
+  }
+  return digests;
+}
+
+std::vector<InputSpec> with_index_extents(const Graph& graph) {
+  std::vector<InputSpec> inputs = graph.inputs;
+  const std::vector<std::optional<int64_t>> extents = find_index_extents(graph);
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].index_extent = extents[i];
+  return inputs;
+}
+
+Manifest describe(const Source& source) {
+  const Graph& first = source.variants.front();
+  const auto [profile, half] = first.precision;
+  return {.profile = to_string(profile),
+          .half = half ? to_string(*half) : "",
+          .compiler = "detc " DETC_VERSION,
+          .name = first.name,
+          .graph_hash = source.graph_hash,
+          .constant_inputs = first.constant_inputs};
+}
+
+struct Output {
+  Output(const Target& target, int streams) : target(target), generator(target, streams) {}
+
+  std::string file() const { return target.name + (target.is_gpu() ? ".ptx" : ".so"); }
+
+  Target target;
+  CodeGenerator generator;
+};
+
+class Compilation {
+ public:
+  Compilation(const Source& source, const CompileOptions& options, const fs::path& folder)
+      : source_(source),
+        options_(options),
+        folder_(folder),
+        dump_(options.dump),
+        manifest_(describe(source)) {
+    const std::vector<Target> targets = resolve_targets(options.targets);
+    check_profile_targets(source.variants.front().precision.profile, options.targets,
+                          options.cubins);
+    manifest_.cubins = plan_cubins(options.cubins, targets);
+    for (const Target& target : targets) {
+      manifest_.code[target.name] = outputs_.emplace_back(target, options.streams).file();
+    }
+  }
+
+  void run() {
+    auto files = std::async(std::launch::async, hash_weight_files, std::cref(source_));
+    auto weights = std::async(std::launch::async, digest_weights, std::cref(source_));
+    const WeightSides with_common_sides(source_.variants);
+    for (const Graph& graph : source_.variants) {
+      options_.progress("optimising", std::ssize(manifest_.variants), std::ssize(source_.variants));
+      Variant variant{graph.dims, with_index_extents(graph), graph.outputs};
+      plan(with_common_sides(graph), variant);
+      if (!variant.checks.empty()) manifest_.features.insert(kChecksFeature);
+      manifest_.variants.push_back(std::move(variant));
+    }
+    place_constants();
+    write_code_and_constants();
+    options_.progress("hashing the weights", 0, 1);
+    manifest_.weight_hashes = files.get();
+    manifest_.weights = weights.get();
+    manifest_.format = format_needed(manifest_);
+    write_file(folder_ / kManifestFile, serialize(manifest_));
+  }
+
+ private:
+  /// Gives the next variant its checks, and plans in which a constant has its number in place of
+  /// its offset.
+  void plan(const Graph& graph, Variant& variant) {
+    const std::string prefix =
+        source_.variants.size() > 1 ? cat("variant", manifest_.variants.size(), '-') : "";
+    const Pipeline::Observer dump = [&](const std::string& stage, const auto& text) {
+      dump_.write(prefix + stage + ".txt", text);
+    };
+    std::set<std::string> disabled = options_.disabled_passes;
+    const Pipeline pipeline(disabled, dump);
+    Graph optimized = pipeline.optimize(graph);
+    if (constants_.would_repeat_parts(optimized)) {
+      disabled.insert("merge-dots");
+      optimized = Pipeline(disabled, dump).optimize(graph);
+    }
+    variant.checks = optimized.checks;
+    for (const Device device : {Device::Cpu, Device::Gpu}) {
+      std::optional<Program> program;
+      std::map<NodeId, int64_t> numbers;
+      for (Output& output : outputs_) {
+        if (output.target.is_gpu() != (device == Device::Gpu)) continue;
+        if (!program) {
+          program = pipeline.lower(optimized, device, options_.index_limit);
+          numbers = constants_.add(*program);
+        }
+        variant.targets[output.target.name] = output.generator.add(*program, numbers);
+      }
+    }
+  }
+
+  void place_constants() {
+    constants_.lay_out();
+    for (Variant& variant : manifest_.variants) {
+      for (auto& [target, plan] : variant.targets) {
+        for (Buffer& buffer : plan.buffers) {
+          if (buffer.space == Space::Constant) buffer.offset = constants_.offset_of(buffer.offset);
+        }
+      }
+    }
+  }
+
+  void write_code_and_constants() {
+    std::vector<std::future<Hashes>> jobs;
+    jobs.reserve(outputs_.size());
+    for (Output& output : outputs_) {
+      jobs.push_back(std::async(std::launch::async, [&] { return write_code(output); }));
+    }
+    manifest_.file_hashes[kConstantsFile] =
+        constants_.write(folder_ / kConstantsFile, [&](int64_t bytes) {
+          options_.progress("writing the constants", bytes, constants_.size());
+        });
+    for (int64_t done = 0; done < std::ssize(jobs); ++done) {
+      options_.progress("generating code", done, std::ssize(jobs));
+      manifest_.file_hashes.merge(jobs[done].get());
+    }
+  }
+
+  /// Writes a target's code and its cubins.
+  Hashes write_code(Output& output) const {
+    Module& module = output.generator.module();
+    module.optimize();
+    dump_.write(output.target.name + ".ll", [&] { return module.llvm_ir(); });
+    const fs::path path = folder_ / output.file();
+    output.target.is_gpu() ? write_file(path, module.emit())
+                           : link_shared_object(module.emit(), path);
+    Hashes hashes{{output.file(), hash_of_file(path)}};
+    for (const auto& [architecture, cubin] : manifest_.cubins) {
+      if (cubin.target != output.target.name) continue;
+      assemble_cubin(path, architecture, folder_ / cubin.file);
+      hashes[cubin.file] = hash_of_file(folder_ / cubin.file);
+    }
+    return hashes;
+  }
+
+  const Source& source_;
+  const CompileOptions& options_;
+  const fs::path& folder_;
+  Dump dump_;
+  Manifest manifest_;
+  std::list<Output> outputs_;
+  ConstantsFile constants_;
+};
+
+}  // namespace
+
+void compile(const Source& source, const CompileOptions& options, const fs::path& folder) {
+  check_pass_names(options.disabled_passes);
+  Compilation(source, options, folder).run();
+}
+
+}  // namespace detc

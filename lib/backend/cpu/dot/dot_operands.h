@@ -1,0 +1,63 @@
+#pragma once
+
+#include "backend/cpu/dot/dot_tiling.h"
+
+// How a block of a dot reads its operands: where they lie, or from a copy in scratch memory.
+namespace detc::cpu {
+
+/// A part of one of a dot's axes.
+struct Span {
+  Index start;
+  Index offset;  ///< From the block's start.
+  int64_t size;
+};
+
+/// A copy holds one run of all the block's rows.
+class LeftOperand {
+ public:
+  LeftOperand(Frame& frame, const DotTiling& tiling, Index batch);
+
+  void pack(const Span& rows, const Span& run) const;
+  /// Asks for one line of what `rows` will need in the next run, or with one run, of the next rows.
+  /// Each `turn` stands for another line.
+  void prefetch(const Span& rows, const Span& run, const Index& turn) const;
+  /// A scalar. `row` and `k` count from the spans' starts.
+  Reg read(const Span& rows, const Index& row, const Span& run, const Index& k) const;
+
+ private:
+  Reg element(const Index& m, const Index& k) const;
+  Pointer slot(const Span& rows, const Index& row, const Index& k) const;
+  void pack_along_rows(const Span& rows, const Span& run) const;
+  void pack_along_depth(const Span& rows, const Index& row, const Span& run) const;
+
+  Frame& frame_;
+  const DotTiling& tiling_;
+  Index batch_;
+  ExprId id_;
+  int64_t pitch_, tile_pitch_;
+  Pointer packed_;
+};
+
+/// A copy holds one run of one tile of columns.
+class RightOperand {
+ public:
+  RightOperand(Frame& frame, const DotTiling& tiling, Index batch);
+
+  void pack(const Span& run, const Span& columns) const;
+  /// A vector. `k` and `column` count from the spans' starts.
+  Reg read(const Span& run, const Index& k, const Span& columns, const Index& column) const;
+  /// Asks for a tile's share of the memory that row `k` stands for, from column `n` on.
+  void prefetch(const Index& k, const Index& n) const;
+
+ private:
+  Reg elements(const Index& k, const Index& n, int width) const;
+  Pointer slot(const Index& k, const Index& column) const;
+
+  Frame& frame_;
+  const DotTiling& tiling_;
+  Index batch_;
+  ExprId id_;
+  Pointer packed_;
+};
+
+}  // namespace detc::cpu

@@ -1,0 +1,176 @@
+#include <map>
+
+#include "backend/cpu/common/tiling.h"
+#include "backend/cpu/schedules.h"
+#include "backend/emit/analysis.h"
+#include "backend/heroes/reduction.h"
+
+namespace detc::cpu {
+namespace {
+
+/// Terms that a lane takes between loading its state and storing it.
+constexpr int64_t kTermsPerVisit = 4;
+
+/// Reduces a block of neighbouring rows, which are columns in memory, with a vector across them.
+/// It works lane by lane, so that it reads long contiguous spans and its states stay in cache.
+class ColumnReduction {
+ public:
+  ColumnReduction(Frame& frame, const Tiling& vectors, const Index& block)
+      : frame_(frame),
+        stages_(frame.kernel()),
+        vectors_(vectors),
+        block_(block),
+        length_(frame.kernel().extents[kTerm]),
+        lanes_(lanes_in_use(frame.kernel())) {
+    for (int stage = 0; stage < stages_.count(); ++stage) {
+      for (const Reducer& reducer : stages_.reducers(stage)) {
+        const State start = reducer.start();
+        states_[reducer.id()] =
+            frame.allocate(start[0].dtype(), std::ssize(start) * lanes_ * vectors.block_size());
+      }
+    }
+  }
+
+  void emit(const Index& first_row) {
+    first_row_ = first_row;
+    for (int stage = 0; stage < stages_.count(); ++stage) {
+      reduce_lanes(stage);
+      fold(stage);
+    }
+    for_each_vector(stages_.count(), [&](Vector& vector) {
+      stages_.store_row(vector.row);
+      if (!stages_.stores_terms()) return;
+      frame_.loop(length_, [&](const Index& term) {
+        Elements at = element(vector, term);
+        stages_.store_terms(at);
+      });
+    });
+  }
+
+ private:
+  struct Vector {
+    Index rows, offset;
+    int64_t size;
+    Elements row;
+  };
+
+  Elements element(const Vector& vector, const Index& term) {
+    return Elements(frame_, {vector.rows, term}, &vector.row).limit_lanes(vector.size);
+  }
+
+  Pointer slot(const Reducer& reducer, const Index& lane, const Vector& vector) {
+    const Index element = lane * vectors_.block_size() + vector.offset;
+    return frame_.address(states_.at(reducer.id()), element * std::ssize(reducer.start()));
+  }
+
+  State get(const Reducer& reducer, const Index& lane, const Vector& vector) {
+    return load_state(slot(reducer, lane, vector), vectors_.tile,
+                      reducer.start(vector.row.width()));
+  }
+
+  void put(const Reducer& reducer, const Index& lane, const Vector& vector, const State& state) {
+    store_state(slot(reducer, lane, vector), vectors_.tile, state);
+  }
+
+  /// Visits the block with the results of the stages before `stage`, which lie in lane 0.
+  void for_each_vector(int stage, const std::function<void(Vector&)>& visit) {
+    vectors_.for_each(frame_, block_, [&](const Index& start, const Index& offset, int64_t size) {
+      const Index rows = first_row_ + start + lanes(width_for(size));
+      Vector vector{rows, offset, size, Elements(frame_, {rows}).limit_lanes(size)};
+      for (int earlier = 0; earlier < stage; ++earlier) {
+        for (const Reducer& reducer : stages_.reducers(earlier)) {
+          reducer.finish(get(reducer, 0, vector), vector.row);
+        }
+      }
+      stages_.hoist(stage, vector.row);
+      visit(vector);
+    });
+  }
+
+  /// A visit's spans are too short for the processor to see the next ones coming.
+  void prefetch_terms(int stage, const Vector& vector, const Index& term) {
+    constexpr int64_t kUncachedElements = 1 << 21;
+    const Kernel& kernel = frame_.kernel();
+    const Index row = vector.rows - lanes(vector.row.width());
+    for (const ExprId id : needed_by(kernel, stages_.roots(stage))) {
+      const Expr& load = kernel[id];
+      if (load.kind == Expr::Kind::Load && load.varies_with(kTerm) &&
+          dependencies(load) == load.operands &&
+          kernel.parameters[load.number].elements >= kUncachedElements &&
+          stride_along(kernel, load, kRow) == 1 &&
+          stride_along(kernel, load, kTerm) >= vectors_.tile) {
+        prefetch(frame_.address(frame_.parameter(int(load.number)),
+                                substitute(load.index, {row, term})));
+      }
+    }
+  }
+
+  void reduce_lanes(int stage) {
+    const std::vector<Reducer> reducers = stages_.reducers(stage);
+    frame_.loop(lanes_, [&](const Index& lane) {
+      for_each_vector(0, [&](Vector& vector) {
+        for (const Reducer& reducer : reducers) {
+          put(reducer, lane, vector, reducer.start(vector.row.width()));
+        }
+      });
+      const int64_t steps = ceil_div(length_, lanes_);
+      for_each_tile(frame_, steps, kTermsPerVisit, [&](const Index& first, int64_t count) {
+        const Index next = first + kTermsPerVisit;
+        const int64_t padded_steps = round_up(steps, kTermsPerVisit);
+        for_each_vector(stage, [&](Vector& vector) {
+          const Accumulators own(reducers, vector.row.width());
+          for (size_t i = 0; i < reducers.size(); ++i) own.set(i, get(reducers[i], lane, vector));
+          for (int64_t i = 0; i < count; ++i) {
+            Elements at = element(vector, (first + i) * lanes_ + lane);
+            own.take(at);
+            prefetch_terms(stage, vector,
+                           (next % padded_steps + i) * lanes_ + lane + next / padded_steps);
+          }
+          for (size_t i = 0; i < reducers.size(); ++i) put(reducers[i], lane, vector, own[i]);
+        });
+      });
+    });
+  }
+
+  void fold(int stage) {
+    if (lanes_ == 1) return;
+    for_each_vector(0, [&](Vector& vector) {
+      for (const Reducer& reducer : stages_.reducers(stage)) {
+        std::vector<State> states(lanes_);
+        for (int lane = 0; lane < lanes_; ++lane) states[lane] = get(reducer, lane, vector);
+        put(reducer, 0, vector, reducer.fold(states, reducer.terms_of(vector.row)));
+      }
+    });
+  }
+
+  Frame& frame_;
+  const Stages stages_;
+  const Tiling vectors_;
+  const Index block_;
+  const int64_t length_;
+  const int lanes_;
+  std::map<ExprId, Pointer> states_;
+  Index first_row_;
+};
+
+}  // namespace
+
+Schedule schedule_column_reduction(const Kernel& kernel, const Target& target) {
+  constexpr int64_t kSpanBytes = 2048;
+  const Runs runs = runs_of(kernel, kRow);
+  const int bytes = std::max(4, widest_access(kernel, kRow));
+  const int width = target.vector_bytes / bytes;
+  const auto vectors = Tiling::with_blocks_of(runs.inner, width, kSpanBytes / bytes / width);
+  const int64_t block_cost =
+      vectors.block_size() * kernel.extents[kTerm] * cost_per_element(kernel);
+  const auto rows = Tiling::with_blocks_of(runs.outer, 1, kTaskCost / block_cost);
+  const auto emit = [=](Frame& frame) {
+    ColumnReduction reduction(frame, vectors, frame.task() % vectors.blocks);
+    rows.for_each(
+        frame, frame.task() / vectors.blocks,
+        [&](const Index& run, const Index&, int64_t) { reduction.emit(run * runs.inner); });
+  };
+  return {"columns", {{rows.blocks * vectors.blocks, emit}}};
+}
+
+}  // namespace detc::cpu

@@ -1,0 +1,280 @@
+#include "backend/heroes/scan.h"
+
+#include <algorithm>
+
+#include "backend/cpu/common/memory.h"
+#include "backend/cpu/common/tiling.h"
+#include "backend/cpu/scan/long_scan.h"
+#include "backend/cpu/schedules.h"
+#include "backend/emit/analysis.h"
+
+namespace detc::cpu {
+namespace {
+
+/// Scans rows with one run in each lane of a vector. A tile of runs is copied to scratch memory,
+/// scanned there a transposed square at a time, and written out with its carries.
+class RowScan {
+ public:
+  RowScan(Frame& frame, const Sweep& sweep, int width)
+      : frame_(frame),
+        sweep_(sweep),
+        width_(width),
+        length_(sweep.shape().length),
+        runs_(ceil_div(length_, kChainRun)),
+        squares_(ceil_div(std::min(length_, kChainRun), width)),
+        // An odd number of vectors spreads the lanes over the cache's sets.
+        pitch_((squares_ | 1) * width),
+        tile_(frame.allocate(sweep.dtype(), width * pitch_)),
+        totals_(frame.allocate(sweep.dtype(), width)),
+        carry_(sweep.neutral()) {}
+
+  /// Scans the pieces [first, last), counted through all rows.
+  void emit(const Index& first, const Index& last) {
+    const Reg end = frame_.value(first_run(last));
+    const auto scan_tile = [&](Reg start) {
+      const Reg count = minimum(end - start, constant(end.dtype(), width_));
+      for_each_run(start, count, [&](const Run& run) { fill(run); });
+      scan_lanes(frame_.variable(start, sweep_.shape().outer * runs_));
+      for_each_run(start, count, [&](const Run& run) { drain(run); });
+    };
+    for_range(frame_.value(first_run(first)), end, scan_tile, width_);
+  }
+
+ private:
+  struct Run {
+    Index lane, row, number;
+    int64_t size;
+  };
+
+  Index first_run(const Index& piece) const {
+    return piece / sweep_.pieces() * runs_ + piece % sweep_.pieces() * (sweep_.piece() / kChainRun);
+  }
+
+  /// A row's short last run gets code of its own.
+  void for_each_run(Reg start, Reg count, const std::function<void(const Run&)>& visit) {
+    const int64_t whole = length_ / kChainRun;
+    frame_.loop(frame_.value(0), count, width_, [&](const Index& lane) {
+      const Index run = frame_.variable(start + frame_.value(lane), sweep_.shape().outer * runs_);
+      const Reg number = frame_.value(run % runs_);
+      const auto visit_whole = [&] {
+        visit({lane, run / runs_, frame_.variable(number, whole), kChainRun});
+      };
+      if (whole == runs_) return visit_whole();
+      if_then(number < whole, visit_whole,
+              [&] { visit({lane, run / runs_, whole, length_ % kChainRun}); });
+    });
+  }
+
+  void for_each_vector(const Run& run, const std::function<void(const Place&, Pointer)>& visit) {
+    for_each_tile(frame_, run.size, width_, [&](const Index& start, int64_t size) {
+      visit({run.row, run.number * kChainRun + start, 0, size},
+            frame_.address(tile_, run.lane * pitch_ + start));
+    });
+  }
+
+  void fill(const Run& run) {
+    for_each_vector(run, [&](const Place& terms, Pointer slot) {
+      store(slot, sweep_.read(frame_, terms));
+      if (!should_stream(frame_.kernel(), 0, int(kChainRun)))
+        sweep_.prefetch_prefixes(frame_, terms.outer * length_ + terms.along, 1);
+    });
+  }
+
+  /// Meanwhile, memory fetches the next tile's terms.
+  void scan_lanes(const Index& run) {
+    const Index first = run / runs_ * length_ + run % runs_ * kChainRun;
+    const int64_t area = width_ * width_;
+    const Variable running(sweep_.neutral(width_));
+    frame_.loop(squares_, [&](const Index& square) {
+      sweep_.prefetch_terms(frame_, first + (square + squares_) * area, area);
+      const Pointer corner = frame_.address(tile_, square * width_);
+      std::vector<Reg> vectors(width_);
+      for (int i = 0; i < width_; ++i) vectors[i] = load(corner + i * pitch_, width_);
+      vectors = transposed(vectors);
+      for (Reg& terms : vectors) running.set(terms = sweep_.join(running.get(), terms));
+      if (!sweep_.writes_prefixes()) return;
+      vectors = transposed(vectors);
+      for (int i = 0; i < width_; ++i) store(corner + i * pitch_, vectors[i]);
+    });
+    store(totals_, running.get());
+  }
+
+  void drain(const Run& run) {
+    const int64_t runs_per_piece = sweep_.piece() / kChainRun;
+    const Place piece{run.row, run.number / runs_per_piece, 0};
+    std::vector<Reg> carries = sweep_.carries(frame_, piece);
+    Reg total = load(frame_.address(totals_, run.lane));
+    if (sweep_.chains_runs()) {
+      const Reg continues = frame_.value(run.number % runs_per_piece) > 0;
+      carries.insert(carries.begin(), select(continues, carry_.get(), sweep_.neutral()));
+      carry_.set(total = sweep_.join(carries[0], total));
+    }
+    sweep_.write_total(frame_, piece, total);
+    if (!sweep_.writes_prefixes()) return;
+    for_each_vector(run, [&](const Place& terms, Pointer slot) {
+      write_along_row(frame_, sweep_, terms, load(slot, width_for(terms.count)), carries);
+    });
+  }
+
+  Frame& frame_;
+  const Sweep& sweep_;
+  const int width_;
+  const int64_t length_, runs_, squares_, pitch_;
+  const Pointer tile_, totals_;
+  const Variable carry_;
+};
+
+Step scan_rows(const Sweep& sweep, int widest, int64_t cost) {
+  const int64_t length = std::min(sweep.shape().length, sweep.piece());
+  const int width =
+      std::min({widest, kRowScanBytes / std::max(4, size_of(sweep.dtype())), width_for(length)});
+  const int64_t pieces = sweep.shape().outer * sweep.pieces();
+  if (const int64_t whole = sweep.shape().length / kLongPiece; whole > 0) {
+    const auto emit = [=](Frame& frame) {
+      const Index task = frame.task();
+      const Reg number = frame.value(task % sweep.pieces());
+      const auto scan_whole = [&] {
+        scan_long_piece(frame, sweep, {task / sweep.pieces(), frame.variable(number, whole), 0},
+                        width);
+      };
+      if (whole == sweep.pieces()) return scan_whole();
+      if_then(number < whole, scan_whole,
+              [&] { RowScan(frame, sweep, width).emit(task, task + 1); });
+    };
+    return {pieces, emit};
+  }
+  // A task has enough runs for its lanes.
+  const int64_t least = ceil_div(width, ceil_div(length, kChainRun));
+  const int64_t per_task = round_up(ceil_div(kTaskCost, length * cost), least);
+  const auto emit = [=](Frame& frame) {
+    const Index first = frame.task() * per_task;
+    RowScan(frame, sweep, width).emit(first, frame.clamp(first + per_task, pieces + 1));
+  };
+  return {ceil_div(pieces, per_task), emit};
+}
+
+/// Scans a block of neighbouring columns with vectors across them. It takes a few terms of each at
+/// a time, so that it reads long contiguous spans and its states stay in cache.
+class ColumnScan {
+ public:
+  ColumnScan(Frame& frame, const Sweep& sweep, const Tiling& vectors, Index block)
+      : frame_(frame),
+        sweep_(sweep),
+        vectors_(vectors),
+        block_(std::move(block)),
+        running_(frame.allocate(sweep.dtype(), vectors.block_size())),
+        carry_(frame.allocate(sweep.dtype(), vectors.block_size())) {}
+
+  void emit(const Index& outer, const Index& piece) {
+    const int64_t length = sweep_.shape().length, whole = length / kChainRun;
+    const int64_t runs_per_piece = sweep_.piece() / kChainRun;
+    outer_ = outer;
+    piece_ = piece;
+    reset(carry_);
+    frame_.loop(frame_.value(piece * runs_per_piece),
+                minimum(frame_.value((piece + 1) * runs_per_piece), frame_.value(whole)), whole,
+                [&](const Index& run) { scan_run(run, kChainRun); });
+    if (length % kChainRun != 0) {
+      frame_.only_if({piece - (sweep_.pieces() - 1), 1},
+                     [&] { scan_run(whole, length % kChainRun); });
+    }
+    if (!sweep_.writes_totals()) return;
+    for_each_vector([&](const Place& place, const Index& offset) {
+      sweep_.write_total(frame_, place, state(carry_, place, offset));
+    });
+  }
+
+ private:
+  static constexpr int64_t kTermsPerVisit = 4;
+
+  /// Visits the block's places in the current piece, each with the offset of its states.
+  void for_each_vector(const std::function<void(const Place&, const Index&)>& visit) {
+    vectors_.for_each(frame_, block_, [&](const Index& start, const Index& offset, int64_t size) {
+      visit({outer_, piece_, start, size}, offset);
+    });
+  }
+
+  Reg state(Pointer states, const Place& place, const Index& offset) {
+    return load(frame_.address(states, offset), width_for(place.count));
+  }
+
+  void reset(Pointer states) {
+    for_each_vector([&](const Place& place, const Index& offset) {
+      store(frame_.address(states, offset), sweep_.neutral(width_for(place.count)));
+    });
+  }
+
+  void scan_run(const Index& run, int64_t size) {
+    reset(running_);
+    for_each_tile(frame_, size, kTermsPerVisit, [&](const Index& first, int64_t count) {
+      for_each_vector([&](const Place& place, const Index& offset) {
+        take_terms(place, offset, run * kChainRun + first, count);
+      });
+    });
+    for_each_vector([&](const Place& place, const Index& offset) {
+      store(frame_.address(carry_, offset),
+            sweep_.join(state(carry_, place, offset), state(running_, place, offset)));
+    });
+  }
+
+  /// The CPU itself would be slow to start on each of the spans.
+  void prefetch_next_visit(const Place& place) {
+    if (vectors_.blocks == 1) return;
+    const ScanShape& shape = sweep_.shape();
+    const Index next =
+        (place.outer * shape.length + place.along + kTermsPerVisit) * shape.inner + place.inner;
+    sweep_.prefetch_terms(frame_, next, 1);
+    sweep_.prefetch_prefixes(frame_, next, 1);
+  }
+
+  void take_terms(Place place, const Index& offset, const Index& first, int64_t count) {
+    std::vector<Reg> carries = sweep_.carries(frame_, place);
+    if (sweep_.chains_runs()) carries.insert(carries.begin(), state(carry_, place, offset));
+    Reg running = state(running_, place, offset);
+    for (int64_t i = 0; i < count; ++i) {
+      place.along = first + i;
+      prefetch_next_visit(place);
+      running = sweep_.join(running, sweep_.read(frame_, place));
+      if (sweep_.writes_prefixes()) sweep_.write(frame_, place, running, carries);
+    }
+    store(frame_.address(running_, offset), running);
+  }
+
+  Frame& frame_;
+  const Sweep& sweep_;
+  const Tiling vectors_;
+  const Index block_;
+  const Pointer running_, carry_;
+  Index outer_, piece_;
+};
+
+Step scan_columns(const Sweep& sweep, int width, int64_t cost) {
+  constexpr int64_t kSpanBytes = 2048;
+  const ScanShape& shape = sweep.shape();
+  const auto vectors =
+      Tiling::with_blocks_of(shape.inner, width, kSpanBytes / size_of(sweep.dtype()) / width);
+  const int64_t piece_cost = vectors.block_size() * std::min(shape.length, sweep.piece()) * cost;
+  const auto pieces =
+      Tiling::with_blocks_of(shape.outer * sweep.pieces(), 1, kTaskCost / piece_cost);
+  const auto emit = [=](Frame& frame) {
+    ColumnScan scan(frame, sweep, vectors, frame.task() % vectors.blocks);
+    pieces.for_each(frame, frame.task() / vectors.blocks,
+                    [&](const Index& piece, const Index&, int64_t) {
+                      scan.emit(piece / sweep.pieces(), piece % sweep.pieces());
+                    });
+  };
+  return {pieces.blocks * vectors.blocks, emit};
+}
+
+}  // namespace
+
+Schedule schedule_scan(const Kernel& kernel, const Target& target) {
+  const int width = target.vector_bytes / std::max(4, size_of(kernel.node.type.dtype));
+  const int64_t cost = cost_per_element(kernel) + 1;
+  return Sweep::schedule(kernel, kLongPiece, [&](const Sweep& sweep) {
+    return sweep.shape().inner == 1 ? scan_rows(sweep, width, cost)
+                                    : scan_columns(sweep, width, cost);
+  });
+}
+
+}  // namespace detc::cpu

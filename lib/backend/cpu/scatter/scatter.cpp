@@ -1,0 +1,192 @@
+#include "backend/heroes/scatter.h"
+
+#include "backend/cpu/common/tiling.h"
+#include "backend/cpu/scatter/sifted_scatter.h"
+#include "backend/cpu/schedules.h"
+#include "backend/emit/analysis.h"
+
+// A task owns a block of the result: some rows of one batch, and some of their columns. It goes
+// through all of the batch's updates in order, and applies those that fall in its block.
+namespace detc::cpu {
+namespace {
+
+/// Larger blocks live in the workspace, so that not every thread has room for one.
+constexpr int64_t kMaxScratchBytes = 1 << 20;
+/// The updates that are sifted at a time.
+constexpr int64_t kSifted = 2048;
+/// How far ahead of the current update its successors are fetched, and their slots.
+constexpr int64_t kFetchBytes = 2048, kRowsAhead = 16;
+/// Hardware fetches the neighbours of a shorter piece too, so threads that shared a stream of such
+/// pieces would each read all of it.
+constexpr int64_t kShortestPieceBytes = 1024;
+
+/// The columns of a block: a divisor of the row that is still long enough to stream.
+int64_t block_columns(const RowShape& shape, int element_bytes) {
+  const int64_t shortest = kShortestPieceBytes / element_bytes;
+  for (int64_t columns = shortest; columns < std::min(shape.columns, 16 * shortest); ++columns) {
+    if (shape.columns % columns == 0) return columns;
+  }
+  return shape.columns;
+}
+
+/// The loads that make an operand's element and have its own index.
+std::vector<ExprId> streams_of(const Kernel& kernel, ScatterOperand operand) {
+  std::vector<ExprId> ids = needed_by(kernel, {kernel.operands[int(operand)]});
+  std::erase_if(ids, [&](ExprId id) {
+    return kernel[id].kind != Expr::Kind::Load || kernel[id].index != kernel.axis(int(operand));
+  });
+  return ids;
+}
+
+/// Asks for the first lines of `count` elements of an operand.
+void fetch(Frame& frame, ScatterOperand operand, const Index& first, int64_t count) {
+  constexpr int64_t kMostBytes = 512;
+  for (ExprId id : streams_of(frame.kernel(), operand)) {
+    const Expr& stream = frame.kernel()[id];
+    const Pointer start = frame.address(frame.parameter(int(stream.number)), first).as(DType::U8);
+    const int64_t bytes = std::min(count * size_of(stream.dtype), kMostBytes);
+    for (int64_t offset = 0; offset < bytes; offset += kCacheLine) prefetch(start + offset);
+  }
+}
+
+/// Whether applying the updates takes as long as reading them, and sharing them would not help.
+bool is_one_stream(const Kernel& kernel, int64_t columns) {
+  constexpr int64_t kLittleArithmetic = 12;
+  int64_t cost = 0;
+  for (ExprId id : needed_by(kernel, {kernel.operands[int(ScatterOperand::Updates)]})) {
+    cost += cost_of(kernel[id]);
+  }
+  return columns * size_of(kernel.node.type.dtype) < kShortestPieceBytes &&
+         cost <= kLittleArithmetic && !streams_of(kernel, ScatterOperand::Updates).empty();
+}
+
+/// Each range of rows costs one more look at every slot, so that is kept to a small part of the
+/// work.
+int64_t row_ranges(const Kernel& kernel, int64_t columns) {
+  constexpr int64_t kElementsPerLook = 16;
+  const RowShape shape(kernel);
+  if (is_one_stream(kernel, columns) && shape.updates > shape.rows) return 1;
+  const int64_t work = (shape.rows + shape.updates) * columns;
+  const int64_t ranges = std::min(work / kElementsPerLook / shape.updates, work / kTaskCost);
+  return std::clamp<int64_t>(ranges, 1, shape.rows);
+}
+
+class RowScatter {
+ public:
+  RowScatter(const Kernel& kernel, const Target& target) : shape_(kernel) {
+    const int element_bytes = size_of(Combiner(kernel).wide());
+    block_.row_length = shape_.columns;
+    block_.columns = block_columns(shape_, element_bytes);
+    block_.rows = ceil_div(shape_.rows, row_ranges(kernel, block_.columns));
+    block_.updates = shape_.updates;
+    block_.vector_width =
+        std::min(width_for(block_.columns), 4 * target.vector_bytes / std::max(4, element_bytes));
+    blocks_ = {shape_.batches, ceil_div(shape_.rows, block_.rows), shape_.columns / block_.columns};
+    bytes_ = OwnedSlots::bytes(kernel, block_);
+    ahead_ = ceil_div(kFetchBytes, block_.columns * element_bytes);
+  }
+
+  int64_t tasks() const { return product(blocks_); }
+  int64_t workspace_bytes() const { return bytes_ <= kMaxScratchBytes ? 0 : bytes_ * tasks(); }
+
+  void emit(Frame& frame) const {
+    const Position block = unflatten(frame.task(), blocks_);
+    const Reg first = frame.value(block[1] * block_.rows);
+    const Reg rows = minimum(shape_.rows - first, frame.value(block_.rows));
+    const Reg start = frame.value(block[0] * shape_.rows) + first;
+    const Index column = block[2] * block_.columns;
+    const Pointer memory = workspace_bytes() == 0
+                               ? frame.allocate(DType::U8, bytes_)
+                               : frame.address(frame.workspace(), frame.task() * bytes_);
+    const Task task{frame,
+                    {frame, block_, memory, start, start + rows, column},
+                    block[0] * shape_.updates,
+                    column,
+                    convert(first, DType::U64),
+                    convert(rows, DType::U64)};
+    blocks_[1] == 1 ? apply_all(task) : apply_own(task);
+    task.slots.finish();
+  }
+
+ private:
+  struct Task {
+    Frame& frame;
+    OwnedSlots slots;
+    Index first_update, column;
+    Reg first_row, rows;
+
+    /// Counted from the block's first row, and so at least `rows` if it lies outside.
+    Reg row_of(const Index& update) const {
+      return convert(read(frame, ScatterOperand::Slots, first_update + update), DType::U64) -
+             first_row;
+    }
+  };
+
+  Index source(const Task& task, const Index& update) const {
+    return (task.first_update + update) * shape_.columns + task.column;
+  }
+
+  void apply(const Task& task, const Index& update) const {
+    const Reg row = task.row_of(update);
+    if_then(row < task.rows, [&] { task.slots.update(row, source(task, update)); });
+  }
+
+  // Single elements are taken in groups, which share the fetching of their streams.
+  void apply_all(const Task& task) const {
+    Frame& frame = task.frame;
+    const int64_t group = block_.columns == 1 ? 8 : 1;
+    const int64_t groups = std::max<int64_t>(shape_.updates - kRowsAhead, 0) / group;
+    frame.loop(groups, [&](const Index& number) {
+      const Index first = number * group, later = first + ahead_;
+      fetch(frame, ScatterOperand::Slots, task.first_update + later, 1);
+      fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
+      for (int64_t i = 0; i < group; ++i) {
+        task.slots.fetch(task.row_of(first + i + kRowsAhead));
+        apply(task, first + i);
+      }
+    });
+    frame.loop(shape_.updates - groups * group,
+               [&](const Index& rest) { apply(task, rest + groups * group); });
+  }
+
+  // No branch could predict which updates are the block's, so they are listed without one.
+  void apply_own(const Task& task) const {
+    Frame& frame = task.frame;
+    const Pointer own = frame.allocate(DType::I64, kSifted);
+    const auto listed = [&](Reg i) { return frame.variable(load(own + i), shape_.updates); };
+    const Reg zero = frame.value(0), end = frame.value(shape_.updates);
+    const auto sift = [&](Reg first) {
+      const Variable count(zero);
+      frame.loop(first, minimum(first + kSifted, end), shape_.updates, [&](const Index& update) {
+        store(own + count.get(), frame.value(update));
+        count.set(count.get() + convert(task.row_of(update) < task.rows, DType::I64));
+      });
+      for_range(zero, count.get(), [&](Reg i) {
+        const Index later = listed(minimum(i + std::min(ahead_, kRowsAhead), count.get() - 1));
+        fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
+        task.slots.fetch(task.row_of(later));
+        const Index update = listed(i);
+        task.slots.update(task.row_of(update), source(task, update));
+      });
+    };
+    for_range(zero, end, sift, kSifted);
+  }
+
+  RowShape shape_;
+  OwnedSlots::Shape block_;
+  /// How many there are along the batches, the rows and the columns.
+  Dims blocks_;
+  int64_t bytes_, ahead_;
+};
+
+}  // namespace
+
+Schedule schedule_row_scatter(const Kernel& kernel, const Target& target) {
+  if (is_one_stream(kernel, 1) && can_sift(kernel, target)) return schedule_sifted_scatter(kernel);
+  const RowScatter scatter(kernel, target);
+  return {"scatter",
+          {{scatter.tasks(), [=](Frame& frame) { scatter.emit(frame); }}},
+          scatter.workspace_bytes()};
+}
+
+}  // namespace detc::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "opt/kernel/kernel.h"
+
+namespace detc::cuda {
+
+/// How a dot is cut up: by rule from its shape, and never changing a bit.
+struct DotTiling {
+  /// A block's share of the result, and the depth that it holds in shared memory at once.
+  int rows, columns, depth;
+  /// A thread's share.
+  int thread_rows, thread_columns;
+  /// With more than one, each run of the chain has a team of threads of its own.
+  int teams = 1;
+  int resident_blocks = 1;
+  /// Whether the runs' total lives in shared memory, for want of registers.
+  bool shared_totals = false;
+
+  /// Whether each run has a block of its own, and a second launch adds up their sums.
+  bool spread = false;
+
+  /// The tiles along the batch, the rows and the columns.
+  Dims grid(const Dims& extents) const {
+    return {extents[kBatch], ceil_div(extents[kM], rows), ceil_div(extents[kN], columns)};
+  }
+  int team_size() const { return rows / thread_rows * (columns / thread_columns); }
+  int threads() const { return teams * team_size(); }
+};
+
+DotTiling choose_dot_tiling(const Kernel& kernel);
+
+}  // namespace detc::cuda

@@ -1,0 +1,361 @@
+#include <algorithm>
+#include <bit>
+
+#include "backend/cuda/common/vectors.h"
+#include "backend/cuda/schedules.h"
+#include "backend/emit/analysis.h"
+#include "backend/emit/arithmetic.h"
+#include "backend/llvm/gpu.h"
+
+namespace detc::cuda {
+namespace {
+
+/// Terms that a thread loads before it needs the first.
+constexpr int kBatchedTerms = 32;
+constexpr int kWidth = 4;
+
+/// Adds up the sums of one result's runs, and stores what follows from it.
+void finish_result(Frame& frame, Position position,
+                   const std::function<Pointer(const Index& run)>& sum_of) {
+  const ExprId product = product_of(frame.kernel());
+  const int64_t runs = ceil_div(frame.kernel().extents[kDepth], kChainRun);
+  // Starting from +0 has the effect of adding it last.
+  const Variable total(constant(frame.kernel()[product].dtype, 0));
+  const int64_t unroll = runs <= 16 ? runs : 1;
+  frame.loop(runs / unroll, [&](const Index& run) {
+    for (int64_t i = 0; i < unroll; ++i) total.set(total.get() + load(sum_of(run + i)));
+  });
+  Elements result(frame, std::move(position));
+  result.provide(product, total.get());
+  result.store_all();
+}
+
+/// A thread sums one run of one column at a time, for all rows, straight from global memory.
+struct ThinLayout {
+  int64_t runs;
+  int parallel_runs;
+  int columns;
+  int threads() const { return parallel_runs * columns; }
+};
+
+class ThinDot {
+ public:
+  ThinDot(Frame& frame, const ThinLayout& layout)
+      : frame_(frame),
+        layout_(layout),
+        extents_(frame.kernel().extents),
+        product_(product_of(frame.kernel())),
+        zero_(constant(frame.kernel()[product_].dtype, 0)),
+        thread_(frame.variable(thread_number(), layout.threads())),
+        // Columns are numbered through all batches.
+        wanted_(frame.task() * layout.columns + thread_ % layout.columns),
+        column_(frame.clamp(wanted_, extents_[kBatch] * extents_[kN])),
+        partials_(frame.allocate(zero_.dtype(), layout.runs * extents_[kM] * layout.columns)) {}
+
+  void emit() {
+    const Index slot = thread_ / layout_.columns;
+    frame_.loop(ceil_div(layout_.runs, layout_.parallel_runs), [&](const Index& round) {
+      const Index run = round * layout_.parallel_runs + slot;
+      frame_.only_if({run, layout_.runs},
+                     [&] { sum_run(frame_.variable(frame_.value(run), layout_.runs)); });
+    });
+    block_barrier();
+    frame_.only_if({wanted_, extents_[kBatch] * extents_[kN]}, [&] {
+      frame_.loop(ceil_div(extents_[kM], layout_.parallel_runs), [&](const Index& round) {
+        const Index row = round * layout_.parallel_runs + slot;
+        frame_.only_if({row, extents_[kM]}, [&] { finish(row); });
+      });
+    });
+  }
+
+ private:
+  Position at(const Index& row, const Index& k) const {
+    return {column_ / extents_[kN], row, column_ % extents_[kN], k};
+  }
+  Pointer partial(const Index& run, const Index& row) const {
+    return frame_.address(partials_,
+                          (run * extents_[kM] + row) * layout_.columns + thread_ % layout_.columns);
+  }
+
+  void sum_run(const Index& run) {
+    const std::vector<ExprId>& operands = frame_.kernel()[product_].operands;
+    const int64_t length = std::min(extents_[kDepth], kChainRun);
+    const int64_t batched = std::min<int64_t>(kBatchedTerms, round_up(length, kWidth));
+    std::vector<Variable> sums;
+    sums.reserve(extents_[kM]);
+    for (int64_t row = 0; row < extents_[kM]; ++row) sums.emplace_back(zero_);
+    frame_.loop(ceil_div(length, batched), [&](const Index& batch) {
+      const Index first = run * kChainRun + batch * batched + lanes(kWidth);
+      std::vector<Reg> b;
+      for (int64_t k = 0; k < batched; k += kWidth) {
+        b.push_back(Elements(frame_, at(0, first + k)).padded(operands[1], kDepth, zero_));
+      }
+      for (int64_t k = 0; k < batched; k += kWidth) {
+        for (int64_t row = 0; row < extents_[kM]; ++row) {
+          const Reg a = Elements(frame_, at(row, first + k)).padded(operands[0], kDepth, zero_);
+          for (int i = 0; i < kWidth; ++i) {
+            sums[row].set(fma(lane(a, i), lane(b[k / kWidth], i), sums[row].get()));
+          }
+        }
+      }
+    });
+    for (int64_t row = 0; row < extents_[kM]; ++row) store(partial(run, row), sums[row].get());
+  }
+
+  void finish(const Index& row) {
+    finish_result(frame_, at(row, 0), [&](const Index& run) { return partial(run, row); });
+  }
+
+  Frame& frame_;
+  const ThinLayout layout_;
+  const Dims& extents_;
+  const ExprId product_;
+  const Reg zero_;
+  const Index thread_, wanted_, column_;
+  const Pointer partials_;
+};
+
+/// The chain allows only one thread for each run of a column. Where those are too few to keep
+/// memory busy, or their loads too narrow, a whole block loads for them with 16-byte accesses.
+struct StagedLayout {
+  static constexpr int kThreads = 256;
+
+  /// The right operand before it is widened, and the elements in one of its vectors.
+  ExprId stored;
+  int width;
+  bool along_depth;
+  /// Shared memory holds `depth` terms from each of `parallel_runs` runs of these columns.
+  int columns, parallel_runs, depth;
+};
+
+std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel) {
+  constexpr int64_t kBusyThreads = kMultiprocessors * 256, kMostColumns = 64;
+  constexpr int64_t kTileBytes = 32 * 1024, kMostSums = 4096;
+  const Dims& extents = kernel.extents;
+  const Expr& product = kernel[product_of(kernel)];
+  ExprId stored = product.operands[1];
+  if (kernel[stored].op == Op::Convert && size_of(kernel[kernel[stored].operands[0]].dtype) < 4) {
+    stored = kernel[stored].operands[0];
+  }
+  const int size = size_of(kernel[stored].dtype), width = kAccessBytes / size;
+  const bool along_depth = contiguity(kernel, {stored}, kDepth) > contiguity(kernel, {stored}, kN);
+  const int64_t runs = ceil_div(extents[kDepth], kChainRun);
+  const bool direct_is_good =
+      size == 4 && !along_depth && extents[kBatch] * extents[kN] * runs >= kBusyThreads;
+  int64_t columns = along_depth ? 8 : kSectorBytes / size;
+  if (direct_is_good || size_of(product.dtype) != 4 || extents[kDepth] < kBatchedTerms ||
+      extents[kN] < columns || (along_depth && extents[kDepth] % width != 0) ||
+      !loads_vectors(kernel, stored, along_depth ? kDepth : kN, width)) {
+    return std::nullopt;
+  }
+  const auto blocks = [&](int64_t each) { return extents[kBatch] * ceil_div(extents[kN], each); };
+  while (2 * columns <= std::min(kMostColumns, extents[kN]) &&
+         2 * columns * runs <= StagedLayout::kThreads &&
+         blocks(2 * columns) >= 2 * kMultiprocessors) {
+    columns *= 2;
+  }
+  if (runs * extents[kM] * columns > kMostSums) return std::nullopt;
+  const int64_t parallel_runs = ceil_div(runs, ceil_div(runs, StagedLayout::kThreads / columns));
+  // A block that is alone on its multiprocessor needs more loads in flight.
+  const int64_t room = blocks(columns) <= kMultiprocessors ? 2 * kTileBytes : kTileBytes;
+  int64_t depth = int64_t(std::bit_ceil(uint64_t(std::min(extents[kDepth], kChainRun))));
+  while (depth > kBatchedTerms &&
+         parallel_runs * depth * (columns * size + extents[kM] * 4) > room) {
+    depth /= 2;
+  }
+  return StagedLayout{stored, width, along_depth, int(columns), int(parallel_runs), int(depth)};
+}
+
+class StagedThinDot {
+ public:
+  StagedThinDot(Frame& frame, const StagedLayout& layout)
+      : frame_(frame),
+        layout_(layout),
+        extents_(frame.kernel().extents),
+        product_(frame.kernel()[product_of(frame.kernel())]),
+        runs_(ceil_div(extents_[kDepth], kChainRun)),
+        thread_(frame.variable(thread_number(), StagedLayout::kThreads)),
+        block_(unflatten(frame.task(), {extents_[kBatch], ceil_div(extents_[kN], layout.columns)})),
+        left_(frame.allocate(product_.dtype, extents_[kM] * layout.parallel_runs * left_pitch())),
+        right_(frame.allocate(frame.kernel()[layout.stored].dtype,
+                              layout.parallel_runs * right_pitch())),
+        partials_(frame.allocate(product_.dtype, runs_ * extents_[kM] * layout.columns)) {
+    share_left();
+    share_right();
+    for (int64_t row = 0; row < extents_[kM]; ++row) sums_.emplace_back(zero());
+  }
+
+  void emit() {
+    const Dims steps = {ceil_div(runs_, layout_.parallel_runs),
+                        ceil_div(std::min(extents_[kDepth], kChainRun), layout_.depth)};
+    const auto fetch_step = [&](const Index& number) {
+      const Position step = unflatten(number, steps);
+      fetch(step[0] * layout_.parallel_runs * kChainRun + step[1] * layout_.depth);
+    };
+    fetch_step(0);
+    frame_.loop(product(steps), [&](const Index& number) {
+      for (const Share& share : shares_) {
+        frame_.only_if(share.exists, [&] { store(share.place, share.values.get()); });
+      }
+      frame_.only_if({number + 1, product(steps)},
+                     [&] { fetch_step(frame_.clamp(number + 1, product(steps))); });
+      block_barrier();
+      const Position step = unflatten(number, steps);
+      const Index slot = thread_ / layout_.columns, run = step[0] * layout_.parallel_runs + slot;
+      frame_.only_if({slot, layout_.parallel_runs}, [&] {
+        multiply(slot);
+        frame_.only_if({step[1] - (steps[1] - 1), 1}, [&] { end_run(run); });
+      });
+      block_barrier();
+    });
+    const Index row = thread_ / layout_.columns;
+    frame_.only_if({row, extents_[kM]}, [&] {
+      finish_result(frame_, {block_[0], row, first_column() + column()},
+                    [&](const Index& run) { return partial(run, row); });
+    });
+  }
+
+ private:
+  /// A vector that this thread brings to shared memory in each step.
+  struct Share {
+    ExprId operand;
+    /// In the first step.
+    Position position;
+    Pointer place;
+    Bound exists;
+    Variable values;
+  };
+
+  Reg zero() const { return constant(product_.dtype, 0); }
+  Index first_column() const { return block_[1] * layout_.columns; }
+  Index column() const { return thread_ % layout_.columns; }
+
+  // Pitches are padded, so that the runs and the columns of a warp meet different banks.
+  int left_pitch() const { return layout_.depth + kWidth; }
+  int right_pitch() const {
+    return layout_.columns * (layout_.depth + (layout_.along_depth ? layout_.width : 1));
+  }
+  Pointer left_at(const Index& row, const Index& slot, const Index& k) const {
+    return frame_.address(left_, (row * layout_.parallel_runs + slot) * left_pitch() + k);
+  }
+  Pointer right_at(const Index& slot, const Index& column, const Index& k) const {
+    const Index offset = layout_.along_depth ? column * (layout_.depth + layout_.width) + k
+                                             : k * layout_.columns + column;
+    return frame_.address(right_, slot * right_pitch() + offset);
+  }
+  Pointer partial(const Index& run, const Index& row) const {
+    return frame_.address(partials_, (run * extents_[kM] + row) * layout_.columns + column());
+  }
+
+  /// Deals out the vectors along the last axis of `shape`.
+  void deal(ExprId operand, const Dims& shape, int width,
+            const std::function<std::pair<Position, Pointer>(const Position&)>& locate) {
+    const int64_t count = product(shape) / width;
+    const Reg zeros = splat(constant_bits(frame_.kernel()[operand].dtype, 0), width);
+    for (int64_t first = 0; first < count; first += StagedLayout::kThreads) {
+      const auto [position, place] =
+          locate(unflatten(frame_.clamp(thread_ + first, count) * width, shape));
+      shares_.push_back({operand, position, place, {thread_ + first, count}, Variable(zeros)});
+    }
+  }
+
+  void share_left() {
+    deal(product_.operands[0], {extents_[kM], layout_.parallel_runs, layout_.depth}, kWidth,
+         [&](const Position& at) {
+           return std::pair(
+               Position{block_[0], at[0], 0, at[1] * kChainRun + at[2] + lanes(kWidth)},
+               left_at(at[0], at[1], at[2]));
+         });
+  }
+
+  void share_right() {
+    const bool deep = layout_.along_depth;
+    const int across = deep ? 1 : layout_.width;
+    const Dims shape = deep ? Dims{layout_.parallel_runs, layout_.columns, layout_.depth}
+                            : Dims{layout_.parallel_runs, layout_.depth, layout_.columns};
+    deal(layout_.stored, shape, layout_.width, [&](const Position& at) {
+      const Index &column = at[deep ? 1 : 2], &k = at[deep ? 2 : 1];
+      // Past the last column any will do.
+      const Index vector =
+          frame_.clamp((first_column() + column) / across, ceil_div(extents_[kN], across));
+      return std::pair(Position{block_[0], 0, vector * across + lanes(across),
+                                at[0] * kChainRun + k + lanes(layout_.width / across)},
+                       right_at(at[0], column, k));
+    });
+  }
+
+  void fetch(const Index& start) const {
+    for (const Share& share : shares_) {
+      Position position = share.position;
+      position[kDepth] = position[kDepth] + start;
+      frame_.only_if(share.exists, [&] {
+        share.values.set(extents_[kDepth] % width_of(position[kDepth]) == 0
+                             ? padded_vector(frame_, position, share.operand, kDepth)
+                             : Elements(frame_, position).padded(share.operand, kDepth, zero()));
+      });
+    }
+  }
+
+  void multiply(const Index& slot) const {
+    const int width = layout_.along_depth ? layout_.width : 1;
+    frame_.loop(layout_.depth / kBatchedTerms, [&](const Index& batch) {
+      const Index first = batch * kBatchedTerms;
+      std::vector<Reg> b;
+      for (int k = 0; k < kBatchedTerms; k += width) {
+        Reg terms = load(right_at(slot, column(), first + k), width);
+        if (terms.dtype() != product_.dtype) {
+          terms = emit_elementwise(Op::Convert, product_.dtype, {terms});
+        }
+        for (int i = 0; i < width; ++i) b.push_back(lane(terms, i));
+      }
+      for (int k = 0; k < kBatchedTerms; k += kWidth) {
+        for (int64_t row = 0; row < extents_[kM]; ++row) {
+          const Reg a = load(left_at(row, slot, first + k), kWidth);
+          for (int i = 0; i < kWidth; ++i)
+            sums_[row].set(fma(lane(a, i), b[k + i], sums_[row].get()));
+        }
+      }
+    });
+  }
+
+  void end_run(const Index& run) const {
+    for (int64_t row = 0; row < extents_[kM]; ++row) {
+      frame_.only_if({run, runs_}, [&] { store(partial(run, row), sums_[row].get()); });
+      sums_[row].set(zero());
+    }
+  }
+
+  Frame& frame_;
+  const StagedLayout layout_;
+  const Dims& extents_;
+  const Expr& product_;
+  const int64_t runs_;
+  const Index thread_;
+  /// The batch, and the number of the block's columns.
+  const Position block_;
+  const Pointer left_, right_, partials_;
+  std::vector<Share> shares_;
+  std::vector<Variable> sums_;
+};
+
+}  // namespace
+
+Schedule schedule_thin_dot(const Kernel& kernel) {
+  if (const std::optional<StagedLayout> staged = choose_staged_layout(kernel)) {
+    const auto emit = [layout = *staged](Frame& frame) { StagedThinDot(frame, layout).emit(); };
+    const int64_t blocks = kernel.extents[kBatch] * ceil_div(kernel.extents[kN], staged->columns);
+    return {"staged_thin_dot", {{blocks, emit, StagedLayout::kThreads}}};
+  }
+  const int64_t runs = ceil_div(kernel.extents[kDepth], kChainRun);
+  const int64_t column_bytes =
+      runs * kernel.extents[kM] * size_of(kernel[product_of(kernel)].dtype);
+  const int parallel_runs = int(std::min<int64_t>(runs, 16));
+  const int columns = 16 * column_bytes > kMaxSharedBytes ? 8 : runs == 1 ? 64 : runs < 4 ? 32 : 16;
+  const ThinLayout layout{runs, parallel_runs, columns};
+  const auto emit = [=](Frame& frame) { ThinDot(frame, layout).emit(); };
+  return {
+      "thin_dot",
+      {{ceil_div(kernel.extents[kBatch] * kernel.extents[kN], columns), emit, layout.threads()}}};
+}
+
+}  // namespace detc::cuda

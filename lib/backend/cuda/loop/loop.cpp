@@ -1,0 +1,145 @@
+#include <algorithm>
+
+#include "backend/cuda/common/staging.h"
+#include "backend/cuda/common/vectors.h"
+#include "backend/cuda/schedules.h"
+#include "backend/emit/analysis.h"
+#include "backend/llvm/gpu.h"
+
+namespace detc::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+
+int widest_vector(const Kernel& kernel) { return kAccessBytes / widest_access(kernel, kElement); }
+
+/// Whether some access moves through memory by such a stride, and breaks vectors apart.
+bool breaks_vectors(const Kernel& kernel, int64_t least_stride, int64_t most_stride) {
+  const auto breaks = [&](const Expr& load) {
+    const int64_t stride = stride_along(kernel, load, kElement);
+    return stride >= least_stride && stride <= most_stride &&
+           !keeps_vectors(kernel, load.index, kElement, widest_vector(kernel));
+  };
+  return std::ranges::any_of(
+             kernel.exprs,
+             [&](const Expr& expr) { return expr.kind == Expr::Kind::Load && breaks(expr); }) ||
+         std::ranges::any_of(kernel.stores,
+                             [&](const Store& store) { return breaks({.index = store.index}); });
+}
+
+/// Random words come four at a time, so they are worth a vector whatever the accesses.
+bool draws_words(const Kernel& kernel) {
+  return std::ranges::count(kernel.exprs, Op::Philox, &Expr::op) > 0;
+}
+
+/// The widest vector that never wraps around, and leaves enough threads to fill the device.
+int choose_width(const Kernel& kernel) {
+  const int64_t extent = kernel.extents[kElement];
+  const int64_t run = straight_run(kernel, kElement);
+  // Single elements keep a warp's accesses closer together than the lanes of broken vectors do.
+  if (!draws_words(kernel) && breaks_vectors(kernel, 2, kSectorBytes / 4)) return 1;
+  int width = widest_vector(kernel);
+  while (width > 1 &&
+         ((run != extent && run % width != 0) || extent / width < kMultiprocessors * kThreads)) {
+    width /= 2;
+  }
+  return width;
+}
+
+/// A warp stages one part of a row, and its threads take neighbouring elements of that.
+std::optional<Schedule> schedule_staged_rows(const Kernel& kernel) {
+  constexpr int kWarps = 4, kUnrolled = 4, kTurn = kUnrolled * kWarp;
+  constexpr int64_t kPartBytes = 2048, kWarpBytes = 10 * 1024;
+  const Tiles tiles(kernel, 1);
+  int64_t most = kPartBytes / widest_access(kernel, kElement);
+  while (most >= kTurn && tiles.bytes(most) > kWarpBytes) most /= 2;
+  if (most < kTurn || tiles.lines() < kTurn) return std::nullopt;
+  const int64_t length = round_up(ceil_div(tiles.lines(), ceil_div(tiles.lines(), most)), kTurn);
+  const Dims parts = {tiles.sheets(), ceil_div(tiles.lines(), length)};
+
+  const auto emit = [=](Frame& frame) {
+    const Crew warp{frame.variable(thread_number(), kWarps * kWarp), kWarps * kWarp, kWarp};
+    const Index wanted = frame.task() * kWarps + warp.number();
+    frame.only_if({wanted, product(parts)}, [&] {
+      const Position part = unflatten(frame.variable(frame.value(wanted), product(parts)), parts);
+      const Index first = part[1] * length;
+      const StagedTile tile(frame, tiles, warp, part[0], first, length);
+      frame.loop(length / kTurn, [&](const Index& turn) {
+        const auto own = [&](int i) { return turn * kTurn + i * kWarp + warp.member(); };
+        std::vector<Elements> all;
+        for (int i = 0; i < kUnrolled; ++i) {
+          const Index element =
+              part[0] * tiles.lines() + frame.clamp(first + own(i), tiles.lines());
+          tile.provide(all.emplace_back(frame, Position{element}, &tile.corner()), {own(i)});
+          for (const Store& store : frame.kernel().stores) all.back()[store.value];
+        }
+        for (int i = 0; i < kUnrolled; ++i) {
+          frame.only_if({first + own(i), tiles.lines()}, [&] {
+            for (int number = 0; number < std::ssize(frame.kernel().stores); ++number) {
+              tile.store(all[i], number, {own(i)});
+            }
+          });
+        }
+      });
+      tile.flush();
+    });
+  };
+  return Schedule{"staged_loop", {{ceil_div(product(parts), kWarps), emit, kWarps * kWarp}}};
+}
+
+/// Neighbouring threads take neighbouring vectors.
+Schedule schedule_vectors(const Kernel& kernel) {
+  const int64_t extent = kernel.extents[kElement];
+  const int width = choose_width(kernel);
+  const int64_t vectors = extent / width;
+  // Narrow accesses need several in flight per thread.
+  const bool narrow = width * widest_access(kernel, kElement) < kAccessBytes;
+  const int repeats = narrow && vectors >= 16 * kMultiprocessors * kThreads ? 4 : 1;
+  const int64_t per_block = kThreads * repeats;
+
+  const auto emit = [=](Frame& frame) {
+    const Index thread = frame.variable(thread_number(), kThreads);
+    const Index first = frame.task() * per_block + thread;
+    const auto compute = [&](const Index& vector, int count) {
+      std::vector<Elements> all;
+      for (int i = 0; i < count; ++i) {
+        const Index own = frame.variable(frame.value(vector + i * kThreads), vectors);
+        all.emplace_back(frame, Position{own * width + lanes(width)});
+        for (const Store& store : frame.kernel().stores) all.back()[store.value];
+      }
+      for (Elements& at : all) at.store_all();
+    };
+    const Bound all_inside{first + (repeats - 1) * kThreads, vectors};
+    frame.only_if(all_inside, [&] { compute(first, repeats); });
+    if (const Reg inside = frame.holds(all_inside); inside.defined() && repeats > 1) {
+      if_then(~inside, [&] {
+        frame.loop(repeats - 1, [&](const Index& i) {
+          frame.only_if({first + i * kThreads, vectors}, [&] { compute(first + i * kThreads, 1); });
+        });
+      });
+    }
+    if (extent % width == 0) return;
+    frame.only_if({first, extent % width},
+                  [&] { Elements(frame, {first + vectors * width}).store_all(); });
+  };
+  return {"loop", {{ceil_div(vectors, per_block), emit, kThreads}}};
+}
+
+}  // namespace
+
+Schedule schedule_loop(const Kernel& kernel) {
+  constexpr int64_t kLongSide = 256;
+  if (kernel.extents[kElement] < kFewestStagedElements || draws_words(kernel)) {
+    return schedule_vectors(kernel);
+  }
+  if (const auto shape = find_transposition(kernel, 2);
+      shape && std::max(shape->tall, shape->wide) >= kLongSide) {
+    return schedule_transposing_loop(kernel, *shape);
+  }
+  if (breaks_vectors(kernel, 0, 1)) {
+    if (std::optional<Schedule> staged = schedule_staged_rows(kernel)) return *std::move(staged);
+  }
+  return schedule_vectors(kernel);
+}
+
+}  // namespace detc::cuda

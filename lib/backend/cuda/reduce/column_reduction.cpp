@@ -1,0 +1,233 @@
+#include <algorithm>
+
+#include "backend/cuda/common/staging.h"
+#include "backend/cuda/common/vectors.h"
+#include "backend/cuda/reduce/odd_columns.h"
+#include "backend/cuda/schedules.h"
+#include "backend/emit/analysis.h"
+#include "backend/heroes/reduction.h"
+#include "backend/llvm/gpu.h"
+
+namespace detc::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+/// Loads that a thread has in flight, and the most lanes that it holds.
+constexpr int kBatchedTerms = 8;
+
+/// Neighbouring threads take neighbouring rows, which are columns in memory. The lanes of a row
+/// are dealt among a team of threads.
+struct ColumnLayout {
+  int width;
+  int team;
+  /// The threads that lie between two members of a team.
+  int run = kThreads / team;
+
+  int threads() const { return std::max(1, kThreads / (team * run)) * team * run; }
+  int across() const { return threads() / team; }
+};
+
+ColumnLayout choose_layout(const Kernel& kernel) {
+  constexpr int64_t kBusyThreads = kMultiprocessors * 1024;
+  // Neighbouring threads then read neighbouring elements, of several terms.
+  if (const int64_t columns = narrow_columns(kernel)) return {1, kLanes, int(columns)};
+  const int64_t rows = kernel.extents[kRow];
+  const int lanes = lanes_in_use(kernel);
+  const int size = widest_access(kernel, kRow);
+  int width = std::min(8, kAccessBytes / size);
+  // However few the threads, those that lie side by side must fill a sector.
+  const auto is_too_wide = [&] {
+    return rows / width * lanes < kBusyThreads && kThreads / lanes * width * size > kSectorBytes;
+  };
+  while (width > 1 && (straight_run(kernel, kRow) % width != 0 || is_too_wide() ||
+                       contiguity(kernel, Stages(kernel).roots(0), kRow) <= 0)) {
+    width /= 2;
+  }
+  int team = std::max(1, lanes / (width > 4 ? kBatchedTerms / 2 : kBatchedTerms));
+  while (team < lanes && rows / width * team < kBusyThreads) team *= 2;
+  return {width, team};
+}
+
+class ColumnReduction {
+ public:
+  ColumnReduction(Frame& frame, const ColumnLayout& layout)
+      : frame_(frame),
+        layout_(layout),
+        stages_(frame.kernel()),
+        length_(frame.kernel().extents[kTerm]),
+        lanes_(lanes_in_use(frame.kernel())),
+        vectors_(frame.kernel().extents[kRow] / layout.width),
+        thread_(frame.variable(thread_number(), layout.threads())),
+        member_(thread_ / layout.run % layout.team),
+        wanted_(frame.task() * layout.across() + thread_ / (layout.run * layout.team) * layout.run +
+                thread_ % layout.run),
+        // Threads past the last row still take part in barriers.
+        rows_(frame.clamp(wanted_, vectors_) * layout.width + lanes(layout.width)),
+        row_(frame, {rows_}) {}
+
+  void emit() {
+    for (int stage = 0; stage < stages_.count(); ++stage) {
+      stages_.hoist(stage, row_);
+      reduce(stage);
+    }
+    stages_.hoist(stages_.count(), row_);
+    frame_.only_if({wanted_, vectors_}, [&] {
+      frame_.only_if({member_, 1}, [&] { stages_.store_row(row_); });
+      if (!stages_.stores_terms()) return;
+      for_each_term([&](Elements& at, int64_t) { stages_.store_terms(at); });
+    });
+  }
+
+ private:
+  /// Visits this thread's terms in order, each with the number of its lane among the thread's.
+  void for_each_term(const std::function<void(Elements&, int64_t)>& visit) {
+    const int64_t count = ceil_div(length_, layout_.team);
+    const auto visit_batch = [&](const Index& batch, int64_t size) {
+      for (int64_t i = 0; i < size; ++i) {
+        Elements at(frame_, {rows_, (batch * kBatchedTerms + i) * layout_.team + member_}, &row_);
+        visit(at, i % (lanes_ / layout_.team));
+      }
+    };
+    // Only the last batch needs masks.
+    const int64_t whole = length_ / (kBatchedTerms * layout_.team);
+    frame_.loop(whole, [&](const Index& batch) { visit_batch(batch, kBatchedTerms); });
+    visit_batch(whole, count - whole * kBatchedTerms);
+  }
+
+  void reduce(int stage) {
+    const std::vector<Reducer> reducers = stages_.reducers(stage);
+    std::vector<Accumulators> own;
+    own.reserve(lanes_ / layout_.team);
+    for (int i = 0; i < lanes_ / layout_.team; ++i) own.emplace_back(reducers, layout_.width);
+    for_each_term([&](Elements& at, int64_t lane) { own[lane].take(at); });
+    for (size_t i = 0; i < reducers.size(); ++i) {
+      const Reducer& reducer = reducers[i];
+      std::vector<State> states;
+      states.reserve(own.size());
+      for (const Accumulators& lane : own) states.push_back(lane[i]);
+      const State state = reducer.fold(states, reducer.terms_of(row_), member_, layout_.team);
+      reducer.finish(fold_team(reducer, state), row_);
+    }
+  }
+
+  State fold_team(const Reducer& reducer, const State& state) {
+    if (layout_.team == 1) return state;
+    const int width = layout_.width;
+    const int64_t stride = int64_t{layout_.threads()} * width;
+    if (partials_.value() == nullptr) {
+      partials_ = frame_.allocate(DType::U8, stages_.largest_state_bytes() * stride);
+    } else {
+      block_barrier();
+    }
+    const Pointer partials = partials_.as(state[0].dtype());
+    store_state(frame_.address(partials, thread_ * width), stride, state);
+    block_barrier();
+    const Accumulators result({reducer}, width);
+    frame_.only_if({member_, stages_.is_one_pass() ? 1 : layout_.team}, [&] {
+      const int team_threads = layout_.run * layout_.team;
+      const Index first = thread_ / team_threads * team_threads + thread_ % layout_.run;
+      std::vector<State> states(layout_.team);
+      for (int member = 0; member < layout_.team; ++member) {
+        const Index thread = first + member * layout_.run;
+        states[member] = load_state(frame_.address(partials, thread * width), stride, state);
+      }
+      result.set(0, reducer.fold(states, reducer.terms_of(row_)));
+    });
+    return result[0];
+  }
+
+  Frame& frame_;
+  const ColumnLayout layout_;
+  const Stages stages_;
+  const int64_t length_;
+  const int lanes_;
+  const int64_t vectors_;
+  const Index thread_, member_, wanted_, rows_;
+  Elements row_;
+  Pointer partials_;
+};
+
+/// One thread reduces a whole row of the tile.
+void reduce_staged_row(Frame& frame, const StagedTile& tile, const Index& number,
+                       StagedTile::Place place) {
+  const Kernel& kernel = frame.kernel();
+  const Stages stages(kernel);
+  Elements row(frame, {number}, &tile.corner());
+  std::vector<Elements> terms;
+  for (int64_t term = 0; term < kernel.extents[kTerm]; ++term) {
+    place.term = term;
+    tile.provide(terms.emplace_back(frame, Position{number, term}, &row), place);
+  }
+  for (int stage = 0; stage < stages.count(); ++stage) {
+    stages.hoist(stage, row);
+    for (const Reducer& reducer : stages.reducers(stage)) {
+      std::vector<State> states(lanes_in_use(kernel), reducer.start());
+      for (size_t term = 0; term < terms.size(); ++term) {
+        State& lane = states[term % states.size()];
+        lane = reducer.take(lane, terms[term]);
+      }
+      reducer.finish(reducer.fold(states, reducer.terms_of(row)), row);
+    }
+  }
+  stages.hoist(stages.count(), row);
+  for (int store = 0; store < std::ssize(kernel.stores); ++store) {
+    if (!kernel.stores[store].varies_with(kTerm)) {
+      tile.store(row, store, place);
+      continue;
+    }
+    for (Elements& at : terms)
+      tile.store(at, store, {place.line, place.across, at.position()[kTerm]});
+  }
+}
+
+/// For short rows that start a few elements apart, such as a pooling's windows. `width` of them
+/// make a line.
+std::optional<Schedule> schedule_staged_windows(const Kernel& kernel, int64_t width) {
+  constexpr int64_t kMostTerms = 64, kMostBytes = 32 * 1024;
+  if (kernel.extents[kTerm] > kMostTerms || width > kThreads ||
+      product(kernel.extents) < kFewestStagedElements) {
+    return std::nullopt;
+  }
+  const Tiles tiles(kernel, width);
+  const auto is_strided = [&](const Tiles::Access& load) {
+    return stride_along(kernel, kernel[load.number], kRow) > 1;
+  };
+  int64_t count = ceil_div(tiles.lines(), ceil_div(tiles.lines(), kThreads / width));
+  while (count > 0 && tiles.bytes(count) > kMostBytes) count /= 2;
+  if (count * width < kWarp || std::ranges::none_of(tiles.loads(), is_strided)) return std::nullopt;
+
+  const int threads = int(round_up(count * width, kWarp));
+  const Dims blocks = {tiles.sheets(), ceil_div(tiles.lines(), count)};
+  const auto emit = [=](Frame& frame) {
+    const Index thread = frame.variable(thread_number(), threads);
+    const Position block = unflatten(frame.task(), blocks);
+    const Index first = block[1] * count, line = frame.clamp(thread / width, count);
+    const StagedTile tile(frame, tiles, {thread, threads, threads}, block[0], first, count);
+    frame.only_if({thread, count * width}, [&] {
+      frame.only_if({first + line, tiles.lines()}, [&] {
+        const Index down = block[0] * tiles.lines() + frame.clamp(first + line, tiles.lines());
+        reduce_staged_row(frame, tile, down * width + thread % width, {line, thread % width});
+      });
+    });
+    tile.flush();
+  };
+  return Schedule{"staged_windows", {{product(blocks), emit, threads}}};
+}
+
+}  // namespace
+
+Schedule schedule_column_reduction(const Kernel& kernel) {
+  for (const int64_t width : {straight_run(kernel, kRow), int64_t{1}}) {
+    if (std::optional<Schedule> staged = schedule_staged_windows(kernel, width)) {
+      return *std::move(staged);
+    }
+  }
+  if (std::optional<Schedule> odd = schedule_odd_columns(kernel)) return *std::move(odd);
+  const ColumnLayout layout = choose_layout(kernel);
+  const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
+  return {
+      "columns",
+      {{ceil_div(kernel.extents[kRow] / layout.width, layout.across()), emit, layout.threads()}}};
+}
+
+}  // namespace detc::cuda

@@ -1,0 +1,406 @@
+#include "backend/heroes/scan.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/cuda/common/vectors.h"
+#include "backend/cuda/scan/look_back.h"
+#include "backend/cuda/schedules.h"
+#include "backend/llvm/gpu.h"
+
+namespace detc::cuda {
+namespace {
+
+constexpr int kThreads = LookBack::kThreads;
+
+/// The most neighbours that a thread moves at once, in an axis that it must divide.
+int widest_vector(const Sweep& sweep, int64_t extent) {
+  return int(std::gcd(extent, std::min(4, kAccessBytes / size_of(sweep.dtype()))));
+}
+
+/// The last sweep starts with what the first left in the cache.
+Index block_number(Frame& frame, const Sweep& sweep, int64_t blocks) {
+  if (!sweep.writes_prefixes() || sweep.pieces() == 1) return frame.task();
+  return frame.variable(frame.value(Index(blocks - 1) - frame.task()), blocks);
+}
+
+/// The runs that fit in a block's share of a multiprocessor's shared memory.
+int64_t runs_per_tile(DType dtype) { return size_of(dtype) == 8 ? 16 : 32; }
+
+/// A tile is `runs` neighbouring runs of each of `rows` rows. A block takes a section of its rows,
+/// which is `tiles` tiles long.
+struct Tile {
+  int width;
+  /// The elements in a vector or in a bank's word, whichever is more.
+  int unit;
+  int64_t run_length, runs, rows, tiles;
+
+  /// The distance between runs in shared memory. An odd number of units meets every bank.
+  int64_t pitch() const { return (ceil_div(run_length, unit) | 1) * unit; }
+  int64_t span() const { return runs * run_length; }
+  int64_t slots() const { return rows * runs; }
+};
+
+Tile choose_tile(const Sweep& sweep) {
+  constexpr int64_t kWantedBlocks = 2 * kMultiprocessors;
+  constexpr int64_t kMaxSlots = 4 * kThreads;
+  const ScanShape& shape = sweep.shape();
+  const int64_t row_runs = ceil_div(shape.length, kChainRun);
+  const int64_t capacity = runs_per_tile(sweep.dtype());
+  const int width = shape.inner == 1 ? widest_vector(sweep, shape.length) : 1;
+  Tile tile{width,
+            std::max(width, 4 / size_of(sweep.dtype())),
+            std::min(shape.length, kChainRun),
+            std::min(row_runs, capacity),
+            1,
+            1};
+  if (sweep.chains_runs()) {
+    tile.tiles = ceil_div(row_runs, tile.runs);
+  } else {
+    tile.runs = std::min(tile.runs, ceil_div(row_runs * shape.columns(), kWantedBlocks));
+  }
+  if (tile.runs == row_runs) {
+    tile.rows = std::min({capacity * kChainRun / tile.span(), kMaxSlots / tile.runs,
+                          ceil_div(shape.columns(), kWantedBlocks)});
+  }
+  return tile;
+}
+
+/// All threads copy a tile to shared memory, with neighbours reading neighbours. There one thread
+/// scans each run, and then all write the tile out with its carries.
+class RowScan {
+ public:
+  RowScan(Frame& frame, const Sweep& sweep, const Tile& tile, const Index& row_group)
+      : frame_(frame),
+        sweep_(sweep),
+        tile_(tile),
+        thread_(frame.variable(thread_number(), kThreads)),
+        first_row_(row_group * tile.rows),
+        values_(frame.allocate(sweep.dtype(), tile.slots() * tile.pitch())),
+        carry_(sweep.neutral()) {}
+
+  void emit(const Index& section) {
+    frame_.loop(tile_.tiles, [&](const Index& number) {
+      first_run_ = (section * tile_.tiles + number) * tile_.runs;
+      fill();
+      block_barrier();
+      for_each_slot([&](const Index& slot) { keep_total(slot, scan_run(slot)); });
+      if (sweep_.chains_runs()) {
+        block_barrier();
+        for_each_slot([&](const Index& slot) {
+          const Reg chain = chain_runs(slot, carry_.get());
+          if (tile_.tiles > 1) carry_.set(chain);
+        });
+      }
+      if (!sweep_.writes_prefixes()) return;
+      block_barrier();
+      drain();
+      if (tile_.tiles > 1) block_barrier();
+    });
+  }
+
+  /// For a tile of one row, whose carries come from the blocks of the tiles before it.
+  void emit_in_one_pass(const LookBack& others, const Index& number) {
+    first_run_ = number * tile_.runs;
+    fill();
+    block_barrier();
+    totals_ = frame_.allocate(sweep_.dtype(), tile_.slots());
+    for_each_slot([&](const Index& slot) {
+      const Reg total = scan_run(slot);
+      store(frame_.address(totals_, slot), total);
+      others.publish(frame_, 0, first_row_, run_of(slot), total);
+    });
+    // The chain up to the tile's end, at the level that was last collected.
+    const Variable total(sweep_.neutral());
+    int64_t runs_per_total = 1;
+    for (int level = 0; level < others.levels(); ++level, runs_per_total *= kChainRun) {
+      const Index own = first_run_ / runs_per_total;
+      if (level > 0) {
+        frame_.only_if({(first_run_ + tile_.runs) % runs_per_total + thread_, 1},
+                       [&] { others.publish(frame_, level, first_row_, own, total.get()); });
+      }
+      const Pointer earlier = others.collect(frame_, thread_, level, first_row_, own);
+      for_each_slot([&](const Index& slot) {
+        const Reg carry = others.chain(frame_, earlier, own);
+        if (level > 0) keep_carry(slot, carry, carries_.size());
+        total.set(level == 0 ? chain_runs(slot, carry) : sweep_.join(carry, total.get()));
+      });
+    }
+    block_barrier();
+    drain();
+  }
+
+ private:
+  /// One of a thread's vectors. Past the tile's end, `number` is too large.
+  struct Vector {
+    Index number, row, along, slot, offset;
+  };
+
+  int64_t vectors() const { return tile_.rows * tile_.span() / tile_.width; }
+
+  /// The tile's vector that is dealt out as `number`. Where rows do not start sectors, each stretch
+  /// of adjacent vectors is rotated, so that no two warps share a sector.
+  Index dealt(const Index& number) const {
+    const ScanShape& shape = sweep_.shape();
+    const int64_t row_bytes = shape.length * size_of(frame_.parameter(0).dtype());
+    const int64_t stretch = tile_.span() == shape.length ? vectors() : tile_.span() / tile_.width;
+    if (shape.inner > 1 || row_bytes % kSectorBytes == 0 || stretch <= kWarp || shape.outer == 1)
+      return number;
+    const Index own = frame_.clamp(number, vectors());
+    const Index skew = (first_row_ + own / stretch) * (shape.length / tile_.width) % kWarp;
+    return own / stretch * stretch + (own % stretch - skew + stretch) % stretch;
+  }
+
+  std::vector<Vector> own_vectors() const {
+    std::vector<Vector> all;
+    for (int64_t first = 0; first < vectors(); first += kThreads) {
+      const Index element = dealt(thread_ + first) * tile_.width;
+      const Index slot = element / tile_.run_length;
+      all.push_back({thread_ + first, first_row_ + element / tile_.span(),
+                     first_run_ * kChainRun + element % tile_.span(), slot,
+                     slot * tile_.pitch() + element % tile_.run_length});
+    }
+    return all;
+  }
+
+  /// A row past the last is the last again.
+  Place place(const Index& row, const Index& along, int64_t count = 1) {
+    const Index column = frame_.clamp(row, sweep_.shape().columns());
+    return {column / sweep_.shape().inner, along, column % sweep_.shape().inner, count};
+  }
+
+  Place terms_of(const Vector& vector) {
+    const int width = tile_.width;
+    return place(vector.row,
+                 frame_.clamp(vector.along / width, sweep_.shape().length / width) * width, width);
+  }
+
+  Index run_of(const Index& slot) const { return first_run_ + slot % tile_.runs; }
+  Place piece_of(const Index& slot) {
+    return place(first_row_ + slot / tile_.runs,
+                 frame_.clamp(run_of(slot) / (sweep_.piece() / kChainRun), sweep_.pieces()));
+  }
+
+  void for_each_slot(const std::function<void(const Index&)>& visit) {
+    frame_.loop(ceil_div(tile_.slots(), kThreads), [&](const Index& turn) {
+      const Index slot = turn * kThreads + thread_;
+      frame_.only_if({slot, tile_.slots()},
+                     [&] { visit(frame_.variable(frame_.value(slot), tile_.slots())); });
+    });
+  }
+
+  /// Gives each run of the tile one more carry, at this place among those that it has.
+  void keep_carry(const Index& slot, Reg carry, size_t place) {
+    const Pointer carries = frame_.allocate(sweep_.dtype(), tile_.slots());
+    store(frame_.address(carries, slot), carry);
+    carries_.insert(carries_.begin() + std::ptrdiff_t(place), carries);
+  }
+
+  void fill() {
+    const std::vector<Vector> own = own_vectors();
+    std::vector<Reg> terms;
+    terms.reserve(own.size());
+    for (const Vector& vector : own) terms.push_back(sweep_.read(frame_, terms_of(vector)));
+    for_each_slot([&](const Index& slot) {
+      for (Reg carry : sweep_.carries(frame_, piece_of(slot))) {
+        keep_carry(slot, carry, carries_.size());
+      }
+    });
+    for (size_t i = 0; i < own.size(); ++i) {
+      frame_.only_if({own[i].number, vectors()},
+                     [&] { store(frame_.address(values_, own[i].offset), terms[i]); });
+    }
+  }
+
+  /// Returns its total.
+  Reg scan_run(const Index& slot) {
+    constexpr int64_t kBatchedTerms = 32;
+    const Variable running(sweep_.neutral());
+    const auto scan_batch = [&](const Index& batch, int64_t size) {
+      const Pointer first = frame_.address(values_, slot * tile_.pitch() + batch * kBatchedTerms);
+      std::vector<Reg> terms;
+      for (int64_t i = 0; i < size; i += tile_.width) terms.push_back(load(first + i, tile_.width));
+      for (int64_t i = 0; i < size; i += tile_.width) {
+        std::vector<Reg> prefixes(tile_.width);
+        for (int j = 0; j < tile_.width; ++j) {
+          running.set(prefixes[j] = sweep_.join(running.get(), lane(terms[i / tile_.width], j)));
+        }
+        if (sweep_.writes_prefixes()) store(first + i, from_lanes(prefixes));
+      }
+    };
+    const int64_t whole = tile_.run_length / kBatchedTerms;
+    frame_.loop(whole, [&](const Index& batch) { scan_batch(batch, kBatchedTerms); });
+    scan_batch(whole, tile_.run_length % kBatchedTerms);
+    return running.get();
+  }
+
+  void keep_total(const Index& slot, Reg total) {
+    if (sweep_.chains_runs()) {
+      totals_ = frame_.allocate(sweep_.dtype(), tile_.slots());
+      store(frame_.address(totals_, slot), total);
+    } else if (sweep_.writes_totals()) {
+      frame_.only_if({first_row_ + slot / tile_.runs, sweep_.shape().columns()}, [&] {
+        frame_.only_if({run_of(slot), sweep_.pieces()},
+                       [&] { sweep_.write_total(frame_, piece_of(slot), total); });
+      });
+    }
+  }
+
+  /// Each run's thread chains all the totals of its row in the tile to `chain`, keeps what
+  /// precedes its own, and returns the whole.
+  Reg chain_runs(const Index& slot, Reg chain) {
+    const Pointer totals = frame_.address(totals_, slot / tile_.runs * tile_.runs);
+    const Reg own = frame_.value(slot % tile_.runs);
+    Reg carry = chain;
+    for (int64_t run = 0; run < tile_.runs; ++run) {
+      chain = sweep_.join(chain, load(totals + run));
+      carry = select(own > run, chain, carry);
+    }
+    keep_carry(slot, carry, 0);
+    return chain;
+  }
+
+  void drain() {
+    for (const Vector& vector : own_vectors()) {
+      const Reg inside = both(both(frame_.holds({vector.number, vectors()}),
+                                   frame_.holds({vector.row, sweep_.shape().columns()})),
+                              frame_.holds({vector.along, sweep_.shape().length}));
+      if_then(both(inside, constant(DType::Bool, true)), [&] {
+        std::vector<Reg> carries;
+        carries.reserve(carries_.size());
+        for (Pointer level : carries_) carries.push_back(load(frame_.address(level, vector.slot)));
+        sweep_.write(frame_, terms_of(vector),
+                     load(frame_.address(values_, vector.offset), tile_.width), carries);
+      });
+    }
+  }
+
+  Frame& frame_;
+  const Sweep& sweep_;
+  const Tile tile_;
+  const Index thread_, first_row_;
+  const Pointer values_;
+  /// From the section's earlier tiles.
+  const Variable carry_;
+  Index first_run_;
+  Pointer totals_;
+  std::vector<Pointer> carries_;
+};
+
+Step scan_rows(const Sweep& sweep) {
+  const Tile tile = choose_tile(sweep);
+  const int64_t sections = ceil_div(sweep.shape().length, tile.span() * tile.tiles);
+  const int64_t groups = ceil_div(sweep.shape().columns(), tile.rows);
+  const auto emit = [=](Frame& frame) {
+    // Rows that are interleaved in memory are scanned at about the same time.
+    const int64_t together = tile.rows == 1 ? sweep.shape().inner : 1;
+    const Position at = unflatten(block_number(frame, sweep, groups * sections),
+                                  {groups / together, sections, together});
+    RowScan(frame, sweep, tile, at[0] * together + at[2]).emit(at[1]);
+  };
+  return {groups * sections, emit, kThreads};
+}
+
+/// Long rows, each of whose terms is read once.
+Schedule scan_in_one_pass(const Kernel& kernel) {
+  const Sweep sweep = Sweep::of_runs(kernel);
+  Tile tile = choose_tile(sweep);
+  // A tile never spans two chains of runs, and has enough terms to outweigh the totals it reads.
+  const int64_t most = runs_per_tile(sweep.dtype());
+  tile.runs = tile.runs == most ? most : most / 2;
+  tile.rows = 1;
+  const Dims blocks = {sweep.shape().columns(), ceil_div(sweep.pieces(), tile.runs)};
+  const LookBack others(sweep, blocks[1] * tile.runs);
+  const auto emit = [=](Frame& frame) {
+    const Index thread = frame.variable(thread_number(), kThreads);
+    const Position at = unflatten(others.draw_ticket(frame, thread, product(blocks)), blocks);
+    RowScan(frame, sweep, tile, at[0]).emit_in_one_pass(others, at[1]);
+  };
+  return {"scan", {others.clear(), {product(blocks), emit, kThreads}}, others.workspace_bytes()};
+}
+
+/// A thread walks down one piece of `piece.count` neighbouring columns.
+void scan_column(Frame& frame, const Sweep& sweep, const Place& piece) {
+  constexpr int64_t kBytesInFlight = 128;
+  const int width = int(piece.count);
+  const int64_t batch = kBytesInFlight / (width * std::max(4, size_of(sweep.dtype())));
+  const int64_t length = sweep.shape().length, whole = length / kChainRun;
+  const int64_t runs_per_piece = sweep.piece() / kChainRun;
+  const std::vector<Reg> outer_carries = sweep.carries(frame, piece);
+  const Variable carry(sweep.neutral(width)), running(sweep.neutral(width));
+
+  const auto scan_batch = [&](const Index& first, int64_t size) {
+    std::vector<Reg> carries = outer_carries, terms(size);
+    if (sweep.chains_runs()) carries.insert(carries.begin(), carry.get());
+    const auto at = [&](int64_t i) { return Place{piece.outer, first + i, piece.inner, width}; };
+    for (int64_t i = 0; i < size; ++i) terms[i] = sweep.read(frame, at(i));
+    for (int64_t i = 0; i < size; ++i) {
+      running.set(sweep.join(running.get(), terms[i]));
+      if (sweep.writes_prefixes()) sweep.write(frame, at(i), running.get(), carries);
+    }
+  };
+  const auto scan_run = [&](const Index& run, int64_t size) {
+    running.set(sweep.neutral(width));
+    frame.loop(size / batch,
+               [&](const Index& number) { scan_batch(run * kChainRun + number * batch, batch); });
+    scan_batch(run * kChainRun + size / batch * batch, size % batch);
+    carry.set(sweep.join(carry.get(), running.get()));
+  };
+  const Reg first = frame.value(piece.along * runs_per_piece, DType::I64);
+  frame.loop(first, minimum(first + runs_per_piece, constant(DType::I64, whole)), whole,
+             [&](const Index& run) { scan_run(run, kChainRun); });
+  if (length % kChainRun != 0) {
+    frame.only_if({piece.along - (sweep.pieces() - 1), 1},
+                  [&] { scan_run(whole, length % kChainRun); });
+  }
+  sweep.write_total(frame, piece, carry.get());
+}
+
+Step scan_columns(const Sweep& sweep) {
+  constexpr int64_t kBusyThreads = kMultiprocessors * 1024;
+  constexpr int kColumnThreads = 128;
+  const ScanShape& shape = sweep.shape();
+  const int64_t pieces = shape.columns() * sweep.pieces();
+  int width = widest_vector(sweep, shape.inner);
+  while (width > 1 && pieces / width < kBusyThreads) width /= 2;
+  const int64_t threads = pieces / width, blocks = ceil_div(threads, kColumnThreads);
+  const auto emit = [=](Frame& frame) {
+    const Index thread = block_number(frame, sweep, blocks) * kColumnThreads +
+                         frame.variable(thread_number(), kColumnThreads);
+    frame.only_if({thread, threads}, [&] {
+      const Position at = unflatten(frame.variable(frame.value(thread), threads),
+                                    {shape.outer, sweep.pieces(), shape.inner / width});
+      scan_column(frame, sweep, {at[0], at[1], at[2] * width, width});
+    });
+  };
+  return {blocks, emit, kColumnThreads};
+}
+
+/// Whether too few columns lie side by side for their threads to share whole sectors.
+bool is_rows(const ScanShape& shape) {
+  constexpr int64_t kNarrow = 4;
+  return shape.inner == 1 || (shape.inner < kNarrow && shape.length >= kWarp);
+}
+
+/// A long piece is a whole row or column. That takes one sweep, but needs many to fill the device.
+int64_t choose_piece(const Kernel& kernel) {
+  const ScanShape shape = scan_shape(kernel);
+  if (shape.length > kLongPiece) return kChainRun;
+  if (!is_rows(shape)) return shape.columns() >= 128 * kMultiprocessors ? kLongPiece : kChainRun;
+  const bool few_tiles = shape.length <= 2 * kChainRun * runs_per_tile(kernel.node.type.dtype);
+  return few_tiles || shape.columns() >= 2 * kMultiprocessors ? kLongPiece : kChainRun;
+}
+
+}  // namespace
+
+Schedule schedule_scan(const Kernel& kernel) {
+  const int64_t piece = choose_piece(kernel);
+  if (piece == kChainRun && scan_shape(kernel).inner == 1 && size_of(kernel.node.type.dtype) <= 4) {
+    return scan_in_one_pass(kernel);
+  }
+  return Sweep::schedule(kernel, piece, [](const Sweep& sweep) {
+    return is_rows(sweep.shape()) ? scan_rows(sweep) : scan_columns(sweep);
+  });
+}
+
+}  // namespace detc::cuda

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/heroes/sorting.h"
+#include "backend/llvm/gpu.h"
+
+// How the threads of a block put the records in their registers in order. All threads take part.
+namespace detc::cuda {
+
+/// A block's records: each warp has a stretch of them, and its threads take turns along it.
+struct Tile {
+  int threads;  ///< A power of two.
+  int items;    ///< Per thread.
+
+  int size() const { return threads * items; }
+  int warps() const { return threads / kWarp; }
+  Index position(const Index& thread, int item) const {
+    return (thread / kWarp * items + item) * kWarp + thread % kWarp;
+  }
+  /// The thread's records, with padding past the list's end. `first` is a multiple of the size.
+  std::vector<Record> read(Frame& frame, const List& list, const Index& first,
+                           const Index& thread) const;
+};
+
+// Sums of `u32` numbers. Each has a block barrier, and needs another before its code runs again.
+
+/// The sum of `total` over earlier warps. A warp's last thread has its total.
+Reg sum_of_earlier_warps(Frame& frame, const Index& thread, Reg total);
+/// The sum of `x` over earlier threads.
+Reg sum_of_earlier_threads(Frame& frame, const Index& thread, Reg x);
+
+/// A stable counting sort of a tile by one digit. Each warp counts on its own, and finds equal
+/// digits by votes, so repeated keys cost no more than others.
+class DigitRanking {
+ public:
+  DigitRanking(Frame& frame, Tile tile, Index thread, int bits);
+
+  /// Writes the thread's records to their places in `sorted`, which lies in shared memory, by the
+  /// digit at `first_bit`. It passes a block barrier before it writes, and none after.
+  void sort(const std::vector<Record>& records, const List& sorted, Reg first_bit = {}) const;
+  /// After `sort`: the place of the first record with this digit.
+  Reg first_place(const Index& digit) const;
+
+ private:
+  Pointer own_counters() const;
+  void clear() const;
+  Reg count(Reg digit) const;
+  void turn_counts_into_places() const;
+
+  Frame& frame_;
+  const Tile tile_;
+  const Index thread_;
+  const int bits_;
+  /// Counters have 16 bits, and are cleared and summed in pairs. These are a warp's.
+  const int pairs_;
+  const Pointer counters_;
+};
+
+}  // namespace detc::cuda

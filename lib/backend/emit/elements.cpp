@@ -1,0 +1,239 @@
+#include "backend/emit/elements.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/cpu/common/memory.h"
+#include "backend/emit/analysis.h"
+#include "backend/emit/arithmetic.h"
+#include "backend/emit/philox.h"
+#include "backend/llvm/x86.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+Reg reversed(Reg x) {
+  std::vector<int> order(x.width());
+  std::iota(order.rbegin(), order.rend(), 0);
+  return pick_lanes(x, x, order);
+}
+
+bool is_multiple(const Index& index, int64_t factor) { return index % factor == 0; }
+
+/// Whether the vectors of a store follow each other in memory, as those of a loop or a row do.
+bool is_sequential(const Kernel& kernel, const Store& store, uint64_t lane_axes) {
+  const bool along =
+      kernel.hero == Hero::Loop || (kernel.hero == Hero::Reduction && lane_axes == 1U << kTerm);
+  return along && std::ranges::all_of(store.index.terms(), [](const Index::Term& term) {
+           return term.atom->kind == Atom::Kind::Variable;
+         });
+}
+
+/// Whether a loop's select does much more work for values that are not finite.
+bool has_rare_side(const Kernel& kernel, const Expr& choice) {
+  constexpr int64_t kWorthABranch = 8;
+  if (kernel.hero != Hero::Loop || kernel[choice.operands[0]].op != Op::IsFinite) return false;
+  const std::vector<ExprId> usual = needed_by(kernel, {choice.operands[0], choice.operands[1]});
+  int64_t cost = 0;
+  for (const ExprId id : needed_by(kernel, {choice.operands[2]})) {
+    if (!std::ranges::binary_search(usual, id)) cost += cost_of(kernel[id]);
+  }
+  return cost >= kWorthABranch;
+}
+
+/// A select that computes its rare side only if a lane takes it.
+Reg branch(Elements& at, const Expr& choice) {
+  const Reg finite = at[choice.operands[0]], usual = at[choice.operands[1]];
+  const Variable result(splat(usual, at.width()));
+  if_rarely(any(~finite), [&] {
+    Elements inside = at;
+    result.set(select(finite, usual, inside[choice.operands[2]]));
+  });
+  return result.get();
+}
+
+}  // namespace
+
+/// Where the lanes of one load or store lie.
+struct Elements::Access {
+  enum class Pattern : uint8_t { Uniform, Forward, Backward, Scattered };
+  Pattern pattern;
+  Pointer base;
+  Pointer lowest;  ///< Unless scattered.
+  Reg offsets;     ///< If scattered: from `lowest`.
+  Reg mask;
+};
+
+Elements::Elements(Frame& frame, Position position, const Elements* outer)
+    : frame_(frame),
+      position_(std::move(position)),
+      outer_(outer),
+      values_(frame.kernel().exprs.size()) {
+  position_.resize(frame.kernel().extents.size());
+  for (size_t axis = 0; axis < position_.size(); ++axis) {
+    if (width_of(position_[axis]) == 1) continue;
+    width_ = width_of(position_[axis]);
+    lane_axes_ |= uint64_t{1} << axis;
+  }
+}
+
+Elements Elements::limit_lanes(int64_t count) && {
+  live_lanes_ = frame_.holds({lanes(width_), count});
+  return std::move(*this);
+}
+
+Reg Elements::in_range(uint64_t axes) const {
+  Reg mask;
+  for (size_t axis = 0; axis < position_.size(); ++axis) {
+    if ((axes >> axis & 1) == 0) continue;
+    const bool limited = live_lanes_.defined() && (lane_axes_ >> axis & 1) != 0;
+    mask = both(mask, limited ? live_lanes_
+                              : frame_.holds({position_[axis], frame_.kernel().extents[axis]}));
+  }
+  return mask;
+}
+
+Reg Elements::known(ExprId id) const {
+  return values_[id].defined() || outer_ == nullptr ? values_[id] : outer_->known(id);
+}
+
+Reg Elements::operator[](ExprId id) {
+  const Reg value = known(id);
+  return value.defined() ? value : values_[id] = emit(frame_.kernel()[id]);
+}
+
+Reg Elements::padded(ExprId id, int axis, Reg fill) {
+  const Reg value = splat((*this)[id], width_);
+  const Reg inside = in_range(uint64_t{1} << axis);
+  return inside.defined() ? select(inside, value, fill) : value;
+}
+
+Reg Elements::emit(const Expr& expr) {
+  switch (expr.kind) {
+    case Expr::Kind::Constant: return constant_bits(expr.dtype, expr.number);
+    case Expr::Kind::Position:
+      return frame_.value(substitute(expr.index, position_), expr.dtype, data());
+    case Expr::Kind::Within: {
+      const Reg inside = frame_.holds({substitute(expr.index, position_), expr.number}, data());
+      return inside.defined() ? inside : constant(DType::Bool, true);
+    }
+    case Expr::Kind::Load: return load(expr);
+    case Expr::Kind::Apply: {
+      if (expr.op == Op::Philox) return random_words(expr);
+      if (expr.op == Op::Select && has_rare_side(frame_.kernel(), expr)) return branch(*this, expr);
+      std::vector<Reg> operands;
+      operands.reserve(expr.operands.size());
+      for (ExprId operand : expr.operands) operands.push_back((*this)[operand]);
+      return emit_elementwise(expr.op, expr.dtype, operands);
+    }
+    default: DETC_UNREACHABLE();  // The schedule provides its hero's results.
+  }
+}
+
+Index Elements::uniform_part(const Index& index) {
+  Index uniform = index.constant();
+  for (const Index::Term& term : index.terms()) {
+    bool varies = width_of(Index(term)) > 1;
+    for_each_atom(Index(term), [&](const Atom& atom) {
+      varies =
+          varies || (atom.kind == Atom::Kind::Data && (*this)[ExprId(atom.number)].width() > 1);
+    });
+    if (!varies) uniform = uniform + Index(term);
+  }
+  return uniform;
+}
+
+Reg Elements::random_words(const Expr& expr) {
+  const PhiloxStream stream{(*this)[expr.operands[0]], (*this)[expr.operands[1]],
+                            (*this)[expr.operands[2]]};
+  const auto value = [&](const Index& index) { return frame_.value(index, data()); };
+  const Index index = substitute(expr.index, position_);
+  const Index first = uniform_part(index);
+  if (width_ == 1 || index - first != lanes(width_) || !stream.is_uniform() || first.low() < 0) {
+    return philox_words(stream, value(index));
+  }
+  return adjacent_philox_words(stream, value(first / 4), value(first % 4), width_);
+}
+
+Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask) {
+  using Pattern = Access::Pattern;
+  // Flattening joins digits that the position took apart.
+  const Index index = flatten({substitute(unplaced, position_)}, {1});
+  const Index uniform = uniform_part(index);
+  const Index varying = index - uniform;
+  const Pointer base = frame_.parameter(parameter);
+  const auto at = [&](const Index& element) { return frame_.address(base, element, data()); };
+  if (varying == 0)
+    return {Pattern::Uniform, base, at(index), {}, mask.defined() ? any(mask) : mask};
+
+  const bool forward = varying == lanes(width_);
+  const Index lowest = forward ? uniform : uniform - (width_ - 1);
+  // A GPU moves a vector whole and aligned, or not at all.
+  const bool possible = !current_target().is_gpu() ||
+                        (is_multiple(lowest, width_) && (!mask.defined() || mask.width() == 1));
+  if (possible && (forward || varying == lanes(width_) * -1) &&
+      frame_.kernel().parameters[parameter].elements >=
+          (mask.defined() && mask.width() > 1 ? 1 : width_)) {
+    return {forward ? Pattern::Forward : Pattern::Backward, base, at(lowest), {}, mask};
+  }
+  if (mask.defined()) {
+    // Masked lanes read at offset 0, which must lie in the buffer.
+    const int64_t last = frame_.kernel().parameters[parameter].elements - 1;
+    const int64_t origin = index.fits_32_bits() ? 0 : std::clamp<int64_t>(index.low(), 0, last);
+    return {Pattern::Scattered, base, base + origin, frame_.value(index - origin, data()), mask};
+  }
+  return {Pattern::Scattered, base, at(uniform), frame_.value(varying, data())};
+}
+
+Reg Elements::load(const Expr& expr) {
+  using Pattern = Access::Pattern;
+  const Reg guard = expr.operands.empty() ? Reg() : (*this)[expr.operands[0]];
+  const auto [pattern, base, lowest, offsets, mask] =
+      locate(int(expr.number), expr.index, both(guard, in_range(expr.axes)));
+  if (pattern == Pattern::Scattered) return gather(lowest, offsets, mask);
+  const auto in_order = [backward = pattern == Pattern::Backward](Reg x) {
+    return backward ? reversed(x) : x;
+  };
+  if (mask.defined() && mask.width() > 1) return in_order(load_masked(lowest, in_order(mask)));
+  if (mask.defined() && frame_.kernel().parameters[expr.number].writes) {
+    const int width = pattern == Pattern::Uniform ? 1 : width_;
+    const Variable value(splat(constant_bits(expr.dtype, 0), width));
+    if_then(mask, [&, from = lowest] { value.set(detc::load(from, width)); });
+    return in_order(value.get());
+  }
+  // Loading the buffer's first elements instead saves a branch, if no thread writes them.
+  return in_order(detc::load(mask.defined() ? select(mask, lowest, base) : lowest,
+                             pattern == Pattern::Uniform ? 1 : width_));
+}
+
+void Elements::store(const Store& store) {
+  using Pattern = Access::Pattern;
+  const Reg value = (*this)[store.value];
+  // Not only the store's own axes: one of extent 1 is in no index.
+  const uint64_t axes = frame_.kernel().hero == Hero::Reduction && !store.varies_with(kTerm)
+                            ? 1U << kRow
+                            : ~uint64_t{0};
+  const Access access = locate(store.parameter, store.index, in_range(axes));
+  const Reg mask = access.mask;
+  if (access.pattern == Pattern::Scattered) {
+    return scatter(access.lowest, access.offsets, value, mask);
+  }
+  DETC_ASSERT(access.pattern != Pattern::Backward);
+  if (mask.defined() && mask.width() > 1) return store_masked(access.lowest, value, mask);
+  const auto write = [&] {
+    if (access.pattern == Pattern::Forward && is_sequential(frame_.kernel(), store, lane_axes_) &&
+        cpu::should_stream(frame_.kernel(), store.parameter, width_)) {
+      return cpu::store_streaming(access.lowest, splat(value, width_));
+    }
+    detc::store(access.lowest,
+                access.pattern == Pattern::Uniform ? lane(value, 0) : splat(value, width_));
+  };
+  mask.defined() ? if_then(mask, write) : write();
+}
+
+void Elements::store_all() {
+  for (const Store& each : frame_.kernel().stores) store(each);
+}
+
+}  // namespace detc

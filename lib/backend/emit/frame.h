@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "backend/llvm/code.h"
+#include "opt/kernel/kernel.h"
+
+namespace detc {
+
+/// The variable that counts the lanes of a vector.
+inline constexpr int kLaneVariable = -1;
+inline Index lanes(int width) { return Index::variable(kLaneVariable, width); }
+
+/// One task of a kernel, while its code is emitted: its buffers, its scratch memory, and the
+/// registers behind the schedule's index variables. A schedule describes positions as `Index`
+/// expressions of those variables, so that what it knows about them simplifies every address.
+class Frame {
+ public:
+  /// `buffers` are the kernel's parameters, and then its workspace if it has one. `doubt` is
+  /// null unless the task speculates: an `f32` zero that a wrong guess turns into NaN.
+  Frame(const Kernel& kernel, std::vector<Pointer> buffers, Reg task, int64_t tasks,
+        Pointer scratch, const Variable* doubt = nullptr);
+
+  const Kernel& kernel() const { return kernel_; }
+  Pointer parameter(int number) const;
+  Pointer workspace() const { return buffers_.back(); }
+  const Index& task() const { return task_; }
+
+  /// Names an integer scalar that lies in [0, extent).
+  Index variable(Reg value, int64_t extent);
+  /// Gives the atoms of kind Data their values.
+  using DataReader = std::function<Reg(ExprId)>;
+  /// The index's value, in `i32` where that is enough and is cheaper, and else in `i64`.
+  Reg value(const Index& index, const DataReader& data = {}) const;
+  Reg value(const Index& index, DType dtype, const DataReader& data = {}) const;
+  /// `base + index`, for an index that is the same in all lanes.
+  Pointer address(Pointer base, const Index& index, const DataReader& data = {}) const;
+  /// The `bool` value of a bound: a scalar if all lanes agree, and undefined if it always holds.
+  Reg holds(const Bound& bound, const DataReader& data = {}) const;
+  /// Runs `body` if the bound, which is the same in all lanes, holds.
+  void only_if(const Bound& bound, const Body& body) const;
+  /// min(index, extent - 1).
+  Index clamp(const Index& index, int64_t extent);
+
+  /// Loops over [first, last), which lies within [0, extent).
+  void loop(Reg first, Reg last, int64_t extent, const std::function<void(const Index&)>& body);
+  void loop(int64_t extent, const std::function<void(const Index&)>& body);
+
+  /// Room in the task's scratch memory, aligned to 64 bytes and not initialised.
+  Pointer allocate(DType dtype, int64_t count);
+  int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  /// If the task speculates, has it run again unless all lanes of `x` are finite.
+  void confirm_finite(Reg x) const;
+
+ private:
+  const Kernel& kernel_;
+  std::vector<Pointer> buffers_;
+  std::vector<Reg> variables_;
+  Index task_;
+  Pointer scratch_;
+  int64_t scratch_bytes_ = 0;
+  const Variable* doubt_;
+};
+
+/// The number of lanes that `index` counts, or 1.
+int width_of(const Index& index);
+/// The conjunction of two masks, either of which may be undefined for "all".
+Reg both(Reg a, Reg b);
+
+/// One launch of a kernel.
+struct Step {
+  int64_t tasks = 1;
+  std::function<void(Frame&)> emit;
+  /// GPUs only: see `KernelSignature`.
+  int threads = 1;
+  int resident_blocks = 1;
+};
+
+/// How a target runs a kernel. It may refer to the kernel.
+struct Schedule {
+  /// Starts the names of its functions.
+  std::string name;
+  /// Each sees all that the ones before it wrote.
+  std::vector<Step> steps;
+  /// Memory that the steps share, not initialised.
+  int64_t workspace_bytes = 0;
+};
+
+}  // namespace detc

@@ -1,0 +1,230 @@
+#include "backend/heroes/attention.h"
+
+#include <algorithm>
+#include <limits>
+#include <span>
+
+#include "backend/emit/analysis.h"
+#include "backend/emit/arithmetic.h"
+#include "backend/emit/elements.h"
+#include "backend/llvm/bit_sets.h"
+#include "frontend/elementary/format.h"
+#include "frontend/ir/axes.h"
+
+namespace detc {
+namespace {
+
+bool is_conversion(const Expr& expr) {
+  return expr.kind == Expr::Kind::Apply && expr.op == Op::Convert;
+}
+
+/// Without the step that makes its NaNs canonical: no operand's bits reach the result.
+ExprId operand_of(const Kernel& kernel, int number) {
+  const Expr& expr = kernel[kernel.operands[number]];
+  const bool only_canonical = is_conversion(expr) && kernel[expr.operands[0]].dtype == expr.dtype;
+  return only_canonical ? expr.operands[0] : kernel.operands[number];
+}
+
+/// A position in the kernel, on the axis of one operand.
+Position on_axis(int axis, const Index& element) {
+  Position position(Attention::Mask + 1);
+  position[axis] = element;
+  return position;
+}
+
+Position mask_place(const Kernel& kernel, Position position) {
+  const Dims& sizes = kernel.operand_types[Attention::Mask].shape;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis] == 1) position[axis] = 0;
+  }
+  return on_axis(Attention::Mask, flatten(position, sizes));
+}
+
+/// By its indices rather than by its shape, since it may be a broadcast.
+bool mask_varies_in_group(const Kernel& kernel, const AttentionShape& shape) {
+  const int64_t heads = shape.rows / shape.queries;
+  const auto place = [&](const Index& head, const Index& query) {
+    return mask_place(kernel, {Index::variable(0, shape.result[0]),
+                               Index::variable(1, shape.result[1] / heads) * heads + head, query,
+                               Index::variable(2, shape.keys)});
+  };
+  const Position first = place(0, 0);
+  const Position any = place(Index::variable(3, heads), Index::variable(4, shape.queries));
+  return std::ranges::any_of(needed_by(kernel, {kernel.operands[Attention::Mask]}), [&](ExprId id) {
+    return substitute(kernel[id].index, first) != substitute(kernel[id].index, any);
+  });
+}
+
+/// 2^x for x <= 0, where 2^r is 1 + r P(r).
+template <class F>
+Reg power_of_two(Reg x, std::span<const F> polynomial) {
+  using Format = math::Format<F>;
+  const auto number = [&](F value) { return constant(x.dtype(), value); };
+  x = larger(number(-Format::kBias), x);  // With the NaN second, it is kept.
+  const Reg shifter = number(Format::kShifter + Format::kBias);
+  const Reg shifted = x + shifter;
+  const Reg r = x - (shifted - shifter);
+  Reg sum = number(polynomial.back());
+  for (size_t i = polynomial.size() - 1; i > 0; --i) sum = fma(sum, r, number(polynomial[i - 1]));
+  return fma(sum, r, number(1)) * bitcast(as_unsigned(shifted) << Format::kFractionBits, x.dtype());
+}
+
+Reg power_of_two(Reg x) {
+  return x.dtype() == DType::F64 ? power_of_two<double>(x, math::Coefficients<double>::kExp2)
+                                 : power_of_two<float>(x, math::Coefficients<float>::kExp2);
+}
+
+}  // namespace
+
+Attention::Attention(const Kernel& kernel)
+    : AttentionShape(kernel.operand_types[Query].shape, kernel.operand_types[Value].shape),
+      attributes(kernel.node.get<AttentionAttributes>()),
+      operand_dtype(kernel.operand_types[Query].dtype),
+      dtype(compute_dtype(operand_dtype)),
+      has_mask(kernel.operands.size() > Mask),
+      mask_varies(has_mask && mask_varies_in_group(kernel, *this)) {}
+
+Position AttentionGroup::place(Attention::Operand operand, const Index& row,
+                               const Index& column) const {
+  const int64_t rows = operand == Attention::Query ? attention_.rows : attention_.keys;
+  return on_axis(operand, (group_ * rows + row) * attention_.length_of(operand) + column);
+}
+
+Reg AttentionGroup::read(Attention::Operand operand, const Index& row, const Index& column) const {
+  Elements at(frame_, place(operand, row, column));
+  return splat(at[operand_of(frame_.kernel(), operand)], width_of(column));
+}
+
+std::optional<Pointer> AttentionGroup::address(Attention::Operand operand, const Index& row,
+                                               const Index& column, int count, bool aligned) const {
+  const Kernel& kernel = frame_.kernel();
+  const Expr* source = &kernel[operand_of(kernel, operand)];
+  if (is_conversion(*source)) source = &kernel[source->operands[0]];
+  if (source->kind != Expr::Kind::Load || !source->operands.empty()) return std::nullopt;
+  const auto element = [&](const Index& offset) {
+    return flatten({substitute(source->index, place(operand, row, column + offset))}, {1});
+  };
+  const Index first = element(0);
+  if (element(lanes(count)) - first != lanes(count) || (aligned && first % count != 0)) {
+    return std::nullopt;
+  }
+  // An index that is data may differ between the lanes all the same.
+  Elements all(frame_, place(operand, row, column + lanes(count)));
+  for (const ExprId id : dependencies(*source)) {
+    if (all[id].width() > 1) return std::nullopt;
+  }
+  return frame_.address(frame_.parameter(int(source->number)), first,
+                        [&](ExprId id) { return all[id]; });
+}
+
+Reg AttentionGroup::mask(const Index& row, const Index& key) const {
+  const int64_t heads = attention_.rows / attention_.queries;
+  const int64_t key_heads = attention_.result[1] / heads;
+  const Index head = group_ % key_heads * heads + row / attention_.queries;
+  const Kernel& kernel = frame_.kernel();
+  Elements at(frame_,
+              mask_place(kernel, {group_ / key_heads, head, row % attention_.queries, key}));
+  return splat(at[kernel.operands[Attention::Mask]], width_of(key));
+}
+
+Reg AttentionGroup::visible_keys(const Index& row, const Index& block) const {
+  const auto before = [&](const Index& end) {
+    const Index count = end - block * kAttentionBlock;
+    return low_bits(frame_.value(count.low() >= kAttentionBlock ? kAttentionBlock : count));
+  };
+  const Reg existing = before(attention_.keys);
+  return attention_.attributes.causal ? existing & before(row % attention_.queries + 1) : existing;
+}
+
+Reg AttentionGroup::visible_blocks(const Index& row) const {
+  if (!attention_.attributes.causal) return frame_.value(attention_.blocks());
+  return frame_.value(
+      frame_.clamp(row % attention_.queries / kAttentionBlock, attention_.blocks()) + 1);
+}
+
+Index AttentionGroup::farthest_row(const Index& first, int64_t count) const {
+  return frame_.clamp(first % attention_.queries + (count - 1), attention_.queries);
+}
+
+void AttentionGroup::write(const Index& row, const Index& column, Reg results) const {
+  const Dims& shape = attention_.result;
+  Position position = unflatten(global_row(row), {shape[0], shape[1], shape[2]});
+  position.push_back(column);
+  Position stored;
+  stored.reserve(position.size());
+  for (const int64_t axis : attention_.attributes.perm) stored.push_back(position[axis]);
+  store(
+      frame_.address(frame_.parameter(0), flatten(stored, pick(shape, attention_.attributes.perm))),
+      canonical(convert(results, frame_.kernel().node.type.dtype)));
+}
+
+Reg lowest_score(DType dtype) {
+  return dtype == DType::F64 ? constant(dtype, std::numeric_limits<double>::lowest())
+                             : constant(dtype, std::numeric_limits<float>::lowest());
+}
+
+Reg dead_score(DType dtype) { return constant(dtype, -std::numeric_limits<double>::infinity()); }
+
+Reg score_of(const Attention& attention, Reg product) {
+  return product * score_factor(attention.attributes);
+}
+
+Reg larger(Reg a, Reg b) {
+  return current_target().architecture == Architecture::X86 ? select(a > b, a, b) : maximum(a, b);
+}
+
+Reg weight_of(const Attention& attention, Reg score, Reg maximum) {
+  return attention.on_tensor_cores() ? power_of_two<float>(score - maximum, kShortExp2)
+                                     : power_of_two(score - maximum);
+}
+
+Reg fold_in_halves(std::vector<Reg> terms, const Fold& join) {
+  // Depth first, so that few values are alive at once.
+  const std::function<Reg(size_t, size_t)> fold = [&](size_t first, size_t step) {
+    if (step == terms.size()) return terms[first];
+    const Reg left = fold(first, 2 * step);
+    return join(left, fold(first + step, 2 * step));
+  };
+  return fold(0, 1);
+}
+
+Merge::Merge(Reg old_maximum, Reg block_maximum) : maximum(larger(old_maximum, block_maximum)) {
+  // One of the factors is 2^0.
+  const Reg rises = block_maximum > old_maximum;
+  const Reg other = power_of_two(-abs(old_maximum - block_maximum));
+  const Reg one = constant(other.dtype(), 1);
+  kept = select(rises, other, one);
+  added = select(rises, one, other);
+}
+
+Reg reciprocal_of_total(Reg total) {
+  return select(total == 0, constant(total.dtype(), 0), 1 / total);
+}
+
+Reg result_of(Reg sum, Reg reciprocal) { return fma(sum, reciprocal, constant(sum.dtype(), 0)); }
+
+BlockStates::BlockStates(const Attention& attention, int width)
+    : dtype_(attention.dtype),
+      blocks_(attention.blocks()),
+      count_(attention.groups * attention.rows * blocks_),
+      stride_(round_up(attention.columns, width)) {}
+
+int64_t BlockStates::bytes() const {
+  return (round_up(count_ * stride_, 2) + 2 * count_) * size_of(dtype_);
+}
+
+Pointer BlockStates::header(Frame& frame, const Index& row, const Index& block) const {
+  return frame.address(frame.workspace().as(dtype_),
+                       (row * blocks_ + block) * 2 + round_up(count_ * stride_, 2));
+}
+
+Pointer BlockStates::sums(Frame& frame, const Index& row, const Index& block,
+                          const Index& column) const {
+  return frame.address(frame.workspace().as(dtype_), (row * blocks_ + block) * stride_ + column);
+}
+
+void BlockStates::write_skipped(Frame& frame, const Index& row, const Index& block) const {
+  store(header(frame, row, block), from_lanes({lowest_score(dtype_), constant(dtype_, -1)}));
+}
+
+}  // namespace detc

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backend/emit/frame.h"
+#include "frontend/ir/attention.h"
+
+// What all schedules of an attention share: its operands, and the steps of docs/attention.md.
+namespace detc {
+
+/// An attention kernel's sizes and dtypes.
+struct Attention : AttentionShape {
+  /// The numbers of the operands.
+  enum Operand : uint8_t { Query, Key, Value, Mask };
+
+  explicit Attention(const Kernel& kernel);
+
+  bool on_tensor_cores() const { return attributes.profile != Profile::Portable; }
+  /// The length of a row of q, k or v.
+  int64_t length_of(Operand operand) const { return operand == Value ? columns : depth; }
+
+  AttentionAttributes attributes;
+  DType operand_dtype;
+  /// Of scores and states.
+  DType dtype;
+  bool has_mask;
+  /// Whether the mask may differ between the rows of a group.
+  bool mask_varies;
+};
+
+/// The operands and the result of one group. Rows, keys and columns must lie within their extents.
+/// A position that has `lanes` gives a vector.
+class AttentionGroup {
+ public:
+  AttentionGroup(Frame& frame, const Attention& attention, Index group)
+      : frame_(frame), attention_(attention), group_(std::move(group)) {}
+
+  Frame& frame() const { return frame_; }
+  const Attention& attention() const { return attention_; }
+  /// A row's number among those of all groups.
+  Index global_row(const Index& row) const { return group_ * attention_.rows + row; }
+
+  /// An element of q, k or v. The row is a key for the last two.
+  Reg read(Attention::Operand operand, const Index& row, const Index& column) const;
+  /// Where `count` adjacent elements lie in memory, if they do, aligned to their size if `aligned`.
+  /// They may have another dtype, if the operand is converted from that.
+  std::optional<Pointer> address(Attention::Operand operand, const Index& row, const Index& column,
+                                 int count, bool aligned = false) const;
+  Reg mask(const Index& row, const Index& key) const;
+  /// The keys of a block that exist, and that causality lets the row see, as a set.
+  Reg visible_keys(const Index& row, const Index& block) const;
+  /// The number of blocks that causality lets the row see.
+  Reg visible_blocks(const Index& row) const;
+  /// A row that sees all that any of `count` rows do. Those may overrun the last.
+  Index farthest_row(const Index& first, int64_t count) const;
+  /// Rounds and stores adjacent results.
+  void write(const Index& row, const Index& column, Reg results) const;
+
+ private:
+  Position place(Attention::Operand operand, const Index& row, const Index& column) const;
+
+  Frame& frame_;
+  const Attention& attention_;
+  Index group_;
+};
+
+/// What a block's maximum starts from.
+Reg lowest_score(DType dtype);
+/// The score of a key that is not live.
+Reg dead_score(DType dtype);
+/// The score for q·k.
+Reg score_of(const Attention& attention, Reg product);
+/// The larger score, and either one if there is a NaN: its row is NaN in any case.
+Reg larger(Reg a, Reg b);
+/// A key's weight, not yet rounded to a half.
+Reg weight_of(const Attention& attention, Reg score, Reg maximum);
+
+using Fold = std::function<Reg(Reg, Reg)>;
+/// Joins term j with term j + n/2, and so on until one is left. Their number is a power of two.
+Reg fold_in_halves(std::vector<Reg> terms, const Fold& join = std::plus<>());
+
+/// How a block's state joins that of the blocks before it.
+struct Merge {
+  Merge(Reg old_maximum, Reg block_maximum);
+  Merge(Reg maximum, Reg kept, Reg added) : maximum(maximum), kept(kept), added(added) {}
+
+  /// The new total, or a new sum.
+  Reg operator()(Reg old, Reg block) const { return fma(block, added, old * kept); }
+
+  Reg maximum;
+  Reg kept, added;
+};
+
+/// The one division of a row.
+Reg reciprocal_of_total(Reg total);
+Reg result_of(Reg sum, Reg reciprocal);
+
+/// The most rows of a group whose keys are split. The workspace then is at most about v's size.
+inline constexpr int64_t kMostSplitRows = 32;
+
+/// The workspace of a schedule that splits the keys: for each row and block, the maximum and the
+/// total side by side, and apart from those the sums. A skipped block has only the first two, and
+/// its total is negative.
+class BlockStates {
+ public:
+  /// A row's sums are padded to a multiple of `width`.
+  BlockStates(const Attention& attention, int width);
+
+  int64_t bytes() const;
+  /// `row` counts the rows of all groups.
+  Pointer header(Frame& frame, const Index& row, const Index& block) const;
+  Pointer sums(Frame& frame, const Index& row, const Index& block, const Index& column) const;
+  void write_skipped(Frame& frame, const Index& row, const Index& block) const;
+
+ private:
+  DType dtype_;
+  int64_t blocks_, count_, stride_;
+};
+
+}  // namespace detc

@@ -1,0 +1,116 @@
+#include "backend/heroes/moments.h"
+
+#include <algorithm>
+
+#include "backend/llvm/gpu.h"
+#include "frontend/ir/scalar.h"
+#include "support/text.h"
+
+namespace detc {
+namespace {
+
+/// What Chan's formula needs of two counts.
+struct Weights {
+  Reg share;
+  Reg cross;
+  /// Whether the second count is above 0.
+  Reg takes;
+};
+
+Weights weights_of(int64_t a, int64_t b, DType dtype) {
+  const Reg share = constant(dtype, b) * (1 / constant(dtype, std::max<int64_t>(a + b, 1)));
+  return {share, constant(dtype, a) * share, constant(DType::Bool, b > 0)};
+}
+
+Moments choose(Reg condition, const Moments& a, const Moments& b) {
+  if (!condition.defined()) return a;
+  return {select(condition, a.squares, b.squares), select(condition, a.mean, b.mean)};
+}
+
+Weights choose(const Frame& frame, const Bound& bound, const Weights& a, const Weights& b) {
+  if (const std::optional<bool> known = bound.known()) return *known ? a : b;
+  const Reg holds = frame.holds(bound);
+  const auto either = [&](Reg x, Reg y) {
+    return x.value() == y.value() ? x : select(holds, x, y);
+  };
+  return {either(a.share, b.share), either(a.cross, b.cross), either(a.takes, b.takes)};
+}
+
+Moments merged(const Moments& a, const Moments& b, const Weights& weights) {
+  const Reg gap = b.mean - a.mean;
+  const Moments both{fma(gap * weights.cross, gap, a.squares + b.squares),
+                     fma(gap, weights.share, a.mean)};
+  return choose(weights.takes, both, a);
+}
+
+/// 1 / (step + 1), for a step below 32.
+Reg reciprocal(const Frame& frame, const Index& step, DType dtype) {
+  if (step.is_constant()) return 1 / constant(dtype, step.constant() + 1);
+  if (current_target().is_gpu()) {
+    // The warp is the table. All its threads take terms together.
+    const Reg own = 1 / convert((cuda::thread_number() & (cuda::kWarp - 1)) + 1, dtype);
+    return cuda::shuffle(own, frame.value(step));
+  }
+  std::vector<uint64_t> bits;
+  for (int count = 1; count <= kLaneBlock / kLanes; ++count) {
+    bits.push_back(bits_of(dtype == DType::F32 ? 1 / float(count) : 1 / double(count), dtype));
+  }
+  return load(frame.address(table(cat("reciprocals_", dtype), dtype, bits), step));
+}
+
+/// Of a block's `count` elements, those of the terms `first`, `first + stride` and so on.
+int64_t count_in_lanes(int64_t count, int64_t unit, int64_t first, int64_t stride) {
+  const int64_t rounds = count / unit / stride;
+  return rounds * unit + std::clamp<int64_t>(count - (rounds * stride + first) * unit, 0, unit);
+}
+
+/// The lanes before the one where the block's last round ends have equal counts, as do those after.
+Weights lane_weights(const Tally& tally, int64_t count, const Index& lane, int half, DType dtype) {
+  const auto at = [&](int64_t j) {
+    return weights_of(count_in_lanes(count, tally.unit, j, 2 * half),
+                      count_in_lanes(count, tally.unit, j + half, 2 * half), dtype);
+  };
+  const int64_t end = count / tally.unit % half;
+  const Weights from_end = choose(*tally.frame, {lane, end + 1}, at(end), at(half - 1));
+  return choose(*tally.frame, {lane, end}, at(0), from_end);
+}
+
+}  // namespace
+
+Moments take_moments(const Moments& state, const Moments& next, const Tally& tally,
+                     const Index& term) {
+  const Frame& frame = *tally.frame;
+  const DType dtype = state.mean.dtype();
+  const Index step = term / kLanes;
+  const Index number = tally.block * kLaneBlock + term;
+  const int64_t terms = ceil_div(tally.total, tally.unit);
+  const Reg share = reciprocal(frame, step, dtype);
+  if (tally.unit == 1) {
+    const Reg x = next.mean;
+    const Reg deviation = x - state.mean;
+    const Reg mean = fma(deviation, share, state.mean);
+    return choose(frame.holds({number, terms}), {fma(deviation, x - mean, state.squares), mean},
+                  state);
+  }
+  // The unit is a power of two, so it changes no rounding.
+  const Reg taken = convert(frame.value(step, DType::I32), dtype) * tally.unit;
+  const int64_t last = terms - 1;
+  const Weights weights = choose(
+      frame, {number, last}, {share, taken * share, constant(DType::Bool, true)},
+      weights_of(last % kLaneBlock / kLanes * tally.unit, tally.total - last * tally.unit, dtype));
+  const Moments joined = choose(frame.holds({step, 1}), next, merged(state, next, weights));
+  return choose(frame.holds({number, terms}), joined, state);
+}
+
+Moments join_moments(const Moments& a, const Moments& b, const Tally& tally, const Index& lane,
+                     int half) {
+  const DType dtype = a.mean.dtype();
+  const int64_t whole_blocks = tally.total / tally.unit / kLaneBlock;
+  const int64_t rest = tally.total - whole_blocks * kLaneBlock * tally.unit;
+  const Weights last = lane_weights(tally, rest, lane, half, dtype);
+  if (whole_blocks == 0) return merged(a, b, last);
+  const Weights whole = lane_weights(tally, kLaneBlock * tally.unit, lane, half, dtype);
+  return merged(a, b, choose(*tally.frame, {tally.block, whole_blocks}, whole, last));
+}
+
+}  // namespace detc

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "backend/emit/elements.h"
+
+// What the scatter schedules of all targets share.
+namespace detc {
+
+/// A scatter's operands, which are also its kernel's axes.
+enum class ScatterOperand : uint8_t { Initial, Updates, Slots, Order };
+
+/// The operand's elements from `first` on: `count` of them, in a vector that may be wider.
+Reg read(Frame& frame, ScatterOperand operand, const Index& first, int64_t count = 1);
+
+/// The extents of a RowScatter.
+struct RowShape {
+  int64_t batches, rows, columns, updates;
+
+  explicit RowShape(const Kernel& kernel);
+};
+
+/// The arithmetic of a scatter. Terms are held in `wide()`, until a slot is finished.
+class Combiner {
+ public:
+  explicit Combiner(const Kernel& kernel);
+
+  DType wide() const { return wide_; }
+  bool replaces() const { return combine_ == Combine::Set; }
+  /// Whether the grouping of terms can show in the result.
+  bool rounds() const;
+  Reg term(Reg element) const { return convert(element, wide_); }
+  /// A term that changes no bit.
+  Reg neutral() const;
+  Reg join(Reg earlier, Reg later) const;
+  Reg finish(Reg total) const;
+
+ private:
+  Combine combine_;
+  DType dtype_, wide_;
+};
+
+/// How many chains lie above the runs of a slot that gets this many updates.
+int upper_levels(int64_t updates);
+
+/// A block of the result that one thread owns, and to which it applies updates in their order.
+/// The result is taken as rows of `row_length` elements.
+class OwnedSlots {
+ public:
+  struct Shape {
+    int64_t row_length = 1;
+    /// The most rows, the columns, and the most updates of the block.
+    int64_t rows = 1, columns = 1, updates = 0;
+    int64_t vector_width = 1;
+    /// The block has every such row of the result.
+    int64_t row_step = 1;
+  };
+
+  /// The memory that a block needs: a multiple of 64.
+  static int64_t bytes(const Kernel& kernel, const Shape& shape);
+
+  /// Takes the operand's rows [first, last), from `column` on.
+  OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg first, Reg last, Index column);
+  /// Applies the updates from element `source` on to a row, which is counted from `first`.
+  void update(Reg row, const Index& source) const;
+  /// Likewise with the terms that `terms` gives for each piece of the row.
+  void update(Reg row, const std::function<Reg(const Index& column, int64_t count)>& terms) const;
+  /// CPUs only: asks for the memory that `update` will need. Any row is harmless.
+  void fetch(Reg row) const;
+  void finish() const;
+
+ private:
+  /// Offsets and strides in bytes. See scatter.cpp.
+  struct Layout {
+    DType counter = DType::U32;
+    int levels = 0;
+    int64_t total_stride = 0, tallies = 0, tally_stride = 0;
+    int64_t records = 0, record_stride = 0, level_stride = 0, bytes = 0;
+  };
+  static Layout layout_of(const Kernel& kernel, const Shape& shape);
+
+  using Piece = std::function<void(const Index& column, int64_t count)>;
+  void for_each_piece(const Piece& visit) const;
+  void for_each_row(const std::function<void(Reg row)>& visit) const;
+  Index element(Reg row, const Index& column) const;
+  Reg initial(Reg row, const Index& column, int64_t count) const;
+  void write(Reg row, const Index& column, int64_t count, Reg value) const;
+  Pointer totals(Reg row) const;
+  Pointer tally(Reg row) const;
+  Pointer runs(Reg record) const;
+  Pointer level(Reg record, int number) const;
+  void count_update(Reg row) const;
+  Reg open_record() const;
+  void close_run(Reg row, Reg record) const;
+  void carry(Pointer from, Pointer to) const;
+  void start_row(Reg row) const;
+  void finish_row(Reg row) const;
+
+  Frame& frame_;
+  Shape shape_;
+  Combiner combiner_;
+  Layout layout_;
+  Pointer memory_;
+  Reg first_, last_;
+  Index column_;
+  Variable records_;
+};
+
+/// A Scatter that was not expanded: one thread applies one element after another.
+Schedule schedule_plain_scatter(const Kernel& kernel);
+
+}  // namespace detc

@@ -1,0 +1,56 @@
+#include "backend/heroes/transposition.h"
+
+#include <set>
+
+#include "backend/emit/analysis.h"
+
+namespace detc {
+namespace {
+
+/// Bounds the registers and the shared memory that tiles take.
+constexpr size_t kMaxLoads = 2;
+
+/// The strides at which the loop's axis is taken apart, and its extent.
+std::set<int64_t> digit_boundaries(const Index& index, int64_t extent) {
+  std::set<int64_t> boundaries = {extent};
+  for_each_atom(index, [&](const Atom& atom) {
+    if (atom.kind == Atom::Kind::Quotient) boundaries.insert(atom.number);
+    if (atom.kind != Atom::Kind::Remainder || atom.inner.terms().size() != 1) return;
+    const Atom& inner = *atom.inner.terms()[0].atom;
+    if (inner.kind == Atom::Kind::Quotient) boundaries.insert(inner.number * atom.number);
+  });
+  return boundaries;
+}
+
+bool steps_by_one(const Expr& load, int64_t stride) {
+  return substitute(load.index, {stride}) - substitute(load.index, {0}) == 1;
+}
+
+}  // namespace
+
+std::optional<Transposition> find_transposition(const Kernel& kernel, int64_t shortest) {
+  const int64_t extent = kernel.extents[kElement];
+  const int64_t wide = straight_run(kernel, kElement);
+  std::optional<Transposition> found;
+  for (ExprId id = 0; id < ExprId(kernel.exprs.size()) && wide >= shortest; ++id) {
+    const Expr& load = kernel[id];
+    if (load.kind != Expr::Kind::Load || stride_along(kernel, load, kElement) < shortest) continue;
+    if (found) {
+      if (found->loads.size() < kMaxLoads && steps_by_one(load, found->middle * wide)) {
+        found->loads.push_back(id);
+      }
+      continue;
+    }
+    int64_t stride = 1;
+    for (const int64_t next : digit_boundaries(load.index, extent)) {
+      const bool nests = stride % wide == 0 && next % stride == 0 && extent % next == 0;
+      if (nests && next / stride >= shortest && steps_by_one(load, stride)) {
+        found = {extent / next, next / stride, stride / wide, wide, {id}};
+      }
+      stride = next;
+    }
+  }
+  return found;
+}
+
+}  // namespace detc

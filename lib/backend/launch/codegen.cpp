@@ -1,0 +1,129 @@
+#include "backend/launch/codegen.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "backend/emit/analysis.h"
+#include "backend/llvm/gpu.h"
+#include "opt/plan/memory.h"
+#include "opt/plan/streams.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+bool is_check_state(const Graph& graph, NodeId id) {
+  if (graph.checks.empty()) return false;
+  const Node& node = graph.nodes[id];
+  if (node.op != Op::Input) return id == graph.results.back();
+  return node.get<InputAttributes>().index == std::ssize(graph.inputs) - 1;
+}
+
+/// Gives each stored node a buffer of the plan, when it is first asked for.
+class BufferTable {
+ public:
+  BufferTable(Plan& plan, const Graph& graph, const std::map<NodeId, int64_t>& constant_offsets)
+      : plan_(plan), graph_(graph), constant_offsets_(constant_offsets) {
+    for (size_t i = 0; i < graph.results.size(); ++i) outputs_[graph.results[i]] = int64_t(i);
+  }
+
+  int64_t add(const Buffer& buffer) {
+    plan_.buffers.push_back(buffer);
+    return int64_t(plan_.buffers.size()) - 1;
+  }
+
+  int64_t of(NodeId id) {
+    if (is_check_state(graph_, id)) id = graph_.results.back();
+    if (const auto known = buffers_.find(id); known != buffers_.end()) return known->second;
+    const Node& node = graph_.nodes[id];
+    Buffer buffer{.bytes = node.type.bytes()};
+    if (is_check_state(graph_, id)) {
+      buffer.space = Space::Checks;
+    } else if (node.op == Op::Input) {
+      buffer.space = Space::Input;
+      buffer.index = node.get<InputAttributes>().index;
+    } else if (node.op == Op::Constant) {
+      buffer.space = Space::Constant;
+      buffer.offset = constant_offsets_.at(id);
+    } else if (outputs_.contains(id)) {
+      buffer.space = Space::Output;
+      buffer.index = outputs_[id];
+    }
+    return buffers_[id] = add(buffer);
+  }
+
+ private:
+  Plan& plan_;
+  const Graph& graph_;
+  const std::map<NodeId, int64_t>& constant_offsets_;
+  std::map<NodeId, int64_t> outputs_, buffers_;
+};
+
+}  // namespace
+
+CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
+  const LaunchGroup::Scheduled schedule = group.schedule(target_);
+  std::vector<bool> writes;
+  writes.reserve(group.parameters().size() + 1);
+  for (const Parameter& parameter : group.parameters()) writes.push_back(parameter.writes);
+  if (schedule.workspace_bytes > 0) writes.push_back(true);
+  int64_t flops = 0;
+  for (const Kernel& kernel : group.kernels()) flops += count_flops(kernel);
+
+  Compiled compiled{{}, schedule.workspace_bytes};
+  for (const LaunchGroup::Launcher& step : schedule.launchers) {
+    if (target_.is_gpu() && step.tasks > std::numeric_limits<int32_t>::max()) {
+      fail("the kernel of ", group.names().empty() ? "an output" : quote(group.names().back()),
+           " is too large for a GPU: it needs ", step.tasks, " blocks");
+    }
+    Launch launch{
+        .kernel = cat(schedule.name, '_', functions_++),
+        .index_bits = std::ranges::all_of(group.kernels(), indexes_with_32_bits) ? 32 : 64,
+        .tasks = step.tasks,
+        .threads = step.threads,
+        .flops = compiled.launches.empty() ? flops : 0};
+    module_.define({launch.kernel, writes, step.threads, step.resident_blocks},
+                   [&](const Entry& entry) { launch.scratch_bytes = step.emit(entry); });
+    DETC_ASSERT(!target_.is_gpu() || launch.scratch_bytes <= cuda::kMaxSharedBytes);
+    compiled.launches.push_back(std::move(launch));
+  }
+  return compiled;
+}
+
+Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets) {
+  Plan plan;
+  const Device device = target_.is_gpu() ? Device::Gpu : Device::Cpu;
+  std::vector<LaunchCost> costs;
+  BufferTable buffers(plan, program.graph, constant_offsets);
+  for (const std::span<const Kernel> kernels : split_into_launches(program.kernels)) {
+    // The check state is always updated in place.
+    const NodeId written = program.home_of(kernels[0].parameters[0].node);
+    if (kernels[0].alias_copy && is_check_state(program.graph, written)) continue;
+    const LaunchGroup group(kernels);
+    const auto [entry, is_new] = compiled_.try_emplace(group.description());
+    if (is_new) entry->second = compile(group);
+    const Compiled& compiled = entry->second;
+
+    std::vector<Argument> arguments;
+    arguments.reserve(group.parameters().size() + 1);
+    for (const Parameter& parameter : group.parameters()) {
+      arguments.push_back({buffers.of(program.home_of(parameter.node)), parameter.writes});
+    }
+    if (compiled.workspace_bytes > 0) {
+      arguments.push_back({buffers.add({.bytes = compiled.workspace_bytes}), true});
+    }
+    const bool candidate = std::ranges::any_of(kernels, is_stream_candidate);
+    for (Launch launch : compiled.launches) {
+      launch.nodes = group.names();
+      launch.arguments = arguments;
+      launch.alias_copy = kernels[0].alias_copy;
+      costs.push_back(estimate_cost(plan, launch, candidate, device));
+      plan.launches.push_back(std::move(launch));
+    }
+  }
+  schedule_streams(plan, costs, streams_, aliases_of(program.graph));
+  plan_memory(plan);
+  return plan;
+}
+
+}  // namespace detc

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/llvm/code.h"
+
+namespace detc {
+
+struct ModuleState;
+
+/// What a kernel's code is given.
+struct Entry {
+  /// The launch's arguments, as bytes. No written one overlaps another.
+  std::vector<Pointer> arguments;
+  /// `i64` on a CPU, and `i32` on a GPU, where it is the block's number.
+  Reg task;
+  /// Aligned to 64 bytes. The thread's own memory on a CPU, the block's shared memory on a GPU.
+  Pointer scratch;
+};
+
+struct KernelSignature {
+  std::string name;
+  std::vector<bool> writes;  ///< Per argument.
+  /// GPUs only: the block's size, and how many blocks the registers must leave room for.
+  int threads = 1;
+  int resident_blocks = 1;
+};
+
+/// The code of one target. Different modules may be built on different threads.
+class Module {
+ public:
+  explicit Module(const Target& target);
+  ~Module();
+
+  /// Adds a kernel whose code for one task is what `body` emits.
+  void define(const KernelSignature& signature, const std::function<void(const Entry&)>& body);
+  void optimize();
+  std::string llvm_ir() const;
+  /// PTX text, or a relocatable ELF object.
+  std::string emit();
+
+ private:
+  std::unique_ptr<ModuleState> state_;
+};
+
+}  // namespace detc

@@ -1,1 +1,0 @@
-detc_library(detc_ir LINKS detc_support)

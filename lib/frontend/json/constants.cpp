@@ -1,0 +1,140 @@
+#include "frontend/json/constants.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "frontend/ir/scalar.h"
+#include "frontend/ops/limits.h"
+#include "support/files.h"
+#include "tensor/npy.h"
+
+namespace detc {
+namespace {
+
+bool has_suffix(std::string file, std::string_view suffix) {
+  std::ranges::transform(file, file.begin(), [](unsigned char c) { return std::tolower(c); });
+  return file.ends_with(suffix);
+}
+
+/// The sizes of a nested list, going by its first elements.
+Dims nested_shape(const Json& value) {
+  Dims shape;
+  for (const auto* list = value.as<Json::List>(); list != nullptr;) {
+    shape.push_back(std::ssize(*list));
+    list = list->empty() ? nullptr : list->front().as<Json::List>();
+  }
+  return shape;
+}
+
+void flatten(const Json& value, std::span<const int64_t> shape, DType dtype,
+             std::vector<uint64_t>& elements) {
+  const auto* list = value.as<Json::List>();
+  if (list == nullptr && shape.empty()) {
+    elements.push_back(literal_bits(read_literal(value), dtype));
+    return;
+  }
+  if (list == nullptr || shape.empty() || std::ssize(*list) != shape[0]) {
+    fail("\"value\" is ragged: its lists differ in length or depth after ", elements.size(),
+         " elements");
+  }
+  for (const Json& item : *list) flatten(item, shape.subspan(1), dtype, elements);
+}
+
+Value read_inline(const Json& json, Builder& builder, DimTable& dims) {
+  if (json.find("key") != nullptr) fail(R"("key" goes with "file", not with "value")");
+  const Json& value = required(json, "value");
+  const Dims written = nested_shape(value);
+  const Json* shape = json.find("shape");
+  const TensorType type{read_dtype(required(json, "dtype")),
+                        shape != nullptr ? dims.read_shape(*shape) : written};
+  check_shape(written);
+  std::vector<uint64_t> elements;
+  flatten(value, written, type.dtype, elements);
+  if (written.empty()) return builder.splat(type, elements[0]);
+  if (std::ssize(elements) != type.elements()) {
+    fail("\"value\" has ", elements.size(), " elements, and ", type, " has ", type.elements());
+  }
+  if (written.size() > 1 && written != type.shape && !elements.empty()) {
+    fail("\"value\" is nested as [", join(written), "], and \"shape\" is [", join(type.shape), ']');
+  }
+  Tensor tensor(type);
+  for (int64_t i = 0; i < type.elements(); ++i) tensor.set_bits(i, elements[i]);
+  return builder.constant(std::move(tensor));
+}
+
+Tensor read_stored(const Json& json, DimTable& dims, WeightFiles& files) {
+  const std::string& file = read_name(required(json, "file"), "file");
+  const Json* key = json.find("key");
+  if (key != nullptr && has_suffix(file, ".npy")) fail("an .npy file takes no \"key\"");
+  Tensor tensor =
+      files.load(file, read_name(key != nullptr ? *key : required(json, "name"), "key"));
+  check_shape(tensor.type().shape);
+  TensorType declared = tensor.type();
+  if (const Json* dtype = json.find("dtype")) declared.dtype = read_dtype(*dtype);
+  if (const Json* shape = json.find("shape")) declared.shape = dims.read_shape(*shape);
+  if (declared != tensor.type()) {
+    fail("the graph declares ", declared, ", and ", quote(file), " holds ", tensor.type());
+  }
+  return with_plain_bools(tensor);
+}
+
+}  // namespace
+
+Tensor WeightFiles::load(const std::string& file, const std::string& key) {
+  try {
+    if (has_suffix(file, ".npy")) return read_npy(locate(file));
+    if (has_suffix(file, ".safetensors")) return from_safetensors(file, key);
+    if (has_suffix(file, ".index.json")) return from_safetensors(shard_of(file, key), key);
+  } catch (const Error& error) {
+    // The origin is to be the constant, so the file moves into the message.
+    throw Error(error.kind(),
+                cat(error.origin(), error.origin().empty() ? "" : ": ", error.what()));
+  }
+  fail(quote(file), " is not a .safetensors, .safetensors.index.json or .npy file");
+}
+
+const std::filesystem::path& WeightFiles::locate(const std::string& file) {
+  if (file.find('\0') != std::string::npos) fail(quote(file), " is not a file name");
+  return paths_.try_emplace(file, folder_ / file).first->second;
+}
+
+Tensor WeightFiles::from_safetensors(const std::string& file, const std::string& key) {
+  const SafetensorsFile& tensors = safetensors_.try_emplace(file, locate(file)).first->second;
+  if (!tensors.contains(key)) {
+    const std::vector<std::string> names = tensors.names();
+    fail(quote(file), " has no tensor ", quote(key), suggest(key, {names.begin(), names.end()}));
+  }
+  return tensors.get(key);
+}
+
+const std::string& WeightFiles::shard_of(const std::string& index, const std::string& key) {
+  const auto [entry, is_new] = indices_.try_emplace(index);
+  ShardIndex& shards = entry->second;
+  if (is_new) {
+    const std::filesystem::path& path = locate(index);
+    const Json json = parse_json(map_file(path)->text(), path.string());
+    const Json* map = json.find("weight_map");
+    if (map == nullptr || map->as<Json::Object>() == nullptr) {
+      fail(quote(index), " is not an index of shards: it has no object \"weight_map\"");
+    }
+    const std::filesystem::path beside = std::filesystem::path(index).parent_path();
+    for (const auto& [name, shard] : *map->as<Json::Object>()) {
+      shards[name] = (beside / read_name(shard, "weight_map")).string();
+    }
+  }
+  if (!shards.contains(key)) {
+    fail(quote(index), " lists no tensor ", quote(key), suggest(key, keys_of(shards)));
+  }
+  return shards.at(key);
+}
+
+Value read_constant(const Json& json, Builder& builder, DimTable& dims, WeightFiles& files) {
+  const bool stored = json.find("file") != nullptr;
+  if (stored == (json.find("value") != nullptr)) {
+    fail(R"(a constant needs either a "value" or a "file")", stored ? ", not both" : "");
+  }
+  return stored ? builder.constant(read_stored(json, dims, files))
+                : read_inline(json, builder, dims);
+}
+
+}  // namespace detc

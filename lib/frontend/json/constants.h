@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "frontend/ir/builder.h"
+#include "frontend/json/fields.h"
+#include "tensor/safetensors.h"
+
+namespace detc {
+
+/// The tensor files that a graph names, each opened once.
+class WeightFiles {
+ public:
+  /// `folder` is the graph's.
+  explicit WeightFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  /// `file` is as the graph writes it. An `.npy` file has no use for `key`.
+  Tensor load(const std::string& file, const std::string& key);
+  /// The path of every file read, by its name in the graph.
+  const std::map<std::string, std::filesystem::path>& paths() const { return paths_; }
+
+ private:
+  /// The file that holds each tensor.
+  using ShardIndex = std::map<std::string, std::string>;
+
+  const std::filesystem::path& locate(const std::string& file);
+  Tensor from_safetensors(const std::string& file, const std::string& key);
+  const std::string& shard_of(const std::string& index, const std::string& key);
+
+  std::filesystem::path folder_;
+  std::map<std::string, std::filesystem::path> paths_;
+  std::map<std::string, SafetensorsFile> safetensors_;
+  std::map<std::string, ShardIndex> indices_;
+};
+
+/// Reads one entry of "constants".
+Value read_constant(const Json& json, Builder& builder, DimTable& dims, WeightFiles& files);
+
+}  // namespace detc

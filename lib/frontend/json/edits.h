@@ -1,0 +1,33 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "frontend/interface/interface.h"
+#include "frontend/json/json.h"
+
+// Edits of the interface, made on a graph's JSON. What is malformed is left to the reader.
+namespace detc {
+
+/// What the reader must know of the edits, beyond what they change in the JSON. No entry moves, so
+/// that an error's place is the one in the file.
+struct Adaptation {
+  DimValues dims;
+  /// Dimensions that may be set although nothing that is read uses them.
+  std::set<std::string> spare_dims;
+  /// The inputs, constants and nodes that the new outputs do not need.
+  std::unordered_set<const Json*> dropped;
+  std::map<std::string, FixedValue> fixed;
+};
+
+/// Checks the edits, and makes them.
+Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimValues& dims);
+
+/// Writes the edits' outputs, ranges and aliases into a graph whose inputs are final. `dims` give
+/// the ends of ranges.
+void write_edits(Json& root, const InterfaceEdits& edits, const DimValues& dims);
+
+InterfaceNames graph_names(const Json& root);
+/// A size that is no name or whole number shows as 0.
+Signature graph_signature(const Json& root, const InterfaceEdits& edits);
+
+}  // namespace detc

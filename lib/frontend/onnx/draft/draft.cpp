@@ -1,0 +1,115 @@
+#include "frontend/onnx/draft/draft.h"
+
+#include <cmath>
+
+#include "frontend/ops/call.h"
+#include "frontend/ops/limits.h"
+
+namespace detc::onnx {
+namespace {
+
+constexpr double kWorkOfOperand = 1.0 / 16;
+
+/// Lowerings rely on the graph's reader to bound these.
+void check_numbers(const OpSpec& spec, const AttributeValues& attributes) {
+  for (const AttributeSpec& attribute : spec.attributes) {
+    const auto found = attributes.find(attribute.name);
+    if (found == attributes.end() || attribute.kind == AttributeKind::Word) continue;
+    if (const auto* number = std::get_if<int64_t>(&found->second)) checked_size(*number);
+    const auto* real = std::get_if<double>(&found->second);
+    if (real != nullptr && !std::isfinite(*real)) fail(quote(attribute.name), " is not finite");
+    if (const auto* list = std::get_if<Dims>(&found->second)) {
+      for (int64_t number : *list) checked_size(number);
+    }
+  }
+}
+
+}  // namespace
+
+int64_t checked_axis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) fail("the axis ", axis, " is out of range for rank ", rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+int64_t checked_size(int64_t number) {
+  if (number < -kMaxElements || number > kMaxElements) {
+    fail("the number ", number, " is beyond the limit of 2^40 on sizes");
+  }
+  return number;
+}
+
+std::string shortened(std::string_view name) {
+  constexpr size_t kLongest = 240;
+  return std::string(name.substr(0, kLongest));
+}
+
+int64_t Term::size(int64_t axis) const { return shape()[checked_axis(axis, rank())]; }
+
+void Draft::spend(double nodes) {
+  spent_ += nodes;
+  if (exhausted()) {
+    fail("the model is too large: with its functions and loops unrolled, it passes the limit of ",
+         kMaxNodes, " nodes");
+  }
+}
+
+bool Draft::exhausted() const { return spent_ > kMaxNodes; }
+
+Term Draft::push(Entry entry) {
+  spend(1 + kWorkOfOperand * static_cast<double>(entry.operands.size()));
+  entry.stem = source_.stem;
+  entries_.push_back(std::move(entry));
+  return {this, entries_.size() - 1};
+}
+
+Term Draft::input(const std::string& name, const TensorType& type) {
+  return inputs_.emplace_back(push({.value = builder_.input({name, type}), .name = name}));
+}
+
+Term Draft::constant(const Tensor& tensor) { return push({builder_.constant(tensor)}); }
+
+Term Draft::constant(const Stored& stored) {
+  if (!stored.refusal.empty()) fail(stored.refusal);
+  if (!stored_.contains(&stored)) {
+    stored_.emplace(&stored, push({.value = builder_.constant(stored.tensor), .is_stored = true}));
+  }
+  return stored_.at(&stored);
+}
+
+std::vector<Term> Draft::add(std::string_view op, const std::vector<Term>& operands,
+                             const AttributeValues& attributes) {
+  const OpSpec& spec = find_op(op);
+  check_numbers(spec, attributes);
+  std::vector<Operand> lowered;
+  lowered.reserve(operands.size());
+  for (Term operand : operands) {
+    const Entry& entry = (*this)[operand];
+    lowered.push_back({entry.name.empty() ? "" : quote(shortened(entry.name)), entry.value});
+  }
+  const std::vector<Value> values = lower(builder_, spec, lowered, attributes);
+  std::vector<Term> results;
+  results.reserve(values.size());
+  for (Value value : values) {
+    results.push_back(push({value, &spec, operands, attributes, results.size(), values.size()}));
+  }
+  return results;
+}
+
+const std::string* Draft::input_behind(Term term) {
+  const std::optional<int64_t> input = folder_.input_behind((*this)[term].value);
+  return input ? &(*this)[inputs_[*input]].name : nullptr;
+}
+
+Tensor Draft::compute(Term term) {
+  const std::optional<Tensor> tensor = folder_.compute((*this)[term].value, 1);
+  if (!tensor) fail("a value that it needs while compiling takes too much work to compute");
+  return *tensor;
+}
+
+std::optional<Tensor> Draft::peek(Term term) {
+  constexpr int64_t kMostElements = 1 << 16;
+  if (term.elements() > kMostElements || input_behind(term) != nullptr) return std::nullopt;
+  return folder_.compute((*this)[term].value, 0.25);
+}
+
+}  // namespace detc::onnx

@@ -1,0 +1,219 @@
+#include "frontend/ops/call.h"
+
+#include <algorithm>
+
+#include "frontend/ir/axes.h"
+#include "frontend/ops/limits.h"
+
+namespace detc {
+namespace {
+
+const OperandSpec& operand_spec(const OpSpec& spec, size_t i) {
+  return spec.operands[std::min(i, spec.operands.size() - 1)];
+}
+
+std::string_view describe(Domain domain) {
+  constexpr std::string_view kTexts[] = {
+      "any dtype",        "a number dtype",           "a float dtype",
+      "an integer dtype", "bool or an integer dtype", "bool"};
+  return kTexts[static_cast<int>(domain)];
+}
+
+Domain domain_of(const OpSpec& spec, Role role) {
+  if (role == Role::Data) return spec.domain;
+  if (role == Role::Index || role == Role::Word) return Domain::Integers;
+  return role == Role::Condition ? Domain::Bool : Domain::Any;
+}
+
+void check_count(const OpSpec& spec, size_t count) {
+  const bool repeats = !spec.operands.empty() && spec.operands.back().repeats;
+  const bool optional = !spec.operands.empty() && spec.operands.back().optional;
+  const size_t least = spec.operands.size() - (repeats || optional ? 1 : 0);
+  if (count >= least && (repeats || count <= spec.operands.size())) return;
+  if (spec.operands.empty()) fail(spec.name, " takes no inputs, and has ", count);
+  std::vector<std::string_view> names;
+  names.reserve(spec.operands.size());
+  for (const OperandSpec& operand : spec.operands) names.push_back(operand.name);
+  fail(spec.name, " takes ", repeats ? "at least " : "", least,
+       optional ? cat(" or ", least + 1) : "", least == 1 && !optional ? " input" : " inputs", " (",
+       join(names), repeats ? "..." : "", "), and has ", count);
+}
+
+/// The dtype of each role that has an operand with a dtype.
+std::map<Role, DType> dtypes_of_roles(const OpSpec& spec, const std::vector<Operand>& operands) {
+  std::map<Role, DType> dtypes;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Role role = operand_spec(spec, i).role;
+    const auto* value = std::get_if<Value>(&operands[i].content);
+    if (value == nullptr || role == Role::Payload || role == Role::Word) continue;
+    const DType first = dtypes.emplace(role, value->dtype()).first->second;
+    if (first == value->dtype()) continue;
+    fail(spec.name, " mixes the dtypes ", first, " and ", value->dtype(),
+         hint("nothing is promoted: add a \"convert\" node"));
+  }
+  return dtypes;
+}
+
+Value typed_literal(Builder& builder, Literal literal, Role role,
+                    const std::map<Role, DType>& dtypes) {
+  DType dtype = DType::Bool;
+  if (dtypes.contains(role)) {
+    dtype = dtypes.at(role);
+  } else if (role == Role::Index) {
+    dtype = DType::I64;
+  } else if (role == Role::Word) {
+    dtype = literal.number < 0x1p63L ? DType::I64 : DType::U64;
+  } else if (role != Role::Condition && !literal.is_boolean) {
+    fail("no other input tells the dtype of the literal ", literal,
+         hint("write it as {\"value\": ", literal, ", \"dtype\": \"f32\"}, or another dtype"));
+  }
+  return builder.splat({dtype, {}}, literal_bits(literal, dtype));
+}
+
+std::vector<Value> typed_operands(Builder& builder, const OpSpec& spec,
+                                  const std::vector<Operand>& operands) {
+  const std::map<Role, DType> dtypes = dtypes_of_roles(spec, operands);
+  std::vector<Value> values;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const OperandSpec& wanted = operand_spec(spec, i);
+    const auto* literal = std::get_if<Literal>(&operands[i].content);
+    values.push_back(literal != nullptr ? typed_literal(builder, *literal, wanted.role, dtypes)
+                                        : std::get<Value>(operands[i].content));
+    const Domain domain = domain_of(spec, wanted.role);
+    if (!contains(domain, values.back().dtype())) {
+      fail(spec.name, " needs ", describe(domain), " for ", quote(wanted.name), ", not ",
+           values.back().dtype());
+    }
+  }
+  return values;
+}
+
+void fill_defaults(const OpSpec& spec, AttributeValues& attributes) {
+  for (const AttributeSpec& attribute : spec.attributes) {
+    if (attributes.contains(attribute.name)) continue;
+    if (attribute.required) fail(spec.name, " needs the attribute ", quote(attribute.name));
+    if (attribute.fallback) attributes.emplace(attribute.name, *attribute.fallback);
+  }
+}
+
+/// A line for each of the first operands, in columns.
+std::string list_operands(const OpSpec& spec, const std::vector<Operand>& operands) {
+  constexpr size_t kShown = 12;
+  const size_t shown = std::min(operands.size(), kShown);
+  size_t name_width = 0;
+  size_t label_width = 0;
+  for (size_t i = 0; i < shown; ++i) {
+    name_width = std::max(name_width, operand_spec(spec, i).name.size());
+    label_width = std::max(label_width, operands[i].label.size());
+  }
+  std::string text;
+  for (size_t i = 0; i < shown; ++i) {
+    const std::string_view name = operand_spec(spec, i).name;
+    const std::string& label = operands[i].label;
+    text += cat("\n  ", name, std::string(name_width - name.size() + 2, ' '), label);
+    if (const auto* value = std::get_if<Value>(&operands[i].content)) {
+      text += cat(std::string(label_width - label.size() + 2, ' '), value->type());
+    }
+  }
+  if (shown < operands.size()) text += cat("\n  and ", operands.size() - shown, " more");
+  return text;
+}
+
+int64_t checked_axis(std::string_view name, int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) {
+    fail(quote(name), " has the axis ", axis, ", which is out of range for rank ", rank);
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+}  // namespace
+
+std::vector<Value> lower(Builder& builder, const OpSpec& spec, const std::vector<Operand>& operands,
+                         AttributeValues attributes) {
+  check_count(spec, operands.size());
+  fill_defaults(spec, attributes);
+  try {
+    const Call call(builder, spec, operands, typed_operands(builder, spec, operands),
+                    std::move(attributes));
+    std::vector<Value> results = spec.lower(call).values;
+    for (Value& result : results) {
+      check_shape(result.shape());
+      if (result.type().elements() == 0) result = builder.splat(result.type(), 0);
+    }
+    return results;
+  } catch (const Error& error) {
+    std::string message = error.what();
+    message.insert(std::min(message.find('\n'), message.size()), list_operands(spec, operands));
+    throw Error(error.kind(), message);
+  }
+}
+
+int64_t Call::axis(std::string_view name, int64_t rank) const {
+  return checked_axis(name, get<int64_t>(name), rank);
+}
+
+Dims Call::axes(std::string_view name, int64_t rank) const {
+  Dims axes;
+  for (int64_t given : get<Dims>(name)) {
+    const int64_t axis = checked_axis(name, given, rank);
+    if (has_axis(axes, axis)) fail(quote(name), " has the axis ", axis, " twice");
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+Dims Call::per_axis(std::string_view name, int64_t count, int64_t least) const {
+  Dims entries = has(name) ? get<Dims>(name) : Dims(count, least);
+  if (std::ssize(entries) != count) {
+    fail(quote(name), " needs one entry per axis: ", count, ", not ", entries.size());
+  }
+  for (int64_t entry : entries) {
+    if (entry < least) fail(quote(name), " has the entry ", entry, ", which is below ", least);
+  }
+  return entries;
+}
+
+void check_disjoint(std::string_view key, const Dims& axes, std::string_view other_key,
+                    const Dims& others) {
+  for (int64_t axis : axes) {
+    if (has_axis(others, axis)) {
+      fail(quote(key), " and ", quote(other_key), " both have the axis ", axis);
+    }
+  }
+}
+
+Dims common_shape(const Dims& a, const Dims& b) {
+  Dims shape = a.size() >= b.size() ? a : b;
+  for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
+    const int64_t left = a[a.size() - back];
+    const int64_t right = b[b.size() - back];
+    if (left != right && left != 1 && right != 1) {
+      fail("the shapes [", join(a), "] and [", join(b), "] do not broadcast: on axis -", back,
+           " their sizes are ", left, " and ", right);
+    }
+    shape[shape.size() - back] = left == 1 ? right : left;
+  }
+  check_elements(shape);
+  return shape;
+}
+
+Value broadcast_to(Value x, const Dims& shape) {
+  if (common_shape(x.shape(), shape) != shape) {
+    fail("the shape [", join(x.shape()), "] does not broadcast to [", join(shape), ']');
+  }
+  return broadcast(x, shape, axis_range(std::ssize(shape) - x.rank(), std::ssize(shape)));
+}
+
+Value checked_pad(Value x, Value scalar, const Dims& low, const Dims& high, const Dims& interior) {
+  Dims shape = x.shape();
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const int64_t gaps = std::max<int64_t>(shape[axis] - 1, 0);
+    check_elements({gaps, interior[axis]});
+    shape[axis] += low[axis] + high[axis] + gaps * interior[axis];
+    if (shape[axis] < 0) fail("the padding leaves an axis with the negative size ", shape[axis]);
+  }
+  check_elements(shape);
+  return pad(x, scalar, low, high, interior);
+}
+
+}  // namespace detc

@@ -1,1 +1,0 @@
-detc_library(detc_opt FOLDERS fusion LINKS detc_frontend)

@@ -1,0 +1,87 @@
+#include "opt/kernel/kernel.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+std::string references(const std::vector<ExprId>& ids) {
+  std::string text;
+  for (ExprId id : ids) text += cat(" %", id);
+  return text;
+}
+
+std::string describe(const Expr& expr) {
+  const std::string operands = references(expr.operands);
+  switch (expr.kind) {
+    case Expr::Kind::Constant: return cat("bits ", uint64_t(expr.number));
+    case Expr::Kind::Position: return cat("position ", expr.index);
+    case Expr::Kind::Within: return cat("0 <= ", expr.index, " < ", expr.number);
+    case Expr::Kind::Load:
+      return cat('p', expr.number, '[', expr.index, ']', operands.empty() ? "" : " if", operands);
+    case Expr::Kind::Apply:
+      return cat(expr.op, operands, expr.op == Op::Philox ? cat(" at ", expr.index) : "");
+    case Expr::Kind::Reduce:
+      if (expr.combine != Combine::Moments) return cat("reduce ", expr.combine, operands);
+      return cat("moments", operands, " of ", expr.number, " by ", expr.unit, " in block ",
+                 expr.index);
+    case Expr::Kind::Mean: return cat("mean", operands);
+    case Expr::Kind::Product: return cat("product", operands);
+  }
+  DETC_UNREACHABLE();
+}
+
+std::string describe_hero(const Kernel& kernel) {
+  switch (kernel.hero) {
+    case Hero::Loop: return "loop";
+    case Hero::Reduction: return kernel.order == Order::Lanes ? "lanes" : "chain";
+    case Hero::Dot: return cat("dot", Attributes(DotAttributes{kernel.profile}));
+    case Hero::Other:
+      return cat(kernel.node.op, ' ', kernel.node.type, ' ', kernel.node.attributes, " of ",
+                 join(kernel.operand_types), references(kernel.operands));
+  }
+  DETC_UNREACHABLE();
+}
+
+}  // namespace
+
+std::vector<ExprId> dependencies(const Expr& expr) {
+  std::vector<ExprId> ids = expr.operands;
+  for_each_atom(expr.index, [&](const Atom& atom) {
+    if (atom.kind == Atom::Kind::Data) ids.push_back(ExprId(atom.number));
+  });
+  return ids;
+}
+
+uint64_t axes_of(const Kernel& kernel, const Index& index) {
+  uint64_t axes = 0;
+  for_each_atom(index, [&](const Atom& atom) {
+    if (atom.kind == Atom::Kind::Variable) axes |= uint64_t{1} << atom.number;
+    if (atom.kind == Atom::Kind::Data) axes |= kernel[ExprId(atom.number)].axes;
+  });
+  return axes;
+}
+
+bool is_stream_candidate(const Kernel& kernel) {
+  return kernel.hero == Hero::Dot || std::ranges::count(kernel.exprs, Op::Philox, &Expr::op) > 0;
+}
+
+std::string to_string(const Kernel& kernel) {
+  std::string text = cat(describe_hero(kernel), " over ", join(kernel.extents, " x "), '\n');
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    const Parameter& parameter = kernel.parameters[i];
+    text += cat("  p", i, parameter.writes ? ": out " : ": in ", parameter.dtype, '[',
+                parameter.elements, "]\n");
+  }
+  for (size_t id = 0; id < kernel.exprs.size(); ++id) {
+    text += cat("  %", id, ": ", kernel.exprs[id].dtype, " = ", describe(kernel.exprs[id]), '\n');
+  }
+  for (const Store& store : kernel.stores) {
+    text += cat("  p", store.parameter, '[', store.index, "] = %", store.value, '\n');
+  }
+  return text;
+}
+
+}  // namespace detc

@@ -1,0 +1,63 @@
+#include "opt/passes/fold_constants.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "opt/rewrite/known_values.h"
+#include "opt/rewrite/rewrite.h"
+#include "tensor/deferred.h"
+
+namespace detc {
+namespace {
+
+/// A result this small is stored whatever it is made from.
+constexpr int64_t kSmallBytes = 16 << 10;
+
+/// About a second of work, and enough to go over the weights twice.
+int64_t budget_for(const Graph& graph) {
+  int64_t budget = int64_t{1} << 25;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::Constant) budget += 2 * node.type.elements();
+  }
+  return budget;
+}
+
+bool is_worth_storing(Value v, int64_t source_bytes) {
+  if (v.op() == Op::Constant) return true;
+  if (v.op() == Op::Iota || v.op() == Op::Broadcast || v.op() == Op::Window) return false;
+  if (v.op() == Op::Reshape && v[0].op() == Op::Constant) return true;  // It shares the bytes.
+  if (v.type().bytes() <= kSmallBytes) return true;
+  return !is_view(v.op()) && v.op() != Op::Bitcast && v.type().bytes() <= source_bytes;
+}
+
+/// The bits of every element, if they are all the same.
+std::optional<uint64_t> uniform_bits(const Tensor& tensor) {
+  if (tensor.type().elements() == 0) return std::nullopt;
+  const int size = size_of(tensor.type().dtype);
+  std::optional<uint64_t> common;
+  for_each_chunk(tensor, kSmallBytes, [&](std::span<const std::byte> bytes) {
+    uint64_t first = 0;
+    std::memcpy(&first, bytes.data(), size);
+    const bool same = common.value_or(first) == first &&
+                      std::equal(bytes.begin() + size, bytes.end(), bytes.begin());
+    common = same ? std::optional(first) : std::nullopt;
+    return same;
+  });
+  return common;
+}
+
+}  // namespace
+
+Graph fold_constants(const Graph& graph) {
+  KnownValues known(budget_for(graph));
+  return rewrite(graph, [&](Value v) -> std::optional<Value> {
+    const std::optional<int64_t> source_bytes = known.stored_bytes(v);
+    if (!source_bytes || !is_worth_storing(v, *source_bytes)) return std::nullopt;
+    const std::optional<Tensor> tensor = known.compute(v);
+    if (!tensor) return std::nullopt;
+    const std::optional<uint64_t> bits = uniform_bits(*tensor);
+    return bits ? v.builder().splat(v.type(), *bits) : v.builder().constant(*tensor);
+  });
+}
+
+}  // namespace detc

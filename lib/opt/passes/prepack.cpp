@@ -1,0 +1,153 @@
+#include "opt/passes/prepack.h"
+
+#include <algorithm>
+#include <map>
+
+#include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/weights.h"
+#include "tensor/deferred.h"
+
+namespace detc {
+namespace {
+
+Value transposed(Value matrices) { return transpose(matrices, {0, 2, 1}); }
+
+bool has_one_column(const TensorType& product) {
+  return product.shape[2] == 1 && product.shape[1] > 1;
+}
+
+/// [B, K, N] as [B, N / 16, K, 16].
+Value panels_of(Value weight) {
+  const int64_t batch = weight.shape()[0], depth = weight.shape()[1];
+  const int64_t count = ceil_div(weight.shape()[2], kPanelWidth);
+  const Value padded = pad_axis(weight, 2, count * kPanelWidth, 0);
+  return transpose(reshape(padded, {batch, depth, count, kPanelWidth}), {0, 2, 1, 3});
+}
+
+/// The same, and still a concatenation if the weight joins whole panels. A variant that leaves
+/// those weights apart then finds each of them inside this one.
+Value joined_panels_of(Value weight) {
+  const Recipe* recipe = weight.op() == Op::Constant ? weight.get<Tensor>().recipe() : nullptr;
+  const auto is_whole = [](const Tensor& part) { return part.type().shape[2] % kPanelWidth == 0; };
+  if (!recipe || recipe->type != weight.type() || recipe->axis != 2 ||
+      !std::ranges::all_of(recipe->parts, is_whole)) {
+    return panels_of(weight);
+  }
+  std::vector<Value> parts;
+  parts.reserve(recipe->parts.size());
+  for (const Tensor& part : recipe->parts) {
+    parts.push_back(panels_of(weight.builder().constant(part)));
+  }
+  return concat(parts, 1);
+}
+
+Value in_rows(Value weight, Contents& contents) {
+  return weight.builder().constant(contents(weight));
+}
+
+Value in_panels(Value weight, Contents& contents) {
+  const int64_t batch = weight.shape()[0], depth = weight.shape()[1], n = weight.shape()[2];
+  if (n < kPanelWidth / 2) return in_rows(weight, contents);
+  const Value packed = in_rows(joined_panels_of(weight), contents);
+  const Dims padded = {batch, depth, round_up(n, kPanelWidth)};
+  return slice_axis(reshape(transpose(packed, {0, 2, 1, 3}), padded), 2, 0, n);
+}
+
+/// Large right operands by their identity. Each keeps its identity from being used again.
+using PackedWeights = std::map<std::string, Tensor>;
+
+class Packer {
+ public:
+  explicit Packer(PackedWeights& weights) : weights_(&weights) {}
+
+  std::optional<Value> operator()(Value v) {
+    if (v.op() != Op::Dot || v.type().elements() == 0 || v[0].shape()[2] == 0) return std::nullopt;
+    const bool flip = has_one_column(v.type());
+    const Value a = pack(v[flip ? 1 : 0], flip, false);
+    const Value b = pack(v[flip ? 0 : 1], flip, true);
+    if (a == v[0] && b == v[1]) return std::nullopt;
+    return reshape(dot(a, b, v.get<DotAttributes>().profile), v.shape());
+  }
+
+ private:
+  Value pack(Value operand, bool flip, bool right) {
+    const auto [entry, added] = packed_.try_emplace({operand.id(), flip, right});
+    if (!added) return entry->second;
+    if (flip) operand = transposed(operand);
+    const std::optional<Value> weight = narrow_weight(operand);
+    if (!weight || (!right && weight->op() == Op::Constant)) return entry->second = operand;
+    if (right && weight->type().bytes() > kSmallTensorBytes) {
+      const Tensor tensor = contents_(*weight);
+      weights_->emplace(identity_of(tensor), tensor);
+    }
+    return entry->second =
+               convert(right ? in_panels(*weight, contents_) : in_rows(*weight, contents_),
+                       operand.dtype());
+  }
+
+  PackedWeights* weights_;
+  std::map<std::tuple<NodeId, bool, bool>, Value> packed_;
+  Contents contents_;
+};
+
+// A model's tied embedding: the few rows that are looked up cost little beside the dot.
+Graph gather_from_packed(const Graph& graph, const PackedWeights& weights) {
+  Contents contents;
+  return rewrite(graph, [&](Value v) -> std::optional<Value> {
+    if (v.op() != Op::Gather || v[0].rank() != 2) return std::nullopt;
+    const std::optional<Value> table = narrow_weight(v[0]);
+    if (!table || table->type().bytes() <= kSmallTensorBytes) return std::nullopt;
+    const Dims swapped = {table->shape()[1], table->shape()[0]};
+    const Value weight = reshape(transpose(*table, {1, 0}), {1, swapped[0], swapped[1]});
+    if (!weights.contains(identity_of(contents(weight)))) return std::nullopt;
+    std::vector<Value> operands = v.operands();
+    operands[0] =
+        convert(transpose(reshape(in_panels(weight, contents), swapped), {1, 0}), v.dtype());
+    return v.builder().add(v.op(), v.type(), operands, v.node().attributes);
+  });
+}
+
+/// The large constant that a dot's left operand is a view or a conversion of, or null.
+template <class NodeAt>
+const Node* left_weight(const Node& product, const NodeAt& node_at) {
+  constexpr int kMostSteps = 16;
+  if (product.op != Op::Dot || product.type.elements() == 0) return nullptr;
+  const Node* node = &node_at(product.operands[0]);
+  for (int step = 0; step < kMostSteps && node->operands.size() == 1; ++step) {
+    if (!is_view(node->op) && node->op != Op::Convert) break;
+    node = &node_at(node->operands[0]);
+  }
+  return node->op == Op::Constant && node->type.bytes() > kSmallTensorBytes ? node : nullptr;
+}
+
+}  // namespace
+
+Graph prepack_weights(const Graph& graph) {
+  PackedWeights weights;
+  Graph packed = rewrite(graph, Packer(weights));
+  if (weights.empty() || std::ranges::count(graph.nodes, Op::Gather, &Node::op) == 0) return packed;
+  return gather_from_packed(packed, weights);
+}
+
+WeightSides::WeightSides(const std::vector<Graph>& variants) {
+  if (variants.size() == 1) return;
+  for (const Graph& graph : variants) {
+    for (const Node& node : graph.nodes) {
+      const Node* weight = left_weight(node, [&](NodeId id) -> auto& { return graph.nodes[id]; });
+      if (weight && has_one_column(node.type)) moved_.insert(weight->names);
+    }
+  }
+}
+
+Graph WeightSides::operator()(const Graph& variant) const {
+  if (moved_.empty()) return variant;
+  return rewrite(variant, [&](Value v) -> std::optional<Value> {
+    const Node* weight =
+        left_weight(v.node(), [&](NodeId id) -> auto& { return v.builder().node(id); });
+    if (!weight || !moved_.contains(weight->names) || has_one_column(v.type())) return std::nullopt;
+    const Value left = transposed(v[1]);
+    return transposed(dot(left, transposed(v[0]), v.get<DotAttributes>().profile));
+  });
+}
+
+}  // namespace detc

@@ -1,0 +1,191 @@
+#include "opt/passes/scatter_expander.h"
+
+#include <bit>
+#include <map>
+
+#include "frontend/ir/axes.h"
+#include "opt/rewrite/known_values.h"
+#include "opt/rewrite/rewrite.h"
+#include "support/error.h"
+
+namespace detc {
+namespace {
+
+/// A few seconds of the interpreter's sorting.
+constexpr int64_t kSortBudget = int64_t{1} << 26;
+
+/// The operand's axes in three groups. Updates span the first and the last group whole, so only
+/// the axes between them need a number, and the operand is never transposed.
+struct Groups {
+  Dims batch, slot, column;
+};
+
+Value with_number(Op op, Value x, int64_t number) {
+  return elementwise(op, {x, x.builder().splat(x.type(), number)});
+}
+
+/// `a op b`, or `b` if there is no `a` yet.
+Value extend(Op op, const std::optional<Value>& a, Value b) {
+  return a ? elementwise(op, {*a, b}) : b;
+}
+
+class Expansion {
+ public:
+  explicit Expansion(Value scatter)
+      : scatter_(scatter),
+        indexing_(scatter.get<ScatterAttributes>().indexing),
+        groups_(group_axes()) {}
+
+  Value build() const {
+    const Value updates = scatter_[1];
+    const Dims batch = followed(groups_.batch), column = followed(groups_.column);
+    // Index vectors count first, because their order is that of a slot's chain.
+    Dims turn = joined(indexing_.index_axes, other_axes(updates.rank(), indexing_.index_axes));
+    std::erase_if(turn, [&](int64_t axis) { return has_axis(joined(batch, column), axis); });
+
+    const int64_t batches = size(groups_.batch), rows = size(groups_.slot);
+    const int64_t count = product(pick(updates.shape(), turn)), columns = size(groups_.column);
+    const bool shared = std::ranges::none_of(batch, [&](int64_t a) { return is_index_axis(a); });
+    const Value slots = shared
+                            ? broadcast(reshape(slots_along(turn), {count}), {batches, count}, {1})
+                            : reshape(slots_along(joined(batch, turn)), {batches, count});
+    const Value x = reshape(scatter_[0], {batches, rows, columns});
+    const Value ordered = transpose(updates, joined(joined(batch, turn), column));
+    const ScatterAttributes attributes{{{0, 1}, {1}, {rows - 1}, {0, -1, 2}},
+                                       scatter_.get<ScatterAttributes>().combine};
+    return x.builder().add(Op::RowScatter, scatter_.type(),
+                           {x, reshape(ordered, {batches, count, columns}), slots}, attributes);
+  }
+
+ private:
+  bool is_index_axis(int64_t axis) const { return has_axis(indexing_.index_axes, axis); }
+  int64_t size(const Dims& axes) const { return product(pick(scatter_.shape(), axes)); }
+
+  /// How many places the updates take on an axis of the operand.
+  int64_t span(int64_t axis) const {
+    return indexing_.follows[axis] < 0 ? 1 : scatter_[1].shape()[indexing_.follows[axis]];
+  }
+
+  /// The axes of the updates that move along these of the operand.
+  Dims followed(Dims axes) const {
+    std::erase_if(axes, [&](int64_t axis) { return span(axis) == 1; });
+    return pick(indexing_.follows, axes);
+  }
+
+  Groups group_axes() const {
+    const auto is_whole = [&](int64_t axis) { return span(axis) == scatter_.shape()[axis]; };
+    const auto is_column = [&](int64_t axis) {
+      return is_whole(axis) && (span(axis) == 1 || !is_index_axis(indexing_.follows[axis]));
+    };
+    int64_t first = 0, last = scatter_.rank();
+    while (last > 0 && is_column(last - 1)) --last;
+    while (first < last && is_whole(first)) ++first;
+    return {axis_range(0, first), axis_range(first, last), axis_range(last, scatter_.rank())};
+  }
+
+  /// The slot of each update, in a tensor that has these axes of the updates.
+  Value slots_along(const Dims& axes) const {
+    Builder& builder = scatter_.builder();
+    const int64_t rows = size(groups_.slot);
+    const TensorType type{rows <= INT32_MAX ? DType::U32 : DType::U64,
+                          pick(scatter_[1].shape(), axes)};
+    Dims places;
+    for (int64_t axis : indexing_.index_axes) places.push_back(place_of(axes, axis));
+
+    std::optional<Value> inside, slot;
+    const auto add = [&](int64_t axis, Value position) {
+      if (!has_axis(groups_.slot, axis)) return;
+      const int64_t stride = size(axis_range(axis + 1, groups_.slot.back() + 1));
+      slot = extend(Op::Add, slot, stride == 1 ? position : with_number(Op::Mul, position, stride));
+    };
+    for (size_t j = 0; j < indexing_.indexed.size(); ++j) {
+      // A negative start becomes a large one.
+      const Value given = scatter_[2 + j];
+      const DType wide = size_of(given.dtype()) == 8 ? DType::U64 : type.dtype;
+      const Value start = broadcast(convert(given, wide), type.shape, places);
+      inside = extend(Op::And, inside, with_number(Op::Le, start, indexing_.limits[j]));
+      add(indexing_.indexed[j], convert(start, type.dtype));
+    }
+    for (int64_t axis : groups_.slot) {
+      if (span(axis) > 1) add(axis, builder.iota(type, place_of(axes, indexing_.follows[axis])));
+    }
+    return elementwise(Op::Select,
+                       {*inside, slot ? *slot : builder.splat(type, 0), builder.splat(type, rows)});
+  }
+
+  Value scatter_;
+  const Indexing& indexing_;
+  Groups groups_;
+};
+
+class SlotSorter {
+ public:
+  Value order_of(Value slots, int64_t rows) {
+    if (slots.op() == Op::Broadcast && slots.get<AxesAttributes>().axes == Dims{1} &&
+        slots[0].shape()[0] == slots.shape()[1]) {
+      return broadcast(order_of(slots[0], rows), slots.shape(), {1});
+    }
+    const auto [entry, is_new] = orders_.try_emplace(slots.id());
+    if (!is_new) return entry->second;
+    Builder& builder = slots.builder();
+    const Value order =
+        builder.add(Op::ArgSort, {DType::I32, slots.shape()}, {slots},
+                    SortAttributes{.key_bits = int(std::bit_width(uint64_t(rows)))});
+    const std::optional<Tensor> known = known_.compute(order);
+    return entry->second = known ? builder.constant(*known) : order;
+  }
+
+ private:
+  KnownValues known_{kSortBudget};
+  std::map<NodeId, Value> orders_;
+};
+
+}  // namespace
+
+bool combines_in_result(DType dtype, Combine combine) {
+  return is_integer(dtype) && size_of(dtype) >= 4 && combine != Combine::Set &&
+         combine != Combine::Mul;
+}
+
+ScatterMethod scatter_method(const TensorType& operand, int64_t updates, Combine combine) {
+  constexpr int64_t kFewUpdates = 16, kLittleWork = 1 << 26;
+  constexpr int64_t kFewElements = 1 << 20, kSlotsPerUpdate = 2;
+  const int64_t elements = operand.elements();
+  if (updates <= kFewUpdates || (updates < kChainRun && elements <= kLittleWork / updates)) {
+    return ScatterMethod::Search;
+  }
+  const bool rounds = is_float(operand.dtype) && combine == Combine::Add;
+  if (rounds || combine == Combine::Mul || std::max(elements, updates) > INT32_MAX) {
+    return ScatterMethod::Sort;
+  }
+  // Two more passes over a large operand would cost more than sorting its few updates.
+  const bool pays = combine == Combine::Set || combines_in_result(operand.dtype, combine) ||
+                    elements <= kFewElements || operand.shape[1] <= kSlotsPerUpdate * updates;
+  return pays ? ScatterMethod::Atomics : ScatterMethod::Sort;
+}
+
+Graph expand_scatters(const Graph& graph) {
+  return rewrite(graph, [](Value v) -> std::optional<Value> {
+    if (v.op() != Op::Scatter) return std::nullopt;
+    return Expansion(v).build();
+  });
+}
+
+Graph sort_scatter_slots(const Graph& graph) {
+  SlotSorter sorter;
+  return rewrite(graph, [&](Value v) -> std::optional<Value> {
+    if (v.op() != Op::RowScatter) return std::nullopt;
+    const int64_t count = v[2].shape()[1];
+    const Combine combine = v.get<ScatterAttributes>().combine;
+    if (scatter_method(v[0].type(), count, combine) != ScatterMethod::Sort) return std::nullopt;
+    if (count > INT32_MAX) {
+      fail("the scatter ", v.node().names.empty() ? "of an output" : quote(v.node().names.back()),
+           " is too large for a GPU: it sorts ", count, " updates, and the limit is ", INT32_MAX);
+    }
+    return v.builder().add(Op::RowScatter, v.type(),
+                           {v[0], v[1], v[2], sorter.order_of(v[2], v[0].shape()[1])},
+                           v.node().attributes);
+  });
+}
+
+}  // namespace detc

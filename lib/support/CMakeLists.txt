@@ -1,3 +1,0 @@
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-
-detc_library(detc_support LINKS OpenSSL::Crypto)

@@ -1,0 +1,17 @@
+#include "target/profile.h"
+
+namespace detc {
+
+std::string to_string(Profile profile) {
+  constexpr const char* kNames[] = {"portable", "sm80", "sm90"};
+  return kNames[static_cast<int>(profile)];
+}
+
+std::optional<Profile> parse_profile(std::string_view name) {
+  for (const Profile profile : kProfiles) {
+    if (to_string(profile) == name) return profile;
+  }
+  return std::nullopt;
+}
+
+}  // namespace detc

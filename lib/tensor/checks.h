@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "tensor/dtype.h"
+
+namespace detc {
+
+/// Integers that a run must find in a range: an input's, or the indices of a node.
+///
+/// A run records the largest *distance* among them. That is value - low, wrapped to a `u64`, so the
+/// values below the range are further off than any in it, and 0 never fails.
+struct CheckSpec {
+  /// Such as `the input "ids"`.
+  std::string subject;
+  DType dtype = DType::I64;
+  /// [low, high): whole numbers, and at least one value of `dtype`.
+  long double low = 0;
+  long double high = 1;
+
+  uint64_t distance_of(long double value) const;
+  bool operator==(const CheckSpec&) const = default;
+};
+
+/// What went wrong, if `distance` is that of a value outside the range.
+std::optional<std::string> check_failure(const CheckSpec& check, uint64_t distance);
+
+}  // namespace detc

@@ -1,6 +1,0 @@
-if(DETC_BUILD_COMPILER)
-  include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
-  add_library(cli_faults MODULE faults.c)
-  target_link_libraries(cli_faults PRIVATE detc_options ${CMAKE_DL_LIBS})
-  detc_pytest(cli .)
-endif()

@@ -1,0 +1,1 @@
+detc_pytest(cmd .)

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(detc_test_common STATIC ${sources})
+target_include_directories(detc_test_common PUBLIC ..)
+target_link_libraries(detc_test_common PUBLIC detc_frontend_json detc_frontend_interpreter)
+detc_code(detc_test_common light)

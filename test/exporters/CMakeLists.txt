@@ -1,5 +1,0 @@
-if(DETC_BUILD_COMPILER)
-  include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
-  detc_pytest(exporters test_exports.py)
-  detc_pytest(spelled_gelu test_spelled_gelu.py)
-endif()

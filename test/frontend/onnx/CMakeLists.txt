@@ -1,0 +1,5 @@
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(file IN LISTS tests)
+  string(REGEX REPLACE ".*test_(.+)\\.py" "onnx_\\1" name ${file})
+  detc_pytest(${name} ${file})
+endforeach()

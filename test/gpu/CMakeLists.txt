@@ -1,4 +1,0 @@
-if(DETC_BUILD_COMPILER)
-  include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
-  detc_pytest(gpu_kernels .)
-endif()
