@@ -22,15 +22,14 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
     case Hero::Dot:
       return kernel.profile == Profile::Portable ? schedule_dot(kernel, target)
                                                  : schedule_tensor_dot(kernel, target);
-    case Hero::Other: break;
+    case Hero::Attention: return schedule_attention(kernel, target);
+    case Hero::Scan: return schedule_scan(kernel, target);
+    case Hero::ArgSort: return schedule_sort(kernel);
+    case Hero::TopK: return schedule_top_k(kernel);
+    case Hero::Scatter: return schedule_plain_scatter(kernel);
+    case Hero::RowScatter: return schedule_row_scatter(kernel, target);
   }
-  if (kernel.node.op == Op::Attention) return schedule_attention(kernel, target);
-  if (kernel.node.op == Op::Scan) return schedule_scan(kernel, target);
-  if (kernel.node.op == Op::ArgSort) return schedule_sort(kernel);
-  if (kernel.node.op == Op::TopK) return schedule_top_k(kernel);
-  if (kernel.node.op == Op::Scatter) return schedule_plain_scatter(kernel);
-  if (kernel.node.op == Op::RowScatter) return schedule_row_scatter(kernel, target);
-  fail("the op ", kernel.node.op, " cannot be compiled yet");
+  DETC_UNREACHABLE();
 }
 
 }  // namespace detc::cpu

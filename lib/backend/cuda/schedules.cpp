@@ -21,15 +21,14 @@ Schedule schedule(const Kernel& kernel) {
       if (kernel.profile != Profile::Portable) return schedule_tensor_dot(kernel);
       return kernel.extents[kM] <= kThinDotRows ? schedule_thin_dot(kernel)
                                                 : schedule_tiled_dot(kernel);
-    case Hero::Other: break;
+    case Hero::Attention: return schedule_attention(kernel);
+    case Hero::Scan: return schedule_scan(kernel);
+    case Hero::ArgSort: return schedule_sort(kernel);
+    case Hero::TopK: return schedule_top_k(kernel);
+    case Hero::Scatter: return schedule_plain_scatter(kernel);
+    case Hero::RowScatter: return schedule_row_scatter(kernel);
   }
-  if (kernel.node.op == Op::Attention) return schedule_attention(kernel);
-  if (kernel.node.op == Op::Scan) return schedule_scan(kernel);
-  if (kernel.node.op == Op::ArgSort) return schedule_sort(kernel);
-  if (kernel.node.op == Op::TopK) return schedule_top_k(kernel);
-  if (kernel.node.op == Op::Scatter) return schedule_plain_scatter(kernel);
-  if (kernel.node.op == Op::RowScatter) return schedule_row_scatter(kernel);
-  fail("the op ", kernel.node.op, " cannot be compiled yet");
+  DETC_UNREACHABLE();
 }
 
 }  // namespace detc::cuda

@@ -132,7 +132,7 @@ int64_t count_flops(const Kernel& kernel) {
     }
     flops += count;
   }
-  if (kernel.hero == Hero::Other && kernel.node.op == Op::Attention) {
+  if (kernel.hero == Hero::Attention) {
     const Dims& q = kernel.operand_types[0].shape;
     const Dims& v = kernel.operand_types[2].shape;
     flops += 2 * double(q[0] * q[1] * q[2]) * double(v[2]) * double(q[3] + v[3]);

@@ -111,11 +111,11 @@ Reg Elements::padded(ExprId id, int axis, Reg fill) {
 
 Reg Elements::emit(const Expr& expr) {
   switch (expr.kind) {
-    case Expr::Kind::Constant: return constant_bits(expr.dtype, expr.number);
+    case Expr::Kind::Constant: return constant_bits(expr.dtype, expr.bits);
     case Expr::Kind::Position:
       return frame_.value(substitute(expr.index, position_), expr.dtype, data());
     case Expr::Kind::Within: {
-      const Reg inside = frame_.holds({substitute(expr.index, position_), expr.number}, data());
+      const Reg inside = frame_.holds({substitute(expr.index, position_), expr.extent}, data());
       return inside.defined() ? inside : constant(DType::Bool, true);
     }
     case Expr::Kind::Load: return load(expr);
@@ -190,13 +190,13 @@ Reg Elements::load(const Expr& expr) {
   using Pattern = Access::Pattern;
   const Reg guard = expr.operands.empty() ? Reg() : (*this)[expr.operands[0]];
   const auto [pattern, base, lowest, offsets, mask] =
-      locate(int(expr.number), expr.index, both(guard, in_range(expr.axes)));
+      locate(expr.parameter, expr.index, both(guard, in_range(expr.axes)));
   if (pattern == Pattern::Scattered) return gather(lowest, offsets, mask);
   const auto in_order = [backward = pattern == Pattern::Backward](Reg x) {
     return backward ? reversed(x) : x;
   };
   if (mask.defined() && mask.width() > 1) return in_order(load_masked(lowest, in_order(mask)));
-  if (mask.defined() && frame_.kernel().parameters[expr.number].writes) {
+  if (mask.defined() && frame_.kernel().parameters[expr.parameter].writes) {
     const int width = pattern == Pattern::Uniform ? 1 : width_;
     const Variable value(splat(constant_bits(expr.dtype, 0), width));
     if_then(mask, [&, from = lowest] { value.set(detc::load(from, width)); });

@@ -113,7 +113,7 @@ std::optional<Pointer> AttentionGroup::address(Attention::Operand operand, const
   for (const ExprId id : dependencies(*source)) {
     if (all[id].width() > 1) return std::nullopt;
   }
-  return frame_.address(frame_.parameter(int(source->number)), first,
+  return frame_.address(frame_.parameter(source->parameter), first,
                         [&](ExprId id) { return all[id]; });
 }
 

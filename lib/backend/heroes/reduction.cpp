@@ -89,12 +89,12 @@ State Reducer::take(const State& state, Elements& at) const {
 }
 
 Tally Reducer::terms_of(const Elements& row, const Index& block) const {
-  return {&row.frame(), expr_->number, expr_->unit,
+  return {&row.frame(), expr_->total, expr_->unit,
           substitute(expr_->index, row.position()) + block};
 }
 
 Tally Reducer::blocks_of(const Elements& row) const {
-  return {&row.frame(), expr_->number, expr_->unit * kLaneBlock};
+  return {&row.frame(), expr_->total, expr_->unit * kLaneBlock};
 }
 
 State Reducer::join(const State& a, const State& b, const Tally& tally, const Index& lane,

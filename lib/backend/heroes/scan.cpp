@@ -106,7 +106,7 @@ void Sweep::prefetch_terms(Frame& frame, const Index& first, int64_t count) cons
   for (const Expr& expr : kernel.exprs) {
     if (expr.kind != Expr::Kind::Load || dependencies(expr) != expr.operands) continue;
     if (stride_along(kernel, expr, kElement) == 1) {
-      prefetch_span(frame, int(expr.number), expr.index, first, count);
+      prefetch_span(frame, expr.parameter, expr.index, first, count);
     }
   }
 }

@@ -33,8 +33,7 @@ Reg ascending_key(Reg x, DType key_dtype) {
 Reg operand_key(Frame& frame, const Index& element, RecordFormat format) {
   const Kernel& kernel = frame.kernel();
   const Reg key = ascending_key(Elements(frame, {element})[kernel.operands[0]], format.key());
-  const bool descending =
-      kernel.node.op == Op::TopK || kernel.node.get<SortAttributes>().descending;
+  const bool descending = kernel.hero == Hero::TopK || kernel.node.get<SortAttributes>().descending;
   return splat((descending ? ~key : key) & low_bits(format.key_bits), width_of(element));
 }
 
@@ -89,7 +88,7 @@ Lists Lists::operand(const Kernel& kernel) {
          kLongest);
   }
   int key_bits = type.dtype == DType::Bool ? 1 : 8 * size_of(type.dtype);
-  if (kernel.node.op == Op::ArgSort) {
+  if (kernel.hero == Hero::ArgSort) {
     const int known = kernel.node.get<SortAttributes>().key_bits;
     if (known > 0) key_bits = std::min(key_bits, known);
   }

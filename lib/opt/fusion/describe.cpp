@@ -11,6 +11,18 @@
 namespace detc {
 namespace {
 
+Hero hero_without_stores(Op op) {
+  switch (op) {
+    case Op::Attention: return Hero::Attention;
+    case Op::Scan: return Hero::Scan;
+    case Op::ArgSort: return Hero::ArgSort;
+    case Op::TopK: return Hero::TopK;
+    case Op::Scatter: return Hero::Scatter;
+    case Op::RowScatter: return Hero::RowScatter;
+    default: DETC_UNREACHABLE();
+  }
+}
+
 using Kind = Expr::Kind;
 
 /// Appends expressions to a kernel, each one once.
@@ -30,7 +42,7 @@ class ExprBuilder {
   }
 
   ExprId constant(DType dtype, uint64_t bits) {
-    return add({Kind::Constant, dtype, {}, int64_t(bits)});
+    return add({.kind = Kind::Constant, .dtype = dtype, .bits = bits});
   }
 
   ExprId convert(ExprId x, DType dtype) {
@@ -48,7 +60,10 @@ class ExprBuilder {
   std::vector<ExprId> all_of(const std::vector<Bound>& bounds) {
     std::vector<ExprId> all;
     for (const Bound& bound : bounds) {
-      all.push_back(add({Kind::Within, DType::Bool, {}, bound.extent, bound.index}));
+      all.push_back(add({.kind = Kind::Within,
+                         .dtype = DType::Bool,
+                         .index = bound.index,
+                         .extent = bound.extent}));
       if (all.size() == 2) all = {primitive(Op::And, DType::Bool, all)};
     }
     return all;
@@ -114,7 +129,7 @@ class Describer {
               exprs_.add({Kind::Mean, root_.type.dtype, {value}}));
       }
     } else {
-      describe_other_hero();
+      describe_operands();
     }
     std::set<std::string_view> seen;
     for (NodeId id : visited_) {
@@ -177,8 +192,8 @@ class Describer {
     store(flatten(position, root_.type.shape), read({root_.operands[1], element}));
   }
 
-  void describe_other_hero() {
-    kernel_.hero = Hero::Other;
+  void describe_operands() {
+    kernel_.hero = hero_without_stores(root_.op);
     kernel_.node = root_;
     for (NodeId operand : root_.operands) {
       kernel_.operand_types.push_back(type(operand));
@@ -207,8 +222,11 @@ class Describer {
     }
     const auto [entry, added] = parameters_.try_emplace(access.node, kernel_.parameters.size());
     if (added) kernel_.parameters.push_back({access.node, node.type.dtype, node.type.elements()});
-    return exprs_.add({Kind::Load, node.type.dtype, exprs_.all_of(assumptions(access.index)),
-                       entry->second, access.index});
+    return exprs_.add({.kind = Kind::Load,
+                       .dtype = node.type.dtype,
+                       .operands = exprs_.all_of(assumptions(access.index)),
+                       .index = access.index,
+                       .parameter = int(entry->second)});
   }
 
   ExprId compute(NodeId id, const Index& element) {
@@ -223,7 +241,7 @@ class Describer {
     if (node.op == Op::Iota) {
       const Index count = unflatten(element, node.type.shape)[node.get<AxisAttributes>().axis];
       const DType narrowest = count.fits_32_bits() ? DType::I32 : DType::I64;
-      return exprs_.convert(exprs_.add({Kind::Position, narrowest, {}, 0, count}), dtype);
+      return exprs_.convert(exprs_.add({Kind::Position, narrowest, {}, count}), dtype);
     }
     if (node.op == Op::Reduce) return compute_reduction(node);
     if (node.op == Op::Dot) {
@@ -250,8 +268,8 @@ class Describer {
     const auto& [axes, combine, order, counts] = node.get<ReduceAttributes>();
     Expr expr{.kind = Kind::Reduce,
               .dtype = node.type.dtype,
-              .number = counts.total,
               .combine = combine,
+              .total = counts.total,
               .unit = counts.unit};
     for (const Access& term : reduction_term(graph_, node, at({kRow}), at({kTerm}))) {
       expr.operands.push_back(read(term));

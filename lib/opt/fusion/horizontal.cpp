@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "opt/fusion/agenda.h"
+#include "opt/fusion/ready_list.h"
 
 namespace detc {
 namespace {
@@ -50,22 +50,23 @@ class Launch {
 /// then take along the later ones that are ready.
 class HorizontalFuser {
  public:
-  explicit HorizontalFuser(const Program& program) : kernels_(program.kernels), agenda_(program) {
+  explicit HorizontalFuser(const Program& program)
+      : kernels_(program.kernels), ready_list_(program) {
     for (size_t kernel = 0; kernel < kernels_.size(); ++kernel) {
-      if (agenda_.is_ready(kernel) && is_candidate(kernel)) ready_.insert(kernel);
+      if (ready_list_.is_ready(kernel) && is_candidate(kernel)) ready_.insert(kernel);
     }
   }
 
   std::vector<Kernel> run() && {
     for (size_t kernel = 0; kernel < kernels_.size(); ++kernel) {
-      const bool blocked = !agenda_.is_ready(kernel) || agenda_.is_pinned(kernel) ||
+      const bool blocked = !ready_list_.is_ready(kernel) || ready_list_.is_pinned(kernel) ||
                            (is_candidate(kernel) && !open_.has_room_for(kernels_[kernel]));
-      if (!agenda_.is_done(kernel) && blocked) close_launch();
-      agenda_.settle(kernel);
-      if (agenda_.is_done(kernel)) continue;
+      if (!ready_list_.is_done(kernel) && blocked) close_launch();
+      ready_list_.settle(kernel);
+      if (ready_list_.is_done(kernel)) continue;
       if (is_candidate(kernel)) {
         join_launch(kernel);
-        if (!agenda_.may_delay(kernel)) close_launch();
+        if (!ready_list_.may_delay(kernel)) close_launch();
       } else {
         emit({kernel});
       }
@@ -78,7 +79,7 @@ class HorizontalFuser {
   bool is_candidate(size_t number) const {
     const Kernel& kernel = kernels_[number];
     return (kernel.hero == Hero::Loop || kernel.hero == Hero::Reduction) &&
-           product(kernel.extents) <= kMaxElements && !agenda_.is_pinned(number) &&
+           product(kernel.extents) <= kMaxElements && !ready_list_.is_pinned(number) &&
            !is_stream_candidate(kernel);
   }
 
@@ -89,10 +90,10 @@ class HorizontalFuser {
 
   void close_launch() {
     if (open_.members().empty()) return;
-    for (const size_t delayed : open_.members()) agenda_.settle(delayed);
+    for (const size_t delayed : open_.members()) ready_list_.settle(delayed);
     while (!ready_.empty()) {
       const size_t next = *ready_.begin();
-      if (!open_.has_room_for(kernels_[next]) || !agenda_.may_hasten(next)) break;
+      if (!open_.has_room_for(kernels_[next]) || !ready_list_.may_hasten(next)) break;
       join_launch(next);
     }
     emit(open_.members());
@@ -111,14 +112,14 @@ class HorizontalFuser {
     for (const auto& [hero, extents, text, member] : sorted) {
       result_.push_back(kernels_[member]);
       result_.back().beside_previous = result_.size() - 1 > first;
-      for (const size_t kernel : agenda_.finish(member)) {
+      for (const size_t kernel : ready_list_.finish(member)) {
         if (is_candidate(kernel)) ready_.insert(kernel);
       }
     }
   }
 
   const std::vector<Kernel>& kernels_;
-  Agenda agenda_;
+  ReadyList ready_list_;
   std::set<size_t> ready_;
   Launch open_;
   std::vector<Kernel> result_;

@@ -9,7 +9,7 @@ namespace {
 
 bool reads_only_what_it_replaces(const Kernel& kernel, int64_t parameter) {
   const auto is_load = [&](const Expr& expr) {
-    return expr.kind == Expr::Kind::Load && expr.number == parameter;
+    return expr.kind == Expr::Kind::Load && expr.parameter == parameter;
   };
   const auto all_loads_are_at = [&](const Index& index) {
     return std::ranges::all_of(kernel.exprs, [&](const Expr& expr) {
@@ -22,7 +22,7 @@ bool reads_only_what_it_replaces(const Kernel& kernel, int64_t parameter) {
     return kernel.stores.size() == 1 && kernel.extents[kElement] == kernel.parameters[0].elements &&
            all_loads_are_at(kernel.stores[0].index);
   }
-  return kernel.hero == Hero::Other && is_scatter(kernel.node.op) &&
+  return (kernel.hero == Hero::Scatter || kernel.hero == Hero::RowScatter) &&
          is_load(kernel[kernel.operands[0]]) && all_loads_are_at(kernel.axis(0));
 }
 
@@ -38,8 +38,8 @@ std::optional<Kernel> in_place_of(Kernel kernel, NodeId old) {
   }
   kernel.parameters.erase(found);
   for (Expr& expr : kernel.exprs) {
-    if (expr.kind != Expr::Kind::Load || expr.number < place) continue;
-    expr.number = expr.number == place ? 0 : expr.number - 1;
+    if (expr.kind != Expr::Kind::Load || expr.parameter < place) continue;
+    expr.parameter = expr.parameter == place ? 0 : expr.parameter - 1;
   }
   kernel.in_place = true;
   return kernel;

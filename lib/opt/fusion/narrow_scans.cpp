@@ -27,7 +27,7 @@ Program narrow_scans(Program program) {
       }
       continue;
     }
-    const bool is_scan = kernel.hero == Hero::Other && kernel.node.op == Op::Scan;
+    const bool is_scan = kernel.hero == Hero::Scan;
     if (is_scan && uses[result.node] == 2) scans[result.node] = kernels.size();
     kernels.push_back(std::move(kernel));
   }

@@ -68,8 +68,7 @@ Program fuse_roundings(Program program) {
         continue;
       }
     }
-    if (is_written_at_once(result) && kernel.hero != Hero::Other)
-      producers[result] = kernels.size();
+    if (is_written_at_once(result) && has_stores(kernel.hero)) producers[result] = kernels.size();
     kernels.push_back(std::move(kernel));
   }
   program.kernels = std::move(kernels);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "opt/fusion/agenda.h"
+#include "opt/fusion/ready_list.h"
 #include "support/text.h"
 
 namespace detc {
@@ -20,7 +20,7 @@ std::vector<std::string> sweeps(const Kernel& kernel) {
   std::vector<std::string> keys;
   for (const Expr& expr : kernel.exprs) {
     if (expr.kind != Expr::Kind::Load || dependencies(expr) != expr.operands) continue;
-    const Parameter& source = kernel.parameters[expr.number];
+    const Parameter& source = kernel.parameters[expr.parameter];
     if (2 * source.elements <= product(kernel.extents)) continue;  // A broadcast stays in cache.
     keys.push_back(
         cat(join(kernel.extents), ' ', int(kernel.order), ' ', source.node, ' ', expr.index));
@@ -53,7 +53,7 @@ class Merger {
     for (Expr expr : kernel.exprs) {
       for (ExprId& operand : expr.operands) operand = ids[operand];
       expr.index = substitute(expr.index, axes_, ids);
-      if (expr.kind == Expr::Kind::Load) expr.number = parameters[expr.number];
+      if (expr.kind == Expr::Kind::Load) expr.parameter = parameters[expr.parameter];
       const auto [entry, added] = ids_.try_emplace(expr, ExprId(merged_.exprs.size()));
       if (added) merged_.exprs.push_back(std::move(expr));
       ids.push_back(entry->second);
@@ -79,24 +79,24 @@ class Merger {
 
 class SiblingFuser {
  public:
-  explicit SiblingFuser(const Program& program) : kernels_(program.kernels), agenda_(program) {
+  explicit SiblingFuser(const Program& program) : kernels_(program.kernels), ready_list_(program) {
     for (size_t kernel = 0; kernel < kernels_.size(); ++kernel) {
-      if (agenda_.is_ready(kernel)) offer(kernel);
+      if (ready_list_.is_ready(kernel)) offer(kernel);
     }
   }
 
   std::vector<Kernel> run() {
     std::vector<Kernel> result;
     for (size_t kernel = 0; kernel < kernels_.size(); ++kernel) {
-      agenda_.settle(kernel);
-      if (!agenda_.is_done(kernel)) result.push_back(with_siblings(kernel));
+      ready_list_.settle(kernel);
+      if (!ready_list_.is_done(kernel)) result.push_back(with_siblings(kernel));
     }
     return result;
   }
 
  private:
   void offer(size_t kernel) {
-    if (agenda_.is_pinned(kernel)) return;
+    if (ready_list_.is_pinned(kernel)) return;
     for (const std::string& key : sweeps(kernels_[kernel])) ready_[key].insert(kernel);
   }
 
@@ -109,23 +109,23 @@ class SiblingFuser {
     std::vector<size_t> members = {first};
     std::optional<Merger> merger;
     for (const std::string& key : sweeps(kernels_[first])) {
-      while (!ready_[key].empty() && !agenda_.is_pinned(first)) {
+      while (!ready_[key].empty() && !ready_list_.is_pinned(first)) {
         const size_t next = *ready_[key].begin();
         if (!merger) merger.emplace(kernels_[first]);
-        if (!merger->has_room_for(kernels_[next]) || !agenda_.may_hasten(next)) break;
+        if (!merger->has_room_for(kernels_[next]) || !ready_list_.may_hasten(next)) break;
         merger->add(kernels_[next]);
         withdraw(next);
         members.push_back(next);
       }
     }
     for (const size_t member : members) {
-      for (const size_t kernel : agenda_.finish(member)) offer(kernel);
+      for (const size_t kernel : ready_list_.finish(member)) offer(kernel);
     }
     return members.size() > 1 ? std::move(*merger).finish() : kernels_[first];
   }
 
   const std::vector<Kernel>& kernels_;
-  Agenda agenda_;
+  ReadyList ready_list_;
   std::map<std::string, std::set<size_t>> ready_;
 };
 

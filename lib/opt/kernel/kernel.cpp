@@ -16,16 +16,17 @@ std::string references(const std::vector<ExprId>& ids) {
 std::string describe(const Expr& expr) {
   const std::string operands = references(expr.operands);
   switch (expr.kind) {
-    case Expr::Kind::Constant: return cat("bits ", uint64_t(expr.number));
+    case Expr::Kind::Constant: return cat("bits ", expr.bits);
     case Expr::Kind::Position: return cat("position ", expr.index);
-    case Expr::Kind::Within: return cat("0 <= ", expr.index, " < ", expr.number);
+    case Expr::Kind::Within: return cat("0 <= ", expr.index, " < ", expr.extent);
     case Expr::Kind::Load:
-      return cat('p', expr.number, '[', expr.index, ']', operands.empty() ? "" : " if", operands);
+      return cat('p', expr.parameter, '[', expr.index, ']', operands.empty() ? "" : " if",
+                 operands);
     case Expr::Kind::Apply:
       return cat(expr.op, operands, expr.op == Op::Philox ? cat(" at ", expr.index) : "");
     case Expr::Kind::Reduce:
       if (expr.combine != Combine::Moments) return cat("reduce ", expr.combine, operands);
-      return cat("moments", operands, " of ", expr.number, " by ", expr.unit, " in block ",
+      return cat("moments", operands, " of ", expr.total, " by ", expr.unit, " in block ",
                  expr.index);
     case Expr::Kind::Mean: return cat("mean", operands);
     case Expr::Kind::Product: return cat("product", operands);
@@ -38,11 +39,10 @@ std::string describe_hero(const Kernel& kernel) {
     case Hero::Loop: return "loop";
     case Hero::Reduction: return kernel.order == Order::Lanes ? "lanes" : "chain";
     case Hero::Dot: return cat("dot", Attributes(DotAttributes{kernel.profile}));
-    case Hero::Other:
+    default:
       return cat(kernel.node.op, ' ', kernel.node.type, ' ', kernel.node.attributes, " of ",
                  join(kernel.operand_types), references(kernel.operands));
   }
-  DETC_UNREACHABLE();
 }
 
 }  // namespace

@@ -17,13 +17,13 @@ using ExprId = int;
 
 struct Expr {
   enum class Kind : uint8_t {
-    Constant,  ///< The bits `number`.
+    Constant,  ///< The element with these `bits`.
     Position,  ///< The value of `index`.
-    Within,    ///< Whether 0 <= index < number.
-    Load,      ///< Element `index` of parameter `number`. Anything, where an operand is false.
+    Within,    ///< Whether 0 <= index < extent.
+    Load,      ///< Element `index` of `parameter`. Anything, where an operand is false.
     Apply,     ///< The elementwise `op`. Only Convert, Bitcast and Select take or give halves.
                ///< Or Philox, whose stream's word number `index` it is, counted from the offset.
-    /// The operands, combined along the axis kTerm. For Moments, `number` and `unit` are those of
+    /// The operands, combined along the axis kTerm. For Moments, `total` and `unit` are those of
     /// `MomentCounts`, and `index` is the row's block.
     Reduce,
     Mean,     ///< The mean that the operand, a Reduce of Moments, found.
@@ -32,10 +32,14 @@ struct Expr {
   Kind kind = Kind::Constant;
   DType dtype = DType::F32;
   std::vector<ExprId> operands;
-  int64_t number = 0;
   Index index;
+  // Each of these belongs to one kind, and keeps its default in the others.
+  uint64_t bits = 0;
+  int64_t extent = 0;
+  int parameter = 0;
   Op op = Op::Input;
   Combine combine = Combine::Add;
+  int64_t total = 0;
   int64_t unit = 1;
   /// Bit `a` is set if the value depends on axis `a`.
   uint64_t axes = 0;
@@ -64,10 +68,18 @@ enum class Hero : uint8_t {
   Loop,       ///< One axis, kElement.
   Reduction,  ///< Axes kRow and kTerm. Reductions may depend on each other, within a row.
   Dot,        ///< Axes kBatch, kM, kN and kDepth. It has one Product.
-  /// Any other hero op. Axis `i` counts the elements of operand `i`, and the schedule writes
-  /// parameter 0 itself.
-  Other,
+  // In the rest, axis `i` counts the elements of the op's operand `i`, and the schedule writes
+  // parameter 0 itself.
+  Attention,
+  Scan,
+  ArgSort,
+  TopK,
+  Scatter,
+  RowScatter,
 };
+
+/// Whether the kernel's `stores` say what it writes, so that work on its result can join it.
+constexpr bool has_stores(Hero hero) { return hero <= Hero::Dot; }
 
 inline constexpr int kElement = 0;
 inline constexpr int kRow = 0, kTerm = 1;
@@ -85,7 +97,8 @@ struct Kernel {
   /// Of a Dot. Unless it is Portable, the Product is an `f32` and its operands are halves.
   Profile profile = Profile::Portable;
 
-  /// Of an Other: its node, and its operands' types and elements. An empty operand's is a zero.
+  /// Of a hero without stores: its node, and its operands' types and elements. An empty operand's
+  /// is a zero.
   Node node;
   std::vector<TensorType> operand_types;
   std::vector<ExprId> operands;

@@ -54,22 +54,22 @@ class CpuExecutor final : public Executor {
         scratch_stride_(round_up(needs.scratch_bytes, kBufferAlignment)),
         checks_(bundle.manifest()),
         memory_(checks_offset() + checks_.bytes()),
-        programs_(bundle.manifest().variants.size()),
+        loaded_plans_(bundle.manifest().variants.size()),
         team_(seats_, memory_.data() + arena_bytes_, scratch_stride_) {
     job_.reserve(needs.streams);
     checks_.attach(memory_.data() + checks_offset());
   }
 
   void select_variant(size_t index) override {
-    if (!programs_[index]) programs_[index] = prepare(index);
+    if (!loaded_plans_[index]) loaded_plans_[index] = prepare(index);
     variant_ = index;
-    program_ = &*programs_[index];
+    loaded_ = &*loaded_plans_[index];
   }
 
   void reserve(size_t /*slot*/, const Binding& /*binding*/) override {}
 
   void bind(std::span<const Binding> bindings) override {
-    program_->arguments.bind(bindings, [](size_t /*launch*/) {});
+    loaded_->arguments.bind(bindings, [](size_t /*launch*/) {});
   }
 
   void run() override {
@@ -94,9 +94,9 @@ class CpuExecutor final : public Executor {
 
   std::vector<double> time_launches() override {
     std::vector<double> seconds;
-    seconds.reserve(program_->steps.size());
+    seconds.reserve(loaded_->steps.size());
     const StandardFloatMode mode;
-    for (size_t index = 0; index < program_->steps.size(); ++index) {
+    for (size_t index = 0; index < loaded_->steps.size(); ++index) {
       seconds.push_back(seconds_of([&] { launch(index); }));
     }
     team_.rest();
@@ -111,7 +111,7 @@ class CpuExecutor final : public Executor {
     bool alias_copy;
   };
 
-  struct Program {
+  struct LoadedPlan {
     ArgumentTable arguments;
     std::vector<Wave> waves;
     std::vector<Step> steps;
@@ -119,7 +119,7 @@ class CpuExecutor final : public Executor {
 
   size_t checks_offset() const { return arena_bytes_ + seats_ * scratch_stride_; }
 
-  Program prepare(size_t index) const {
+  LoadedPlan prepare(size_t index) const {
     const Variant& variant = bundle_.manifest().variants[index];
     const Plan& plan = variant.targets.at(placement().target);
     const auto memory = reinterpret_cast<uintptr_t>(memory_.data());
@@ -127,18 +127,18 @@ class CpuExecutor final : public Executor {
         .constants = reinterpret_cast<uintptr_t>(bundle_.constants().data()),
         .arena = memory,
         .checks = memory + checks_offset() + checks_.offset(index)};
-    Program program{{variant, plan, bases}, find_waves(plan, seats_)};
+    LoadedPlan loaded{{variant, plan, bases}, find_waves(plan, seats_)};
     for (const Launch& launch : plan.launches) {
-      program.steps.push_back({library_->kernel(launch.kernel), launch.tasks, launch.alias_copy});
+      loaded.steps.push_back({library_->kernel(launch.kernel), launch.tasks, launch.alias_copy});
     }
-    return program;
+    return loaded;
   }
 
   /// Calls `start(kernel, arguments, tasks)`, unless the launch is skipped.
   template <class Start>
   void with_launch(size_t index, Start start) {
-    const Step& step = program_->steps[index];
-    ArgumentTable& arguments = program_->arguments;
+    const Step& step = loaded_->steps[index];
+    ArgumentTable& arguments = loaded_->arguments;
     if (step.alias_copy && arguments.shares_buffer(index)) return;
     start(step.kernel, arguments.pointers().data() + arguments.start(index), step.tasks);
   }
@@ -154,7 +154,7 @@ class CpuExecutor final : public Executor {
 
   void launch_all() {
     const StandardFloatMode mode;
-    for (const Wave& wave : program_->waves) wave.size() == 1 ? launch(wave[0]) : launch(wave);
+    for (const Wave& wave : loaded_->waves) wave.size() == 1 ? launch(wave[0]) : launch(wave);
     team_.rest();
   }
 
@@ -165,9 +165,9 @@ class CpuExecutor final : public Executor {
   size_t scratch_stride_;
   CheckLog checks_;
   Pages memory_;  ///< The arena, then each seat's scratch, then the checks.
-  std::vector<std::optional<Program>> programs_;
+  std::vector<std::optional<LoadedPlan>> loaded_plans_;
   size_t variant_ = 0;
-  Program* program_ = nullptr;
+  LoadedPlan* loaded_ = nullptr;
   Job job_;
   Team team_;
 };

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "runtime/check_log.h"
-#include "runtime/cuda/program.h"
+#include "runtime/cuda/loaded_plan.h"
 #include "support/error.h"
 #include "target/gpu_families.h"
 
@@ -121,7 +121,7 @@ class CudaExecutor final : public Executor {
         constants_(residence.constants(bundle)),
         as_graph_(as_graph),
         checks_(bundle.manifest()),
-        programs_(bundle.manifest().variants.size()) {
+        loaded_plans_(bundle.manifest().variants.size()) {
     const Current current(gpu_);
     const Needs needs = needs_of(bundle.manifest(), target);
     arena_ = allocate(gpu_, needs.arena_bytes, "a context's working memory");
@@ -140,21 +140,22 @@ class CudaExecutor final : public Executor {
   void select_variant(size_t index) override {
     const Variant& variant = bundle_.manifest().variants[index];
     const size_t slots = variant.inputs.size() + variant.outputs.size();
-    if (!programs_[index]) {
+    if (!loaded_plans_[index]) {
       const Current current(gpu_);
       const Plan& plan = variant.targets.at(placement().target);
       const ArgumentTable::Bases bases{
           .constants = constants_,
           .arena = arena_.get(),
           .checks = device_address(checks_memory_) + checks_.offset(index)};
-      programs_[index].emplace(gpu_, module_, plan, ArgumentTable(variant, plan, bases), as_graph_);
+      loaded_plans_[index].emplace(gpu_, module_, plan, ArgumentTable(variant, plan, bases),
+                                   as_graph_);
     }
     stages_.resize(std::max(stages_.size(), slots));
     callers_.reserve(slots);
     on_device_.reserve(slots);
     variant_index_ = index;
     variant_ = &variant;
-    program_ = &*programs_[index];
+    loaded_ = &*loaded_plans_[index];
   }
 
   void reserve(size_t slot, const Binding& binding) override {
@@ -171,7 +172,7 @@ class CudaExecutor final : public Executor {
       if (!is_staged(slot)) continue;
       on_device_[slot].data = reinterpret_cast<std::byte*>(stages_[stage_of(slot)].memory.get());
     }
-    program_->bind(on_device_);
+    loaded_->bind(on_device_);
   }
 
   void run() override {
@@ -202,8 +203,8 @@ class CudaExecutor final : public Executor {
   std::vector<double> time_launches() override {
     // Runs ahead of the timed one keep the GPU busy, so that it does not wait for this thread.
     constexpr int kLeadingRuns = 4;
-    return time_intervals(program_->size(), kLeadingRuns,
-                          [&](size_t index) { program_->launch(index, stream_.get()); });
+    return time_intervals(loaded_->size(), kLeadingRuns,
+                          [&](size_t index) { loaded_->launch(index, stream_.get()); });
   }
 
  private:
@@ -230,8 +231,8 @@ class CudaExecutor final : public Executor {
   }
 
   void launch(CUstream_st* stream) {
-    if (as_graph_) return program_->replay(stream);
-    program_->launch_all(stream, sides_);
+    if (as_graph_) return loaded_->replay(stream);
+    loaded_->launch_all(stream, sides_);
   }
 
   void add_to_capture(CUstream_st* stream) {
@@ -239,7 +240,7 @@ class CudaExecutor final : public Executor {
       if (is_staged(slot)) fail("on a capturing stream, every buffer must be device memory");
     }
     checks_.note_capture(variant_index_);
-    program_->launch_all(stream, sides_);
+    loaded_->launch_all(stream, sides_);
   }
 
   /// Puts on `stream`: a wait for the last run, which used the same arena; the copies in;
@@ -304,10 +305,10 @@ class CudaExecutor final : public Executor {
   std::vector<Stage> stages_;
   std::vector<Binding> callers_;
   std::vector<Binding> on_device_;
-  std::vector<std::optional<Program>> programs_;
+  std::vector<std::optional<LoadedPlan>> loaded_plans_;
   size_t variant_index_ = 0;
   const Variant* variant_ = nullptr;
-  Program* program_ = nullptr;
+  LoadedPlan* loaded_ = nullptr;
 };
 
 }  // namespace

@@ -162,7 +162,7 @@ class DotBlock {
       const Position at = {batch_, tile.rows.start + row, tile.columns.start, 0};
       for (const Expr* load : streams_along(kernel_, values, kN)) {
         if (!load->varies_with(kM) || load->varies_with(kDepth)) continue;
-        prefetch_at(frame_, int(load->number), load->index, at, tile.columns.size);
+        prefetch_at(frame_, load->parameter, load->index, at, tile.columns.size);
       }
       for (const Store& store : kernel_.stores) {
         prefetch_at(frame_, store.parameter, store.index, at, tile.columns.size);

@@ -57,10 +57,10 @@ void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn)
   for (const Expr* load : streams_along(kernel, {id_}, kDepth)) {
     const int64_t bytes = size_of(load->dtype), line = kCacheLine / bytes,
                   lines = ceil_div(run_length(kernel), line);
-    if (kernel.parameters[load->number].elements * bytes < kCachedBytes) continue;
+    if (kernel.parameters[load->parameter].elements * bytes < kCachedBytes) continue;
     const Index first = depth > kChainRun ? rows.start : rows.start + rows.size;
     const Index next = (run.start / kChainRun + 1) % ceil_div(depth, kChainRun) * kChainRun;
-    prefetch_at(frame_, int(load->number), load->index,
+    prefetch_at(frame_, load->parameter, load->index,
                 {batch_, first + turn / lines, 0, next + turn % lines * line}, 1);
   }
 }
@@ -154,7 +154,7 @@ void RightOperand::prefetch(const Index& k, const Index& n) const {
   for (const Expr* load : streams_along(kernel, {id_}, tiling_.transpose_b ? kDepth : kN)) {
     const int64_t line = kCacheLine / size_of(load->dtype), tile = tiling_.columns.tile;
     const auto ask = [&](const Index& depth, const Index& column) {
-      prefetch_at(frame_, int(load->number), load->index, {batch_, 0, column, depth}, 1);
+      prefetch_at(frame_, load->parameter, load->index, {batch_, 0, column, depth}, 1);
     };
     if (tiling_.transpose_b) {
       // As many rows as a line has elements stand for one line of each column.

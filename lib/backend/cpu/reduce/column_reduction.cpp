@@ -96,11 +96,11 @@ class ColumnReduction {
       const Expr& load = kernel[id];
       if (load.kind == Expr::Kind::Load && load.varies_with(kTerm) &&
           dependencies(load) == load.operands &&
-          kernel.parameters[load.number].elements >= kUncachedElements &&
+          kernel.parameters[load.parameter].elements >= kUncachedElements &&
           stride_along(kernel, load, kRow) == 1 &&
           stride_along(kernel, load, kTerm) >= vectors_.tile) {
-        prefetch(frame_.address(frame_.parameter(int(load.number)),
-                                substitute(load.index, {row, term})));
+        prefetch(
+            frame_.address(frame_.parameter(load.parameter), substitute(load.index, {row, term})));
       }
     }
   }

@@ -102,7 +102,7 @@ class RowReduction {
     constexpr int64_t kFetchedAhead = 256;
     const Position next = {row_number_ + ceil_div(kFetchedAhead, length_), term};
     for (const Expr* load : streams_) {
-      prefetch_at(frame_, int(load->number), load->index, next, width_);
+      prefetch_at(frame_, load->parameter, load->index, next, width_);
     }
     for (const Store& store : kernel_.stores) {
       if (!store.varies_with(kTerm) || should_stream(kernel_, store.parameter, width_)) continue;

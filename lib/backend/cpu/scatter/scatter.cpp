@@ -43,7 +43,7 @@ void fetch(Frame& frame, ScatterOperand operand, const Index& first, int64_t cou
   constexpr int64_t kMostBytes = 512;
   for (ExprId id : streams_of(frame.kernel(), operand)) {
     const Expr& stream = frame.kernel()[id];
-    const Pointer start = frame.address(frame.parameter(int(stream.number)), first).as(DType::U8);
+    const Pointer start = frame.address(frame.parameter(stream.parameter), first).as(DType::U8);
     const int64_t bytes = std::min(count * size_of(stream.dtype), kMostBytes);
     for (int64_t offset = 0; offset < bytes; offset += kCacheLine) prefetch(start + offset);
   }

@@ -47,7 +47,7 @@ class SiftedScatter {
         const ExprId id = kernel.operands[size_t(operand)];
         const Position later(kernel.operands.size(), first + start + 2 * kChunk);
         for (const Expr* load : streams_along(kernel, {id}, int(operand))) {
-          prefetch_at(frame_, int(load->number), load->index, later, width_);
+          prefetch_at(frame_, load->parameter, load->index, later, width_);
         }
         const Position position(kernel.operands.size(), first + start + lanes(width_));
         return splat(Elements(frame_, position).limit_lanes(live)[id], width_);

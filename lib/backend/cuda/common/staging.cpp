@@ -53,7 +53,7 @@ Tiles::Tiles(const Kernel& kernel, int64_t width)
     // A line may skip no element before the next, and may span only twice as many as it reads.
     const std::optional<Access> load = split(expr.index);
     if (load && load->stride <= load->span(1) && load->span(1) <= 2 * width * terms) {
-      loads_.push_back({id, int(expr.number), load->start, load->stride, load->rest});
+      loads_.push_back({id, expr.parameter, load->start, load->stride, load->rest});
     }
   }
   for (int number = 0; number < std::ssize(kernel.stores); ++number) {

@@ -23,7 +23,7 @@ Index placed(const Index& index, const Position& position) {
 /// Whether it is a load that needs no mask here, even past an extent.
 bool is_safe_vector(const Kernel& kernel, const Expr& expr, const Position& position, int width) {
   if (expr.kind != Expr::Kind::Load || !dependencies(expr).empty()) return false;
-  const Parameter& parameter = kernel.parameters[expr.number];
+  const Parameter& parameter = kernel.parameters[expr.parameter];
   const Index index = placed(expr.index, position);
   return !parameter.writes && is_whole_vector(index, width) && index.low() >= 0 &&
          index.high() < parameter.elements;
@@ -77,7 +77,7 @@ Reg padded_vector(Frame& frame, Position position, ExprId root, int axis) {
     const Expr& expr = kernel[id];
     if (!is_safe_vector(kernel, expr, at.position(), at.width())) continue;
     const Index first = placed(expr.index, at.position()) - lanes(at.width());
-    at.provide(id, load(frame.address(frame.parameter(int(expr.number)), first), at.width()));
+    at.provide(id, load(frame.address(frame.parameter(expr.parameter), first), at.width()));
   }
   const Reg value = splat(at[root], at.width()), inside = frame.holds(vectors);
   return inside.defined() ? select(inside, value, constant_bits(value.dtype(), 0)) : value;

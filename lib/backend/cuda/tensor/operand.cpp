@@ -24,11 +24,11 @@ Index over_vectors(const Kernel& kernel, const Index& index, int axis) {
 /// Whether the expression has one value in each aligned vector, if its dependencies have.
 bool keeps_uniform(const Kernel& kernel, const Expr& expr, int axis) {
   const Index index = over_vectors(kernel, expr.index, axis);
-  return width_of(index) == 1 || (expr.kind == Kind::Within && expr.number % kMatrixSide == 0 &&
+  return width_of(index) == 1 || (expr.kind == Kind::Within && expr.extent % kMatrixSide == 0 &&
                                   width_of(index / kMatrixSide) == 1);
 }
 
-bool is_zero(const Expr& expr) { return expr.kind == Kind::Constant && expr.number == 0; }
+bool is_zero(const Expr& expr) { return expr.kind == Kind::Constant && expr.bits == 0; }
 
 std::optional<DotOperand::Copy> find_copy(const Kernel& kernel, ExprId root, int axis) {
   DotOperand::Copy copy{root};

@@ -96,7 +96,7 @@ void TileRing::copy(const Share& share, const Index& step) const {
           convert(minimum(count, constant(count.dtype(), kMatrixSide)), DType::I32) * 2;
       present = present.defined() ? select(present, bytes, constant(DType::I32, 0)) : bytes;
     }
-    const Pointer from = frame_.address(frame_.parameter(int(load.number)),
+    const Pointer from = frame_.address(frame_.parameter(load.parameter),
                                         flatten({substitute(load.index, first)}, {1}),
                                         [&](ExprId id) { return at[id]; });
     copy_async(slot(step).at(share.row, share.column), from, kAccessBytes, present);

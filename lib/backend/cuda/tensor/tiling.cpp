@@ -24,9 +24,9 @@ constexpr TensorTiling kTilings[] = {
 };
 
 /// A dot's shape and operands, under each way of cutting it up.
-class Judge {
+class TileCostModel {
  public:
-  Judge(const Dims& extents, const DotOperand& a, const DotOperand& b)
+  TileCostModel(const Dims& extents, const DotOperand& a, const DotOperand& b)
       : extents_(extents), a_(a), b_(b) {}
 
   /// With no more depth and stages than the dot can use.
@@ -145,16 +145,16 @@ int64_t TensorTiling::staging_bytes(const Dims& extents, const DotOperand& a,
 }
 
 TensorTiling choose_tensor_tiling(const Dims& extents, const DotOperand& a, const DotOperand& b) {
-  const Judge judge(extents, a, b);
+  const TileCostModel cost_model(extents, a, b);
   TensorTiling best{};
   double best_cost = std::numeric_limits<double>::infinity();
   const auto consider = [&](TensorTiling tiling, int teams, bool spread) {
     tiling.teams = teams;
     tiling.spread = spread;
-    tiling = judge.trimmed(tiling);
-    if (!judge.fits(tiling) || judge.cost(tiling) >= best_cost) return;
+    tiling = cost_model.trimmed(tiling);
+    if (!cost_model.fits(tiling) || cost_model.cost(tiling) >= best_cost) return;
     best = tiling;
-    best_cost = judge.cost(tiling);
+    best_cost = cost_model.cost(tiling);
   };
   const int64_t runs = count_runs(extents);
   for (const TensorTiling& tiling : kTilings) {

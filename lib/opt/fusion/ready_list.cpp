@@ -1,11 +1,11 @@
-#include "opt/fusion/agenda.h"
+#include "opt/fusion/ready_list.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace detc {
 
-Agenda::Agenda(const Program& program)
+ReadyList::ReadyList(const Program& program)
     : program_(program),
       arena_bytes_(program.graph.nodes.size()),
       writers_left_(program.graph.nodes.size()),
@@ -35,7 +35,7 @@ Agenda::Agenda(const Program& program)
   for (const int64_t bytes : arena_bytes_) allowance_ = std::max(allowance_, bytes / 4);
 }
 
-bool Agenda::charge(size_t kernel, bool writes) {
+bool ReadyList::charge(size_t kernel, bool writes) {
   int64_t bytes = 0;
   for (const Parameter& parameter : program_.kernels[kernel].parameters) {
     if (parameter.writes == writes) bytes += arena_bytes_[parameter.node];
@@ -46,9 +46,9 @@ bool Agenda::charge(size_t kernel, bool writes) {
   return true;
 }
 
-void Agenda::settle(size_t kernel) { allowance_ += std::exchange(charged_[kernel], 0); }
+void ReadyList::settle(size_t kernel) { allowance_ += std::exchange(charged_[kernel], 0); }
 
-std::vector<size_t> Agenda::finish(size_t kernel) {
+std::vector<size_t> ReadyList::finish(size_t kernel) {
   done_[kernel] = true;
   std::vector<size_t> ready;
   for (const Parameter& parameter : program_.kernels[kernel].parameters) {

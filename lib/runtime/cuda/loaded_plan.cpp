@@ -1,11 +1,11 @@
-#include "runtime/cuda/program.h"
+#include "runtime/cuda/loaded_plan.h"
 
 #include <algorithm>
 
 namespace detc::cuda {
 
-Program::Program(const Gpu& gpu, const Module& module, const Plan& plan,
-                 runtime::ArgumentTable arguments, bool as_graph)
+LoadedPlan::LoadedPlan(const Gpu& gpu, const Module& module, const Plan& plan,
+                       runtime::ArgumentTable arguments, bool as_graph)
     : plan_(plan),
       arguments_(std::move(arguments)),
       steps_(plan.launches.size()),
@@ -30,7 +30,7 @@ Program::Program(const Gpu& gpu, const Module& module, const Plan& plan,
   if (as_graph && size() > 0) build_graph(gpu);
 }
 
-void Program::build_graph(const Gpu& gpu) {
+void LoadedPlan::build_graph(const Gpu& gpu) {
   constexpr const char* kAction = "build a CUDA graph";
   CUgraph_st* graph = nullptr;
   check(driver().cuGraphCreate(&graph, 0), kAction);
@@ -55,11 +55,11 @@ void Program::build_graph(const Gpu& gpu) {
   executable_ = {gpu, executable};
 }
 
-void Program::bind(std::span<const runtime::Binding> bindings) {
+void LoadedPlan::bind(std::span<const runtime::Binding> bindings) {
   arguments_.bind(bindings, [&](size_t launch) { steps_[launch].node_is_stale = true; });
 }
 
-void Program::replay(CUstream_st* stream) {
+void LoadedPlan::replay(CUstream_st* stream) {
   if (size() == 0) return;
   for (size_t index = 0; index < size(); ++index) {
     Step& step = steps_[index];
@@ -77,7 +77,7 @@ void Program::replay(CUstream_st* stream) {
   check(driver().cuGraphLaunch(executable_.get(), stream), "launch a CUDA graph");
 }
 
-void Program::launch_all(CUstream_st* stream, std::span<const Stream> sides) {
+void LoadedPlan::launch_all(CUstream_st* stream, std::span<const Stream> sides) {
   sides = sides.first(plan_.streams - 1);
   for (const Stream& side : sides) follow(side.get(), stream);
   for (size_t index = 0; index < size(); ++index) {
@@ -94,7 +94,7 @@ void Program::launch_all(CUstream_st* stream, std::span<const Stream> sides) {
   for (const Stream& side : sides) follow(stream, side.get());
 }
 
-void Program::launch(size_t index, CUstream_st* stream) const {
+void LoadedPlan::launch(size_t index, CUstream_st* stream) const {
   if (plan_.launches[index].alias_copy && arguments_.shares_buffer(index)) return;
   const KernelNodeParams& kernel = steps_[index].kernel;
   check(driver().cuLaunchKernel(kernel.func, kernel.gridDimX, 1, 1, kernel.blockDimX, 1, 1,
@@ -102,7 +102,7 @@ void Program::launch(size_t index, CUstream_st* stream) const {
         "launch a kernel");
 }
 
-void Program::follow(CUstream_st* follower, CUstream_st* leader) const {
+void LoadedPlan::follow(CUstream_st* follower, CUstream_st* leader) const {
   // A wait takes the event as it is now, so one event serves for all.
   check(driver().cuEventRecord(mark_.get(), leader), "order CUDA streams");
   check(driver().cuStreamWaitEvent(follower, mark_.get(), 0), "order CUDA streams");

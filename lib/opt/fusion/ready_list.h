@@ -10,9 +10,9 @@ namespace detc {
 /// Tracks a program's kernels while a pass puts them in a new order. Taking only kernels that are
 /// ready can never make a cycle. Moving a kernel keeps buffers alive longer, and all moves together
 /// may add only a little to the arena.
-class Agenda {
+class ReadyList {
  public:
-  explicit Agenda(const Program& program);
+  explicit ReadyList(const Program& program);
 
   bool is_done(size_t kernel) const { return done_[kernel]; }
   /// Whether it has not run, and all that it reads is written.

@@ -10,13 +10,13 @@ namespace detc::cuda {
 
 /// One plan, ready to launch. Every call needs the GPU's context to be current, and only the
 /// constructor allocates.
-class Program {
+class LoadedPlan {
  public:
   /// With `as_graph`, it also builds the CUDA graph that `replay` needs.
-  Program(const Gpu& gpu, const Module& module, const Plan& plan, runtime::ArgumentTable arguments,
-          bool as_graph);
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
+  LoadedPlan(const Gpu& gpu, const Module& module, const Plan& plan,
+             runtime::ArgumentTable arguments, bool as_graph);
+  LoadedPlan(const LoadedPlan&) = delete;
+  LoadedPlan& operator=(const LoadedPlan&) = delete;
 
   size_t size() const { return steps_.size(); }
 
