@@ -10,8 +10,8 @@ import numpy as np
 import onnxruntime
 from safetensors.numpy import load_file, save_file
 
-from harness.detc import Detc
-from harness.tensors import Array
+from workload.detc import Detc
+from workload.tensors import Array
 
 TOLERANCE = 1e-4
 BATCH, SEQ, PAST, VOCABULARY = 3, 6, 5, 50

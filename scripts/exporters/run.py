@@ -5,11 +5,11 @@ import re
 import warnings
 from pathlib import Path
 
+from cli.flags import add_only, finish
 from exporters.check import check
 from exporters.export import export, recipes
-from harness import BUILD
-from harness.command_line import add_only, finish
-from harness.detc import Detc, Failure
+from workload import BUILD
+from workload.detc import Detc, Failure
 
 BITS = {True: "same", False: "DIFFERENT", None: ""}
 

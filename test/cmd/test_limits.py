@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from large_graphs import KINDS, large_graph
+from scale.large_graphs import KINDS, large_graph
 
 pytest_plugins = ["user"]
 

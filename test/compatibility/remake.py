@@ -13,7 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from fixture_graphs import FLOATS, Graph, attention, checks, decoder_step, every_op, huge_norms, products
+from fixture_graphs import (
+    FLOATS,
+    Graph,
+    attention,
+    checks,
+    decoder_step,
+    every_op,
+    huge_norms,
+    products,
+)
 
 ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
 WEIGHTS = np.arange(-32, 32, dtype="f4").reshape(8, 8) / 7

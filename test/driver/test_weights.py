@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conftest import BUILD
-from large_model import WEIGHTS, Model, compile_in
+from scale.large_model import WEIGHTS, Model, compile_in
 
 pytest_plugins = ["user"]
 

@@ -13,8 +13,8 @@ from safetensors.numpy import load_file
 
 import classify
 from conftest import BUILD, ROOT, detc, execute
-from harness.peers.onnx_models import serialized
 from hub_files import fetched_or_skip
+from peers.onnx_models import serialized
 
 
 @pytest.fixture(scope="module")

@@ -9,15 +9,16 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
+from cases import CHECKS, TIMED, benchmarks
 from conftest import BUILD, ROOT, execute
-from harness import targets, tensors
-from harness.case import case, on_tensor_cores, op, tensor
-from harness.cases import CHECKS, TIMED, benchmarks
-from harness.detc import Detc, Failure
-from harness.pack import Hasher
-from harness.peers import PEERS
-from harness.peers.library import BaseLibrary
-from harness.report import Timing
+from gpu_kit import targets
+from gpu_kit.pack import Hasher
+from peers import PEERS
+from peers.library import BaseLibrary
+from workload import tensors
+from workload.case import case, on_tensor_cores, op, tensor
+from workload.detc import Detc, Failure
+from workload.timing import Timing
 
 SCRIPT = ROOT / "scripts/gpu-check"
 SMALL = ["loops/scalar", "reductions/rows/3", "dots/f32/3x5x7", "mlp"]

@@ -1,4 +1,4 @@
-"""A case of scripts/harness, compiled for a GPU, and run on the stand-in driver."""
+"""A case of scripts/workload, compiled for a GPU, and run on the stand-in driver."""
 
 import json
 import os
@@ -8,9 +8,9 @@ from functools import cached_property
 from unittest import mock
 
 from conftest import detc
-from harness import tensors
-from harness.case import GRAPH, INPUTS
 from machine_code import assemble
+from workload import tensors
+from workload.case import GRAPH, INPUTS
 
 
 class Compiled:

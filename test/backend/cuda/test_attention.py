@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from cases.attention import decode, joined_heads, prefill, timed
 from compiled import Compiled
-from harness.case import on_tensor_cores
-from harness.cases.attention import decode, joined_heads, prefill, timed
+from workload.case import on_tensor_cores
 
 SECTOR_BYTES = 32
 

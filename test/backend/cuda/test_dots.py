@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from compiled import Compiled
-from harness.case import case, op, tensor, weight
+from workload.case import case, op, tensor, weight
 
 MULTIPROCESSORS = 132
 

@@ -1,7 +1,7 @@
 """Kernels whose blocks meet in global memory give the CPU's bits, however the blocks take turns."""
 
 from compiled import Compiled
-from harness.case import case, indices, op, tensor
+from workload.case import case, indices, op, tensor
 
 SEEDS = range(3)
 

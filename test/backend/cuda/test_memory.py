@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 from compiled import Compiled
-from harness.case import Node, case, indices, op, tensor
+from workload.case import Node, case, indices, op, tensor
 
 SECTOR_BYTES, WARP = 32, 32
 PADDED = [[0, 0], [0, 0], [1, 1], [1, 1]]

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from cases import CHECKS
 from compiled import Compiled
-from harness.cases import CHECKS
 
 # Cases of gpu-check, each with a kind of kernel that it has. A group joins loops and reductions.
 KINDS = {

@@ -2,8 +2,8 @@
 
 import pytest
 
+from cases import staged
 from compiled import Compiled
-from harness.cases import staged
 
 
 @pytest.mark.parametrize("case", staged.CHECKS, ids=lambda case: case.name)

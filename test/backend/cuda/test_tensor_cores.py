@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cases.tensor_cores import PROBES, conv, linear
 from conftest import detc
-from harness import tensors
-from harness.case import GRAPH, INPUTS, TENSOR_PROFILES, case, merge, op, tensor, weight
-from harness.cases.tensor_cores import PROBES, conv, linear
 from machine_code import assemble
+from workload import tensors
+from workload.case import GRAPH, INPUTS, TENSOR_PROFILES, case, merge, op, tensor, weight
 
 GPUS = {"sm80": "80", "sm90": "90"}
 

@@ -13,6 +13,6 @@ endif()
 add_test(NAME elementary_sweep COMMAND elementary_sweep -s 4099)
 
 add_test(NAME elementary_coefficients WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND sh -c
-  "command -v sollya || exit 77; sollya --warnonstderr scripts/coefficients.sollya |
+  "command -v sollya || exit 77; sollya --warnonstderr scripts/generators/coefficients.sollya |
    diff - lib/frontend/elementary/coefficients.h")
 set_tests_properties(elementary_coefficients PROPERTIES SKIP_RETURN_CODE 77)

@@ -3,8 +3,9 @@
 import numpy as np
 import onnxruntime
 import pytest
-from driver import Refused, evaluate
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper, parser
+
+from driver import Refused, evaluate
 
 
 def model_of(text, opset=18, **initializers):

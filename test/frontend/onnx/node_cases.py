@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from driver import CODES
 from onnx import compose, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+
+from driver import CODES
 
 # The inputs that give shapes, axes, counts or modes.
 STATIC_INPUTS = {

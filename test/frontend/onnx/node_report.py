@@ -12,9 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import onnxruntime
+from onnx.reference import ReferenceEvaluator
+
 from driver import CODES, ROOT, Refused, bits, evaluate
 from node_cases import all_cases, is_ours, merged
-from onnx.reference import ReferenceEvaluator
 
 PAGE = ROOT / "docs/onnx-coverage.md"
 FROZEN = ROOT / "test/frontend/onnx/frozen.json"

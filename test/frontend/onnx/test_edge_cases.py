@@ -3,10 +3,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from driver import bits, evaluate, import_and_run
-from models import assert_as_onnx_runtime, floats, known, node_of, refusal, result_of
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
+
+from driver import bits, evaluate, import_and_run
+from models import assert_as_onnx_runtime, floats, known, node_of, refusal, result_of
 
 FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32, np.float64]
 

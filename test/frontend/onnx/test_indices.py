@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from driver import bits, evaluate, import_and_run
 from models import assert_as_onnx_runtime, floats, model_of, node_of, refusal
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from driver import bits, evaluate, import_and_run
 from models import floats, node_of, refusal
 

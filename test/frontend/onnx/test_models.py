@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
+
 from driver import bits, detc, evaluate, import_and_run, load, outputs_of
 from models import assert_as_onnx_runtime, floats, model_of, refusal, refusal_of
-from onnx import helper, numpy_helper
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,10 @@
 """Models whose nodes are not in topological order."""
 
 import numpy as np
+from onnx import helper
+
 from driver import bits, evaluate
 from models import floats, model_of, refusal_of
-from onnx import helper
 
 X = {"x": floats(3)}
 

@@ -3,8 +3,9 @@
 import json
 import os
 
-import node_report
 import pytest
+
+import node_report
 from driver import bits, evaluate, import_and_run
 from node_cases import all_cases, merged
 from node_report import PASSED

@@ -3,8 +3,9 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from driver import bits, evaluate, import_and_run
 from onnx import helper, numpy_helper, parser
+
+from driver import bits, evaluate, import_and_run
 
 EPSILON = 2**-10
 DTYPES = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16, "float": "f4", "double": "f8"}

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from driver import evaluate
-from models import floats, node_of, refusal, result_of
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import numpy_helper
+
+from driver import evaluate
+from models import floats, node_of, refusal, result_of
 
 # From Debian's libonnx-testdata. The Python package does not have them.
 EXPORTS = sorted(Path("/usr/share/libonnx-testdata/data").glob("pytorch-*/test_*"))

@@ -1,7 +1,8 @@
 """A refusal has one line for each cause."""
 
-from models import model_of, refusal_of
 from onnx import TensorProto, helper
+
+from models import model_of, refusal_of
 
 
 def lines_of(model):

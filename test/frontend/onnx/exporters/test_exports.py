@@ -6,7 +6,7 @@ import pytest
 
 from conftest import BUILD
 from exporters.check import TOLERANCE, check
-from harness.detc import Detc
+from workload.detc import Detc
 
 MODELS = sorted(Path(__file__).with_name("models").glob("*.onnx"))
 

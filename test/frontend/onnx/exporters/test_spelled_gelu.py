@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from conftest import detc, execute
-from harness.case import GRAPH, case, op, tensor, weight
+from workload.case import GRAPH, case, op, tensor, weight
 
 OBJDUMP = "llvm-objdump-22"
 

@@ -1,0 +1,1 @@
+"""scripts/bench: times detc on the CPU beside its peers."""

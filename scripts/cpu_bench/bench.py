@@ -1,0 +1,139 @@
+"""Times the CPU benchmarks beside the peers, in turn, on the same cores and data."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from cases import benchmarks
+from cases.neighbours import NEIGHBOURS
+from cli.flags import add_only, add_peers, finish, positive
+from cli.report import Check, Report
+from cpu_bench.limits import Probe, Rates
+from cpu_bench.report import Result, chart, summary
+from peers.worker import Worker, load_all
+from workload import BUILD
+from workload.case import WEIGHTS, Case, is_minilm
+from workload.detc import BUNDLE, Detc, Failure, Limits
+from workload.timing import DETC, Timing
+
+DEVICE = "cpu"
+# Longer than any of the peers' idle threads spin.
+QUIET_SECONDS = 0.25
+# The peers allocate their results on each call: spare them the page faults.
+KEEP_BUFFERS = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+}
+
+
+def prepare(case: Case, folder: Path, detc: Detc, target: str) -> int:
+    """Compiles and runs the case, and returns the bytes that it must move."""
+    case.write(folder)
+    if is_minilm(case.graph):
+        # ONNX Runtime runs the published export, so every contender gets its weights.
+        (folder / WEIGHTS).unlink()
+        (folder / WEIGHTS).symlink_to(
+            hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", WEIGHTS)
+        )
+    detc.compile(folder, target)
+    outputs = detc.run(folder, DEVICE)
+    # A decoding step reads its cache and all its weights: the embedding also makes the logits.
+    return case.bytes if case.name.startswith("gpt2") else case.bytes_moved(outputs)
+
+
+def flops_of(bundle: Path) -> float:
+    manifest = json.loads((bundle / "manifest.json").read_bytes())
+    (plan,) = manifest["variants"][0]["targets"].values()
+    return float(sum(launch["flops"] for launch in plan["launches"]))
+
+
+def race(
+    case: Case,
+    folder: Path,
+    detc: Detc,
+    workers: list[Worker],
+    probe: Probe,
+    args: argparse.Namespace,
+) -> Result:
+    size = prepare(case, folder, detc, args.target)
+    load_all(workers, [folder])
+    rounds = [Timing(case.name) for _ in range(args.rounds)]
+    limits = []
+    for one in rounds:
+        time.sleep(QUIET_SECONDS)
+        limits.append(probe.measure())
+        one.bench = detc.bench(folder, DEVICE, "--threads", args.threads, "--seconds", 0.5)
+        one.ms[DETC] = one.bench["median_ms"]
+        for worker in workers:
+            time.sleep(QUIET_SECONDS)
+            worker.measure(folder, one)
+    for worker in workers:
+        worker.forget(folder)
+    last = rounds[-1]
+    ms = {who: statistics.median(one.ms[who] for one in rounds) for who in last.ms}
+    timing = Timing(case.name, size, ms, last.notes, last.bench)
+    return Result(timing, flops_of(folder / BUNDLE), Rates.median(limits))
+
+
+def processor() -> str:
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
+    return found[1] if found else platform.machine()
+
+
+def run(args: argparse.Namespace) -> int:
+    offered = NEIGHBOURS if args.neighbours else benchmarks.CPU
+    cases = [case for case in offered if re.search(args.only, case.name)]
+    if not cases:
+        raise Failure(f"no case's name matches {args.only}")
+    # Every contender inherits these cores, and sizes its pool by them.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    os.environ.update(KEEP_BUFFERS)
+    detc, report = Detc(args.detc), Report({"CPU": processor(), "threads": str(args.threads)})
+    results = []
+    with ExitStack() as stack:
+        probe = Probe(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        workers = [stack.enter_context(Worker(name, DEVICE, Limits())) for name in args.peers]
+        for worker in workers:
+            worker.wait_until_started()
+        for case in cases:
+            with tempfile.TemporaryDirectory() as scratch:
+                try:
+                    result = race(case, Path(scratch), detc, workers, probe, args)
+                except Failure as failure:
+                    report.checks.append(Check("benchmarks", case.name, "failed", str(failure)))
+                    continue
+            results.append(result)
+            report.timings.append(timing := result.timing)
+            print(case.name, *(f"{who} {ms:.4g}" for who, ms in timing.ms.items()), flush=True)
+        report.facts |= {worker.name: worker.version for worker in workers}
+    report.write(args.output)
+    print(f"\n{report.markdown()}")
+    if results:
+        (args.output / "summary.md").write_text(summary(results), encoding="utf-8")
+        (args.output / "chart.svg").write_text(chart(results), encoding="utf-8")
+        print(summary(results))
+    return 1 if report.failed else 0
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    add, cores = parser.add_argument, len(os.sched_getaffinity(0))
+    add_only(parser)
+    add_peers(parser, DEVICE)
+    add("--detc", type=Path, default=BUILD / "detc")
+    add("--threads", type=int, choices=range(1, cores + 1), default=min(2, cores), metavar="N")
+    add("--neighbours", action="store_true", help="odd sizes, other operands, ten times the size")
+    add("--target", default="host", help="the CPU target that detc compiles for")
+    add("--rounds", type=positive, default=3, metavar="N", help="turns that each contender gets")
+    add("-o", "--output", type=Path, default=BUILD / "bench-report", help="the report's folder")
+    finish(run, parser.parse_args())

@@ -1,0 +1,61 @@
+"""The speeds that detc aims for on a GPU, and whether a run's timings meet them."""
+
+import re
+from dataclasses import dataclass
+
+from cases.benchmarks import COPY
+from cli.report import Verdict
+from workload.timing import DETC, Timing
+
+# PyTorch's products are cuBLAS's too, and CuPy has no bf16.
+CUBLAS, PYTORCH = ("cublas", "pytorch"), ("pytorch", "pytorch-graph")
+HALF = r"/bf16/sm\d+"
+MEMORY_BOUND = "add|cast|concat|cumsum|exp|gelu|layer_norm|pad|pool|softmax|std|sum|transpose"
+# A smaller case measures the L2 cache.
+UNCACHED_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    cases: str  # A pattern for their whole names.
+    peers: tuple[str, ...]  # With none, the rival is a copy of as many bytes.
+    least: float
+
+
+TARGETS = [
+    Target("f32 GEMM, 0.9 of cuBLAS", r"matmul/[\dx]+", CUBLAS, 0.9),
+    Target("bf16 GEMM, 0.6 of cuBLAS", rf"matmul/[\dx]+{HALF}", CUBLAS, 0.6),
+    Target("memory-bound, 85% of copy", f"({MEMORY_BOUND})/.*", (), 0.85),
+    Target("MiniLM in f32, ahead of PyTorch", "minilm(?!.*/(b?f16|sm)).*", PYTORCH, 1),
+    Target("MiniLM in bf16, ahead of PyTorch", f"minilm.*{HALF}", PYTORCH, 1),
+    Target("GPT-2 step in f32, ahead of PyTorch", "gpt2(?!.*/(b?f16|sm)).*", PYTORCH, 1),
+    Target("GPT-2 step in bf16, ahead of PyTorch", f"gpt2.*{HALF}", PYTORCH, 1),
+]
+
+
+def copy_rate(timings: list[Timing]) -> float | None:
+    """Bytes a millisecond, by the faster of detc's copy and the driver's, which PyTorch calls."""
+    for timing in timings:
+        if timing.name == COPY.name and (ms := timing.best([DETC, "pytorch"])):
+            return timing.bytes / ms
+    return None
+
+
+def verdict(target: Target, timing: Timing, rate: float | None) -> Verdict:
+    ours = timing.best([DETC])
+    theirs = timing.best(target.peers) if target.peers else rate and timing.bytes / rate
+    if not (ours and theirs):
+        return Verdict(target.name, timing.name, "not measured")
+    speed = theirs / ours
+    return Verdict(target.name, timing.name, "met" if speed >= target.least else "missed", speed)
+
+
+def judge(timings: list[Timing]) -> list[Verdict]:
+    """A verdict for each timed case of each target, and one for a target that has none."""
+    rate, verdicts = copy_rate(timings), []
+    for target in TARGETS:
+        named = [timing for timing in timings if re.fullmatch(target.cases, timing.name)]
+        cases = [timing for timing in named if target.peers or timing.bytes >= UNCACHED_BYTES]
+        verdicts += [verdict(target, timing, rate) for timing in cases or [Timing("")]]
+    return verdicts

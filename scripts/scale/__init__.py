@@ -1,0 +1,1 @@
+"""Graphs with very many nodes, and a model with very large weights."""

@@ -1,0 +1,195 @@
+"""A case is a graph with recipes for its data. Write one as an expression:
+
+x = tensor("f32", 100, 300)
+case("reductions/squares", op.sum(op.mul(x, x), axes=[1]))
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from workload import tensors
+from workload.tensors import Data
+
+Json = dict[str, Any]
+
+GRAPH, INPUTS, WEIGHTS = "graph.json", "inputs.safetensors", "model.safetensors"
+PRECISION = "precision.json"  # Tells the peers which half dtype to compute in, if any.
+PORTABLE, TENSOR_PROFILES = "portable", ("sm80", "sm90")
+
+
+def is_minilm(graph: Json) -> bool:
+    return graph.get("name") == "minilm"
+
+
+def is_model(graph: Json) -> bool:
+    """Only the samples have names."""
+    return "name" in graph
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    graph: Json
+    inputs: dict[str, Data]
+    weights: dict[str, Data] = field(default_factory=dict)
+    profile: str = PORTABLE
+    half: str | None = None  # For `--half`.
+
+    @staticmethod
+    def from_json(value: Json) -> "Case":
+        inputs, weights = (
+            {name: Data(**data) for name, data in value[key].items()}
+            for key in ("inputs", "weights")
+        )
+        return replace(Case(**value), inputs=inputs, weights=weights)
+
+    @property
+    def flags(self) -> list[str]:
+        """For `detc compile`."""
+        numerics = [] if self.profile == PORTABLE else ["--numerics", self.profile]
+        return numerics + (["--half", self.half] if self.half else [])
+
+    @property
+    def bytes(self) -> int:
+        return sum(data.bytes for data in (self.inputs | self.weights).values())
+
+    def bytes_moved(self, outputs: Path) -> int:
+        """0 for a model, which may read only a few rows of its largest weight."""
+        return 0 if is_model(self.graph) else self.bytes + outputs.stat().st_size
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / GRAPH).write_text(json.dumps(self.graph), encoding="utf-8")
+        halves = (data.dtype for data in self.inputs.values() if data.dtype in ("f16", "bf16"))
+        precision = {"half": next(halves, self.half)}
+        (folder / PRECISION).write_text(json.dumps(precision), encoding="utf-8")
+        tensors.save(folder / INPUTS, self.inputs)
+        if self.weights:
+            tensors.save(folder / WEIGHTS, self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    data: Data
+    constant: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op: str
+    inputs: tuple["Value", ...]
+    attributes: Json
+
+    @property
+    def results(self) -> int:
+        return {"top_k": 2, "sort": len(self.inputs)}.get(self.op, 1)
+
+
+Value = Leaf | Node | float
+
+
+class Ops:
+    """`op.NAME(inputs..., attribute=...)` is a node. Write `op.and_` for a Python keyword."""
+
+    def __getattr__(self, name: str) -> Callable[..., Node]:
+        return lambda *inputs, **attributes: Node(name.rstrip("_"), inputs, attributes)
+
+
+op = Ops()
+
+
+def tensor(dtype: str, *shape: int, **recipe: Any) -> Leaf:
+    """An input. `recipe` has the other fields of `Data`."""
+    return Leaf(Data(dtype, list(shape), **recipe))
+
+
+def weight(dtype: str, *shape: int, **recipe: Any) -> Leaf:
+    """A constant, which the compiler may prepack."""
+    return replace(tensor(dtype, *shape, **recipe), constant=True)
+
+
+def indices(bound: int, *shape: int, **recipe: Any) -> Leaf:
+    return tensor("i32", *shape, **{"low": 0, "high": bound, **recipe})
+
+
+def case(name: str, *outputs: Node) -> Case:
+    inputs: dict[str, Data] = {}
+    weights: dict[str, Data] = {}
+    nodes: list[Json] = []
+    names: dict[Leaf | Node, list[str]] = {}
+
+    def define(value: Leaf | Node) -> list[str]:
+        if isinstance(value, Leaf):
+            leaf = f"x{len(names)}"
+            (weights if value.constant else inputs)[leaf] = value.data
+            return [leaf]
+        operands = [visit(x)[0] if isinstance(x, Leaf | Node) else x for x in value.inputs]
+        first = f"{value.op}{len(names)}"
+        results = [first] + [f"{first}.{i}" for i in range(1, value.results)]
+        label = results if value.results > 1 else first
+        nodes.append({"name": label, "op": value.op, "inputs": operands, **value.attributes})
+        return results
+
+    def visit(value: Leaf | Node) -> list[str]:
+        if value not in names:
+            names[value] = define(value)
+        return names[value]
+
+    results = [result for output in outputs for result in visit(output)]
+    graph = {
+        "inputs": [{"name": k, "dtype": v.dtype, "shape": v.shape} for k, v in inputs.items()],
+        "constants": [{"name": k, "file": WEIGHTS} for k in weights],
+        "nodes": nodes,
+        "outputs": results,
+    }
+    return Case(name, graph, inputs, weights)
+
+
+def on_tensor_cores(*cases: Case, half: str | None = None) -> list[Case]:
+    """Each case in each profile that has tensor cores. A run takes those of its GPU's profile."""
+    return [
+        replace(
+            each,
+            name="/".join(filter(None, [each.name, half, profile])),
+            profile=profile,
+            half=half or each.half,
+        )
+        for each in cases
+        for profile in TENSOR_PROFILES
+    ]
+
+
+def merge(name: str, cases: Sequence[Case]) -> Case:
+    """One graph that computes every case, so that one process runs them all.
+
+    Each value's name gains its case's name in front. The cases must have the same flags, and no
+    named dimensions.
+    """
+    graph: Json = {"inputs": [], "constants": [], "nodes": [], "outputs": []}
+    merged = replace(cases[0], name=name, graph=graph, inputs={}, weights={})
+    for part in cases:
+        prefix = f"{part.name}:"
+        for key, items in merged.graph.items():
+            items += prefixed(prefix, part.graph.get(key, []))
+        merged.inputs.update({prefix + k: v for k, v in part.inputs.items()})
+        merged.weights.update({prefix + k: v for k, v in part.weights.items()})
+    return merged
+
+
+def prefixed(prefix: str, value: Any) -> Any:
+    """A piece of a graph with `prefix` before each name that it defines or uses."""
+    if isinstance(value, str):
+        return prefix + value
+    if isinstance(value, list):
+        return [prefixed(prefix, item) for item in value]
+    if isinstance(value, dict):
+        named = ("name", "inputs", "alias")
+        return {k: prefixed(prefix, v) if k in named else v for k, v in value.items()}
+    return value
