@@ -1,4 +1,5 @@
-# The stand-in CUDA driver: see docs/cudasim.md. It uses nothing from lib/ and no CUDA toolkit.
+# The stand-in CUDA driver: see docs/internals/cudasim.md. It uses nothing from lib/ and no CUDA
+# toolkit.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp driver/*.cpp instructions/*.cpp machine/*.cpp ptx/*.cpp)
 add_library(cudasim SHARED ${sources})
 target_include_directories(cudasim PRIVATE .)

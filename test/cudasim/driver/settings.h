@@ -5,7 +5,7 @@
 
 namespace cudasim {
 
-/// The device, as the environment describes it: see docs/cudasim.md.
+/// The device, as the environment describes it: see docs/internals/cudasim.md.
 struct Settings {
   /// Reads the environment anew. Throws if a value is malformed.
   static Settings read();
