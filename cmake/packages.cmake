@@ -13,6 +13,9 @@ if(DETC_BUILD_COMPILER)
   install(DIRECTORY docs samples TYPE DOC COMPONENT compiler
     FILES_MATCHING REGEX [[/CMakeLists\.txt$|\.(c|cpp|h|json|md|py|svg|yml)$]]
     PATTERN __pycache__ EXCLUDE)
+  # The samples in Python write their graphs with it.
+  install(FILES python/detc/graph.py DESTINATION ${CMAKE_INSTALL_DOCDIR}/python/detc
+    COMPONENT compiler)
 endif()
 
 set(CPACK_GENERATOR DEB)

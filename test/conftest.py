@@ -15,11 +15,16 @@ def pytest_sessionfinish(session, exitstatus):
         session.exitstatus = SKIPPED
 
 
+def environment():
+    """This process's, with the stand-in CUDA driver in place of a GPU."""
+    return os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cudasim")}
+
+
 def execute(*command, status=0):
     """Runs a command with the stand-in CUDA driver, and returns all that it printed."""
     done = subprocess.run(
         [str(word) for word in command],
-        env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cudasim")},
+        env=environment(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -5,7 +5,7 @@ With `seq` = 1 it decodes, and with more it prefills. samples/README.md has the 
 
 from dataclasses import dataclass
 
-from graph_writer import Graph, Json
+from detc.graph import Graph
 
 CANDIDATES = 64
 
@@ -33,15 +33,32 @@ class Config:
 
 class Gpt2(Graph):
     def __init__(self, config: Config) -> None:
-        super().__init__()
+        dims = {"batch": 1, "seq": 1, "context": config.positions, "candidates": CANDIDATES}
+        super().__init__("gpt2", dims=dims)
         self.config = config
+        self.declare_inputs()
         self.words = self.weight(f"{config.prefix}wte.weight", config.vocabulary, config.width)
         self.place_tokens()
         x = self.embed()
         for i in range(config.layers):
             x = self.attend(f"layer{i}", x, f"{config.prefix}h.{i}")
             x = self.feed_forward(f"layer{i}.mlp", x, f"{config.prefix}h.{i}")
-        self.sample(self.predict(x))
+        logits = self.predict(x)
+        self.output(logits)
+        self.output(self.sample(logits))
+        for cache in config.caches:
+            self.output(f"{cache}.new", alias=cache)
+
+    def declare_inputs(self) -> None:
+        c = self.config
+        self.input("ids", "i32", ["batch", "seq"], [0, c.vocabulary])
+        self.input("start", "i32", ["batch"], [0, c.positions])
+        self.input("count", "i32", ["batch"], [0, c.positions + 1])
+        self.input("seed", "u64", ["batch"])
+        self.input("temperature", "f32", ["batch"], [0, 100])
+        self.input("top_k", "i32", ["batch"], [1, c.vocabulary + 1])
+        for cache in c.caches:
+            self.input(cache, "f32", ["batch", c.heads, "context", c.depth])
 
     def place_tokens(self) -> None:
         """Padding sees no key. What it leaves in the cache is written over before it is seen."""
@@ -122,13 +139,14 @@ class Gpt2(Graph):
         x = self.norm("last.norm", x, f"{self.config.prefix}ln_f")
         return self.node("logits", "dot", x, self.words, lhs_contracting=[1], rhs_contracting=[1])
 
-    def sample(self, logits: str) -> None:
+    def sample(self, logits: str) -> str:
         """The token at position p takes word p of its request's stream, whatever the step."""
 
         def step(name: str, op: str, *inputs: str | float, **attributes: object) -> str:
             return self.node(f"sample.{name}", op, *inputs, **attributes)
 
-        scores, words = self.top_k("sample.scores", "sample.words", logits, "candidates")
+        names = ["sample.scores", "sample.words"]
+        scores, words = self.node(names, "top_k", logits, k="candidates")
         heat = step("heat", "reshape", "temperature", shape=["batch", 1])
         best = step("best", "slice", scores, start=[0, 0], stop=["batch", 1])
         odds = step("odds", "exp", step("scaled", "div", step("gap", "sub", scores, best), heat))
@@ -143,29 +161,4 @@ class Gpt2(Graph):
         )
         choice = step("choice", "select", step("random", "gt", heat, 0), hit, 0)
         word = step("word", "take_along_axis", words, choice, axis=1)
-        self.node("token", "reshape", word, shape=["batch"])
-
-    def as_json(self) -> Json:
-        c = self.config
-
-        def per_request(name: str, dtype: str, *bounds: float) -> Json:
-            entry = {"name": name, "dtype": dtype, "shape": ["batch"]}
-            return entry | ({"range": list(bounds)} if bounds else {})
-
-        cache = {"dtype": "f32", "shape": ["batch", c.heads, "context", c.depth]}
-        return {
-            "name": "gpt2",
-            "dims": {"batch": 1, "seq": 1, "context": c.positions, "candidates": CANDIDATES},
-            "inputs": [
-                per_request("ids", "i32", 0, c.vocabulary) | {"shape": ["batch", "seq"]},
-                per_request("start", "i32", 0, c.positions),
-                per_request("count", "i32", 0, c.positions + 1),
-                per_request("seed", "u64"),
-                per_request("temperature", "f32", 0, 100),
-                per_request("top_k", "i32", 1, c.vocabulary + 1),
-                *({"name": name, **cache} for name in c.caches),
-            ],
-            "constants": self.constants,
-            "nodes": self.nodes,
-            "outputs": ["logits", "token", *({"name": f"{n}.new", "alias": n} for n in c.caches)],
-        }
+        return self.node("token", "reshape", word, shape=["batch"])

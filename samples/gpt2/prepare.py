@@ -12,9 +12,9 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
+from detc.graph import WEIGHTS
 from gpt2_graph import Config, Gpt2
-from graph_writer import WEIGHTS, as_text
 
 MODEL = "distilbert/distilgpt2"
 # What the graph takes for granted, which is also what a config.json means by its silence.
@@ -82,7 +82,7 @@ def prepare(model: str, folder: Path) -> Path:
         (folder / WEIGHTS).unlink()
     (folder / WEIGHTS).symlink_to(weights)
     (folder / "tokenizer.txt").write_text("\n".join(lines) + "\n", encoding="ascii")
-    (folder / "graph.json").write_text(as_text(Gpt2(config).as_json()), encoding="utf-8")
+    (folder / "graph.json").write_text(Gpt2(config).as_text(), encoding="utf-8")
     return folder / "graph.json"
 
 

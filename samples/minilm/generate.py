@@ -5,8 +5,8 @@ import math
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
-from graph_writer import Graph, Json, as_text
+sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
+from detc.graph import Graph
 
 LAYERS, HEADS, WIDTH, VOCABULARY = 6, 12, 384, 30522
 HEAD_WIDTH = WIDTH // HEADS
@@ -78,28 +78,20 @@ def pool(g: Graph, x: str, live: str) -> str:
     return g.node("embedding", "div", mean, g.node("unit.divisor", "maximum", length, 1e-12))
 
 
-def minilm() -> Json:
-    g = Graph()
+def minilm() -> Graph:
+    doc = "sentence-transformers/all-MiniLM-L6-v2. Written by generate.py."
+    g = Graph("minilm", doc=doc, dims={"batch": 1, "seq": 128})
+    g.input("ids", "i32", ["batch", "seq"], [0, VOCABULARY])
+    g.input("mask", "i32", ["batch", "seq"], [0, 2])
     live = g.node("live", "ne", "mask", 0)
     live_keys = g.node("live_keys", "reshape", live, shape=["batch", 1, 1, "seq"])
     x = embed(g)
     for i in range(LAYERS):
         x = attend(g, f"layer{i}.attention", x, live_keys, f"encoder.layer.{i}.attention")
         x = feed_forward(g, f"layer{i}.mlp", x, f"encoder.layer.{i}")
-    output = pool(g, x, live)
-    return {
-        "name": "minilm",
-        "doc": "sentence-transformers/all-MiniLM-L6-v2. Written by generate.py.",
-        "dims": {"batch": 1, "seq": 128},
-        "inputs": [
-            {"name": "ids", "dtype": "i32", "shape": ["batch", "seq"], "range": [0, VOCABULARY]},
-            {"name": "mask", "dtype": "i32", "shape": ["batch", "seq"], "range": [0, 2]},
-        ],
-        "constants": g.constants,
-        "nodes": g.nodes,
-        "outputs": [output],
-    }
+    g.output(pool(g, x, live))
+    return g
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("graph.json").write_text(as_text(minilm()), encoding="utf-8")
+    Path(__file__).with_name("graph.json").write_text(minilm().as_text(), encoding="utf-8")

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from safetensors.numpy import load_file, save_file
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
-from graph_writer import WEIGHTS, Json, as_text
+sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
+from detc.graph import WEIGHTS, Json
 from resnet_graph import ARCHITECTURES, SIDE, ResNet
 
 MODEL = "timm/resnet18.a1_in1k"
@@ -50,7 +50,7 @@ def fetch(model: str, folder: Path) -> Path:
         sys.exit(f"{model} is none of timm's {', '.join(ARCHITECTURES)}")
     folder.mkdir(parents=True, exist_ok=True)
     save_file(fold_batch_norms(load_file(hf_hub_download(model, WEIGHTS))), folder / WEIGHTS)
-    (folder / "graph.json").write_text(as_text(ResNet(architecture).as_json()), encoding="utf-8")
+    (folder / "graph.json").write_text(ResNet(architecture).as_text(), encoding="utf-8")
     return folder / "graph.json"
 
 

@@ -1,6 +1,6 @@
 """ResNet, with timm's names for its weights, and each batch norm folded into its convolution."""
 
-from graph_writer import Graph, Json
+from detc.graph import Graph
 
 CLASSES, SIDE = 1000, 224
 # The blocks in each stage, and whether they are bottlenecks.
@@ -13,10 +13,10 @@ ARCHITECTURES = {
 
 class ResNet(Graph):
     def __init__(self, architecture: str) -> None:
-        super().__init__()
-        self.architecture = architecture
+        super().__init__(architecture, dims={"batch": 1, "side": SIDE})
         stages, self.bottleneck = ARCHITECTURES[architecture]
-        x = self.node("stem", "relu", self.conv("conv1", "image", 3, 64, 7, 2))
+        image = self.input("image", "f32", ["batch", 3, "side", "side"])
+        x = self.node("stem", "relu", self.conv("conv1", image, 3, 64, 7, 2))
         border = [[0, 0], [0, 0], [1, 1], [1, 1]]
         pool = {"window": [1, 1, 3, 3], "strides": [1, 1, 2, 2], "padding": border}
         x, channels = self.node("stem.pool", "reduce_window", x, combine="max", **pool), 64
@@ -27,7 +27,7 @@ class ResNet(Graph):
         x = self.node("features", "mean", x, axes=[2, 3])
         weight = self.weight("fc.weight", CLASSES, channels)
         x = self.node("fc", "dot", x, weight, lhs_contracting=[1], rhs_contracting=[1])
-        self.node("logits", "add", x, self.weight("fc.bias", CLASSES))
+        self.output(self.node("logits", "add", x, self.weight("fc.bias", CLASSES)))
 
     def conv(self, name: str, x: str, ins: int, outs: int, size: int, stride: int) -> str:
         weight = self.weight(f"{name}.weight", outs, ins, size, size)
@@ -48,13 +48,3 @@ class ResNet(Graph):
         if stride != 1 or ins != channels:
             x = self.conv(f"{name}.downsample.0", x, ins, channels, 1, stride)
         return self.node(name, "relu", self.node(f"{name}.sum", "add", y, x)), channels
-
-    def as_json(self) -> Json:
-        return {
-            "name": self.architecture,
-            "dims": {"batch": 1, "side": SIDE},
-            "inputs": [{"name": "image", "dtype": "f32", "shape": ["batch", 3, "side", "side"]}],
-            "constants": self.constants,
-            "nodes": self.nodes,
-            "outputs": ["logits"],
-        }

@@ -5,11 +5,12 @@ import math
 import sys
 from dataclasses import replace
 
+from detc.graph import Json
 from workload import ROOT
-from workload.case import GRAPH, Case, Json, on_tensor_cores
+from workload.case import GRAPH, Case, on_tensor_cores
 from workload.tensors import Data
 
-sys.path += [str(ROOT / "samples" / folder) for folder in ("", "gpt2", "resnet")]
+sys.path += [str(ROOT / "samples" / folder) for folder in ("gpt2", "resnet")]
 from gpt2_graph import Config, Gpt2
 from resnet_graph import ResNet
 
@@ -68,7 +69,7 @@ def seeded(key: str, shape: list[int], terms: int) -> Data:
 
 def resnet(architecture: str, **dims: int) -> Case:
     model = ResNet(architecture)
-    weights = {key: seeded(key, s, math.prod(s[1:])) for key, s in model.shapes.items()}
+    weights = {key: seeded(key, s, math.prod(s[1:])) for key, s in model.weight_shapes.items()}
     return replace(sized(architecture, model.as_json(), **dims), weights=weights)
 
 
@@ -84,7 +85,7 @@ def gpt2(name: str, config: Config, batch: int, seq: int, context: int, full: bo
         "temperature": (0.5, 1.5),
     }
     inputs = {key: replace(step.inputs[key], low=a, high=b) for key, (a, b) in ranges.items()}
-    weights = {key: seeded(key, s, config.width) for key, s in model.shapes.items()}
+    weights = {key: seeded(key, s, config.width) for key, s in model.weight_shapes.items()}
     return replace(step, inputs=step.inputs | inputs, weights=weights)
 
 

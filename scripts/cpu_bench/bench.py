@@ -19,9 +19,10 @@ from cli.flags import add_only, add_peers, finish, positive
 from cli.report import Check, Report
 from cpu_bench.limits import Probe, Rates
 from cpu_bench.report import Result, chart, summary
+from detc.graph import WEIGHTS
 from peers.worker import Worker, load_all
 from workload import BUILD
-from workload.case import WEIGHTS, Case, is_minilm
+from workload.case import Case, is_minilm
 from workload.detc import BUNDLE, Detc, Failure, Limits
 from workload.timing import DETC, Timing
 

@@ -20,8 +20,9 @@ from workload.detc import Detc, Failure
 SOURCES = (
     "scripts/gpu-check",
     *(f"scripts/{package}/*.py" for package in ("gpu_kit", "cli", "peers", "cases", "workload")),
+    "python/detc/graph.py",
     "samples/*/graph.json",
-    "samples/**/*graph*.py",
+    "samples/*/*_graph.py",
 )
 MAX_BYTES = 50_000_000
 SMALL_BYTES = 5_000_000

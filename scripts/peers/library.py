@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from detc.graph import WEIGHTS, Json
 from peers import Peer
 from workload import tensors
-from workload.case import GRAPH, INPUTS, PRECISION, WEIGHTS, Json, is_minilm, is_model
+from workload.case import GRAPH, INPUTS, PRECISION, is_minilm, is_model
 from workload.tensors import Array
 
 Call = Callable[[], Any]

@@ -18,7 +18,9 @@ from typing import Any
 
 import numpy as np
 
-WEIGHTS = "model.safetensors"
+sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
+from detc.graph import WEIGHTS, Graph
+
 ONNX_OPS = {
     "add": "Add",
     "matmul": "MatMul",
@@ -30,45 +32,49 @@ ONNX_OPS = {
 CASES = ["model.json", "model.json --half f16", "model.onnx", "model.onnx --half bf16"]
 
 
-class Model:
+class Model(Graph):
     def __init__(self, weight_bytes: float, width: int, layers: int) -> None:
         """The tied embedding takes what the layers leave of `weight_bytes`."""
-        self.shapes: dict[str, list[int]] = {}
-        self.nodes: list[tuple[str, str, list[str]]] = []
-        x = self.node("take", "embedding", "ids")
+        super().__init__()
+        words = int(weight_bytes / 4 / width) - 4 * layers * width
+        x = self.apply(
+            "take", "embedding", self.input("ids", "i64", ["tokens"], [0, words]), axis=0
+        )
         for layer in range(layers):
-            q, k, v = (self.linear(x, f"{name}{layer}", width) for name in "qkv")
-            scores = self.node("softmax", self.node("matmul", self.node("transpose", k), v))
-            self.shapes[f"o{layer}"] = [width, width]
-            mixed = self.node("matmul", self.node("matmul", q, scores), f"o{layer}")
-            x = self.node("tanh", self.node("add", x, mixed))
-        self.shapes["embedding"] = [int(weight_bytes / 4 / width) - 4 * layers * width, width]
-        self.output = self.node("matmul", x, self.node("transpose", "embedding"))
+            q, k, v = (self.linear(x, self.weight(f"{w}{layer}", width, width)) for w in "qkv")
+            scores = self.apply("softmax", self.apply("matmul", self.transposed(k), v))
+            out = self.weight(f"o{layer}", width, width)
+            mixed = self.apply("matmul", self.apply("matmul", q, scores), out)
+            x = self.apply("tanh", self.apply("add", x, mixed))
+        self.logits = self.linear(x, self.weight("embedding", words, width))
+        self.output(self.logits)
 
-    def node(self, op: str, *inputs: str) -> str:
-        self.nodes.append((f"{op}{len(self.nodes)}", op, list(inputs)))
-        return self.nodes[-1][0]
+    def apply(self, op: str, *inputs: str, **attributes: object) -> str:
+        return self.node(f"{op}{len(self.nodes)}", op, *inputs, **attributes)
 
-    def linear(self, x: str, name: str, width: int) -> str:
-        self.shapes[name] = [width, width]
-        return self.node("matmul", x, self.node("transpose", name))
+    def transposed(self, x: str) -> str:
+        return self.apply("transpose", x, perm=[1, 0])
+
+    def linear(self, x: str, weight: str) -> str:
+        return self.apply("matmul", x, self.transposed(weight))
 
     def stored_bytes(self, half: bool) -> int:
         """Packed weights have whole panels. A lookup cannot read the rounded embedding."""
-        packed = sum(math.ceil(rows / 16) * 16 * width for rows, width in self.shapes.values())
-        return 2 * packed + 4 * math.prod(self.shapes["embedding"]) if half else 4 * packed
+        shapes = self.weight_shapes
+        packed = sum(math.ceil(rows / 16) * 16 * width for rows, width in shapes.values())
+        return 2 * packed + 4 * math.prod(shapes["embedding"]) if half else 4 * packed
 
     def write(self, folder: Path, misalignment: int = 0) -> None:
         """Both graphs read the one file of weights."""
         offsets = self.write_weights(folder / WEIGHTS, misalignment)
-        (folder / "model.json").write_text(json.dumps(self.graph()))
+        (folder / "model.json").write_text(json.dumps(self.as_json()))
         if misalignment == 0:
             (folder / "model.onnx").write_bytes(self.onnx(offsets))
 
     def write_weights(self, path: Path, misalignment: int) -> dict[str, int]:
         header: dict[str, Any] = {}
         end = 0
-        for name, shape in self.shapes.items():
+        for name, shape in self.weight_shapes.items():
             start, end = end, end + 4 * math.prod(shape)
             header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
         text = json.dumps(header).encode()
@@ -80,24 +86,11 @@ class Model:
                 file.write(block[: end // 4 - done].tobytes())
         return {name: 8 + len(text) + entry["data_offsets"][0] for name, entry in header.items()}
 
-    def graph(self) -> dict[str, Any]:
-        attributes: dict[str, dict[str, Any]] = {"take": {"axis": 0}, "transpose": {"perm": [1, 0]}}
-        words = self.shapes["embedding"][0]
-        return {
-            "inputs": [{"name": "ids", "dtype": "i64", "shape": ["tokens"], "range": [0, words]}],
-            "constants": [{"name": name, "file": WEIGHTS} for name in self.shapes],
-            "nodes": [
-                {"name": name, "op": op, "inputs": inputs} | attributes.get(op, {})
-                for name, op, inputs in self.nodes
-            ],
-            "outputs": [self.output],
-        }
-
     def onnx(self, offsets: dict[str, int]) -> bytes:
         from onnx import TensorProto, helper
 
         weights = []
-        for name, shape in self.shapes.items():
+        for name, shape in self.weight_shapes.items():
             tensor = TensorProto(name=name, dims=shape, data_type=TensorProto.FLOAT)
             tensor.data_location = TensorProto.EXTERNAL
             place = {"location": WEIGHTS, "offset": offsets[name], "length": 4 * math.prod(shape)}
@@ -105,10 +98,10 @@ class Model:
                 tensor.external_data.add(key=key, value=str(value))
             weights.append(tensor)
         graph = helper.make_graph(
-            [helper.make_node(ONNX_OPS[op], inputs, [name]) for name, op, inputs in self.nodes],
+            [helper.make_node(ONNX_OPS[n["op"]], n["inputs"], [n["name"]]) for n in self.nodes],
             "large",
             [helper.make_tensor_value_info("ids", TensorProto.INT64, ["tokens"])],
-            [helper.make_tensor_value_info(self.output, TensorProto.FLOAT, None)],
+            [helper.make_tensor_value_info(self.logits, TensorProto.FLOAT, None)],
             weights,
         )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])

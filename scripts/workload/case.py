@@ -11,12 +11,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from detc.graph import WEIGHTS, Graph, Json
 from workload import tensors
 from workload.tensors import Data
 
-Json = dict[str, Any]
-
-GRAPH, INPUTS, WEIGHTS = "graph.json", "inputs.safetensors", "model.safetensors"
+GRAPH, INPUTS = "graph.json", "inputs.safetensors"
 PRECISION = "precision.json"  # Tells the peers which half dtype to compute in, if any.
 PORTABLE, TENSOR_PROFILES = "portable", ("sm80", "sm90")
 
@@ -120,36 +119,36 @@ def indices(bound: int, *shape: int, **recipe: Any) -> Leaf:
 
 
 def case(name: str, *outputs: Node) -> Case:
+    """The graph that computes `outputs`. A value that they share is computed once."""
+    graph = Graph()
     inputs: dict[str, Data] = {}
     weights: dict[str, Data] = {}
-    nodes: list[Json] = []
     names: dict[Leaf | Node, list[str]] = {}
 
     def define(value: Leaf | Node) -> list[str]:
         if isinstance(value, Leaf):
             leaf = f"x{len(names)}"
-            (weights if value.constant else inputs)[leaf] = value.data
+            if value.constant:
+                weights[graph.weight(leaf)] = value.data
+            else:
+                inputs[graph.input(leaf, value.data.dtype, value.data.shape)] = value.data
             return [leaf]
         operands = [visit(x)[0] if isinstance(x, Leaf | Node) else x for x in value.inputs]
         first = f"{value.op}{len(names)}"
+        if value.results == 1:
+            return [graph.node(first, value.op, *operands, **value.attributes)]
         results = [first] + [f"{first}.{i}" for i in range(1, value.results)]
-        label = results if value.results > 1 else first
-        nodes.append({"name": label, "op": value.op, "inputs": operands, **value.attributes})
-        return results
+        return graph.node(results, value.op, *operands, **value.attributes)
 
     def visit(value: Leaf | Node) -> list[str]:
         if value not in names:
             names[value] = define(value)
         return names[value]
 
-    results = [result for output in outputs for result in visit(output)]
-    graph = {
-        "inputs": [{"name": k, "dtype": v.dtype, "shape": v.shape} for k, v in inputs.items()],
-        "constants": [{"name": k, "file": WEIGHTS} for k in weights],
-        "nodes": nodes,
-        "outputs": results,
-    }
-    return Case(name, graph, inputs, weights)
+    for output in outputs:
+        for result in visit(output):
+            graph.output(result)
+    return Case(name, graph.as_json(), inputs, weights)
 
 
 def on_tensor_cores(*cases: Case, half: str | None = None) -> list[Case]:
@@ -172,8 +171,7 @@ def merge(name: str, cases: Sequence[Case]) -> Case:
     Each value's name gains its case's name in front. The cases must have the same flags, and no
     named dimensions.
     """
-    graph: Json = {"inputs": [], "constants": [], "nodes": [], "outputs": []}
-    merged = replace(cases[0], name=name, graph=graph, inputs={}, weights={})
+    merged = replace(cases[0], name=name, graph=Graph().as_json(), inputs={}, weights={})
     for part in cases:
         prefix = f"{part.name}:"
         for key, items in merged.graph.items():

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workload.case import GRAPH, INPUTS, Json
+from detc.graph import Json
+from workload.case import GRAPH, INPUTS
 
 BUNDLE = "bundle"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from workload.case import Json
+from detc.graph import Json
 
 DETC = "detc"
 

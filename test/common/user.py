@@ -1,14 +1,13 @@
 """Someone at a shell, in a folder with a small model."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from conftest import BUILD
+from conftest import BUILD, environment
 from small_model import GRAPH, W, inputs
 
 
@@ -24,7 +23,7 @@ class User:
         """Runs detc with the words of `line`, then `words`."""
         return subprocess.Popen(
             [BUILD / "detc", *line.split(), *words],
-            env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cudasim")} | (env or {}),
+            env=environment() | (env or {}),
             **({"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options),
         )
 

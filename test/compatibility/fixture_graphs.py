@@ -1,6 +1,6 @@
 """The graphs of the compatibility fixtures."""
 
-import json
+from detc.graph import Graph
 
 FLOATS = ("f16", "bf16", "f32", "f64")
 ROWS, COLUMNS = 4, 12
@@ -8,40 +8,17 @@ ROWS, COLUMNS = 4, 12
 LONG = 9001
 
 
-class Graph:
-    """Every node is an output."""
-
-    def __init__(self, **header):
-        self.header = header
-        self.lists = {"inputs": [], "constants": [], "nodes": [], "outputs": []}
-
-    def input(self, name, dtype, shape, bounds=None):
-        entry = {"name": name, "dtype": dtype, "shape": shape}
-        self.lists["inputs"].append(entry | ({"range": bounds} if bounds else {}))
-        return name
-
-    def constant(self, name, **fields):
-        self.lists["constants"].append({"name": name, **fields})
-        return name
-
-    def node(self, op, *inputs, name=None, alias=None, **attributes):
-        name = name or op
-        self.lists["nodes"].append({"name": name, "op": op, "inputs": inputs, **attributes})
+class FixtureGraph(Graph):
+    def expose(self, op, *inputs, name=None, alias=None, **attributes):
+        """Adds a node whose results are outputs. By default it has its op's name."""
+        name = self.node(name or op, op, *inputs, **attributes)
         for result in name if isinstance(name, list) else [name]:
-            self.lists["outputs"].append({"name": result, "alias": alias} if alias else result)
+            self.output(result, alias)
         return name
 
     def each(self, ops, *inputs, **attributes):
         for op in ops.split():
-            self.node(op, *inputs, **attributes)
-
-    def text(self):
-        """An entry per line."""
-        fields = [f'  "{key}": {json.dumps(value)}' for key, value in self.header.items()]
-        for key, entries in self.lists.items():
-            lines = ",\n".join(f"    {json.dumps(entry)}" for entry in entries)
-            fields += [f'  "{key}": [\n{lines}\n  ]'] if entries else []
-        return "{\n" + ",\n".join(fields) + "\n}\n"
+            self.expose(op, *inputs, **attributes)
 
 
 def usual_range(dtype):
@@ -72,7 +49,7 @@ def add_operands(g, dtype):
     for name, drawn, edges in zip("xy", "ab", edge_values(dtype), strict=True):
         g.input(drawn, dtype, [ROWS - 1, COLUMNS], usual_range(dtype))
         g.constant(f"{name}_edges", dtype=dtype, value=[edges])
-        g.node("concat", drawn, f"{name}_edges", name=name, axis=0)
+        g.expose("concat", drawn, f"{name}_edges", name=name, axis=0)
     g.input("row", dtype, [COLUMNS], usual_range(dtype))
     g.input("long", dtype, [2, LONG], usual_range(dtype))
     g.input("image", dtype, [1, 2, 5, 5], usual_range(dtype))
@@ -85,108 +62,108 @@ def add_operands(g, dtype):
 
 def add_elementwise(g, dtype):
     g.each("minimum maximum eq ne lt le gt ge", "x", "y")
-    g.node("clamp", "x", "y", "row")
-    g.node("select", "mask", "x", "y")
+    g.expose("clamp", "x", "y", "row")
+    g.expose("select", "mask", "x", "y")
     for other in ("bool", "u16", "i32", "f16", "bf16", "f32"):
-        g.node("convert", "x", name=f"to_{other}", dtype=other)
+        g.expose("convert", "x", name=f"to_{other}", dtype=other)
     if dtype not in FLOATS:
         g.each("and or xor", "x", "y")
-        g.node("not", "x")
+        g.expose("not", "x")
     if dtype == "bool":
-        g.node("bitcast", "x", dtype="bool")
+        g.expose("bitcast", "x", dtype="bool")
         return
     g.each("neg abs sign relu", "x")
     g.each("add sub mul div rem pow", "x", "y")
-    g.node("fma", "x", "y", "row")
-    g.node("bitcast", "x", dtype="i8" if dtype == "u8" else "u" + dtype.lstrip("bfi"))
+    g.expose("fma", "x", "y", "row")
+    g.expose("bitcast", "x", dtype="i8" if dtype == "u8" else "u" + dtype.lstrip("bfi"))
     if dtype in FLOATS:
         g.each("floor ceil trunc round is_finite sqrt rsqrt exp expm1 log log1p", "x")
         g.each("sin cos tanh sigmoid erf silu gelu", "x")
-        g.node("gelu", "x", name="gelu_tanh", approximate=True)
+        g.expose("gelu", "x", name="gelu_tanh", approximate=True)
     else:
         g.each("shl shr", "x", "y")
 
 
 def add_views(g, dtype):
-    g.node("reshape", "x", shape=[-1, 8])
-    g.node("transpose", "x", perm=[1, 0])
-    g.node("broadcast", "row", shape=[COLUMNS, 2], dims=[0])
-    g.node("slice", "x", start=[1, 0], stop=[4, 11], step=[2, 3])
-    g.node("pad", "x", dtype == "bool" or 1, low=[1, -2], high=[0, 1], interior=[0, 1])
-    g.node("reverse", "x", axes=[0, 1])
+    g.expose("reshape", "x", shape=[-1, 8])
+    g.expose("transpose", "x", perm=[1, 0])
+    g.expose("broadcast", "row", shape=[COLUMNS, 2], dims=[0])
+    g.expose("slice", "x", start=[1, 0], stop=[4, 11], step=[2, 3])
+    g.expose("pad", "x", dtype == "bool" or 1, low=[1, -2], high=[0, 1], interior=[0, 1])
+    g.expose("reverse", "x", axes=[0, 1])
     if dtype != "bool":
-        g.node("iota", dtype=dtype, shape=[2, 5], axis=1)
+        g.expose("iota", dtype=dtype, shape=[2, 5], axis=1)
 
 
 def add_indexing(g, dtype):
-    g.node("take", "x", "ids")
-    g.node("take_along_axis", "x", "picks", axis=1)
-    g.node("dynamic_slice", "x", "start", "start", sizes=[2, 5])
-    g.node("dynamic_update_slice", "x", "dynamic_slice", "start", "start")
+    g.expose("take", "x", "ids")
+    g.expose("take_along_axis", "x", "picks", axis=1)
+    g.expose("dynamic_slice", "x", "start", "start", sizes=[2, 5])
+    g.expose("dynamic_update_slice", "x", "dynamic_slice", "start", "start")
     rows = {"offset_dims": [1], "collapsed_slice_dims": [0], "start_index_map": [0]}
-    g.node("gather", "x", "ids", index_vector_dim=1, slice_sizes=[1, 7], **rows)
+    g.expose("gather", "x", "ids", index_vector_dim=1, slice_sizes=[1, 7], **rows)
     rows = {"update_window_dims": [1], "inserted_window_dims": [0], "index_vector_dim": 1}
     rows["scatter_dims_to_operand_dims"] = [0]
     for combine in ("set", "max" if dtype == "bool" else "mul"):
-        g.node("scatter", "x", "ids", "y", name=f"scatter_{combine}", combine=combine, **rows)
+        g.expose("scatter", "x", "ids", "y", name=f"scatter_{combine}", combine=combine, **rows)
     g.each("segment_min segment_max", "x", "ids", num_segments=3)
     if dtype != "bool":
-        g.node("segment_sum", "x", "ids", num_segments=3)
+        g.expose("segment_sum", "x", "ids", num_segments=3)
 
 
 def add_along_axes(g, dtype):
     g.each("reduce_min reduce_max", "x", axes=[0])
     g.each("argmin argmax cummin cummax", "x", axis=1)
-    g.node("sort", "x", "y", name=["sort", "sort_payload"])
-    g.node("argsort", "x", descending=True)
-    g.node("top_k", "x", name=["top_k", "top_k_indices"], k=3)
+    g.expose("sort", "x", "y", name=["sort", "sort_payload"])
+    g.expose("argsort", "x", descending=True)
+    g.expose("top_k", "x", name=["top_k", "top_k_indices"], k=3)
     combine = "max" if dtype == "bool" else "add"
     window = {"window": [2, 3], "strides": [2, 2], "padding": [[0, 0], [1, 1]]}
-    g.node("reduce_window", "x", combine=combine, **window)
+    g.expose("reduce_window", "x", combine=combine, **window)
     if dtype == "bool":
         g.each("any all", "x", axes=[0])
         return
-    g.node("sum", "long", axes=[1])
-    g.node("prod", "x", axes=[1])
-    g.node("cumsum", "long", axis=1)
-    g.node("cumprod", "x", axis=1, reverse=True, exclusive=True)
+    g.expose("sum", "long", axes=[1])
+    g.expose("prod", "x", axes=[1])
+    g.expose("cumsum", "long", axis=1)
+    g.expose("cumprod", "x", axis=1, reverse=True, exclusive=True)
     if dtype in FLOATS:
         g.each("mean var", "long", axes=[1])
-        g.node("std", "x", axes=[0], correction=1)
+        g.expose("std", "x", axes=[0], correction=1)
         g.each("softmax log_softmax", "x")
-        g.node("layer_norm", "x", "row", "row")
-        g.node("rms_norm", "x", "row")
+        g.expose("layer_norm", "x", "row", "row")
+        g.expose("rms_norm", "x", "row")
 
 
 def add_products(g, dtype):
     """Needs the operands `x`, `long` and `image`."""
     g.input("matrix", dtype, [COLUMNS, 5], usual_range(dtype))
     g.input("filters", dtype, [3, 2, 2, 2], usual_range(dtype))
-    g.node("matmul", "x", "matrix")
-    g.node("dot", "long", "long", lhs_contracting=[1], rhs_contracting=[1])
-    g.node("conv", "image", "filters", strides=[1, 2], padding=[[1, 0], [0, 1]])
+    g.expose("matmul", "x", "matrix")
+    g.expose("dot", "long", "long", lhs_contracting=[1], rhs_contracting=[1])
+    g.expose("conv", "image", "filters", strides=[1, 2], padding=[[1, 0], [0, 1]])
 
 
 def every_op(dtype):
-    g = Graph(name=f"every op on {dtype}")
+    g = FixtureGraph(f"every op on {dtype}")
     for add in (add_operands, add_elementwise, add_views, add_indexing, add_along_axes):
         add(g, dtype)
     if dtype != "bool":
         add_products(g, dtype)
     if dtype == "f32":
-        g.node("any", "mask", axes=[0])
-        g.node("all", "mask", axes=[0])
+        g.expose("any", "mask", axes=[0])
+        g.expose("all", "mask", axes=[0])
         g.each("and or xor shl shr", "picks", 3)
-        g.node("not", "mask")
-        g.node("rng_bits", "ids", "start", shape=[5])
-        g.node("rng_uniform", "ids", shape=[5], subsequence=1)
-        g.node("rng_normal", "start", shape=[9], subsequence=2**63)
+        g.expose("not", "mask")
+        g.expose("rng_bits", "ids", "start", shape=[5])
+        g.expose("rng_uniform", "ids", shape=[5], subsequence=1)
+        g.expose("rng_normal", "start", shape=[9], subsequence=2**63)
     return g
 
 
 def products(dtype):
     """The ops that a profile or --half defines."""
-    g = Graph(name=f"products on {dtype}")
+    g = FixtureGraph(f"products on {dtype}")
     add_operands(g, dtype)
     add_products(g, dtype)
     return g
@@ -194,53 +171,52 @@ def products(dtype):
 
 def attention(dtypes):
     """Grouped heads, with more keys than one tile holds."""
-    g = Graph(name="attention")
+    g = FixtureGraph("attention")
     g.input("mask", "bool", [1, 1, 3, 150])
     for dtype in dtypes:
         q = g.input(f"q_{dtype}", dtype, [1, 2, 3, 16], [-2, 2])
         k, v = (g.input(f"{name}_{dtype}", dtype, [1, 1, 150, 16], [-2, 2]) for name in "kv")
-        g.node("attention", q, k, v, "mask", name=f"masked_{dtype}")
-        g.node("attention", k, k, v, name=f"causal_{dtype}", causal=True, scale=0.3)
+        g.expose("attention", q, k, v, "mask", name=f"masked_{dtype}")
+        g.expose("attention", k, k, v, name=f"causal_{dtype}", causal=True, scale=0.3)
     return g
 
 
 def checks():
     """Ranges of inputs and of nodes, which a bundle lists as a feature."""
-    g = Graph(name="checks")
+    g = FixtureGraph("checks")
     g.input("where", "bool", [COLUMNS])
     for dtype in ("u8", "i32", "i64"):
         x = g.input(f"x_{dtype}", dtype, [ROWS, COLUMNS], [0, 4])
-        square = g.node("mul", x, x, name=f"square_{dtype}")
-        g.node("check_range", square, "where", name=f"checked_{dtype}", low=-2, high=10)
+        square = g.expose("mul", x, x, name=f"square_{dtype}")
+        g.expose("check_range", square, "where", name=f"checked_{dtype}", low=-2, high=10)
     return g
 
 
 def decoder_step():
     """Named dimensions, a file of weights, an alias, and work for several streams."""
-    g = Graph(name="decoder step", dims={"batch": 1})
+    g = FixtureGraph("decoder step", dims={"batch": 1})
     g.input("x", "f32", ["batch", 8])
     g.input("cache", "f32", [4, 8])
     g.input("position", "i32", [], [0, 4])
     g.constant("w", file="w.npy")
-    g.node("matmul", "x", "w", name="product")
-    g.lists["outputs"].remove("product")
-    g.node("relu", "product", name="h")
-    g.node("dynamic_update_slice", "cache", "h", "position", 0, name="cache_out", alias="cache")
+    g.node("product", "matmul", "x", "w")
+    g.expose("relu", "product", name="h")
+    g.expose("dynamic_update_slice", "cache", "h", "position", 0, name="cache_out", alias="cache")
     for subsequence in (1, 2):
         draw = {"shape": [16], "subsequence": subsequence}
-        g.node("rng_uniform", "position", name=f"draw_{subsequence}", **draw)
+        g.expose("rng_uniform", "position", name=f"draw_{subsequence}", **draw)
     return g
 
 
 def huge_norms():
     """Rows that fit, whose squares overflow, whose sums do too, and of one huge number."""
-    g = Graph(name="huge_norms")
+    g = FixtureGraph("huge_norms")
     for dtype, root, top in [("bf16", 3e19, 8e37), ("f32", 3e19, 8e37), ("f64", 2e154, 4e307)]:
         drawn = g.input(f"drawn_{dtype}", dtype, [ROWS, 45], usual_range(dtype))
         row = g.input(f"row_{dtype}", dtype, [45], usual_range(dtype))
         factors = g.constant(f"factors_{dtype}", dtype=dtype, value=[[1], [root], [top], [0]])
         offsets = g.constant(f"offsets_{dtype}", dtype=dtype, value=[[0], [0], [0], [top]])
-        x = g.node("fma", drawn, factors, offsets, name=f"x_{dtype}")
-        g.node("layer_norm", x, row, row, name=f"layer_norm_{dtype}")
-        g.node("rms_norm", x, row, name=f"rms_norm_{dtype}", epsilon=root * 1e18)
+        x = g.expose("fma", drawn, factors, offsets, name=f"x_{dtype}")
+        g.expose("layer_norm", x, row, row, name=f"layer_norm_{dtype}")
+        g.expose("rms_norm", x, row, name=f"rms_norm_{dtype}", epsilon=root * 1e18)
     return g

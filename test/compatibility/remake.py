@@ -8,14 +8,16 @@ shipped is final: what comes later gets a fixture of its own.
 import argparse
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
+from detc.graph import Graph
 from fixture_graphs import (
     FLOATS,
-    Graph,
     attention,
     checks,
     decoder_step,
@@ -72,8 +74,8 @@ def remake(detc, folder, fixture):
 
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    (folder / "graph.json").write_text(fixture.graph.text())
-    if "w.npy" in fixture.graph.text():
+    (folder / "graph.json").write_text(fixture.graph.as_text())
+    if "w.npy" in fixture.graph.as_text():
         np.save(folder / "w.npy", WEIGHTS)
     targets = ALL_TARGETS if fixture.bundled else "--target host"
     run(f"compile graph.json -o bundle {targets} {fixture.compile_flags}")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import safetensors
 
+import remake
 from conftest import BUILD, ROOT, detc, execute
 
 FIXTURES = sorted(golden.parent for golden in Path(__file__).parent.glob("*/golden.json"))
@@ -22,6 +23,11 @@ def each(folders):
 
 def read(path):
     return json.loads(path.read_text())
+
+
+@each(FIXTURES)
+def test_the_committed_graph_is_what_its_generator_writes(folder):
+    assert (folder / "graph.json").read_text() == remake.FIXTURES[folder.name].graph.as_text()
 
 
 def cpu_targets():

@@ -13,8 +13,8 @@ from tokenizers import Tokenizer
 
 import prepare
 from conftest import BUILD, ROOT, detc, execute
+from detc.graph import WEIGHTS
 from gpt2_graph import Config, Gpt2
-from graph_writer import WEIGHTS, as_text
 from hub_files import fetched_or_skip
 
 APP = BUILD / "test/samples/gpt2/gpt2"
@@ -32,9 +32,11 @@ REQUESTS = [
 def tiny(tmp_path_factory):
     """A folder like prepare.py's, in which each byte is a token."""
     folder, model, rng = tmp_path_factory.mktemp("tiny"), Gpt2(TINY), np.random.default_rng(0)
-    weights = {key: rng.uniform(-0.7, 0.7, s).astype("f4") for key, s in model.shapes.items()}
+    weights = {
+        key: rng.uniform(-0.7, 0.7, s).astype("f4") for key, s in model.weight_shapes.items()
+    }
     save_file(weights, folder / WEIGHTS)
-    (folder / "graph.json").write_text(as_text(model.as_json()))
+    (folder / "graph.json").write_text(model.as_text())
     tokens = "".join(f"token 1 {byte}\n" for byte in range(256))
     (folder / "tokenizer.txt").write_text(tokens + "token 0\nclass 0 O\nend 256\n")
     dims = [f"--dim=batch={BATCH}", f"--dim=seq=1,{CHUNK},{WHOLE}", "--target=host"]

@@ -70,7 +70,7 @@ def expected(bundle, batch):
 
 
 def test_the_committed_graph_is_what_the_generator_writes():
-    assert (ROOT / "samples/minilm/graph.json").read_text() == generate.as_text(generate.minilm())
+    assert (ROOT / "samples/minilm/graph.json").read_text() == generate.minilm().as_text()
 
 
 def test_it_is_close_to_onnx_runtime(batch, expected):

@@ -1,7 +1,6 @@
 """Runs detc on ONNX models that are held in memory."""
 
 import json
-import os
 import struct
 import subprocess
 import tempfile
@@ -10,8 +9,8 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[3]
-BUILD = Path(os.environ.get("DETC_BUILD", ROOT / "build")).resolve()
+from conftest import BUILD, environment
+
 DTYPES = {
     "BOOL": np.bool_, "I8": np.int8, "I16": np.int16, "I32": np.int32, "I64": np.int64,
     "U8": np.uint8, "U16": np.uint16, "U32": np.uint32, "U64": np.uint64,
@@ -28,7 +27,7 @@ def detc(*words):
     """Returns the messages."""
     done = subprocess.run(
         [BUILD / "detc", *map(str, words)],
-        env=os.environ | {"LD_LIBRARY_PATH": str(BUILD / "cudasim")},
+        env=environment(),
         capture_output=True,
         errors="replace",
     )

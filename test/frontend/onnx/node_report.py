@@ -6,15 +6,19 @@ It also adds to frozen.json the ops that are missing there. A hash that is there
 import hashlib
 import json
 import os
+import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
-from driver import CODES, ROOT, Refused, bits, evaluate
+sys.path.append(str(Path(__file__).resolve().parents[2]))
+from conftest import ROOT
+from driver import CODES, Refused, bits, evaluate
 from node_cases import all_cases, is_ours, merged
 
 PAGE = ROOT / "docs/onnx-coverage.md"

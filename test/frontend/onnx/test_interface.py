@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
-from conftest import execute
-from driver import BUILD, bits, detc, evaluate, outputs_of, save
+from conftest import BUILD, execute
+from driver import bits, detc, evaluate, outputs_of, save
 from test_models import floats, in_own_folder, model_of, refusal, refusal_of  # noqa: F401
 
 X = floats(2, 3)

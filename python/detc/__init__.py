@@ -1,0 +1,1 @@
+"""detc for Python. `detc.graph` writes graphs."""
