@@ -11,6 +11,7 @@ target_compile_options(detc_test_main PUBLIC ${DETC_OPTIONS_test})
 
 add_subdirectory(cudasim)
 add_subdirectory(tensor)
+add_subdirectory(target)
 add_subdirectory(runtime)
 if(DETC_BUILD_COMPILER)
   include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
 #include "e2e/same_bits.h"
-#include "runtime/cpu/machine.h"
 #include "support/text.h"
+#include "target/host.h"
 
 // Schedules that only CPUs have, at sizes that would take the stand-in driver long.
 namespace detc::test {

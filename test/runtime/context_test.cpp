@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "fixture.h"
-#include "runtime/cpu/machine.h"
 #include "support/files.h"
+#include "target/host.h"
 
 namespace {
 std::atomic<int64_t> allocations = 0;

@@ -8,10 +8,10 @@
 #include <numeric>
 
 #include "runtime/context.h"
-#include "runtime/cpu/machine.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/sha256.h"
+#include "target/host.h"
 
 namespace detc::test {
 namespace {

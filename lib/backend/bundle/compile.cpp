@@ -148,7 +148,7 @@ class Compilation {
       std::optional<Program> program;
       std::map<NodeId, int64_t> numbers;
       for (Output& output : outputs_) {
-        if (output.target.is_gpu() != (device == Device::Gpu)) continue;
+        if (output.target.device() != device) continue;
         if (!program) {
           program = pipeline.lower(optimized, device, options_.index_limit);
           numbers = constants_.add(*program);

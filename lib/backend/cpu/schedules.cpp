@@ -1,6 +1,12 @@
 #include "backend/cpu/schedules.h"
 
-#include "backend/cpu/dot/tensor_dot.h"
+#include "backend/cpu/attention/attention.h"
+#include "backend/cpu/dot/dot.h"
+#include "backend/cpu/loop/loop.h"
+#include "backend/cpu/reduce/reduce.h"
+#include "backend/cpu/scan/scan.h"
+#include "backend/cpu/scatter/scatter.h"
+#include "backend/cpu/sort/sort.h"
 #include "backend/heroes/reduction.h"
 #include "backend/heroes/scatter.h"
 #include "support/error.h"
@@ -8,26 +14,27 @@
 namespace detc::cpu {
 
 Schedule schedule(const Kernel& kernel, const Target& target) {
+  const CpuMachine& machine = target.cpu();
   switch (kernel.hero) {
     case Hero::Loop:
       if (const auto shape = find_transposition(kernel, kShortestTransposedAxis)) {
         return schedule_transposing_loop(kernel, *shape);
       }
-      return schedule_loop(kernel, target);
+      return schedule_loop(kernel, machine);
     case Hero::Reduction:
-      if (narrow_columns(kernel) > 0) return schedule_narrow_columns(kernel, target);
-      if (can_batch_rows(kernel)) return schedule_batched_rows(kernel, target);
-      return reduces_columns(kernel) ? schedule_column_reduction(kernel, target)
+      if (narrow_columns(kernel) > 0) return schedule_narrow_columns(kernel, machine);
+      if (can_batch_rows(kernel)) return schedule_batched_rows(kernel, machine);
+      return reduces_columns(kernel) ? schedule_column_reduction(kernel, machine)
                                      : schedule_row_reduction(kernel);
     case Hero::Dot:
-      return kernel.profile == Profile::Portable ? schedule_dot(kernel, target)
-                                                 : schedule_tensor_dot(kernel, target);
-    case Hero::Attention: return schedule_attention(kernel, target);
-    case Hero::Scan: return schedule_scan(kernel, target);
-    case Hero::ArgSort: return schedule_sort(kernel);
-    case Hero::TopK: return schedule_top_k(kernel);
+      return kernel.profile == Profile::Portable ? schedule_dot(kernel, machine)
+                                                 : schedule_tensor_dot(kernel, machine);
+    case Hero::Attention: return schedule_attention(kernel, machine);
+    case Hero::Scan: return schedule_scan(kernel, machine);
+    case Hero::ArgSort: return schedule_sort(kernel, machine);
+    case Hero::TopK: return schedule_top_k(kernel, machine);
     case Hero::Scatter: return schedule_plain_scatter(kernel);
-    case Hero::RowScatter: return schedule_row_scatter(kernel, target);
+    case Hero::RowScatter: return schedule_row_scatter(kernel, machine);
   }
   DETC_UNREACHABLE();
 }

@@ -1,5 +1,12 @@
 #include "backend/cuda/schedules.h"
 
+#include "backend/cuda/attention/attention.h"
+#include "backend/cuda/dot/dot.h"
+#include "backend/cuda/loop/loop.h"
+#include "backend/cuda/reduce/reduce.h"
+#include "backend/cuda/scan/scan.h"
+#include "backend/cuda/scatter/scatter.h"
+#include "backend/cuda/sort/sort.h"
 #include "backend/cuda/tensor/dot.h"
 #include "backend/heroes/reduction.h"
 #include "backend/heroes/scatter.h"
@@ -7,26 +14,27 @@
 
 namespace detc::cuda {
 
-Schedule schedule(const Kernel& kernel) {
+Schedule schedule(const Kernel& kernel, const Target& target) {
+  const GpuMachine& machine = target.gpu();
   switch (kernel.hero) {
     case Hero::Loop:
       if (const auto shape = find_transposition(kernel, kShortestTransposedAxis)) {
         return schedule_transposing_loop(kernel, *shape);
       }
-      return schedule_loop(kernel);
+      return schedule_loop(kernel, machine);
     case Hero::Reduction:
-      return reduces_columns(kernel) ? schedule_column_reduction(kernel)
-                                     : schedule_row_reduction(kernel);
+      return reduces_columns(kernel) ? schedule_column_reduction(kernel, machine)
+                                     : schedule_row_reduction(kernel, machine);
     case Hero::Dot:
-      if (kernel.profile != Profile::Portable) return schedule_tensor_dot(kernel);
-      return kernel.extents[kM] <= kThinDotRows ? schedule_thin_dot(kernel)
-                                                : schedule_tiled_dot(kernel);
-    case Hero::Attention: return schedule_attention(kernel);
-    case Hero::Scan: return schedule_scan(kernel);
-    case Hero::ArgSort: return schedule_sort(kernel);
-    case Hero::TopK: return schedule_top_k(kernel);
+      if (kernel.profile != Profile::Portable) return schedule_tensor_dot(kernel, machine);
+      return kernel.extents[kM] <= kThinDotRows ? schedule_thin_dot(kernel, machine)
+                                                : schedule_tiled_dot(kernel, machine);
+    case Hero::Attention: return schedule_attention(kernel, machine);
+    case Hero::Scan: return schedule_scan(kernel, machine);
+    case Hero::ArgSort: return schedule_sort(kernel, machine);
+    case Hero::TopK: return schedule_top_k(kernel, machine);
     case Hero::Scatter: return schedule_plain_scatter(kernel);
-    case Hero::RowScatter: return schedule_row_scatter(kernel);
+    case Hero::RowScatter: return schedule_row_scatter(kernel, machine);
   }
   DETC_UNREACHABLE();
 }

@@ -20,7 +20,7 @@ void for_each_index(const Kernel& kernel, const std::function<void(const Index&)
 bool counts_along(const Index& index, int axis) {
   return std::ranges::any_of(index.terms(), [&](const Index::Term& term) {
     const Atom& atom = *term.atom;
-    return (atom.kind == Atom::Kind::Variable && atom.number == axis) ||
+    return (atom.kind == Atom::Kind::Variable && atom.id == axis) ||
            (atom.kind == Atom::Kind::Assumed && counts_along(atom.inner, axis));
   });
 }
@@ -43,7 +43,7 @@ std::vector<ExprId> needed_by(const Kernel& kernel, const std::vector<ExprId>& r
 int64_t stride_along(const Kernel& kernel, const Expr& load, int axis) {
   bool reads_data = false;
   for_each_atom(load.index, [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Data) reads_data |= kernel[ExprId(atom.number)].varies_with(axis);
+    if (atom.kind == Atom::Kind::Data) reads_data |= kernel[atom.id].varies_with(axis);
   });
   Position position(kernel.extents.size());
   const Index first = substitute(load.index, position);
@@ -68,7 +68,7 @@ int64_t straight_run(const Kernel& kernel, int axis) {
   for_each_index(kernel, [&](const Index& index) {
     for_each_atom(index, [&](const Atom& atom) {
       const bool divides = atom.kind == Atom::Kind::Quotient || atom.kind == Atom::Kind::Remainder;
-      if (divides && counts_along(atom.inner, axis)) run = std::gcd(run, atom.number);
+      if (divides && counts_along(atom.inner, axis)) run = std::gcd(run, atom.divisor);
     });
   });
   return run;

@@ -49,9 +49,9 @@ Reg integer_power(Reg base, Reg exponent) {
   return select(negative & (abs(base) != 1), constant(dtype, 0), result.get());
 }
 
-/// LLVM turns bit operations on a float into `abs` or `neg`, which on a GPU change NaNs' payloads.
-Reg reinterpret(Reg x, DType dtype) {
-  if (!current_target().is_gpu() || is_float(x.dtype()) == is_float(dtype))
+/// LLVM turns bit operations on a float into `abs` or `neg`, which may change a NaN's payload.
+Reg exact_bitcast(Reg x, DType dtype) {
+  if (current_target().features().signs_keep_nans || is_float(x.dtype()) == is_float(dtype))
     return bitcast(x, dtype);
   return bitcast(opaque(as_unsigned(x)), dtype);
 }
@@ -112,7 +112,7 @@ Reg emit_elementwise(Op op, DType dtype, const std::vector<Reg>& operands) {
     case Op::Fma: return fma(a, b, operands[2]);
     case Op::Select: return select(a, b, operands[2]);
     case Op::Convert: return a.dtype() == dtype ? canonical(a) : convert(a, dtype);
-    case Op::Bitcast: return reinterpret(a, dtype);
+    case Op::Bitcast: return exact_bitcast(a, dtype);
     default: DETC_UNREACHABLE();
   }
 }

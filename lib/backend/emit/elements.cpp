@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cpu/common/memory.h"
 #include "backend/emit/analysis.h"
 #include "backend/emit/arithmetic.h"
 #include "backend/emit/philox.h"
-#include "backend/llvm/x86.h"
 #include "support/error.h"
 
 namespace detc {
@@ -136,8 +134,7 @@ Index Elements::uniform_part(const Index& index) {
   for (const Index::Term& term : index.terms()) {
     bool varies = width_of(Index(term)) > 1;
     for_each_atom(Index(term), [&](const Atom& atom) {
-      varies =
-          varies || (atom.kind == Atom::Kind::Data && (*this)[ExprId(atom.number)].width() > 1);
+      varies = varies || (atom.kind == Atom::Kind::Data && (*this)[atom.id].width() > 1);
     });
     if (!varies) uniform = uniform + Index(term);
   }
@@ -169,8 +166,7 @@ Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask
 
   const bool forward = varying == lanes(width_);
   const Index lowest = forward ? uniform : uniform - (width_ - 1);
-  // A GPU moves a vector whole and aligned, or not at all.
-  const bool possible = !current_target().is_gpu() ||
+  const bool possible = current_target().features().unaligned_vectors ||
                         (is_multiple(lowest, width_) && (!mask.defined() || mask.width() == 1));
   if (possible && (forward || varying == lanes(width_) * -1) &&
       frame_.kernel().parameters[parameter].elements >=
@@ -222,9 +218,9 @@ void Elements::store(const Store& store) {
   DETC_ASSERT(access.pattern != Pattern::Backward);
   if (mask.defined() && mask.width() > 1) return store_masked(access.lowest, value, mask);
   const auto write = [&] {
-    if (access.pattern == Pattern::Forward && is_sequential(frame_.kernel(), store, lane_axes_) &&
-        cpu::should_stream(frame_.kernel(), store.parameter, width_)) {
-      return cpu::store_streaming(access.lowest, splat(value, width_));
+    if (access.pattern == Pattern::Forward && is_sequential(frame_.kernel(), store, lane_axes_)) {
+      return frame_.primitives().store_in_order(frame_, store.parameter, access.lowest,
+                                                splat(value, width_));
     }
     detc::store(access.lowest,
                 access.pattern == Pattern::Uniform ? lane(value, 0) : splat(value, width_));

@@ -7,9 +7,10 @@
 namespace detc {
 namespace {
 
-/// On a CPU a 64-bit scalar is free, and saves widening it for each address.
+/// Where a 64-bit scalar is free, it saves widening it for each address.
 DType index_dtype(const Index& index, bool vector = false) {
-  return index.fits_32_bits() && (vector || current_target().is_gpu()) ? DType::I32 : DType::I64;
+  return index.fits_32_bits() && (vector || !current_target().features().wide_scalars) ? DType::I32
+                                                                                       : DType::I64;
 }
 
 }  // namespace
@@ -17,16 +18,20 @@ DType index_dtype(const Index& index, bool vector = false) {
 int width_of(const Index& index) {
   int width = 1;
   for_each_atom(index, [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Variable && atom.number == kLaneVariable) width = atom.high + 1;
+    if (atom.kind == Atom::Kind::Variable && atom.id == kLaneVariable) width = atom.high + 1;
   });
   return width;
 }
 
 Reg both(Reg a, Reg b) { return !a.defined() ? b : !b.defined() ? a : a & b; }
 
-Frame::Frame(const Kernel& kernel, std::vector<Pointer> buffers, Reg task, int64_t tasks,
-             Pointer scratch, const Variable* doubt)
-    : kernel_(kernel), buffers_(std::move(buffers)), scratch_(scratch), doubt_(doubt) {
+Frame::Frame(const Kernel& kernel, const Primitives& primitives, std::vector<Pointer> buffers,
+             Reg task, int64_t tasks, Pointer scratch, const Variable* doubt)
+    : kernel_(kernel),
+      primitives_(primitives),
+      buffers_(std::move(buffers)),
+      scratch_(scratch),
+      doubt_(doubt) {
   task_ = variable(task, tasks);
 }
 
@@ -45,15 +50,15 @@ Reg Frame::value(const Index& index, const DataReader& data) const {
 
 Reg Frame::value(const Index& index, DType dtype, const DataReader& data) const {
   const auto atom_value = [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Data) return data(ExprId(atom.number));
+    if (atom.kind == Atom::Kind::Data) return data(atom.id);
     if (atom.kind == Atom::Kind::Variable) {
-      return atom.number == kLaneVariable ? lane_numbers(dtype, int(atom.high) + 1)
-                                          : variables_[atom.number];
+      return atom.id == kLaneVariable ? lane_numbers(dtype, int(atom.high) + 1)
+                                      : variables_[atom.id];
     }
     DETC_ASSERT(atom.kind != Atom::Kind::Assumed);
     const Reg inner = value(atom.inner, data);
     const Reg dividend = as_unsigned(inner);
-    return atom.kind == Atom::Kind::Quotient ? dividend / atom.number : dividend % atom.number;
+    return atom.kind == Atom::Kind::Quotient ? dividend / atom.divisor : dividend % atom.divisor;
   };
   // Variables come last and in the order of their loops, so that partial sums can be hoisted.
   Reg sum = constant(dtype, 0);
@@ -112,7 +117,7 @@ void Frame::loop(int64_t extent, const std::function<void(const Index&)>& body) 
 
 Pointer Frame::allocate(DType dtype, int64_t count) {
   const Pointer start = scratch_ + scratch_bytes_;
-  scratch_bytes_ += round_up(count * size_of(dtype), 64);
+  scratch_bytes_ += round_up(count * size_of(dtype), kScratchAlignment);
   return start.as(dtype);
 }
 

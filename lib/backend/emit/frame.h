@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "backend/emit/primitives.h"
 #include "backend/llvm/code.h"
 #include "opt/kernel/kernel.h"
 
@@ -12,6 +13,8 @@ namespace detc {
 inline constexpr int kLaneVariable = -1;
 inline Index lanes(int width) { return Index::variable(kLaneVariable, width); }
 
+inline constexpr int64_t kScratchAlignment = 64;
+
 /// One task of a kernel, while its code is emitted: its buffers, its scratch memory, and the
 /// registers behind the schedule's index variables. A schedule describes positions as `Index`
 /// expressions of those variables, so that what it knows about them simplifies every address.
@@ -19,10 +22,11 @@ class Frame {
  public:
   /// `buffers` are the kernel's parameters, and then its workspace if it has one. `doubt` is
   /// null unless the task speculates: an `f32` zero that a wrong guess turns into NaN.
-  Frame(const Kernel& kernel, std::vector<Pointer> buffers, Reg task, int64_t tasks,
-        Pointer scratch, const Variable* doubt = nullptr);
+  Frame(const Kernel& kernel, const Primitives& primitives, std::vector<Pointer> buffers, Reg task,
+        int64_t tasks, Pointer scratch, const Variable* doubt = nullptr);
 
   const Kernel& kernel() const { return kernel_; }
+  const Primitives& primitives() const { return primitives_; }
   Pointer parameter(int number) const;
   Pointer workspace() const { return buffers_.back(); }
   const Index& task() const { return task_; }
@@ -38,7 +42,8 @@ class Frame {
   Pointer address(Pointer base, const Index& index, const DataReader& data = {}) const;
   /// The `bool` value of a bound: a scalar if all lanes agree, and undefined if it always holds.
   Reg holds(const Bound& bound, const DataReader& data = {}) const;
-  /// Runs `body` if the bound, which is the same in all lanes, holds.
+  /// Runs `body` if the bound, which is the same in all lanes, holds: `{i, n}` for
+  /// 0 <= i < n, or `equals(i, j)`.
   void only_if(const Bound& bound, const Body& body) const;
   /// min(index, extent - 1).
   Index clamp(const Index& index, int64_t extent);
@@ -47,7 +52,7 @@ class Frame {
   void loop(Reg first, Reg last, int64_t extent, const std::function<void(const Index&)>& body);
   void loop(int64_t extent, const std::function<void(const Index&)>& body);
 
-  /// Room in the task's scratch memory, aligned to 64 bytes and not initialised.
+  /// Room in the task's scratch memory, aligned to kScratchAlignment and not initialised.
   Pointer allocate(DType dtype, int64_t count);
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
@@ -56,6 +61,7 @@ class Frame {
 
  private:
   const Kernel& kernel_;
+  const Primitives& primitives_;
   std::vector<Pointer> buffers_;
   std::vector<Reg> variables_;
   Index task_;

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "backend/emit/analysis.h"
-#include "backend/llvm/gpu.h"
 
 namespace detc {
 namespace {
@@ -72,11 +71,11 @@ std::optional<Kernel> usual_case(const Kernel& kernel) {
   return usual;
 }
 
-int64_t emit_task(const Kernel& kernel, const Step& step, std::vector<Pointer> buffers, Reg task,
-                  Pointer scratch) {
+int64_t emit_task(const Kernel& kernel, const Step& step, const Primitives& primitives,
+                  std::vector<Pointer> buffers, Reg task, Pointer scratch) {
   int64_t scratch_bytes = 0;
   const auto emit = [&](const Kernel& version, const Variable* doubt) {
-    Frame frame(version, buffers, task, step.tasks, scratch, doubt);
+    Frame frame(version, primitives, buffers, task, step.tasks, scratch, doubt);
     step.emit(frame);
     scratch_bytes = std::max(scratch_bytes, frame.scratch_bytes());
   };
@@ -88,7 +87,7 @@ int64_t emit_task(const Kernel& kernel, const Step& step, std::vector<Pointer> b
   const Variable doubt(constant(DType::F32, 0));
   emit(*usual, &doubt);
   const Reg wrong = doubt.get() != 0;
-  if_rarely(current_target().is_gpu() ? cuda::block_any(wrong) : wrong, [&] {
+  if_rarely(primitives.any_thread(wrong), [&] {
     // LLVM would otherwise keep all that the first run loaded in registers, for this one.
     const Reg nothing = opaque(constant(DType::I64, 0));
     for (Pointer& buffer : buffers) buffer = buffer + nothing;

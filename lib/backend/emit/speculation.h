@@ -20,7 +20,7 @@ bool is_guess(const Expr& expr);
 std::optional<Kernel> usual_case(const Kernel& kernel);
 
 /// Emits one task of a step of `kernel`, and returns the scratch memory that it needs.
-int64_t emit_task(const Kernel& kernel, const Step& step, std::vector<Pointer> buffers, Reg task,
-                  Pointer scratch);
+int64_t emit_task(const Kernel& kernel, const Step& step, const Primitives& primitives,
+                  std::vector<Pointer> buffers, Reg task, Pointer scratch);
 
 }  // namespace detc

@@ -170,7 +170,7 @@ Reg score_of(const Attention& attention, Reg product) {
 }
 
 Reg larger(Reg a, Reg b) {
-  return current_target().architecture == Architecture::X86 ? select(a > b, a, b) : maximum(a, b);
+  return current_target().features().ieee_minimum ? maximum(a, b) : select(a > b, a, b);
 }
 
 Reg weight_of(const Attention& attention, Reg score, Reg maximum) {

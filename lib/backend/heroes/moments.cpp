@@ -2,10 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/llvm/gpu.h"
-#include "frontend/ir/scalar.h"
-#include "support/text.h"
-
 namespace detc {
 namespace {
 
@@ -46,16 +42,7 @@ Moments merged(const Moments& a, const Moments& b, const Weights& weights) {
 /// 1 / (step + 1), for a step below 32.
 Reg reciprocal(const Frame& frame, const Index& step, DType dtype) {
   if (step.is_constant()) return 1 / constant(dtype, step.constant() + 1);
-  if (current_target().is_gpu()) {
-    // The warp is the table. All its threads take terms together.
-    const Reg own = 1 / convert((cuda::thread_number() & (cuda::kWarp - 1)) + 1, dtype);
-    return cuda::shuffle(own, frame.value(step));
-  }
-  std::vector<uint64_t> bits;
-  for (int count = 1; count <= kLaneBlock / kLanes; ++count) {
-    bits.push_back(bits_of(dtype == DType::F32 ? 1 / float(count) : 1 / double(count), dtype));
-  }
-  return load(frame.address(table(cat("reciprocals_", dtype), dtype, bits), step));
+  return frame.primitives().step_reciprocal(frame, step, dtype);
 }
 
 /// Of a block's `count` elements, those of the terms `first`, `first + stride` and so on.
@@ -98,7 +85,7 @@ Moments take_moments(const Moments& state, const Moments& next, const Tally& tal
   const Weights weights = choose(
       frame, {number, last}, {share, taken * share, constant(DType::Bool, true)},
       weights_of(last % kLaneBlock / kLanes * tally.unit, tally.total - last * tally.unit, dtype));
-  const Moments joined = choose(frame.holds({step, 1}), next, merged(state, next, weights));
+  const Moments joined = choose(frame.holds(equals(step, 0)), next, merged(state, next, weights));
   return choose(frame.holds({number, terms}), joined, state);
 }
 

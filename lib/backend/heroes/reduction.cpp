@@ -47,7 +47,7 @@ Reducer::Reducer(const Kernel& kernel, ExprId id)
     : expr_(&kernel[id]),
       id_(id),
       order_(kernel.order),
-      keyed_(current_target().architecture == Architecture::X86 && is_float(expr_->dtype) &&
+      keyed_(!current_target().features().ieee_minimum && is_float(expr_->dtype) &&
              (expr_->combine == Combine::Min || expr_->combine == Combine::Max)) {
   for (ExprId user = id; user < ExprId(kernel.exprs.size()); ++user) {
     if (kernel[user].kind == Expr::Kind::Mean && kernel[user].operands[0] == id) mean_ = user;

@@ -56,7 +56,7 @@ class Reducer {
   /// The Mean that reads it, or -1.
   ExprId mean_ = -1;
   Order order_;
-  /// CPUs have no quick minimum with NaN and -0 in their places, but integer keys have one.
+  /// Without `Features::ieee_minimum`, a minimum or a maximum is quickest on integer keys.
   bool keyed_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "backend/emit/analysis.h"
 #include "backend/emit/arithmetic.h"
 #include "backend/emit/elements.h"
 
@@ -19,19 +18,6 @@ Reg load_place(Frame& frame, Pointer address, const Place& place) {
 void store_place(Frame& frame, Pointer address, const Place& place, Reg value) {
   const Reg mask = frame.holds({lanes(width_of(place)), place.count});
   mask.defined() ? store_masked(address, value, mask) : store(address, value);
-}
-
-/// Asks for the cache lines of a parameter that a contiguous `index` of the kernel reaches.
-void prefetch_span(Frame& frame, int parameter, const Index& index, const Index& first,
-                   int64_t count) {
-  constexpr int kLineBytes = 64;
-  // A smaller buffer probably lies in the core's own caches.
-  constexpr int64_t kUncachedElements = 1 << 18;
-  if (frame.kernel().parameters[parameter].elements < kUncachedElements) return;
-  const Pointer base = frame.parameter(parameter);
-  for (int64_t i = 0; i < count; i += kLineBytes / size_of(base.dtype())) {
-    prefetch(frame.address(base, substitute(index, {first + i})));
-  }
 }
 
 }  // namespace
@@ -98,22 +84,6 @@ void Sweep::write(Frame& frame, const Place& terms, Reg prefixes,
 
 void Sweep::write_total(Frame& frame, const Place& piece, Reg total) const {
   if (totals_) store_place(frame, address(frame, *totals_, piece), piece, total);
-}
-
-void Sweep::prefetch_terms(Frame& frame, const Index& first, int64_t count) const {
-  if (terms_.offset) return;
-  const Kernel& kernel = frame.kernel();
-  for (const Expr& expr : kernel.exprs) {
-    if (expr.kind != Expr::Kind::Load || dependencies(expr) != expr.operands) continue;
-    if (stride_along(kernel, expr, kElement) == 1) {
-      prefetch_span(frame, expr.parameter, expr.index, first, count);
-    }
-  }
-}
-
-void Sweep::prefetch_prefixes(Frame& frame, const Index& first, int64_t count) const {
-  if (terms_.offset || !writes_prefixes_) return;
-  prefetch_span(frame, 0, frame.kernel().axis(kElement), first, count);
 }
 
 Schedule Sweep::schedule(const Kernel& kernel, int64_t piece,

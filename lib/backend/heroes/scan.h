@@ -40,6 +40,8 @@ class Sweep {
   int64_t pieces() const { return ceil_div(shape().length, piece_); }
   /// Whether a piece has several runs.
   bool chains_runs() const { return std::min(piece_, shape().length) > kChainRun; }
+  /// Whether its terms are totals in the workspace, and not the kernel's operand.
+  bool scans_totals() const { return terms_.offset.has_value(); }
   bool writes_prefixes() const { return writes_prefixes_; }
   bool writes_totals() const { return totals_.has_value(); }
 
@@ -55,11 +57,6 @@ class Sweep {
   /// Joins the carries to the prefixes in turn, and stores them.
   void write(Frame& frame, const Place& terms, Reg prefixes, const std::vector<Reg>& carries) const;
   void write_total(Frame& frame, const Place& piece, Reg total) const;
-
-  /// CPUs only: ask for the memory of `count` elements that will be read or written, from `first`
-  /// on. It counts through the whole array, and may lie past its end.
-  void prefetch_terms(Frame& frame, const Index& first, int64_t count) const;
-  void prefetch_prefixes(Frame& frame, const Index& first, int64_t count) const;
 
   /// Writes the prefixes of single runs, joined to whatever carries the schedule finds itself.
   static Sweep of_runs(const Kernel& kernel) { return {kernel, {scan_shape(kernel)}, kChainRun}; }

@@ -99,11 +99,11 @@ OwnedSlots::Layout OwnedSlots::layout_of(const Kernel& kernel, const Shape& shap
     layout.total_stride = layout.level_stride;
     layout.tallies = shape.rows * layout.total_stride;
     layout.tally_stride = counter_bytes;
-    layout.records = round_up(layout.tallies + shape.rows * counter_bytes, kCacheLine);
+    layout.records = round_up(layout.tallies + shape.rows * counter_bytes, kScratchAlignment);
   }
   layout.record_stride = (1 + layout.levels) * layout.level_stride;
   const int64_t records = std::min(shape.rows, shape.updates / kChainRun);
-  layout.bytes = round_up(layout.records + records * layout.record_stride, kCacheLine);
+  layout.bytes = round_up(layout.records + records * layout.record_stride, kScratchAlignment);
   return layout;
 }
 
@@ -162,12 +162,8 @@ void OwnedSlots::update(Reg row, const std::function<Reg(const Index&, int64_t)>
   });
 }
 
-void OwnedSlots::fetch(Reg row) const {
-  constexpr int64_t kMostBytes = 256;
-  const Pointer start =
-      combiner_.rounds() ? totals(row) : frame_.address(frame_.parameter(0), element(row, 0));
-  const int64_t bytes = std::min(shape_.columns * size_of(start.dtype()), kMostBytes);
-  for (int64_t at = 0; at < bytes; at += kCacheLine) prefetch(start.as(DType::U8) + at, 1);
+Pointer OwnedSlots::memory_of(Reg row) const {
+  return combiner_.rounds() ? totals(row) : frame_.address(frame_.parameter(0), element(row, 0));
 }
 
 void OwnedSlots::finish() const {

@@ -54,7 +54,7 @@ class OwnedSlots {
     int64_t row_step = 1;
   };
 
-  /// The memory that a block needs: a multiple of 64.
+  /// The memory that a block needs: a multiple of kScratchAlignment.
   static int64_t bytes(const Kernel& kernel, const Shape& shape);
 
   /// Takes the operand's rows [first, last), from `column` on.
@@ -63,8 +63,9 @@ class OwnedSlots {
   void update(Reg row, const Index& source) const;
   /// Likewise with the terms that `terms` gives for each piece of the row.
   void update(Reg row, const std::function<Reg(const Index& column, int64_t count)>& terms) const;
-  /// CPUs only: asks for the memory that `update` will need. Any row is harmless.
-  void fetch(Reg row) const;
+  const Shape& shape() const { return shape_; }
+  /// What an update of the row reads and writes. Any row may be asked for.
+  Pointer memory_of(Reg row) const;
   void finish() const;
 
  private:

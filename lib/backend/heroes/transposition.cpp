@@ -14,10 +14,10 @@ constexpr size_t kMaxLoads = 2;
 std::set<int64_t> digit_boundaries(const Index& index, int64_t extent) {
   std::set<int64_t> boundaries = {extent};
   for_each_atom(index, [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Quotient) boundaries.insert(atom.number);
+    if (atom.kind == Atom::Kind::Quotient) boundaries.insert(atom.divisor);
     if (atom.kind != Atom::Kind::Remainder || atom.inner.terms().size() != 1) return;
     const Atom& inner = *atom.inner.terms()[0].atom;
-    if (inner.kind == Atom::Kind::Quotient) boundaries.insert(inner.number * atom.number);
+    if (inner.kind == Atom::Kind::Quotient) boundaries.insert(inner.divisor * atom.divisor);
   });
   return boundaries;
 }

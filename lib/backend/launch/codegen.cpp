@@ -1,10 +1,8 @@
 #include "backend/launch/codegen.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "backend/emit/analysis.h"
-#include "backend/llvm/gpu.h"
 #include "opt/plan/memory.h"
 #include "opt/plan/streams.h"
 #include "support/error.h"
@@ -72,7 +70,7 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
 
   Compiled compiled{{}, schedule.workspace_bytes};
   for (const LaunchGroup::Launcher& step : schedule.launchers) {
-    if (target_.is_gpu() && step.tasks > std::numeric_limits<int32_t>::max()) {
+    if (target_.is_gpu() && step.tasks > target_.gpu().most_blocks) {
       fail("the kernel of ", group.names().empty() ? "an output" : quote(group.names().back()),
            " is too large for a GPU: it needs ", step.tasks, " blocks");
     }
@@ -84,7 +82,7 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
         .flops = compiled.launches.empty() ? flops : 0};
     module_.define({launch.kernel, writes, step.threads, step.resident_blocks},
                    [&](const Entry& entry) { launch.scratch_bytes = step.emit(entry); });
-    DETC_ASSERT(!target_.is_gpu() || launch.scratch_bytes <= cuda::kMaxSharedBytes);
+    DETC_ASSERT(!target_.is_gpu() || launch.scratch_bytes <= target_.gpu().block.shared_bytes);
     compiled.launches.push_back(std::move(launch));
   }
   return compiled;
@@ -92,7 +90,6 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
 
 Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets) {
   Plan plan;
-  const Device device = target_.is_gpu() ? Device::Gpu : Device::Cpu;
   std::vector<LaunchCost> costs;
   BufferTable buffers(plan, program.graph, constant_offsets);
   for (const std::span<const Kernel> kernels : split_into_launches(program.kernels)) {
@@ -117,7 +114,7 @@ Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>&
       launch.nodes = group.names();
       launch.arguments = arguments;
       launch.alias_copy = kernels[0].alias_copy;
-      costs.push_back(estimate_cost(plan, launch, candidate, device));
+      costs.push_back(estimate_cost(plan, launch, candidate, target_));
       plan.launches.push_back(std::move(launch));
     }
   }

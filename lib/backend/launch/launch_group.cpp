@@ -4,21 +4,27 @@
 #include <map>
 #include <set>
 
+#include "backend/cpu/primitives.h"
 #include "backend/cpu/schedules.h"
+#include "backend/cuda/primitives.h"
 #include "backend/cuda/schedules.h"
 #include "backend/emit/speculation.h"
-#include "backend/llvm/gpu.h"
 #include "support/error.h"
 
 namespace detc {
 namespace {
 
 Schedule schedule_kernel(const Kernel& kernel, const Target& target) {
-  return target.is_gpu() ? cuda::schedule(kernel) : cpu::schedule(kernel, target);
+  return target.is_gpu() ? cuda::schedule(kernel, target) : cpu::schedule(kernel, target);
+}
+
+const Primitives& primitives_of(const Target& target) {
+  return target.is_gpu() ? cuda::primitives() : cpu::primitives();
 }
 
 int64_t emit_step(const Kernel& kernel, const Step& step, const Entry& entry) {
-  return emit_task(kernel, step, entry.arguments, entry.task, entry.scratch);
+  return emit_task(kernel, step, primitives_of(current_target()), entry.arguments, entry.task,
+                   entry.scratch);
 }
 
 /// Runs `body(i)` for the i in [first, last) with starts[i] <= task < starts[i + 1].
@@ -111,8 +117,9 @@ LaunchGroup::Launcher LaunchGroup::side_by_side(std::vector<Step> steps) const {
       }
       const Entry own{choose(task / step.tasks, choices), task % step.tasks, entry.scratch};
       // The warps that a narrower member does not need exit, and barriers do not wait for them.
-      if_then(step.threads < threads ? cuda::thread_number() < step.threads
-                                     : constant(DType::Bool, true),
+      if_then(step.threads < threads
+                  ? primitives_of(current_target()).thread_number() < step.threads
+                  : constant(DType::Bool, true),
               [&] {
                 scratch_bytes = std::max(scratch_bytes, emit_step(*families_[i].kernel, step, own));
               });

@@ -1,6 +1,6 @@
 #include "backend/llvm/bit_sets.h"
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 
 namespace detc {
 

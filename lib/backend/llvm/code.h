@@ -146,9 +146,9 @@ Reg gather(Pointer base, Reg offsets, Reg mask = {});
 void scatter(Pointer base, Reg offsets, Reg value, Reg mask = {});
 /// A read-only array in the module, made once per name.
 Pointer table(const std::string& name, DType dtype, const std::vector<uint64_t>& bits);
-inline constexpr int64_t kCacheLine = 64;
-/// CPUs only: asks for a cache line that will soon be read. Any address is harmless.
-void prefetch(Pointer address, int cache_level = 2);
+/// CPUs only: asks for the cache lines of `count` elements that will soon be read. Any address is
+/// harmless.
+void prefetch(Pointer first, int64_t count = 1, int cache_level = 2);
 
 // Control flow. Conditions are scalars.
 
@@ -181,6 +181,7 @@ std::vector<Pointer> choose(Reg index, const std::vector<std::vector<Pointer>>& 
 Reg outlined(const std::string& name, const std::vector<Reg>& arguments, DType result,
              const std::function<Reg(const std::vector<Reg>&)>& body);
 
+/// That of the module.
 const Target& current_target();
 
 }  // namespace detc

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 #include "support/error.h"
 
 namespace detc {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 #include "support/error.h"
 
 namespace detc {
@@ -144,7 +144,7 @@ llvm::Function* define_function(const std::string& name, llvm::Type* result,
   function->addFnAttr(llvm::Attribute::NoInline);
   function->addFnAttr("no-builtins");
   function->addFnAttr("no-jump-tables", "true");
-  if (current_target().vector_bytes == 64) {
+  if (!current_target().is_gpu() && current_target().cpu().vector_bytes == 64) {
     function->addFnAttr("prefer-vector-width", "512");
     function->addFnAttr("min-legal-vector-width", "512");
   }

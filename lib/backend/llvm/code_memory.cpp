@@ -1,10 +1,8 @@
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 #include "support/error.h"
 
 namespace detc {
 namespace {
-
-constexpr unsigned kGlobalAddressSpace = 1;
 
 DType stored_dtype(DType dtype) { return dtype == DType::Bool ? DType::U8 : dtype; }
 
@@ -23,7 +21,8 @@ llvm::Value* to_memory(Reg value, Pointer address) {
 
 llvm::Align alignment(Pointer address, int width = 1) {
   const int bytes = size_of(address.dtype());
-  return llvm::Align(current_target().is_gpu() ? std::min(16, bytes * width) : bytes);
+  return llvm::Align(current_target().is_gpu() ? std::min(cuda::kAccessBytes, bytes * width)
+                                               : bytes);
 }
 
 }  // namespace
@@ -97,11 +96,15 @@ Pointer table(const std::string& name, DType dtype, const std::vector<uint64_t>&
           dtype};
 }
 
-void prefetch(Pointer address, int cache_level) {
-  // For reading, as data. LLVM's locality 3 is the first level.
-  ir().CreateIntrinsic(
-      llvm::Intrinsic::prefetch, {address.value()->getType()},
-      {address.value(), ir().getInt32(0), ir().getInt32(4 - cache_level), ir().getInt32(1)});
+void prefetch(Pointer first, int64_t count, int cache_level) {
+  const int64_t line = current_target().cpu().cache_line_bytes / size_of(first.dtype());
+  for (int64_t at = 0; at < count; at += line) {
+    llvm::Value* address = (first + at).value();
+    // For reading, as data. LLVM's locality 3 is the first level.
+    ir().CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {address->getType()},
+        {address, ir().getInt32(0), ir().getInt32(4 - cache_level), ir().getInt32(1)});
+  }
 }
 
 }  // namespace detc

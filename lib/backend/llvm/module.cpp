@@ -1,7 +1,5 @@
 #include "backend/llvm/module.h"
 
-#include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -10,8 +8,10 @@
 
 #include <mutex>
 
-#include "backend/llvm/llvm_passes.h"
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
+#include "backend/llvm/optimizer.h"
+#include "backend/llvm/ptx_intrinsics.h"
+#include "backend/llvm/x86_intrinsics.h"
 #include "support/error.h"
 
 namespace detc {
@@ -24,9 +24,6 @@ struct ModuleState {
 };
 
 namespace {
-
-constexpr unsigned kGlobalAddressSpace = 1;
-constexpr unsigned kSharedAddressSpace = 3;
 
 void initialize_llvm() {
 #define DETC_INITIALIZE(name)         \
@@ -92,8 +89,7 @@ void define_gpu_kernel(const KernelSignature& signature,
     kernel.setConvergent();
     kernel.addFnAttr("nvvm.maxntid", to_string(signature.threads));
     kernel.addFnAttr("nvvm.minctasm", to_string(signature.resident_blocks));
-    const Reg block(ir().CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {}),
-                    DType::I32);
+    const Reg block = cuda::block_number();
     body({launch_arguments(kernel, signature), block, shared_memory()});
     ir().CreateRetVoid();
   });
@@ -115,7 +111,7 @@ void define_cpu_kernel(const KernelSignature& signature,
         const Pointer scratch(self.getArg(count + 2), DType::U8);
         for_range({self.getArg(count), DType::I64}, {self.getArg(count + 1), DType::I64},
                   [&](Reg task) { body({arguments, task, scratch}); });
-        if (current_emission->streams) ir().CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
+        cpu::fence_streaming_stores();
         ir().CreateRetVoid();
       });
   define_function(signature.name, ir().getVoidTy(), {pointer, integer, integer, pointer},

@@ -38,8 +38,8 @@ int64_t aligned_size(const Kernel& kernel, int64_t size) {
   for (const Expr& expr : kernel.exprs) {
     for_each_atom(expr.index, [&](const Atom& atom) {
       const bool divides = atom.kind == Atom::Kind::Quotient || atom.kind == Atom::Kind::Remainder;
-      if (divides && atom.number <= size && (axes_of(kernel, atom.inner) >> kCutAxis & 1) != 0) {
-        period = std::max(period, atom.number);
+      if (divides && atom.divisor <= size && (axes_of(kernel, atom.inner) >> kCutAxis & 1) != 0) {
+        period = std::max(period, atom.divisor);
       }
     });
   }

@@ -14,17 +14,16 @@ using Term = Index::Term;
 
 int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
-Index make_atom(Kind kind, int64_t number, Index inner, int64_t low, int64_t high) {
-  if (low == high) return low;
-  const int64_t size = inner.size() + 1;
-  return Index(
-      {std::make_shared<const Atom>(Atom{kind, number, std::move(inner), low, high, size}), 1});
+Index index_of(Atom atom) {
+  if (atom.low == atom.high) return atom.low;
+  atom.size = atom.inner.size() + 1;
+  return Index({std::make_shared<const Atom>(std::move(atom)), 1});
 }
 
 std::strong_ordering compare(const Atom& a, const Atom& b) {
   if (&a == &b) return std::strong_ordering::equal;
-  return std::tie(a.kind, a.number, a.high, a.inner) <=>
-         std::tie(b.kind, b.number, b.high, b.inner);
+  return std::tie(a.kind, a.id, a.divisor, a.high, a.inner) <=>
+         std::tie(b.kind, b.id, b.divisor, b.high, b.inner);
 }
 
 /// index = factor * multiple + rest.
@@ -81,7 +80,7 @@ std::optional<Index> join_digits(const Index& sum) {
   for (const Term& low : sum.terms()) {
     if (low.atom->kind != Kind::Remainder) continue;
     const Index& whole = low.atom->inner;
-    const int64_t base = low.atom->number;
+    const int64_t base = low.atom->divisor;
     const int64_t weight = low.coefficient * base;
     const Index quotient = whole / base;
     if (has_terms(sum, quotient * weight)) {
@@ -89,8 +88,8 @@ std::optional<Index> join_digits(const Index& sum) {
     }
     for (const Term& high : sum.terms()) {
       if (high.atom->kind != Kind::Remainder || high.coefficient != weight) continue;
-      if (quotient % high.atom->number != Index({high.atom, 1})) continue;
-      return sum - Index(low) - Index(high) + whole % (base * high.atom->number) * low.coefficient;
+      if (quotient % high.atom->divisor != Index({high.atom, 1})) continue;
+      return sum - Index(low) - Index(high) + whole % (base * high.atom->divisor) * low.coefficient;
     }
   }
   return std::nullopt;
@@ -99,10 +98,12 @@ std::optional<Index> join_digits(const Index& sum) {
 }  // namespace
 
 Index Index::variable(int id, int64_t extent) {
-  return make_atom(Kind::Variable, id, {}, 0, extent - 1);
+  return index_of({.kind = Kind::Variable, .id = id, .high = extent - 1});
 }
 
-Index Index::data(int id, int64_t extent) { return make_atom(Kind::Data, id, {}, 0, extent - 1); }
+Index Index::data(int id, int64_t extent) {
+  return index_of({.kind = Kind::Data, .id = id, .high = extent - 1});
+}
 
 int64_t Index::low() const {
   int64_t sum = constant_;
@@ -163,13 +164,16 @@ Index operator/(const Index& a, int64_t divisor) {
     return whole + digits->multiple / (divisor / digits->factor);
   }
   if (const Atom* inner = sole_atom(rest, Kind::Quotient)) {
-    return whole + (inner->inner + rest.constant() * inner->number) / (inner->number * divisor);
+    return whole + (inner->inner + rest.constant() * inner->divisor) / (inner->divisor * divisor);
   }
   if (const Atom* inner = sole_atom(rest, Kind::Remainder);
-      inner != nullptr && rest.constant() == 0 && inner->number % divisor == 0) {
-    return whole + inner->inner / divisor % (inner->number / divisor);
+      inner != nullptr && rest.constant() == 0 && inner->divisor % divisor == 0) {
+    return whole + inner->inner / divisor % (inner->divisor / divisor);
   }
-  return whole + make_atom(Kind::Quotient, divisor, rest, 0, rest.high() / divisor);
+  return whole + index_of({.kind = Kind::Quotient,
+                           .divisor = divisor,
+                           .inner = rest,
+                           .high = rest.high() / divisor});
 }
 
 Index operator%(const Index& a, int64_t divisor) {
@@ -180,10 +184,11 @@ Index operator%(const Index& a, int64_t divisor) {
     return digits->multiple % (divisor / digits->factor) * digits->factor + digits->rest;
   }
   if (const Atom* inner = sole_atom(rest, Kind::Remainder);
-      inner != nullptr && inner->number % divisor == 0) {
+      inner != nullptr && inner->divisor % divisor == 0) {
     return (inner->inner + rest.constant()) % divisor;
   }
-  return make_atom(Kind::Remainder, divisor, std::move(rest), 0, divisor - 1);
+  return index_of(
+      {.kind = Kind::Remainder, .divisor = divisor, .inner = std::move(rest), .high = divisor - 1});
 }
 
 std::strong_ordering operator<=>(const Index& a, const Index& b) {
@@ -204,14 +209,14 @@ std::optional<bool> Bound::known() const {
 
 Index assume(const Bound& bound) {
   if (bound.known().value_or(false)) return bound.index;
-  return make_atom(Kind::Assumed, bound.extent, bound.index, 0, bound.extent - 1);
+  return index_of({.kind = Kind::Assumed, .inner = bound.index, .high = bound.extent - 1});
 }
 
 std::vector<Bound> assumptions(const Index& index) {
   std::vector<Bound> bounds;
   for (const auto& [atom, coefficient] : index.terms()) {
     if (atom->kind == Kind::Assumed) {
-      bounds.push_back({atom->inner, atom->number});
+      bounds.push_back({atom->inner, atom->high + 1});
     } else {
       std::ranges::move(assumptions(atom->inner), std::back_inserter(bounds));
     }
@@ -230,12 +235,12 @@ Index substitute(const Index& index, const std::vector<Index>& values,
                  const std::vector<int>& data_ids) {
   const auto replace = [&](const std::shared_ptr<const Atom>& atom) -> Index {
     switch (atom->kind) {
-      case Kind::Variable: return values[atom->number];
+      case Kind::Variable: return values[atom->id];
       case Kind::Data:
         return data_ids.empty() ? Index({atom, 1})
-                                : Index::data(data_ids[atom->number], atom->high + 1);
-      case Kind::Quotient: return substitute(atom->inner, values, data_ids) / atom->number;
-      case Kind::Remainder: return substitute(atom->inner, values, data_ids) % atom->number;
+                                : Index::data(data_ids[atom->id], atom->high + 1);
+      case Kind::Quotient: return substitute(atom->inner, values, data_ids) / atom->divisor;
+      case Kind::Remainder: return substitute(atom->inner, values, data_ids) % atom->divisor;
       case Kind::Assumed: return substitute(atom->inner, values, data_ids);
     }
     DETC_UNREACHABLE();
@@ -268,11 +273,11 @@ Index flatten(const Position& position, const Dims& shape) {
 std::string to_string(const Index& index) {
   const auto atom_text = [](const Atom& atom) {
     switch (atom.kind) {
-      case Kind::Variable: return cat('i', atom.number);
-      case Kind::Data: return cat('%', atom.number);
-      case Kind::Quotient: return cat("div(", atom.inner, ", ", atom.number, ')');
-      case Kind::Remainder: return cat("mod(", atom.inner, ", ", atom.number, ')');
-      case Kind::Assumed: return cat("below(", atom.inner, ", ", atom.number, ')');
+      case Kind::Variable: return cat('i', atom.id);
+      case Kind::Data: return cat('%', atom.id);
+      case Kind::Quotient: return cat("div(", atom.inner, ", ", atom.divisor, ')');
+      case Kind::Remainder: return cat("mod(", atom.inner, ", ", atom.divisor, ')');
+      case Kind::Assumed: return cat("below(", atom.inner, ", ", atom.high + 1, ')');
     }
     DETC_UNREACHABLE();
   };

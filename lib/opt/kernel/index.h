@@ -55,19 +55,23 @@ class Index {
   std::vector<Term> terms_;  // Sorted by atom.
 };
 
+/// A part of an index that is not a sum.
 struct Atom {
   enum class Kind : uint8_t {
-    Variable,
-    Data,
-    Quotient,   ///< inner / number. `inner` is never negative.
-    Remainder,  ///< inner % number, likewise.
-    Assumed,    ///< `inner`, which only matters where it lies in [0, number).
+    Variable,   ///< The variable `id`.
+    Data,       ///< What the kernel's expression `id` computes.
+    Quotient,   ///< inner / divisor. `inner` is never negative.
+    Remainder,  ///< inner % divisor, likewise.
+    Assumed,    ///< `inner`, which only matters where it lies in [0, high].
   };
   Kind kind;
-  int64_t number;  ///< The id of a Variable or Data.
+  int id = 0;
+  int64_t divisor = 0;
   Index inner;
-  int64_t low, high;
-  int64_t size;
+  /// Inclusive bounds.
+  int64_t low = 0, high = 0;
+  /// See `Index::size`.
+  int64_t size = 1;
 };
 
 /// The condition 0 <= index < extent.
@@ -78,6 +82,9 @@ struct Bound {
   /// Its value, if the index's range settles it.
   std::optional<bool> known() const;
 };
+
+/// The condition a == b.
+inline Bound equals(const Index& a, const Index& b) { return {a - b, 1}; }
 
 /// `bound.index`, for use only where the bound holds.
 Index assume(const Bound& bound);

@@ -50,7 +50,7 @@ std::string describe_hero(const Kernel& kernel) {
 std::vector<ExprId> dependencies(const Expr& expr) {
   std::vector<ExprId> ids = expr.operands;
   for_each_atom(expr.index, [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Data) ids.push_back(ExprId(atom.number));
+    if (atom.kind == Atom::Kind::Data) ids.push_back(atom.id);
   });
   return ids;
 }
@@ -58,8 +58,8 @@ std::vector<ExprId> dependencies(const Expr& expr) {
 uint64_t axes_of(const Kernel& kernel, const Index& index) {
   uint64_t axes = 0;
   for_each_atom(index, [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Variable) axes |= uint64_t{1} << atom.number;
-    if (atom.kind == Atom::Kind::Data) axes |= kernel[ExprId(atom.number)].axes;
+    if (atom.kind == Atom::Kind::Variable) axes |= uint64_t{1} << atom.id;
+    if (atom.kind == Atom::Kind::Data) axes |= kernel[atom.id].axes;
   });
   return axes;
 }

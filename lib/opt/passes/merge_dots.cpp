@@ -12,8 +12,11 @@
 namespace detc {
 namespace {
 
-/// Two waves of the largest tiles. A dot with more results fills a GPU alone.
-constexpr int64_t kFullDevice = int64_t{2} * 132 * 128 * 128;
+/// A dot with this many results keeps a large device busy alone, and is not merged. Merging decides
+/// which weights a bundle stores, and all of its targets share those. So this is one rule for all
+/// of them, and follows no target's description. It was sized as two waves of an H100's largest
+/// tiles.
+constexpr int64_t kResultsOfLargeDot = 4'325'376;
 /// Slices start at multiples of this, so that their readers keep whole vectors.
 constexpr int64_t kColumnMultiple = 8;
 
@@ -135,7 +138,8 @@ class Survey {
 
   void consider_dot(Value v) {
     const int64_t results = v.type().elements();
-    if (results == 0 || results >= kFullDevice || v.shape()[2] % kColumnMultiple != 0) return;
+    if (results == 0 || results >= kResultsOfLargeDot || v.shape()[2] % kColumnMultiple != 0)
+      return;
     const std::optional<Value> weight = narrow_weight(v[1]);
     if (!weight || !is_read_once(v[1])) return;
     enter(v, std::ssize(candidates_), 0);

@@ -15,6 +15,7 @@ struct LaunchCost {
 /// A `candidate` (see `is_stream_candidate`) earns a stream unless it fills the device alone. On a
 /// CPU, where a wait costs nothing, so does any launch that is long enough to hand to another
 /// thread.
-LaunchCost estimate_cost(const Plan& plan, const Launch& launch, bool candidate, Device device);
+LaunchCost estimate_cost(const Plan& plan, const Launch& launch, bool candidate,
+                         const Target& target);
 
 }  // namespace detc

@@ -13,6 +13,7 @@
 #include "runtime/cpu/threads.h"
 #include "runtime/cpu/waves.h"
 #include "support/error.h"
+#include "target/host.h"
 
 namespace detc::cpu {
 namespace {

@@ -11,18 +11,6 @@ namespace detc::cpu {
 
 #if defined(__x86_64__)
 
-std::vector<std::string> supported_targets() {
-  __builtin_cpu_init();
-  const bool v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                  __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
-  const bool v4 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-                  __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                  __builtin_cpu_supports("avx512cd");
-  if (v3 && v4) return {"x86-64-v4", "x86-64-v3"};
-  if (v3) return {"x86-64-v3"};
-  return {};
-}
-
 // MXCSR holds the mode and the flags. Kernels do not use the x87 unit.
 StandardFloatMode::StandardFloatMode() : control_(__builtin_ia32_stmxcsr()) {
   constexpr unsigned kAllExceptionsMasked = 0x1F80;
@@ -32,8 +20,6 @@ StandardFloatMode::StandardFloatMode() : control_(__builtin_ia32_stmxcsr()) {
 StandardFloatMode::~StandardFloatMode() { __builtin_ia32_ldmxcsr(control_); }
 
 #elif defined(__aarch64__)
-
-std::vector<std::string> supported_targets() { return {"aarch64"}; }
 
 StandardFloatMode::StandardFloatMode() {
   asm volatile("mrs %0, fpcr\n mrs %1, fpsr\n msr fpcr, xzr" : "=r"(control_), "=r"(flags_));

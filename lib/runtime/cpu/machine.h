@@ -2,14 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <vector>
 
-// All that depends on the host's processor and kernel.
+// What running a kernel needs of the host's processor and kernel.
 namespace detc::cpu {
-
-/// The targets that this CPU can run, best first.
-std::vector<std::string> supported_targets();
 
 /// Tells the core that this thread is spinning.
 inline void relax() {

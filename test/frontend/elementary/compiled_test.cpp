@@ -57,7 +57,7 @@ int count_differences(Kernel* kernel, Op op, int width) {
 
 TEST_CASE_TEMPLATE("compiled scalars and vectors have the host's bits", F, float, double) {
   const Target target = resolve_targets({"host"})[0];
-  const int widths[] = {1, target.vector_bytes / static_cast<int>(sizeof(F))};
+  const int widths[] = {1, target.cpu().vector_bytes / static_cast<int>(sizeof(F))};
   Module module(target);
   for (const Op op : elementary_ops()) {
     for (const int width : widths) {

@@ -99,15 +99,15 @@ TEST_CASE("more towers than streams are shared out evenly") {
 }
 
 TEST_CASE("a launch that fills the device earns no stream") {
-  const auto earns = [](int64_t tasks, int64_t flops, bool candidate, Device device) {
-    const Launch launch{.tasks = tasks, .threads = device == Device::Gpu ? 256 : 1, .flops = flops};
-    return estimate_cost({}, launch, candidate, device).earns_stream;
+  const auto earns = [](int64_t tasks, int64_t flops, bool candidate, const Target& target) {
+    const Launch launch{.tasks = tasks, .threads = target.is_gpu() ? 256 : 1, .flops = flops};
+    return estimate_cost({}, launch, candidate, target).earns_stream;
   };
-  for (const Device device : {Device::Cpu, Device::Gpu}) {
-    CHECK(earns(4, 1000, true, device));
-    CHECK(!earns(4096, 1000, true, device));
-    CHECK(!earns(4, 1000, false, device));
-    CHECK(earns(1, 1 << 30, false, device) == (device == Device::Cpu));
+  for (const Target& target : resolve_targets({"x86-64-v3", "sm_80"})) {
+    CHECK(earns(4, 1000, true, target));
+    CHECK(!earns(4096, 1000, true, target));
+    CHECK(!earns(4, 1000, false, target));
+    CHECK(earns(1, 1 << 30, false, target) == !target.is_gpu());
   }
 }
 

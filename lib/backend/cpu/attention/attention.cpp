@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/cpu/schedules.h"
 #include "backend/llvm/bit_sets.h"
 
 namespace detc::cpu {
@@ -53,8 +52,7 @@ void VectorGroup::prefetch_row(Attention::Operand operand, const Index& key) con
   constexpr int64_t kLongestRow = 512;  // Past that, the hardware sees a stream.
   const int64_t length = std::min(attention().length_of(operand), kLongestRow);
   const std::optional<Pointer> row = address(operand, key, 0, int(length));
-  if (!row) return;
-  for (int64_t i = 0; i < length; i += kCacheLine / size_of(row->dtype())) prefetch(*row + i);
+  if (row) prefetch(*row, length);
 }
 
 std::vector<Reg> ProductTile::sum(Frame& frame, const Attention& attention, Reg depth,
@@ -101,13 +99,13 @@ std::vector<Reg> ProductTile::sum_live(Frame& frame, const Attention& attention,
   return results;
 }
 
-Schedule schedule_attention(const Kernel& kernel, const Target& target) {
+Schedule schedule_attention(const Kernel& kernel, const CpuMachine& machine) {
   const Attention attention(kernel);
   // Only keys can share out the work of a few short groups.
   const bool few_tasks =
       attention.groups < 4 && attention.rows <= kMostSplitRows && attention.blocks() >= 8;
   const bool decodes = attention.rows <= kDecodeRows || few_tasks || attention.on_tensor_cores();
-  return decodes ? schedule_decode(attention, target) : schedule_prefill(attention, target);
+  return decodes ? schedule_decode(attention, machine) : schedule_prefill(attention, machine);
 }
 
 }  // namespace detc::cpu

@@ -8,11 +8,13 @@
 // What the CPU's two schedules of an attention share.
 namespace detc::cpu {
 
+Schedule schedule_attention(const Kernel& kernel, const CpuMachine& machine);
+
 /// Vectors lie across the rows of a group.
-Schedule schedule_prefill(const Attention& attention, const Target& target);
+Schedule schedule_prefill(const Attention& attention, const CpuMachine& machine);
 /// Vectors lie across keys and columns. A task has at most kDecodeRows rows. It also replays
 /// tensor cores, whose arithmetic outweighs reading k and v again.
-Schedule schedule_decode(const Attention& attention, const Target& target);
+Schedule schedule_decode(const Attention& attention, const CpuMachine& machine);
 inline constexpr int64_t kDecodeRows = 8;
 
 /// A group whose rows are read and written in vectors that may overrun them.

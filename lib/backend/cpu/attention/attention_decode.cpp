@@ -250,16 +250,17 @@ class DecodeTask {
         int64_t(std::bit_floor(uint64_t(std::max<int64_t>(attention_.depth / keys, 1))));
     const int64_t at_once = ceil_div(keys, attention_.depth);
     const Index offset = first + d / period * at_once;
-    if_then(both(frame_.holds({d % period, 1}), frame_.value(offset, DType::I32) < count), [&] {
-      for (int64_t i = 0; i < at_once; ++i)
-        group_.prefetch_row(Attention::Value,
-                            frame_.clamp(block * kAttentionBlock + offset + i, attention_.keys));
-    });
+    if_then(
+        both(frame_.holds(equals(d % period, 0)), frame_.value(offset, DType::I32) < count), [&] {
+          for (int64_t i = 0; i < at_once; ++i)
+            group_.prefetch_row(Attention::Value, frame_.clamp(block * kAttentionBlock + offset + i,
+                                                               attention_.keys));
+        });
   }
 
   void prefetch_next_keys(const Index& key, const Index& column) {
     if (attention_.blocks() == 1) return;
-    frame_.only_if({column, 1}, [&] {
+    frame_.only_if(equals(column, 0), [&] {
       group_.prefetch_row(Attention::Key, frame_.clamp(key + kAttentionBlock, attention_.keys));
     });
   }
@@ -296,20 +297,20 @@ void merge_row(Frame& frame, const Attention& attention, int width) {
 
 }  // namespace
 
-Schedule schedule_decode(const Attention& attention, const Target& target) {
-  constexpr int64_t kEnoughTasks = 32, kMostVectors = 8;
+Schedule schedule_decode(const Attention& attention, const CpuMachine& machine) {
+  constexpr int64_t kMostVectors = 8;
   // Below this many elements of k and v, a task is not worth a second step.
   constexpr int64_t kTaskElements = 1 << 17;
   const int64_t block_elements = kAttentionBlock * (attention.depth + attention.columns);
   const int64_t parts = attention.rows > kMostSplitRows
                             ? 1
                             : std::min(attention.blocks() / ceil_div(kTaskElements, block_elements),
-                                       ceil_div(kEnoughTasks, attention.groups));
+                                       ceil_div(machine.cores, attention.groups));
   const int64_t rows = ceil_div(attention.rows, ceil_div(attention.rows, kDecodeRows));
   // A replay takes one row at a time, with four registers to a sum.
   const int64_t vectors =
-      attention.on_tensor_cores() ? 4 : (target.vector_registers - 2) / (rows + 1);
-  const DecodeTiling tiling{target.vector_bytes / size_of(attention.dtype),
+      attention.on_tensor_cores() ? 4 : (machine.vector_registers - 2) / (rows + 1);
+  const DecodeTiling tiling{machine.vector_bytes / size_of(attention.dtype),
                             rows,
                             int64_t(std::bit_floor(uint64_t(std::min(vectors, kMostVectors)))),
                             {attention.blocks(), 1, std::max<int64_t>(parts, 1)}};

@@ -311,14 +311,14 @@ class PrefillTask {
 
 }  // namespace
 
-Schedule schedule_prefill(const Attention& attention, const Target& target) {
-  constexpr int64_t kMostRows = 256, kEnoughTasks = 16;
-  const int width = target.vector_bytes / size_of(attention.dtype);
-  const int64_t height = width * (width > 4 || target.vector_registers < 32 ? 2 : 3);
-  PrefillTiling tiling{width, target.vector_registers < 32 ? 6 : 8,
+Schedule schedule_prefill(const Attention& attention, const CpuMachine& machine) {
+  constexpr int64_t kMostRows = 256;
+  const int width = machine.vector_bytes / size_of(attention.dtype);
+  const int64_t height = width * (width > 4 || machine.vector_registers < 32 ? 2 : 3);
+  PrefillTiling tiling{width, machine.vector_registers < 32 ? 6 : 8,
                        Tiling::with_blocks_of(attention.rows, height, kMostRows / height)};
   Tiling& rows = tiling.rows;
-  while (attention.groups * rows.blocks < kEnoughTasks && rows.blocks < rows.tiles()) {
+  while (attention.groups * rows.blocks < enough_blocks(machine) && rows.blocks < rows.tiles()) {
     rows.blocks = std::min(2 * rows.blocks, rows.tiles());
   }
   const auto emit = [=](Frame& frame) { PrefillTask(frame, attention, tiling).emit(); };

@@ -5,12 +5,12 @@
 namespace detc::cpu {
 
 bool should_stream(const Kernel& kernel, int parameter, int width) {
-  constexpr int64_t kUncachedBytes = 16 << 20;
+  const CpuMachine& machine = current_target().cpu();
   const Parameter& tensor = kernel.parameters[parameter];
   const int bytes = size_of(tensor.dtype);
-  return current_target().architecture == Architecture::X86 && !kernel.in_place &&
-         tensor.dtype != DType::Bool && width * bytes >= kCacheLine &&
-         tensor.elements * bytes >= kUncachedBytes;
+  return machine.streaming_stores && !kernel.in_place && tensor.dtype != DType::Bool &&
+         width * bytes >= machine.cache_line_bytes &&
+         tensor.elements * bytes >= machine.shared_cache_bytes;
 }
 
 void prefetch_at(Frame& frame, int parameter, const Index& index, const Position& position,
@@ -20,9 +20,16 @@ void prefetch_at(Frame& frame, int parameter, const Index& index, const Position
   if (reads_data) return;
   const Pointer start =
       frame.address(frame.parameter(parameter), flatten({substitute(index, position)}, {1}));
-  for (int64_t at = 0; at < count; at += kCacheLine / size_of(start.dtype())) {
-    prefetch(start + at, cache_level);
-  }
+  prefetch(start, count, cache_level);
+}
+
+bool is_predictable_load(const Kernel& kernel, const Expr& expr, int axis) {
+  return expr.kind == Expr::Kind::Load && dependencies(expr) == expr.operands &&
+         stride_along(kernel, expr, axis) == 1;
+}
+
+void prefetch_element(Frame& frame, int parameter, const Index& index, const Position& position) {
+  prefetch(frame.address(frame.parameter(parameter), substitute(index, position)));
 }
 
 std::vector<const Expr*> streams_along(const Kernel& kernel, const std::vector<ExprId>& roots,

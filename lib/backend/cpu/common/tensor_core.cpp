@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "backend/llvm/code_casts.h"
+#include "backend/llvm/unchecked_casts.h"
 #include "support/error.h"
 
 // A product of halves is exact in `f32`, and so is scaling it by a power of two. Converting that to

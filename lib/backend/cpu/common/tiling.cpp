@@ -24,7 +24,7 @@ void Tiling::for_each(Frame& frame, const Index& block, const Visitor& visit) co
   frame.loop(frame.value(first), last, whole,
              [&](const Index& number) { visit(number * tile, offset(number), tile); });
   if (whole == tiles()) return;
-  frame.only_if({block - (blocks - 1), 1},
+  frame.only_if(equals(block, blocks - 1),
                 [&] { visit(whole * tile, offset(whole), extent % tile); });
 }
 

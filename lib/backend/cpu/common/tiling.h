@@ -10,6 +10,10 @@ namespace detc::cpu {
 /// Roughly the instructions, counted per element, that make a task worth handing to a thread.
 inline constexpr int64_t kTaskCost = 1 << 16;
 
+/// The blocks that a product is cut into, if it is large enough. Fewer than the cores, since each
+/// block packs its operands again.
+inline int64_t enough_blocks(const CpuMachine& machine) { return ceil_div(machine.cores, 2); }
+
 /// An extent cut into tiles of one size but for the last, and those dealt evenly into blocks.
 struct Tiling {
   int64_t extent = 1;

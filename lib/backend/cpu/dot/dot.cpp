@@ -1,9 +1,10 @@
+#include "backend/cpu/dot/dot.h"
+
 #include <algorithm>
 #include <bit>
 
 #include "backend/cpu/common/memory.h"
 #include "backend/cpu/dot/dot_operands.h"
-#include "backend/cpu/schedules.h"
 #include "backend/emit/analysis.h"
 #include "backend/emit/elements.h"
 
@@ -81,7 +82,7 @@ class DotBlock {
 
   /// Runs `then` in one run, and `otherwise` in the others.
   void if_run(const Span& run, int64_t number, const Body& then, const Body& otherwise = {}) {
-    const Reg condition = frame_.holds({run.start / kChainRun - number, 1});
+    const Reg condition = frame_.holds(equals(run.start / kChainRun, number));
     condition.defined() ? if_then(condition, then, otherwise) : then();
   }
 
@@ -200,8 +201,8 @@ class DotBlock {
 
 }  // namespace
 
-Schedule schedule_dot(const Kernel& kernel, const Target& target) {
-  const DotTiling tiling = choose_dot_tiling(kernel, target);
+Schedule schedule_dot(const Kernel& kernel, const CpuMachine& machine) {
+  const DotTiling tiling = choose_dot_tiling(kernel, machine);
   const auto emit = [=](Frame& frame) {
     tiling.tasks.for_each(frame, frame.task(), [&](const Index& block, const Index&, int64_t) {
       DotBlock(frame, tiling, block).emit();

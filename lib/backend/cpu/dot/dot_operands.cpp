@@ -49,15 +49,15 @@ Reg LeftOperand::read(const Span& rows, const Index& row, const Span& run, const
 }
 
 void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn) const {
-  constexpr int64_t kCachedBytes = 1 << 20;
+  const CpuMachine& machine = current_target().cpu();
   const Kernel& kernel = frame_.kernel();
   const int64_t depth = kernel.extents[kDepth];
   // Dividing for an address inside the FMA loop makes LLVM spill the sums.
   if (tiling_.segment < depth || straight_run(kernel, kM) < kernel.extents[kM]) return;
   for (const Expr* load : streams_along(kernel, {id_}, kDepth)) {
-    const int64_t bytes = size_of(load->dtype), line = kCacheLine / bytes,
+    const int64_t bytes = size_of(load->dtype), line = machine.cache_line_bytes / bytes,
                   lines = ceil_div(run_length(kernel), line);
-    if (kernel.parameters[load->parameter].elements * bytes < kCachedBytes) continue;
+    if (kernel.parameters[load->parameter].elements * bytes < machine.core_cache_bytes) continue;
     const Index first = depth > kChainRun ? rows.start : rows.start + rows.size;
     const Index next = (run.start / kChainRun + 1) % ceil_div(depth, kChainRun) * kChainRun;
     prefetch_at(frame_, load->parameter, load->index,
@@ -152,7 +152,8 @@ void RightOperand::pack(const Span& run, const Span& columns) const {
 void RightOperand::prefetch(const Index& k, const Index& n) const {
   const Kernel& kernel = frame_.kernel();
   for (const Expr* load : streams_along(kernel, {id_}, tiling_.transpose_b ? kDepth : kN)) {
-    const int64_t line = kCacheLine / size_of(load->dtype), tile = tiling_.columns.tile;
+    const int64_t line = current_target().cpu().cache_line_bytes / size_of(load->dtype),
+                  tile = tiling_.columns.tile;
     const auto ask = [&](const Index& depth, const Index& column) {
       prefetch_at(frame_, load->parameter, load->index, {batch_, 0, column, depth}, 1);
     };

@@ -13,24 +13,27 @@ struct RegisterTile {
 };
 
 /// The time of one step along the depth, in issued FMAs.
-double step_time(int64_t rows, int64_t vectors) {
-  constexpr double kLatency = 9;
+double step_time(int64_t rows, int64_t vectors, const CpuMachine& machine) {
+  // For each load: the least time that it takes, and what it adds to the step in any case.
+  constexpr double kLoadInterval = 1.3, kLoadOverhead = 0.1;
   if (rows == 0 || vectors == 0) return 0;
   const auto loads = double(rows + vectors);
-  return std::max({double(rows * vectors), kLatency, 1.3 * loads}) + 0.1 * loads;
+  return std::max({double(rows * vectors), double(machine.fmas_in_flight), kLoadInterval * loads}) +
+         kLoadOverhead * loads;
 }
 
-RegisterTile choose_register_tile(int64_t m, int64_t vectors, int registers) {
+RegisterTile choose_register_tile(int64_t m, int64_t vectors, const CpuMachine& machine) {
   constexpr int64_t kMaxRows = 8;  // Each needs an address register.
   constexpr int64_t kMaxVectors = 8;
   RegisterTile best{1, 1};
   double best_time = std::numeric_limits<double>::infinity();
   for (int64_t rows = 1; rows <= std::min(m, kMaxRows); ++rows) {
     for (int64_t wide = 1; wide <= std::min(vectors, kMaxVectors); ++wide) {
-      if (rows * wide + (rows > 1 ? wide + 1 : 2) > registers) continue;
+      if (rows * wide + (rows > 1 ? wide + 1 : 2) > machine.vector_registers) continue;
       const auto strip = [&](int64_t height) {
         const int64_t whole = vectors / wide;
-        return double(whole) * step_time(height, wide) + step_time(height, vectors % wide);
+        return double(whole) * step_time(height, wide, machine) +
+               step_time(height, vectors % wide, machine);
       };
       const int64_t whole = m / rows;
       const double time = double(whole) * strip(rows) + strip(m % rows);
@@ -54,13 +57,12 @@ const Expr* plain_load(const Kernel& kernel, ExprId id, bool may_widen) {
   return straight ? expr : nullptr;
 }
 
-bool reads_a_in_place(const Kernel& kernel, ExprId a) {
-  // Rows this far apart share few sets of the first-level cache.
-  constexpr int64_t kAliasingBytes = 4096;
+bool reads_a_in_place(const Kernel& kernel, ExprId a, const CpuMachine& machine) {
   const Expr* load = plain_load(kernel, a, false);
   if (load == nullptr) return false;
   const int64_t row_bytes = stride_along(kernel, *load, kM) * size_of(load->dtype);
-  return row_bytes == 0 || row_bytes % kAliasingBytes != 0;
+  // Rows that are whole ways apart share few sets of the first-level cache.
+  return row_bytes == 0 || row_bytes % machine.cache_way_bytes != 0;
 }
 
 bool reads_b_in_place(const Kernel& kernel, ExprId b, bool reused) {
@@ -78,9 +80,8 @@ int64_t epilogue_cost(const Kernel& kernel) {
 
 }  // namespace
 
-DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
+DotTiling choose_dot_tiling(const Kernel& kernel, const CpuMachine& machine) {
   constexpr int64_t kBlockRows = 192, kBlockColumns = 384;
-  constexpr int64_t kEnoughTasks = 16;
   constexpr int64_t kShortestSegment = 4, kCheapEpilogue = 10, kShallow = 128;
   constexpr double kTaskProducts = 1 << 18;
   const Expr& product = kernel[product_of(kernel)];
@@ -89,10 +90,10 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
   const int64_t depth = kernel.extents[kDepth];
 
   DotTiling tiling{};
-  tiling.width = std::min(target.vector_bytes / std::max(4, size_of(product.dtype)),
+  tiling.width = std::min(machine.vector_bytes / std::max(4, size_of(product.dtype)),
                           width_for(std::min(n, kLanes)));
   tiling.transpose_b = contiguity(kernel, {b}, kDepth) > contiguity(kernel, {b}, kN);
-  RegisterTile tile = choose_register_tile(m, ceil_div(n, tiling.width), target.vector_registers);
+  RegisterTile tile = choose_register_tile(m, ceil_div(n, tiling.width), machine);
   // Few rows only wait for `b`, which then comes fastest as a few long streams.
   const bool streams_columns = tiling.transpose_b && m <= 4;
   if (streams_columns) tile = {m, 1};
@@ -101,7 +102,7 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
   tiling.transpose_a = m >= tile.rows &&
                        contiguity(kernel, {a}, kM) > contiguity(kernel, {a}, kDepth) &&
                        straight_run(kernel, kM) == m;
-  tiling.pack_a = (tiling.transpose_a && n > tile_columns) || !reads_a_in_place(kernel, a);
+  tiling.pack_a = (tiling.transpose_a && n > tile_columns) || !reads_a_in_place(kernel, a, machine);
   tiling.segment = straight_run(kernel, kDepth);
   if (tiling.segment < kShortestSegment) tiling.segment = depth;
   const int64_t cost = epilogue_cost(kernel);
@@ -120,7 +121,7 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target) {
     constexpr int64_t kRowsPerLoad = 8;
     return double(std::max(rows.block_size(), kRowsPerLoad) * columns.block_size() * depth);
   };
-  while (blocks() < kEnoughTasks && block_products() >= 2 * kTaskProducts) {
+  while (blocks() < enough_blocks(machine) && block_products() >= 2 * kTaskProducts) {
     // More column blocks pack `a` more often, and more row blocks read `b` more often.
     const bool cut_columns = columns.blocks < columns.tiles() &&
                              (!tiling.pack_a || 2 * columns.block_size() > rows.block_size());

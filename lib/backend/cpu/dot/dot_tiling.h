@@ -25,6 +25,6 @@ struct DotTiling {
   int finish_width;
 };
 
-DotTiling choose_dot_tiling(const Kernel& kernel, const Target& target);
+DotTiling choose_dot_tiling(const Kernel& kernel, const CpuMachine& machine);
 
 }  // namespace detc::cpu

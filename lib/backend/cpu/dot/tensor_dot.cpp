@@ -1,10 +1,9 @@
-#include "backend/cpu/dot/tensor_dot.h"
-
 #include <algorithm>
 #include <numeric>
 
 #include "backend/cpu/common/tensor_core.h"
 #include "backend/cpu/common/tiling.h"
+#include "backend/cpu/dot/dot.h"
 #include "backend/emit/analysis.h"
 #include "backend/emit/elements.h"
 
@@ -21,13 +20,12 @@ struct Layout {
   bool transpose_b;
 };
 
-Layout choose_layout(const Kernel& kernel, const Target& target) {
+Layout choose_layout(const Kernel& kernel, const CpuMachine& machine) {
   constexpr int64_t kAccumulators = 4;
   constexpr int64_t kPatchRows = 128, kPatchColumns = 256;
-  constexpr int64_t kEnoughTasks = 16;
   const int64_t m = kernel.extents[kM], n = kernel.extents[kN];
   const ExprId b = kernel[product_of(kernel)].operands[1];
-  const int width = std::min(target.vector_bytes / 4, width_for(std::min(n, kLanes)));
+  const int width = std::min(machine.vector_bytes / 4, width_for(std::min(n, kLanes)));
   const int64_t tile_rows = std::min(m, kAccumulators);
   const int64_t tile_columns = std::min(kAccumulators / tile_rows, ceil_div(n, width)) * width;
   Tiling rows = Tiling::with_blocks_of(m, tile_rows, kPatchRows / tile_rows);
@@ -38,7 +36,7 @@ Layout choose_layout(const Kernel& kernel, const Target& target) {
     return rows.block_size() * columns.block_size() * kernel.extents[kDepth];
   };
   // Each patch packs its own rows and columns, so square ones repeat the least.
-  while (patches() < kEnoughTasks && cost() >= 2 * kTaskCost) {
+  while (patches() < enough_blocks(machine) && cost() >= 2 * kTaskCost) {
     const bool cut_columns =
         columns.blocks < columns.tiles() &&
         (columns.block_size() >= rows.block_size() || rows.blocks == rows.tiles());
@@ -129,7 +127,7 @@ class Patch {
             products);
     });
     if (depth_ % products == 0) return;
-    frame_.only_if({run - whole / run_blocks_, 1},
+    frame_.only_if(equals(run, whole / run_blocks_),
                    [&] { visit(whole * products, whole % run_blocks_, depth_ % products); });
   }
 
@@ -234,8 +232,8 @@ class Patch {
 
 }  // namespace
 
-Schedule schedule_tensor_dot(const Kernel& kernel, const Target& target) {
-  const Layout layout = choose_layout(kernel, target);
+Schedule schedule_tensor_dot(const Kernel& kernel, const CpuMachine& machine) {
+  const Layout layout = choose_layout(kernel, machine);
   const auto emit = [=](Frame& frame) {
     layout.tasks.for_each(frame, frame.task(), [&](const Index& patch, const Index&, int64_t) {
       Patch(frame, layout, patch).emit();

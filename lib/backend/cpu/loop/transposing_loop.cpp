@@ -1,5 +1,5 @@
 #include "backend/cpu/common/tiling.h"
-#include "backend/cpu/schedules.h"
+#include "backend/cpu/loop/loop.h"
 #include "backend/emit/analysis.h"
 #include "backend/emit/elements.h"
 

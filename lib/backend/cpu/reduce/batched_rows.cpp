@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "backend/cpu/common/tiling.h"
-#include "backend/cpu/schedules.h"
+#include "backend/cpu/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/reduction.h"
 
@@ -99,8 +99,8 @@ bool can_batch_rows(const Kernel& kernel) {
          (!reduces_columns(kernel) || contiguity(kernel, stages.roots(0), kTerm) > 0);
 }
 
-Schedule schedule_batched_rows(const Kernel& kernel, const Target& target) {
-  const int batch = target.vector_bytes / 4;
+Schedule schedule_batched_rows(const Kernel& kernel, const CpuMachine& machine) {
+  const int batch = machine.vector_bytes / 4;
   const int64_t cost = batch * kernel.extents[kTerm] * cost_per_element(kernel);
   const auto rows = Tiling::with_blocks_of(kernel.extents[kRow], batch, kTaskCost / cost);
   const auto emit = [=](Frame& frame) {

@@ -1,7 +1,8 @@
 #include <map>
 
+#include "backend/cpu/common/memory.h"
 #include "backend/cpu/common/tiling.h"
-#include "backend/cpu/schedules.h"
+#include "backend/cpu/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/reduction.h"
 
@@ -89,18 +90,16 @@ class ColumnReduction {
 
   /// A visit's spans are too short for the processor to see the next ones coming.
   void prefetch_terms(int stage, const Vector& vector, const Index& term) {
-    constexpr int64_t kUncachedElements = 1 << 21;
+    const int64_t uncached_elements =
+        current_target().cpu().shared_cache_bytes / 2 / size_of(DType::F32);
     const Kernel& kernel = frame_.kernel();
     const Index row = vector.rows - lanes(vector.row.width());
     for (const ExprId id : needed_by(kernel, stages_.roots(stage))) {
       const Expr& load = kernel[id];
-      if (load.kind == Expr::Kind::Load && load.varies_with(kTerm) &&
-          dependencies(load) == load.operands &&
-          kernel.parameters[load.parameter].elements >= kUncachedElements &&
-          stride_along(kernel, load, kRow) == 1 &&
+      if (is_predictable_load(kernel, load, kRow) && load.varies_with(kTerm) &&
+          kernel.parameters[load.parameter].elements >= uncached_elements &&
           stride_along(kernel, load, kTerm) >= vectors_.tile) {
-        prefetch(
-            frame_.address(frame_.parameter(load.parameter), substitute(load.index, {row, term})));
+        prefetch_element(frame_, load.parameter, load.index, {row, term});
       }
     }
   }
@@ -155,11 +154,11 @@ class ColumnReduction {
 
 }  // namespace
 
-Schedule schedule_column_reduction(const Kernel& kernel, const Target& target) {
+Schedule schedule_column_reduction(const Kernel& kernel, const CpuMachine& machine) {
   constexpr int64_t kSpanBytes = 2048;
   const Runs runs = runs_of(kernel, kRow);
   const int bytes = std::max(4, widest_access(kernel, kRow));
-  const int width = target.vector_bytes / bytes;
+  const int width = machine.vector_bytes / bytes;
   const auto vectors = Tiling::with_blocks_of(runs.inner, width, kSpanBytes / bytes / width);
   const int64_t block_cost =
       vectors.block_size() * kernel.extents[kTerm] * cost_per_element(kernel);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "backend/cpu/common/tiling.h"
-#include "backend/cpu/schedules.h"
+#include "backend/cpu/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/reduction.h"
 
@@ -84,11 +84,11 @@ class NarrowColumns {
 
 }  // namespace
 
-Schedule schedule_narrow_columns(const Kernel& kernel, const Target& target) {
+Schedule schedule_narrow_columns(const Kernel& kernel, const CpuMachine& machine) {
   const int64_t columns = narrow_columns(kernel);
   const int64_t cost = columns * kernel.extents[kTerm] * cost_per_element(kernel);
   const auto runs = Tiling::with_blocks_of(kernel.extents[kRow] / columns, 1, kTaskCost / cost);
-  const int slices_at_once = target.vector_bytes / 16;
+  const int slices_at_once = machine.vector_bytes / 16;
   const auto emit = [=](Frame& frame) {
     NarrowColumns reduction(frame, columns, slices_at_once);
     runs.for_each(frame, frame.task(),

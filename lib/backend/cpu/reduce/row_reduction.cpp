@@ -2,7 +2,7 @@
 
 #include "backend/cpu/common/memory.h"
 #include "backend/cpu/common/tiling.h"
-#include "backend/cpu/schedules.h"
+#include "backend/cpu/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/reduction.h"
 

@@ -2,8 +2,9 @@
 
 #include "backend/cpu/common/memory.h"
 #include "backend/cpu/common/tiling.h"
+#include "backend/cpu/scan/scan.h"
 #include "backend/emit/arithmetic.h"
-#include "backend/llvm/x86.h"
+#include "backend/llvm/x86_intrinsics.h"
 
 namespace detc::cpu {
 namespace {
@@ -55,7 +56,7 @@ class LongScan {
   void scan_square(const Index& tile, const Index& square, const Variable& running) {
     const int64_t area = int64_t{width_} * width_;
     const Index later = terms_at((tile + 1) * tile_ + square * area).along;
-    sweep_.prefetch_terms(frame_, piece_.outer * sweep_.shape().length + later, area);
+    prefetch_terms(frame_, sweep_, piece_.outer * sweep_.shape().length + later, area);
     std::vector<Reg> vectors(width_);
     for (int i = 0; i < width_; ++i) {
       vectors[i] = sweep_.read(frame_, terms_at(tile * tile_ + i * kChainRun + square * width_));
@@ -104,7 +105,7 @@ void write_along_row(Frame& frame, const Sweep& sweep, const Place& terms, Reg p
   const int64_t length = sweep.shape().length, bytes = size_of(result.dtype());
   if (result.dtype() != sweep.dtype() || length != scan_shape(frame.kernel()).length ||
       length < kChainRun || terms.count * bytes % kRowScanBytes != 0 ||
-      !should_stream(frame.kernel(), 0, int(kCacheLine / bytes))) {
+      !should_stream(frame.kernel(), 0, int(current_target().cpu().cache_line_bytes / bytes))) {
     return sweep.write(frame, terms, prefixes, carries);
   }
   for (const Reg carry : carries) prefixes = sweep.join(splat(carry, prefixes.width()), prefixes);

@@ -1,12 +1,12 @@
-#include "backend/heroes/scan.h"
+#include "backend/cpu/scan/scan.h"
 
 #include <algorithm>
 
 #include "backend/cpu/common/memory.h"
 #include "backend/cpu/common/tiling.h"
 #include "backend/cpu/scan/long_scan.h"
-#include "backend/cpu/schedules.h"
 #include "backend/emit/analysis.h"
+#include "backend/heroes/scan.h"
 
 namespace detc::cpu {
 namespace {
@@ -76,7 +76,7 @@ class RowScan {
     for_each_vector(run, [&](const Place& terms, Pointer slot) {
       store(slot, sweep_.read(frame_, terms));
       if (!should_stream(frame_.kernel(), 0, int(kChainRun)))
-        sweep_.prefetch_prefixes(frame_, terms.outer * length_ + terms.along, 1);
+        prefetch_prefixes(frame_, sweep_, terms.outer * length_ + terms.along, 1);
     });
   }
 
@@ -86,7 +86,7 @@ class RowScan {
     const int64_t area = width_ * width_;
     const Variable running(sweep_.neutral(width_));
     frame_.loop(squares_, [&](const Index& square) {
-      sweep_.prefetch_terms(frame_, first + (square + squares_) * area, area);
+      prefetch_terms(frame_, sweep_, first + (square + squares_) * area, area);
       const Pointer corner = frame_.address(tile_, square * width_);
       std::vector<Reg> vectors(width_);
       for (int i = 0; i < width_; ++i) vectors[i] = load(corner + i * pitch_, width_);
@@ -175,7 +175,7 @@ class ColumnScan {
                 minimum(frame_.value((piece + 1) * runs_per_piece), frame_.value(whole)), whole,
                 [&](const Index& run) { scan_run(run, kChainRun); });
     if (length % kChainRun != 0) {
-      frame_.only_if({piece - (sweep_.pieces() - 1), 1},
+      frame_.only_if(equals(piece, sweep_.pieces() - 1),
                      [&] { scan_run(whole, length % kChainRun); });
     }
     if (!sweep_.writes_totals()) return;
@@ -223,8 +223,8 @@ class ColumnScan {
     const ScanShape& shape = sweep_.shape();
     const Index next =
         (place.outer * shape.length + place.along + kTermsPerVisit) * shape.inner + place.inner;
-    sweep_.prefetch_terms(frame_, next, 1);
-    sweep_.prefetch_prefixes(frame_, next, 1);
+    prefetch_terms(frame_, sweep_, next, 1);
+    prefetch_prefixes(frame_, sweep_, next, 1);
   }
 
   void take_terms(Place place, const Index& offset, const Index& first, int64_t count) {
@@ -268,8 +268,8 @@ Step scan_columns(const Sweep& sweep, int width, int64_t cost) {
 
 }  // namespace
 
-Schedule schedule_scan(const Kernel& kernel, const Target& target) {
-  const int width = target.vector_bytes / std::max(4, size_of(kernel.node.type.dtype));
+Schedule schedule_scan(const Kernel& kernel, const CpuMachine& machine) {
+  const int width = machine.vector_bytes / std::max(4, size_of(kernel.node.type.dtype));
   const int64_t cost = cost_per_element(kernel) + 1;
   return Sweep::schedule(kernel, kLongPiece, [&](const Sweep& sweep) {
     return sweep.shape().inner == 1 ? scan_rows(sweep, width, cost)

@@ -1,9 +1,8 @@
-#include "backend/heroes/scatter.h"
+#include "backend/cpu/scatter/scatter.h"
 
 #include "backend/cpu/common/tiling.h"
-#include "backend/cpu/scatter/sifted_scatter.h"
-#include "backend/cpu/schedules.h"
 #include "backend/emit/analysis.h"
+#include "backend/heroes/scatter.h"
 
 // A task owns a block of the result: some rows of one batch, and some of their columns. It goes
 // through all of the batch's updates in order, and applies those that fall in its block.
@@ -44,8 +43,7 @@ void fetch(Frame& frame, ScatterOperand operand, const Index& first, int64_t cou
   for (ExprId id : streams_of(frame.kernel(), operand)) {
     const Expr& stream = frame.kernel()[id];
     const Pointer start = frame.address(frame.parameter(stream.parameter), first).as(DType::U8);
-    const int64_t bytes = std::min(count * size_of(stream.dtype), kMostBytes);
-    for (int64_t offset = 0; offset < bytes; offset += kCacheLine) prefetch(start + offset);
+    prefetch(start, std::min(count * size_of(stream.dtype), kMostBytes));
   }
 }
 
@@ -73,14 +71,14 @@ int64_t row_ranges(const Kernel& kernel, int64_t columns) {
 
 class RowScatter {
  public:
-  RowScatter(const Kernel& kernel, const Target& target) : shape_(kernel) {
+  RowScatter(const Kernel& kernel, const CpuMachine& machine) : shape_(kernel) {
     const int element_bytes = size_of(Combiner(kernel).wide());
     block_.row_length = shape_.columns;
     block_.columns = block_columns(shape_, element_bytes);
     block_.rows = ceil_div(shape_.rows, row_ranges(kernel, block_.columns));
     block_.updates = shape_.updates;
     block_.vector_width =
-        std::min(width_for(block_.columns), 4 * target.vector_bytes / std::max(4, element_bytes));
+        std::min(width_for(block_.columns), 4 * machine.vector_bytes / std::max(4, element_bytes));
     blocks_ = {shape_.batches, ceil_div(shape_.rows, block_.rows), shape_.columns / block_.columns};
     bytes_ = OwnedSlots::bytes(kernel, block_);
     ahead_ = ceil_div(kFetchBytes, block_.columns * element_bytes);
@@ -141,7 +139,7 @@ class RowScatter {
       fetch(frame, ScatterOperand::Slots, task.first_update + later, 1);
       fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
       for (int64_t i = 0; i < group; ++i) {
-        task.slots.fetch(task.row_of(first + i + kRowsAhead));
+        prefetch_row(task.slots, task.row_of(first + i + kRowsAhead));
         apply(task, first + i);
       }
     });
@@ -164,7 +162,7 @@ class RowScatter {
       for_range(zero, count.get(), [&](Reg i) {
         const Index later = listed(minimum(i + std::min(ahead_, kRowsAhead), count.get() - 1));
         fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
-        task.slots.fetch(task.row_of(later));
+        prefetch_row(task.slots, task.row_of(later));
         const Index update = listed(i);
         task.slots.update(task.row_of(update), source(task, update));
       });
@@ -181,9 +179,16 @@ class RowScatter {
 
 }  // namespace
 
-Schedule schedule_row_scatter(const Kernel& kernel, const Target& target) {
-  if (is_one_stream(kernel, 1) && can_sift(kernel, target)) return schedule_sifted_scatter(kernel);
-  const RowScatter scatter(kernel, target);
+void prefetch_row(const OwnedSlots& slots, Reg row) {
+  constexpr int64_t kMostBytes = 256;
+  const Pointer start = slots.memory_of(row);
+  const int64_t bytes = std::min(slots.shape().columns * size_of(start.dtype()), kMostBytes);
+  prefetch(start.as(DType::U8), bytes, /*cache_level=*/1);
+}
+
+Schedule schedule_row_scatter(const Kernel& kernel, const CpuMachine& machine) {
+  if (is_one_stream(kernel, 1) && can_sift(kernel, machine)) return schedule_sifted_scatter(kernel);
+  const RowScatter scatter(kernel, machine);
   return {"scatter",
           {{scatter.tasks(), [=](Frame& frame) { scatter.emit(frame); }}},
           scatter.workspace_bytes()};

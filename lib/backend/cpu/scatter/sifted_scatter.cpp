@@ -1,9 +1,8 @@
-#include "backend/cpu/scatter/sifted_scatter.h"
-
 #include "backend/cpu/common/memory.h"
 #include "backend/cpu/common/tiling.h"
+#include "backend/cpu/scatter/scatter.h"
 #include "backend/heroes/scatter.h"
-#include "backend/llvm/x86.h"
+#include "backend/llvm/x86_intrinsics.h"
 
 namespace detc::cpu {
 namespace {
@@ -12,7 +11,7 @@ constexpr int64_t kTasks = 2;
 /// The updates that are sifted at a time, and those that one turn of the loop applies.
 constexpr int64_t kChunk = 256, kGroup = 2;
 /// A task with more slots than the second-level cache holds fetches each this many updates early.
-constexpr int64_t kCachedRows = 1 << 16, kAhead = 16;
+constexpr int64_t kAhead = 16, kCacheBytesPerSlot = 16;
 
 class SiftedScatter {
  public:
@@ -20,7 +19,7 @@ class SiftedScatter {
       : frame_(frame),
         shape_(frame.kernel()),
         combiner_(frame.kernel()),
-        width_(current_target().vector_bytes / 4),
+        width_(current_target().cpu().vector_bytes / 4),
         slots_(frame, block, memory, frame.value(frame.task()), frame.value(shape_.rows), 0),
         rows_(frame.allocate(DType::U32, kChunk + width_ + kAhead)),
         terms_(frame.allocate(combiner_.wide(), kChunk + width_)) {}
@@ -64,7 +63,8 @@ class SiftedScatter {
   }
 
   void apply(Reg i) {
-    if (shape_.rows / kTasks > kCachedRows) slots_.fetch(load(rows_ + i + kAhead));
+    const int64_t cached_rows = current_target().cpu().core_cache_bytes / kCacheBytesPerSlot;
+    if (shape_.rows / kTasks > cached_rows) prefetch_row(slots_, load(rows_ + i + kAhead));
     slots_.update(load(rows_ + i), [&](const Index&, int64_t) { return load(terms_ + i); });
   }
 
@@ -78,10 +78,10 @@ class SiftedScatter {
 
 }  // namespace
 
-bool can_sift(const Kernel& kernel, const Target& target) {
+bool can_sift(const Kernel& kernel, const CpuMachine& machine) {
   constexpr int64_t kFewestSlots = 1 << 13, kFewestUpdates = 1 << 16;
   const RowShape shape(kernel);
-  return target.architecture == Architecture::X86 && shape.batches == 1 && shape.columns == 1 &&
+  return machine.compresses_lanes && shape.batches == 1 && shape.columns == 1 &&
          size_of(Combiner(kernel).wide()) == 4 && shape.rows >= kFewestSlots &&
          shape.rows < INT32_MAX && shape.updates >= std::max(kFewestUpdates, shape.rows);
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/cpu/common/tiling.h"
-#include "backend/cpu/schedules.h"
 
 namespace detc::cpu {
 namespace {
@@ -45,7 +44,8 @@ void sort_by_comparing(Frame& frame, const List& list, const List& to) {
   const int64_t length = list.length();
   // Vector units compare signed numbers best.
   const DType dtype = list.format().key() == DType::U32 ? DType::I32 : DType::I64;
-  const int width = std::min(width_for(length), 2 * current_target().vector_bytes / size_of(dtype));
+  const int width =
+      std::min(width_for(length), 2 * current_target().cpu().vector_bytes / size_of(dtype));
   const Pointer keys = frame.allocate(dtype, round_up(length, width));
   const Pointer ranks = frame.allocate(dtype, round_up(length, width));
   const Pointer order = frame.allocate(dtype, length);
@@ -67,7 +67,7 @@ void sort_by_comparing(Frame& frame, const List& list, const List& to) {
 /// Takes the smallest record that is left, again and again. A word orders by key and then by index.
 void sort_by_minima(Frame& frame, const List& list, const List& to) {
   const RecordFormat format = list.format();
-  const int most = 2 * current_target().vector_bytes / size_of(format.word());
+  const int most = 2 * current_target().cpu().vector_bytes / size_of(format.word());
   const int width = std::min(most, width_for(list.length() + 1) / 2);
   const Variable lowest(constant(format.word(), 0));
   frame.loop(to.length(), [&](const Index& place) {
@@ -249,11 +249,12 @@ Step sort_rows_step(const Lists& from, const Lists& to) {
   });
 }
 
-Schedule schedule_sort(const Kernel& kernel) {
+Schedule schedule_sort(const Kernel& kernel, const CpuMachine& machine) {
   // A row is one thread's if it fits that thread's cache, or nearly does and there are many.
-  constexpr int64_t kLongestInTask = 1 << 15, kManyRows = 16;
+  constexpr int64_t kCacheBytesPerRecord = 32, kManyRows = 16;
+  const int64_t cached = machine.core_cache_bytes / kCacheBytesPerRecord;
   const Lists keys = Lists::operand(kernel), result = Lists::result(kernel);
-  if (keys.length > kLongestInTask * (keys.rows >= kManyRows ? 8 : 1)) {
+  if (keys.length > cached * (keys.rows >= kManyRows ? 8 : 1)) {
     return schedule_in_parts(keys, result);
   }
   return {"sort", {sort_rows_step(keys, result)}};

@@ -4,6 +4,9 @@
 
 namespace detc::cpu {
 
+Schedule schedule_sort(const Kernel& kernel, const CpuMachine& machine);
+Schedule schedule_top_k(const Kernel& kernel, const CpuMachine& machine);
+
 /// Copies `from`, in vectors, to `to`, which is at least as long.
 void copy_records(Frame& frame, const List& from, const List& to);
 /// Writes the first records of `list`, in order, to `to`. `list` lies in scratch memory, may be

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "backend/cpu/schedules.h"
 #include "backend/cpu/sort/sort.h"
 
 namespace detc::cpu {
@@ -91,14 +90,14 @@ Step select_step(const Lists& from, const Lists& to, int64_t k) {
 
 }  // namespace
 
-Schedule schedule_top_k(const Kernel& kernel) {
-  constexpr int64_t kEnoughTasks = 32, kShortestPart = 1 << 14;
+Schedule schedule_top_k(const Kernel& kernel, const CpuMachine& machine) {
+  constexpr int64_t kShortestPart = 1 << 14;
   const Lists keys = Lists::operand(kernel), result = Lists::result(kernel);
   const int64_t k = result.length;
-  if (keys.length < 4 * buffer_length(k)) return schedule_sort(kernel);
+  if (keys.length < 4 * buffer_length(k)) return schedule_sort(kernel, machine);
 
   const int64_t parts =
-      std::min(ceil_div(kEnoughTasks, keys.rows), keys.length / std::max(kShortestPart, 64 * k));
+      std::min(ceil_div(machine.cores, keys.rows), keys.length / std::max(kShortestPart, 64 * k));
   if (parts <= 1) return {"top_k", {select_step(keys, result, k)}};
   Schedule schedule{"top_k", {}};
   const Lists candidates = reserve_lists(schedule, keys, parts * k);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/cuda/attention/attention_tiles.h"
-#include "backend/cuda/schedules.h"
 #include "backend/llvm/bit_sets.h"
 
 namespace detc::cuda {
@@ -234,7 +233,7 @@ class AttentionTask {
 
   /// In one of all the threads that have the row, which is counted among those of all groups.
   void if_row_leader(int i, const std::function<void(const Index& row)>& body) const {
-    frame_.only_if({thread_ % tiling_.across + task_[2], 1}, [&] {
+    frame_.only_if(equals(thread_ % tiling_.across + task_[2], 0), [&] {
       if_row_exists(i, [&](const Index& row) { body(group_.global_row(row)); });
     });
   }
@@ -305,12 +304,13 @@ Reg may_hold_nan(const std::vector<Variable>& sums) {
   return any(all != all);
 }
 
-Schedule schedule_attention(const Kernel& kernel) {
+Schedule schedule_attention(const Kernel& kernel, const GpuMachine& machine) {
   const Attention attention(kernel);
-  const AttentionTiling tiling = choose_attention_tiling(attention);
-  const Step first{product(tiling.grid(attention)),
-                   [=](Frame& frame) { AttentionTask(frame, attention, tiling).emit(); },
-                   AttentionTiling::kThreads, 2};
+  const AttentionTiling tiling = choose_attention_tiling(attention, machine);
+  const Step first{.tasks = product(tiling.grid(attention)),
+                   .emit = [=](Frame& frame) { AttentionTask(frame, attention, tiling).emit(); },
+                   .threads = AttentionTiling::kThreads,
+                   .resident_blocks = 2};
   if (!tiling.splits) return {"attention", {first}};
   const BlockStates states(attention, tiling.vector());
   return {"attention", {first, merge_attention_blocks(attention, states)}, states.bytes()};

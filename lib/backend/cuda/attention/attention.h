@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "backend/heroes/attention.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 // The parts of a GPU's attention kernel.
 namespace detc::cuda {
+
+Schedule schedule_attention(const Kernel& kernel, const GpuMachine& machine);
 
 /// A task is some rows of one group, and a slice of their columns. Each warp has rows of its own.
 /// Blocks of k and v pass through shared memory in pieces of some columns.
@@ -43,7 +45,7 @@ struct AttentionTiling {
   int64_t shared_bytes(const Attention& attention) const;
 };
 
-AttentionTiling choose_attention_tiling(const Attention& attention);
+AttentionTiling choose_attention_tiling(const Attention& attention, const GpuMachine& machine);
 
 /// The two products of one warp. A thread has the scores of `thread_rows` rows and of its share of
 /// a block's keys, row-major, and of those rows it has some slots of a piece's columns.

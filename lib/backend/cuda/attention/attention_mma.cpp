@@ -2,7 +2,7 @@
 
 #include "backend/cuda/attention/attention.h"
 #include "backend/cuda/tensor/mma.h"
-#include "backend/llvm/inline_ptx.h"
+#include "backend/llvm/ptx_inline.h"
 #include "frontend/ir/scalar.h"
 #include "support/text.h"
 

@@ -118,7 +118,7 @@ Reg BlockFinder::unmasked_keys(const Index& row, const Index& block) const {
 Reg BlockFinder::gather_rows(const Index& block) const {
   const Index warp = thread_ / kWarp, copy = frame_.variable(copy_.get(), 2);
   const auto write_once = [&](Pointer place, Reg keys) {
-    frame_.only_if({thread_ % kWarp, 1}, [&] { store(place, keys); });
+    frame_.only_if(equals(thread_ % kWarp, 0), [&] { store(place, keys); });
   };
   const Variable some(constant(DType::U64, 0));
   const int at_once = std::gcd(tiling_.warp_rows(), 4);

@@ -46,7 +46,7 @@ int64_t AttentionTiling::shared_bytes(const Attention& attention) const {
   return (2 * stage_size() + rows() * per_row) * size_of(dtype) + kLiveSetsAndPadding;
 }
 
-AttentionTiling choose_attention_tiling(const Attention& attention) {
+AttentionTiling choose_attention_tiling(const Attention& attention, const GpuMachine& machine) {
   const bool mma = attention.on_tensor_cores();
   // With few rows, a whole warp shares each.
   const int across = mma ? 4 : attention.rows <= 2 * AttentionTiling::kWarps ? kWarp : 8;
@@ -55,7 +55,7 @@ AttentionTiling choose_attention_tiling(const Attention& attention) {
                                        : 1;
   AttentionTiling tiling{across, fewest, mma ? attention.operand_dtype : attention.dtype};
   choose_pieces(tiling, attention);
-  tiling.keeps_queries = tiling.shared_bytes(attention) <= kMaxSharedBytes;
+  tiling.keeps_queries = tiling.shared_bytes(attention) <= machine.block.shared_bytes;
 
   // Taller tiles reuse k and v more, as long as they fill the device.
   const bool odd = attention.depth % 2 != 0 || attention.columns % 2 != 0;
@@ -64,14 +64,14 @@ AttentionTiling choose_attention_tiling(const Attention& attention) {
   while (tiling.thread_rows < most && tiling.rows() < attention.rows && tiling.keeps_queries) {
     AttentionTiling taller = tiling;
     taller.thread_rows *= 2;
-    if (taller.shared_bytes(attention) > kMaxSharedBytes ||
-        product(taller.grid(attention)) < 2 * kMultiprocessors) {
+    if (taller.shared_bytes(attention) > machine.block.shared_bytes ||
+        product(taller.grid(attention)) < 2 * machine.multiprocessors) {
       break;
     }
     tiling = taller;
   }
   tiling.splits = attention.rows <= kMostSplitRows && attention.blocks() > 2 &&
-                  product(tiling.grid(attention)) < 4 * kMultiprocessors;
+                  product(tiling.grid(attention)) < 4 * machine.multiprocessors;
   return tiling;
 }
 

@@ -1,7 +1,7 @@
 #include "backend/cuda/common/shared_span.h"
 
 #include "backend/cuda/common/vectors.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {

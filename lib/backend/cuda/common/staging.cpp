@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cuda/common/vectors.h"
-
 namespace detc::cuda {
 namespace {
 
@@ -16,8 +14,8 @@ constexpr unsigned kOfSheet = 1U << kSheet, kOfRest = 1U << kAcross | 1U << kAlo
 unsigned variables_of(const Index& index, const std::vector<bool>& uniform) {
   unsigned mask = 0;
   for_each_atom(index, [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Variable) mask |= 1U << atom.number;
-    if (atom.kind == Atom::Kind::Data && !uniform[atom.number]) mask = ~0U;
+    if (atom.kind == Atom::Kind::Variable) mask |= 1U << atom.id;
+    if (atom.kind == Atom::Kind::Data && !uniform[atom.id]) mask = ~0U;
   });
   return mask;
 }
@@ -34,7 +32,7 @@ Tiles::Tiles(const Kernel& kernel, int64_t width)
   int64_t straight = lines_;
   const auto note_wraps = [&](const Index& index) {
     for_each_atom(placed(index), [&](const Atom& atom) {
-      if (atom.inner - atom.inner.constant() == line) straight = std::gcd(straight, atom.number);
+      if (atom.inner - atom.inner.constant() == line) straight = std::gcd(straight, atom.divisor);
     });
   };
   for (const Expr& expr : kernel.exprs) note_wraps(expr.index);
@@ -53,7 +51,7 @@ Tiles::Tiles(const Kernel& kernel, int64_t width)
     // A line may skip no element before the next, and may span only twice as many as it reads.
     const std::optional<Access> load = split(expr.index);
     if (load && load->stride <= load->span(1) && load->span(1) <= 2 * width * terms) {
-      loads_.push_back({id, expr.parameter, load->start, load->stride, load->rest});
+      loads_.push_back({*load, id, expr.parameter});
     }
   }
   for (int number = 0; number < std::ssize(kernel.stores); ++number) {
@@ -61,7 +59,7 @@ Tiles::Tiles(const Kernel& kernel, int64_t width)
     const int64_t elements = width * (store.varies_with(last) ? terms : 1);
     const std::optional<Access> parts = split(store.index);
     if (parts && parts->stride == elements && parts->span(1) == elements) {
-      stores_.push_back({number, store.parameter, parts->start, parts->stride, parts->rest});
+      stores_.push_back({*parts, number, store.parameter});
     }
   }
 }
@@ -80,7 +78,7 @@ std::optional<Tiles::Access> Tiles::split(const Index& index) const {
     const unsigned variables = variables_of(Index(term), uniform_);
     if ((variables & ~kOfSheet) == 0) {
       access.start = access.start + Index(term);
-    } else if (term.atom->kind == Atom::Kind::Variable && term.atom->number == kLine) {
+    } else if (term.atom->kind == Atom::Kind::Variable && term.atom->id == kLine) {
       access.stride = term.coefficient;
     } else if ((variables & ~kOfRest) == 0) {
       access.rest = access.rest + Index(term);
@@ -95,13 +93,13 @@ std::optional<Tiles::Access> Tiles::split(const Index& index) const {
 }
 
 int64_t Tiles::bytes(int64_t count) const {
+  const auto bytes_of = [&](const auto& access) {
+    return access.span(count) * size_of(kernel_->parameters[access.parameter].dtype) +
+           3 * kSectorBytes;
+  };
   int64_t total = 0;
-  for (const std::vector<Access>* accesses : {&loads_, &stores_}) {
-    for (const Access& access : *accesses) {
-      total += access.span(count) * size_of(kernel_->parameters[access.parameter].dtype) +
-               3 * kSectorBytes;
-    }
-  }
+  for (const StagedLoad& load : loads_) total += bytes_of(load);
+  for (const StagedStore& store : stores_) total += bytes_of(store);
   return total;
 }
 
@@ -116,17 +114,17 @@ StagedTile::StagedTile(Frame& frame, const Tiles& tiles, const Crew& crew, const
   const auto first_of = [&](const Tiles::Access& access) {
     return substitute(access.start, {sheet}) + first_line * access.stride;
   };
-  const auto span_of = [&](const Tiles::Access& access) {
+  const auto span_of = [&](const auto& access) {
     SharedSpan span(frame, crew, access.parameter, first_of(access), access.span(count), data);
     span.keep_within({first_line * access.stride, access.span(tiles.lines())}, data);
     return span;
   };
-  for (const Tiles::Access& load : tiles.loads()) {
-    if (kernel[load.number].kind != Expr::Kind::Load) continue;  // Speculation left it out.
+  for (const Tiles::StagedLoad& load : tiles.loads()) {
+    if (kernel[load.expr].kind != Expr::Kind::Load) continue;  // Speculation left it out.
     loaded_.push_back(&load);
     SharedSpan& span = loads_.emplace_back(span_of(load));
     // A padding or a concatenation needs only the elements for which the load is not masked.
-    for (const Bound& bound : assumptions(kernel[load.number].index)) {
+    for (const Bound& bound : assumptions(kernel[load.expr].index)) {
       const std::optional<Tiles::Access> limit = tiles.split(bound.index);
       if (!limit) continue;
       if (limit->stride == load.stride && limit->rest == load.rest) {
@@ -138,19 +136,19 @@ StagedTile::StagedTile(Frame& frame, const Tiles& tiles, const Crew& crew, const
     span.fetch();
   }
   for (const SharedSpan& span : loads_) span.deposit();
-  for (const Tiles::Access& store : tiles.stores()) stores_.push_back(span_of(store));
+  for (const Tiles::StagedStore& store : tiles.stores()) stores_.push_back(span_of(store));
   crew.barrier();
 }
 
 void StagedTile::provide(Elements& at, const Place& place) const {
   for (size_t i = 0; i < loads_.size(); ++i) {
-    at.provide(loaded_[i]->number, loads_[i].get(offset_of(*loaded_[i], place)));
+    at.provide(loaded_[i]->expr, loads_[i].get(offset_of(*loaded_[i], place)));
   }
 }
 
 void StagedTile::store(Elements& at, int number, const Place& place) const {
   const Store& store = at.frame().kernel().stores[number];
-  const auto staged = std::ranges::find(tiles_.stores(), number, &Tiles::Access::number);
+  const auto staged = std::ranges::find(tiles_.stores(), number, &Tiles::StagedStore::store);
   if (staged == tiles_.stores().end()) return at.store(store);
   stores_[staged - tiles_.stores().begin()].put(offset_of(*staged, place), at[store.value]);
 }

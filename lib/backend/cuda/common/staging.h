@@ -16,17 +16,23 @@ inline constexpr int64_t kFewestStagedElements = 1 << 16;
 /// all of the second axis, if there is one.
 class Tiles {
  public:
-  /// One load or store, whose index is `start + line * stride + rest`.
+  /// The parts of an index that is `start + line * stride + rest`.
   struct Access {
-    /// An ExprId, or a place in `Kernel::stores`.
-    int number;
-    int parameter;
     Index start;
     int64_t stride;
     /// From the place in the line and the term. It is never negative.
     Index rest;
 
     int64_t span(int64_t lines) const { return (lines - 1) * stride + rest.high() + 1; }
+  };
+  struct StagedLoad : Access {
+    ExprId expr;
+    int parameter;
+  };
+  struct StagedStore : Access {
+    /// Its place in `Kernel::stores`.
+    int store;
+    int parameter;
   };
 
   /// Sheets are as tall as they can be with no index wrapping around.
@@ -36,8 +42,8 @@ class Tiles {
   int64_t lines() const { return lines_; }
   int64_t width() const { return width_; }
   /// The accesses of which a tile needs adjacent elements. Only those are staged.
-  const std::vector<Access>& loads() const { return loads_; }
-  const std::vector<Access>& stores() const { return stores_; }
+  const std::vector<StagedLoad>& loads() const { return loads_; }
+  const std::vector<StagedStore>& stores() const { return stores_; }
   /// The shared memory of a tile of `count` lines, roughly.
   int64_t bytes(int64_t count) const;
 
@@ -52,7 +58,8 @@ class Tiles {
   const Kernel* kernel_;
   int64_t sheets_ = 1, lines_, width_;
   std::vector<bool> uniform_;
-  std::vector<Access> loads_, stores_;
+  std::vector<StagedLoad> loads_;
+  std::vector<StagedStore> stores_;
 };
 
 /// A crew's tile, in shared memory.
@@ -81,7 +88,7 @@ class StagedTile {
   Elements corner_;
   std::vector<SharedSpan> loads_, stores_;
   /// What each of `loads_` holds.
-  std::vector<const Tiles::Access*> loaded_;
+  std::vector<const Tiles::StagedLoad*> loaded_;
 };
 
 }  // namespace detc::cuda

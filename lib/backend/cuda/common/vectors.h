@@ -5,9 +5,6 @@
 // When a GPU thread can move neighbouring elements with one access.
 namespace detc::cuda {
 
-/// Memory moves in aligned pieces of this size.
-inline constexpr int kSectorBytes = 32;
-
 /// The place that thread or item `number` takes in a line of `length` elements, a power of two. The
 /// line is dealt out from a point at which memory is aligned, and wraps around, so that no two
 /// warps share a sector. `start` is its first element's index in memory: any gives each place once.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/cuda/common/dot_runs.h"
 #include "backend/emit/analysis.h"
-#include "backend/llvm/gpu.h"
 
 namespace detc::cuda {
 namespace {
@@ -65,29 +65,42 @@ bool is_lean(const Kernel& kernel) {
          straight_run(kernel, a_axis) % 4 == 0 && cost_per_element(kernel) <= kMaxCost;
 }
 
-/// Microseconds, from the busiest multiprocessor's instruction issue or its shared memory. The
-/// constants are a fit to measurements on an H100.
-double estimate_time(const Dims& extents, const DotTiling& tiling) {
-  const int64_t runs = ceil_div(extents[kDepth], kChainRun);
+// The constants of `estimate_time`. They were fitted together, to about 350 timings of 15 shapes on
+// an H100, so none is a measurement of its own. Cycles are a warp's, for one step along the depth.
+/// To issue the load of an operand's element from shared memory. An FMA takes one.
+constexpr double kIssueCyclesPerLoad = 1.8;
+/// Of shared memory, for such a load, and for an element that a thread brings there.
+constexpr double kSharedCyclesPerLoad = 0.83, kSharedCyclesPerStagedElement = 2.35;
+constexpr double kCyclesPerMicrosecond = 1710;
+/// The second launch of a spread dot.
+constexpr double kJoinMicroseconds = 1.5, kJoinedSumsPerMicrosecond = 4e5;
+
+/// Microseconds, from the busiest multiprocessor's instruction issue or its shared memory.
+double estimate_time(const Dims& extents, const DotTiling& tiling, const GpuMachine& machine) {
+  const int64_t runs = count_runs(extents);
   const int64_t blocks = product(tiling.grid(extents)) * (tiling.spread ? runs : 1);
-  const int64_t warps = ceil_div(blocks, kMultiprocessors) * tiling.threads() / kWarp;
+  const int64_t warps = ceil_div(blocks, machine.multiprocessors) * tiling.threads() / kWarp;
   const int64_t depth =
       tiling.spread || tiling.teams > 1 ? kChainRun : round_up(extents[kDepth], tiling.depth);
   const double loaded = tiling.thread_rows + tiling.thread_columns;
   const double staged = double(tiling.rows + tiling.columns) / tiling.team_size();
-  const double issue = double(ceil_div(warps, 4)) * (sums_per_thread(tiling) + 1.8 * loaded);
-  const double memory = double(warps) * (0.83 * loaded + 2.35 * staged);
-  const double joining =
-      tiling.spread ? 1.5 + double(blocks) * tiling.rows * tiling.columns / 4e5 : 0;
-  return double(depth) * std::max(issue, memory) / 1710 + joining;
+  const double issue = double(ceil_div(warps, machine.multiprocessor.warp_schedulers)) *
+                       (sums_per_thread(tiling) + kIssueCyclesPerLoad * loaded);
+  const double memory =
+      double(warps) * (kSharedCyclesPerLoad * loaded + kSharedCyclesPerStagedElement * staged);
+  const double joining = tiling.spread
+                             ? kJoinMicroseconds + double(blocks) * tiling.rows * tiling.columns /
+                                                       kJoinedSumsPerMicrosecond
+                             : 0;
+  return double(depth) * std::max(issue, memory) / kCyclesPerMicrosecond + joining;
 }
 
 }  // namespace
 
-DotTiling choose_dot_tiling(const Kernel& kernel) {
+DotTiling choose_dot_tiling(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int kMaxThreads = 256;
   constexpr int64_t kMaxSpreadRuns = 64;
-  const int64_t runs = ceil_div(kernel.extents[kDepth], kChainRun);
+  const int64_t runs = count_runs(kernel.extents);
   const DType dtype = kernel[product_of(kernel)].dtype;
   const bool lean = dtype == DType::F32 && is_lean(kernel);
   const int max_sums = lean ? 128 : dtype == DType::F32 ? 64 : 16;
@@ -103,10 +116,10 @@ DotTiling choose_dot_tiling(const Kernel& kernel) {
       tiling.shared_totals = placement == Runs::InTurn && runs > 1 && sums_per_thread(tiling) >= 64;
       if (!lean || placement == Runs::Teams) tiling.resident_blocks = 1;
       if (sums_per_thread(tiling) > max_sums || tiling.threads() > kMaxThreads ||
-          shared_elements(tiling) * size_of(dtype) > kMaxSharedBytes) {
+          shared_elements(tiling) * size_of(dtype) > machine.block.shared_bytes) {
         continue;
       }
-      const double time = estimate_time(kernel.extents, tiling);
+      const double time = estimate_time(kernel.extents, tiling, machine);
       if (time < best_time) std::tie(best, best_time) = std::pair(tiling, time);
     }
   }

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "opt/kernel/kernel.h"
+#include "target/machine.h"
 
 namespace detc::cuda {
 
-/// How a dot is cut up: by rule from its shape, and never changing a bit.
+/// How a dot is cut up: by rule from its shape and the machine, and never changing a bit.
 struct DotTiling {
   /// A block's share of the result, and the depth that it holds in shared memory at once.
   int rows, columns, depth;
@@ -27,6 +28,6 @@ struct DotTiling {
   int threads() const { return teams * team_size(); }
 };
 
-DotTiling choose_dot_tiling(const Kernel& kernel);
+DotTiling choose_dot_tiling(const Kernel& kernel, const GpuMachine& machine);
 
 }  // namespace detc::cuda

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/cuda/common/dot_runs.h"
 #include "backend/cuda/common/vectors.h"
-#include "backend/cuda/schedules.h"
+#include "backend/cuda/dot/dot.h"
 #include "backend/emit/analysis.h"
 #include "backend/emit/arithmetic.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -17,17 +18,10 @@ constexpr int kWidth = 4;
 /// Adds up the sums of one result's runs, and stores what follows from it.
 void finish_result(Frame& frame, Position position,
                    const std::function<Pointer(const Index& run)>& sum_of) {
-  const ExprId product = product_of(frame.kernel());
-  const int64_t runs = ceil_div(frame.kernel().extents[kDepth], kChainRun);
-  // Starting from +0 has the effect of adding it last.
-  const Variable total(constant(frame.kernel()[product].dtype, 0));
-  const int64_t unroll = runs <= 16 ? runs : 1;
-  frame.loop(runs / unroll, [&](const Index& run) {
-    for (int64_t i = 0; i < unroll; ++i) total.set(total.get() + load(sum_of(run + i)));
-  });
-  Elements result(frame, std::move(position));
-  result.provide(product, total.get());
-  result.store_all();
+  constexpr int64_t kMostUnrolled = 16;
+  const int64_t runs = count_runs(frame.kernel().extents);
+  run_epilogue(frame, std::move(position),
+               join_runs(frame, 1, runs <= kMostUnrolled ? runs : 1, sum_of));
 }
 
 /// A thread sums one run of one column at a time, for all rows, straight from global memory.
@@ -128,9 +122,9 @@ struct StagedLayout {
   int columns, parallel_runs, depth;
 };
 
-std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel) {
-  constexpr int64_t kBusyThreads = kMultiprocessors * 256, kMostColumns = 64;
-  constexpr int64_t kTileBytes = 32 * 1024, kMostSums = 4096;
+std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel, const GpuMachine& machine) {
+  const int64_t enough_threads = machine.multiprocessors * StagedLayout::kThreads;
+  constexpr int64_t kMostColumns = 64, kTileBytes = 32 * 1024, kMostSums = 4096;
   const Dims& extents = kernel.extents;
   const Expr& product = kernel[product_of(kernel)];
   ExprId stored = product.operands[1];
@@ -139,9 +133,9 @@ std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel) {
   }
   const int size = size_of(kernel[stored].dtype), width = kAccessBytes / size;
   const bool along_depth = contiguity(kernel, {stored}, kDepth) > contiguity(kernel, {stored}, kN);
-  const int64_t runs = ceil_div(extents[kDepth], kChainRun);
+  const int64_t runs = count_runs(extents);
   const bool direct_is_good =
-      size == 4 && !along_depth && extents[kBatch] * extents[kN] * runs >= kBusyThreads;
+      size == 4 && !along_depth && extents[kBatch] * extents[kN] * runs >= enough_threads;
   int64_t columns = along_depth ? 8 : kSectorBytes / size;
   if (direct_is_good || size_of(product.dtype) != 4 || extents[kDepth] < kBatchedTerms ||
       extents[kN] < columns || (along_depth && extents[kDepth] % width != 0) ||
@@ -151,13 +145,13 @@ std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel) {
   const auto blocks = [&](int64_t each) { return extents[kBatch] * ceil_div(extents[kN], each); };
   while (2 * columns <= std::min(kMostColumns, extents[kN]) &&
          2 * columns * runs <= StagedLayout::kThreads &&
-         blocks(2 * columns) >= 2 * kMultiprocessors) {
+         blocks(2 * columns) >= 2 * machine.multiprocessors) {
     columns *= 2;
   }
   if (runs * extents[kM] * columns > kMostSums) return std::nullopt;
   const int64_t parallel_runs = ceil_div(runs, ceil_div(runs, StagedLayout::kThreads / columns));
   // A block that is alone on its multiprocessor needs more loads in flight.
-  const int64_t room = blocks(columns) <= kMultiprocessors ? 2 * kTileBytes : kTileBytes;
+  const int64_t room = blocks(columns) <= machine.multiprocessors ? 2 * kTileBytes : kTileBytes;
   int64_t depth = int64_t(std::bit_ceil(uint64_t(std::min(extents[kDepth], kChainRun))));
   while (depth > kBatchedTerms &&
          parallel_runs * depth * (columns * size + extents[kM] * 4) > room) {
@@ -173,7 +167,7 @@ class StagedThinDot {
         layout_(layout),
         extents_(frame.kernel().extents),
         product_(frame.kernel()[product_of(frame.kernel())]),
-        runs_(ceil_div(extents_[kDepth], kChainRun)),
+        runs_(count_runs(extents_)),
         thread_(frame.variable(thread_number(), StagedLayout::kThreads)),
         block_(unflatten(frame.task(), {extents_[kBatch], ceil_div(extents_[kN], layout.columns)})),
         left_(frame.allocate(product_.dtype, extents_[kM] * layout.parallel_runs * left_pitch())),
@@ -204,7 +198,7 @@ class StagedThinDot {
       const Index slot = thread_ / layout_.columns, run = step[0] * layout_.parallel_runs + slot;
       frame_.only_if({slot, layout_.parallel_runs}, [&] {
         multiply(slot);
-        frame_.only_if({step[1] - (steps[1] - 1), 1}, [&] { end_run(run); });
+        frame_.only_if(equals(step[1], steps[1] - 1), [&] { end_run(run); });
       });
       block_barrier();
     });
@@ -340,17 +334,20 @@ class StagedThinDot {
 
 }  // namespace
 
-Schedule schedule_thin_dot(const Kernel& kernel) {
-  if (const std::optional<StagedLayout> staged = choose_staged_layout(kernel)) {
+Schedule schedule_thin_dot(const Kernel& kernel, const GpuMachine& machine) {
+  if (const std::optional<StagedLayout> staged = choose_staged_layout(kernel, machine)) {
     const auto emit = [layout = *staged](Frame& frame) { StagedThinDot(frame, layout).emit(); };
     const int64_t blocks = kernel.extents[kBatch] * ceil_div(kernel.extents[kN], staged->columns);
     return {"staged_thin_dot", {{blocks, emit, StagedLayout::kThreads}}};
   }
-  const int64_t runs = ceil_div(kernel.extents[kDepth], kChainRun);
+  const int64_t runs = count_runs(kernel.extents);
   const int64_t column_bytes =
       runs * kernel.extents[kM] * size_of(kernel[product_of(kernel)].dtype);
   const int parallel_runs = int(std::min<int64_t>(runs, 16));
-  const int columns = 16 * column_bytes > kMaxSharedBytes ? 8 : runs == 1 ? 64 : runs < 4 ? 32 : 16;
+  const int columns = 16 * column_bytes > machine.block.shared_bytes ? 8
+                      : runs == 1                                    ? 64
+                      : runs < 4                                     ? 32
+                                                                     : 16;
   const ThinLayout layout{runs, parallel_runs, columns};
   const auto emit = [=](Frame& frame) { ThinDot(frame, layout).emit(); };
   return {

@@ -1,10 +1,11 @@
 #include <algorithm>
 
+#include "backend/cuda/common/dot_runs.h"
 #include "backend/cuda/common/vectors.h"
+#include "backend/cuda/dot/dot.h"
 #include "backend/cuda/dot/dot_tiling.h"
-#include "backend/cuda/schedules.h"
 #include "backend/emit/analysis.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -102,25 +103,10 @@ class OperandTile {
   std::vector<Share> shares_;
 };
 
-void run_epilogue(Frame& frame, Position position, Reg total) {
-  position[kN] = position[kN] + lanes(total.width());
-  Elements at(frame, position);
-  at.provide(product_of(frame.kernel()), total);
-  at.store_all();
-}
-
 /// The result's shape in whole tiles.
 Dims padded_shape(const Kernel& kernel, const DotTiling& tiling) {
   const Dims grid = tiling.grid(kernel.extents);
   return {grid[0], grid[1] * tiling.rows, grid[2] * tiling.columns};
-}
-
-/// Where a spread dot keeps the sum of one run.
-Pointer run_sum(Frame& frame, const DotTiling& tiling, const Index& run, const Position& position) {
-  const Kernel& kernel = frame.kernel();
-  const Dims shape = padded_shape(kernel, tiling);
-  return frame.address(frame.workspace().as(kernel[product_of(kernel)].dtype),
-                       run * product(shape) + flatten(position, shape));
 }
 
 /// The second step of a spread dot.
@@ -130,10 +116,9 @@ Step join_spread_runs(const Kernel& kernel, const DotTiling& tiling) {
   const auto emit = [=](Frame& frame) {
     const Index vector = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
     const Position position = unflatten(vector * kWidth, shape);
-    Reg total = constant(frame.kernel()[product_of(frame.kernel())].dtype, 0);
-    for (int64_t run = 0; run < ceil_div(frame.kernel().extents[kDepth], kChainRun); ++run) {
-      total = total + load(run_sum(frame, tiling, run, position), kWidth);
-    }
+    const Reg total = join_runs(
+        frame, kWidth, count_runs(frame.kernel().extents),
+        [&](const Index& run) { return spread_sum(frame, shape, run, flatten(position, shape)); });
     run_epilogue(frame, position, total);
   };
   return {product(shape) / kWidth / kThreads, emit, kThreads};
@@ -160,15 +145,16 @@ class TiledDot {
   }
 
   void emit() {
-    const int64_t runs = ceil_div(extents_[kDepth], kChainRun);
+    const int64_t runs = count_runs(extents_);
     if (runs == 1) {
       sum_steps(0, extents_[kDepth], {});
       for (int i = 0; i < fragments_; ++i) finish(i, sums_[i].get() + zero_);
     } else if (tiling_.spread) {
       const Index run = frame_.task() % runs;
+      const Dims shape = padded_shape(frame_.kernel(), tiling_);
       sum_steps(run * kChainRun, kChainRun, {});
       for (int i = 0; i < fragments_; ++i) {
-        store(run_sum(frame_, tiling_, run, position(i)), sums_[i].get());
+        store(spread_sum(frame_, shape, run, flatten(position(i), shape)), sums_[i].get());
       }
     } else if (tiling_.teams > 1) {
       sum_steps(thread_ / tiling_.team_size() * kChainRun, kChainRun, {});
@@ -180,7 +166,7 @@ class TiledDot {
 
  private:
   Position block_corner() const {
-    const int64_t spread = tiling_.spread ? ceil_div(extents_[kDepth], kChainRun) : 1;
+    const int64_t spread = tiling_.spread ? count_runs(extents_) : 1;
     const Position block = unflatten(frame_.task() / spread, tiling_.grid(extents_));
     return {block[0], block[1] * tiling_.rows, block[2] * tiling_.columns, 0};
   }
@@ -268,7 +254,7 @@ class TiledDot {
       return (shared ? load(slot(memory, 0, i), wide_) : registers[i].get()) + sums_[i].get();
     };
     sum_steps(0, extents_[kDepth], [&](const Index& step) {
-      frame_.only_if({(step + 1) % (kChainRun / tiling_.depth), 1}, [&] {
+      frame_.only_if(equals((step + 1) % (kChainRun / tiling_.depth), 0), [&] {
         for (int i = 0; i < fragments_; ++i) {
           shared ? store(slot(memory, 0, i), total(i)) : registers[i].set(total(i));
           sums_[i].set(zero_);
@@ -285,7 +271,7 @@ class TiledDot {
     for (int i = 0; i < fragments_; ++i) store(slot(runs, team, i), sums_[i].get());
     block_barrier();
     for (int i = 0; i < fragments_; ++i) {
-      frame_.only_if({team - i % tiling_.teams, 1}, [&] {
+      frame_.only_if(equals(team, i % tiling_.teams), [&] {
         Reg total = zero_;
         for (int run = 0; run < tiling_.teams; ++run)
           total = total + load(slot(runs, run, i), wide_);
@@ -319,16 +305,16 @@ class TiledDot {
 
 }  // namespace
 
-Schedule schedule_tiled_dot(const Kernel& kernel) {
-  const DotTiling tiling = choose_dot_tiling(kernel);
+Schedule schedule_tiled_dot(const Kernel& kernel, const GpuMachine& machine) {
+  const DotTiling tiling = choose_dot_tiling(kernel, machine);
   const int64_t blocks = product(tiling.grid(kernel.extents));
   const auto emit = [=](Frame& frame) { TiledDot(frame, tiling).emit(); };
   if (!tiling.spread) return {"dot", {{blocks, emit, tiling.threads(), tiling.resident_blocks}}};
-  const int64_t runs = ceil_div(kernel.extents[kDepth], kChainRun);
+  const int64_t runs = count_runs(kernel.extents);
   return {"dot",
           {{blocks * runs, emit, tiling.threads(), tiling.resident_blocks},
            join_spread_runs(kernel, tiling)},
-          runs * product(padded_shape(kernel, tiling)) * size_of(kernel[product_of(kernel)].dtype)};
+          spread_bytes(kernel, padded_shape(kernel, tiling))};
 }
 
 }  // namespace detc::cuda

@@ -1,10 +1,11 @@
+#include "backend/cuda/loop/loop.h"
+
 #include <algorithm>
 
 #include "backend/cuda/common/staging.h"
 #include "backend/cuda/common/vectors.h"
-#include "backend/cuda/schedules.h"
 #include "backend/emit/analysis.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -33,14 +34,14 @@ bool draws_words(const Kernel& kernel) {
 }
 
 /// The widest vector that never wraps around, and leaves enough threads to fill the device.
-int choose_width(const Kernel& kernel) {
+int choose_width(const Kernel& kernel, const GpuMachine& machine) {
   const int64_t extent = kernel.extents[kElement];
   const int64_t run = straight_run(kernel, kElement);
   // Single elements keep a warp's accesses closer together than the lanes of broken vectors do.
   if (!draws_words(kernel) && breaks_vectors(kernel, 2, kSectorBytes / 4)) return 1;
   int width = widest_vector(kernel);
-  while (width > 1 &&
-         ((run != extent && run % width != 0) || extent / width < kMultiprocessors * kThreads)) {
+  while (width > 1 && ((run != extent && run % width != 0) ||
+                       extent / width < machine.multiprocessors * kThreads)) {
     width /= 2;
   }
   return width;
@@ -88,13 +89,13 @@ std::optional<Schedule> schedule_staged_rows(const Kernel& kernel) {
 }
 
 /// Neighbouring threads take neighbouring vectors.
-Schedule schedule_vectors(const Kernel& kernel) {
+Schedule schedule_vectors(const Kernel& kernel, const GpuMachine& machine) {
   const int64_t extent = kernel.extents[kElement];
-  const int width = choose_width(kernel);
+  const int width = choose_width(kernel, machine);
   const int64_t vectors = extent / width;
   // Narrow accesses need several in flight per thread.
   const bool narrow = width * widest_access(kernel, kElement) < kAccessBytes;
-  const int repeats = narrow && vectors >= 16 * kMultiprocessors * kThreads ? 4 : 1;
+  const int repeats = narrow && vectors >= 16 * machine.multiprocessors * kThreads ? 4 : 1;
   const int64_t per_block = kThreads * repeats;
 
   const auto emit = [=](Frame& frame) {
@@ -127,10 +128,10 @@ Schedule schedule_vectors(const Kernel& kernel) {
 
 }  // namespace
 
-Schedule schedule_loop(const Kernel& kernel) {
+Schedule schedule_loop(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int64_t kLongSide = 256;
   if (kernel.extents[kElement] < kFewestStagedElements || draws_words(kernel)) {
-    return schedule_vectors(kernel);
+    return schedule_vectors(kernel, machine);
   }
   if (const auto shape = find_transposition(kernel, 2);
       shape && std::max(shape->tall, shape->wide) >= kLongSide) {
@@ -139,7 +140,7 @@ Schedule schedule_loop(const Kernel& kernel) {
   if (breaks_vectors(kernel, 0, 1)) {
     if (std::optional<Schedule> staged = schedule_staged_rows(kernel)) return *std::move(staged);
   }
-  return schedule_vectors(kernel);
+  return schedule_vectors(kernel, machine);
 }
 
 }  // namespace detc::cuda

@@ -2,9 +2,9 @@
 #include <bit>
 
 #include "backend/cuda/common/vectors.h"
-#include "backend/cuda/schedules.h"
+#include "backend/cuda/loop/loop.h"
 #include "backend/emit/analysis.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {

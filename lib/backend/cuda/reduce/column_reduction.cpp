@@ -2,11 +2,10 @@
 
 #include "backend/cuda/common/staging.h"
 #include "backend/cuda/common/vectors.h"
-#include "backend/cuda/reduce/odd_columns.h"
-#include "backend/cuda/schedules.h"
+#include "backend/cuda/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/reduction.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -27,24 +26,26 @@ struct ColumnLayout {
   int across() const { return threads() / team; }
 };
 
-ColumnLayout choose_layout(const Kernel& kernel) {
-  constexpr int64_t kBusyThreads = kMultiprocessors * 1024;
+ColumnLayout choose_layout(const Kernel& kernel, const GpuMachine& machine) {
   // Neighbouring threads then read neighbouring elements, of several terms.
-  if (const int64_t columns = narrow_columns(kernel)) return {1, kLanes, int(columns)};
+  if (const int64_t columns = narrow_columns(kernel)) {
+    return {.width = 1, .team = kLanes, .run = int(columns)};
+  }
   const int64_t rows = kernel.extents[kRow];
   const int lanes = lanes_in_use(kernel);
   const int size = widest_access(kernel, kRow);
   int width = std::min(8, kAccessBytes / size);
   // However few the threads, those that lie side by side must fill a sector.
   const auto is_too_wide = [&] {
-    return rows / width * lanes < kBusyThreads && kThreads / lanes * width * size > kSectorBytes;
+    return rows / width * lanes < machine.busy_threads() &&
+           kThreads / lanes * width * size > kSectorBytes;
   };
   while (width > 1 && (straight_run(kernel, kRow) % width != 0 || is_too_wide() ||
                        contiguity(kernel, Stages(kernel).roots(0), kRow) <= 0)) {
     width /= 2;
   }
   int team = std::max(1, lanes / (width > 4 ? kBatchedTerms / 2 : kBatchedTerms));
-  while (team < lanes && rows / width * team < kBusyThreads) team *= 2;
+  while (team < lanes && rows / width * team < machine.busy_threads()) team *= 2;
   return {width, team};
 }
 
@@ -72,7 +73,7 @@ class ColumnReduction {
     }
     stages_.hoist(stages_.count(), row_);
     frame_.only_if({wanted_, vectors_}, [&] {
-      frame_.only_if({member_, 1}, [&] { stages_.store_row(row_); });
+      frame_.only_if(equals(member_, 0), [&] { stages_.store_row(row_); });
       if (!stages_.stores_terms()) return;
       for_each_term([&](Elements& at, int64_t) { stages_.store_terms(at); });
     });
@@ -189,8 +190,8 @@ std::optional<Schedule> schedule_staged_windows(const Kernel& kernel, int64_t wi
     return std::nullopt;
   }
   const Tiles tiles(kernel, width);
-  const auto is_strided = [&](const Tiles::Access& load) {
-    return stride_along(kernel, kernel[load.number], kRow) > 1;
+  const auto is_strided = [&](const Tiles::StagedLoad& load) {
+    return stride_along(kernel, kernel[load.expr], kRow) > 1;
   };
   int64_t count = ceil_div(tiles.lines(), ceil_div(tiles.lines(), kThreads / width));
   while (count > 0 && tiles.bytes(count) > kMostBytes) count /= 2;
@@ -216,14 +217,14 @@ std::optional<Schedule> schedule_staged_windows(const Kernel& kernel, int64_t wi
 
 }  // namespace
 
-Schedule schedule_column_reduction(const Kernel& kernel) {
+Schedule schedule_column_reduction(const Kernel& kernel, const GpuMachine& machine) {
   for (const int64_t width : {straight_run(kernel, kRow), int64_t{1}}) {
     if (std::optional<Schedule> staged = schedule_staged_windows(kernel, width)) {
       return *std::move(staged);
     }
   }
   if (std::optional<Schedule> odd = schedule_odd_columns(kernel)) return *std::move(odd);
-  const ColumnLayout layout = choose_layout(kernel);
+  const ColumnLayout layout = choose_layout(kernel, machine);
   const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
   return {
       "columns",

@@ -1,14 +1,13 @@
-#include "backend/cuda/reduce/odd_columns.h"
-
 #include <algorithm>
 #include <bit>
 
 #include "backend/cuda/common/staging.h"
 #include "backend/cuda/common/vectors.h"
+#include "backend/cuda/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/reduction.h"
 #include "backend/llvm/bit_sets.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 // A lane takes every 32nd term, so all of its terms start equally far into a sector. A warp thus
 // takes whole lanes of the block's columns, each `rotated` in its own way. The lanes' states meet

@@ -4,11 +4,11 @@
 
 #include "backend/cuda/common/staging.h"
 #include "backend/cuda/common/vectors.h"
-#include "backend/cuda/schedules.h"
+#include "backend/cuda/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/emit/speculation.h"
 #include "backend/heroes/reduction.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -37,7 +37,7 @@ struct BlockRows {
   const StagedTile* tile;
 };
 
-RowLayout choose_layout(const Kernel& kernel) {
+RowLayout choose_layout(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int kThreads = 128;
   // Between passes a thread keeps its terms in registers.
   constexpr int kMaxKeptTerms = 32;
@@ -48,21 +48,26 @@ RowLayout choose_layout(const Kernel& kernel) {
   int width = std::min({lanes, 4, kAccessBytes / widest_access(kernel, kTerm)});
   while (width > 1 &&
          (parts > 1 || straight_run(kernel, kTerm) % width != 0 || steps * width > kMaxKeptTerms ||
-          rows * lanes / width < 2 * kMultiprocessors * kThreads)) {
+          rows * lanes / width < 2 * machine.multiprocessors * kThreads)) {
     width /= 2;
   }
   const int team = lanes / width;
-  const int threads = rows * team < kMultiprocessors * kThreads ? kWarp : kThreads;
+  const int threads = rows * team < machine.multiprocessors * kThreads ? kWarp : kThreads;
   const bool starved = steps * width * widest_access(kernel, kTerm) < kAccessBytes &&
-                       rows * team >= 64 * kMultiprocessors * kThreads;
-  return {width, team, parts, parts > 1 ? 1 : threads / team, steps, starved ? 4 : 1};
+                       rows * team >= 64 * machine.multiprocessors * kThreads;
+  return {.width = width,
+          .team = team,
+          .parts = parts,
+          .rows_per_block = parts > 1 ? 1 : threads / team,
+          .steps = steps,
+          .repeats = starved ? 4 : 1};
 }
 
 /// A lane takes every 32nd term, so its own loads would be narrow for a narrow dtype, and a warp's
 /// would share their sectors in rows that do not start one.
 bool wants_staging(const Kernel& kernel, const Tiles& tiles) {
-  return std::ranges::any_of(tiles.loads(), [&](const Tiles::Access& load) {
-    const int size = size_of(kernel[load.number].dtype);
+  return std::ranges::any_of(tiles.loads(), [&](const Tiles::StagedLoad& load) {
+    const int size = size_of(kernel[load.expr].dtype);
     const Index start = load.start + Index::variable(1, tiles.lines()) * load.stride;
     return load.stride > 0 && (size < 4 || start % (kSectorBytes / size) != 0);
   });
@@ -114,7 +119,7 @@ class RowReduction {
     frame_.only_if({rows_.first + line_, rows_.size}, [&] {
       if (rows_.tile != nullptr) return store_in_tile();
       for_each_term([&](Elements& at) { stages_.store_terms(at); });
-      frame_.only_if({thread_ % (layout_.team * layout_.parts), 1},
+      frame_.only_if(equals(thread_ % (layout_.team * layout_.parts), 0),
                      [&] { stages_.store_row(row_); });
     });
   }
@@ -149,7 +154,7 @@ class RowReduction {
     const Kernel& kernel = frame_.kernel();
     for (int number = 0; number < std::ssize(kernel.stores); ++number) {
       if (!kernel.stores[number].varies_with(kTerm)) {
-        frame_.only_if({thread_ % (layout_.team * layout_.parts), 1},
+        frame_.only_if(equals(thread_ % (layout_.team * layout_.parts), 0),
                        [&] { rows_.tile->store(row_, number, {line_}); });
         continue;
       }
@@ -183,7 +188,7 @@ class RowReduction {
   State fold_parts(const Reducer& reducer, const State& state) {
     const int parts = layout_.parts;
     const Pointer partials = frame_.allocate(state[0].dtype(), std::ssize(state) * parts);
-    frame_.only_if({thread_ % kWarp, 1},
+    frame_.only_if(equals(thread_ % kWarp, 0),
                    [&] { store_state(frame_.address(partials, part_), parts, state); });
     block_barrier();
     const int lanes = int(std::bit_ceil(unsigned(parts)));
@@ -212,7 +217,8 @@ void reduce_rows(Frame& frame, const RowLayout& layout, const BlockRows& rows) {
   for (RowReduction& row : all) row.emit();
 }
 
-std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout layout) {
+std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout layout,
+                                             const GpuMachine& machine) {
   constexpr int64_t kWantedBytes = 4 * 1024, kMostBytes = 72 * 1024;
   constexpr int kMostRepeats = 8;
   if (product(kernel.extents) < kFewestStagedElements) return std::nullopt;
@@ -222,7 +228,8 @@ std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout lay
     return std::nullopt;
   }
   while (tiles.bytes(layout.rows()) < kWantedBytes && layout.repeats < kMostRepeats &&
-         2 * layout.rows() <= std::min(tiles.lines(), kernel.extents[kRow] / kMultiprocessors)) {
+         2 * layout.rows() <=
+             std::min(tiles.lines(), kernel.extents[kRow] / machine.multiprocessors)) {
     layout.repeats *= 2;
   }
   const Dims blocks = {tiles.sheets(), ceil_div(tiles.lines(), layout.rows())};
@@ -241,9 +248,9 @@ std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout lay
 
 }  // namespace
 
-Schedule schedule_row_reduction(const Kernel& kernel) {
-  const RowLayout layout = choose_layout(kernel);
-  if (std::optional<Schedule> staged = schedule_staged_rows(kernel, layout)) {
+Schedule schedule_row_reduction(const Kernel& kernel, const GpuMachine& machine) {
+  const RowLayout layout = choose_layout(kernel, machine);
+  if (std::optional<Schedule> staged = schedule_staged_rows(kernel, layout, machine)) {
     return *std::move(staged);
   }
   const int64_t rows = kernel.extents[kRow];

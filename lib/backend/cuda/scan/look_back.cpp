@@ -1,8 +1,8 @@
 #include "backend/cuda/scan/look_back.h"
 
 #include "backend/cuda/common/vectors.h"
-#include "backend/llvm/atomics.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_atomics.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -46,7 +46,7 @@ Step LookBack::clear() const {
 
 Index LookBack::draw_ticket(Frame& frame, const Index& thread, int64_t blocks) const {
   const Pointer ticket = frame.allocate(DType::I32, 1);
-  frame.only_if({thread, 1}, [&] {
+  frame.only_if(equals(thread, 0), [&] {
     store(ticket,
           atomic_update(Op::Add, frame.workspace().as(DType::I32), constant(DType::I32, 1)));
   });

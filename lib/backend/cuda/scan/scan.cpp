@@ -1,12 +1,12 @@
-#include "backend/heroes/scan.h"
+#include "backend/cuda/scan/scan.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "backend/cuda/common/vectors.h"
 #include "backend/cuda/scan/look_back.h"
-#include "backend/cuda/schedules.h"
-#include "backend/llvm/gpu.h"
+#include "backend/heroes/scan.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -19,7 +19,7 @@ int widest_vector(const Sweep& sweep, int64_t extent) {
 }
 
 /// The last sweep starts with what the first left in the cache.
-Index block_number(Frame& frame, const Sweep& sweep, int64_t blocks) {
+Index ordered_block(Frame& frame, const Sweep& sweep, int64_t blocks) {
   if (!sweep.writes_prefixes() || sweep.pieces() == 1) return frame.task();
   return frame.variable(frame.value(Index(blocks - 1) - frame.task()), blocks);
 }
@@ -41,27 +41,27 @@ struct Tile {
   int64_t slots() const { return rows * runs; }
 };
 
-Tile choose_tile(const Sweep& sweep) {
-  constexpr int64_t kWantedBlocks = 2 * kMultiprocessors;
+Tile choose_tile(const Sweep& sweep, const GpuMachine& machine) {
+  const int64_t wanted_blocks = 2 * machine.multiprocessors;
   constexpr int64_t kMaxSlots = 4 * kThreads;
   const ScanShape& shape = sweep.shape();
   const int64_t row_runs = ceil_div(shape.length, kChainRun);
   const int64_t capacity = runs_per_tile(sweep.dtype());
   const int width = shape.inner == 1 ? widest_vector(sweep, shape.length) : 1;
-  Tile tile{width,
-            std::max(width, 4 / size_of(sweep.dtype())),
-            std::min(shape.length, kChainRun),
-            std::min(row_runs, capacity),
-            1,
-            1};
+  Tile tile{.width = width,
+            .unit = std::max(width, 4 / size_of(sweep.dtype())),
+            .run_length = std::min(shape.length, kChainRun),
+            .runs = std::min(row_runs, capacity),
+            .rows = 1,
+            .tiles = 1};
   if (sweep.chains_runs()) {
     tile.tiles = ceil_div(row_runs, tile.runs);
   } else {
-    tile.runs = std::min(tile.runs, ceil_div(row_runs * shape.columns(), kWantedBlocks));
+    tile.runs = std::min(tile.runs, ceil_div(row_runs * shape.columns(), wanted_blocks));
   }
   if (tile.runs == row_runs) {
     tile.rows = std::min({capacity * kChainRun / tile.span(), kMaxSlots / tile.runs,
-                          ceil_div(shape.columns(), kWantedBlocks)});
+                          ceil_div(shape.columns(), wanted_blocks)});
   }
   return tile;
 }
@@ -116,7 +116,7 @@ class RowScan {
     for (int level = 0; level < others.levels(); ++level, runs_per_total *= kChainRun) {
       const Index own = first_run_ / runs_per_total;
       if (level > 0) {
-        frame_.only_if({(first_run_ + tile_.runs) % runs_per_total + thread_, 1},
+        frame_.only_if(equals((first_run_ + tile_.runs) % runs_per_total + thread_, 0),
                        [&] { others.publish(frame_, level, first_row_, own, total.get()); });
       }
       const Pointer earlier = others.collect(frame_, thread_, level, first_row_, own);
@@ -287,14 +287,14 @@ class RowScan {
   std::vector<Pointer> carries_;
 };
 
-Step scan_rows(const Sweep& sweep) {
-  const Tile tile = choose_tile(sweep);
+Step scan_rows(const Sweep& sweep, const GpuMachine& machine) {
+  const Tile tile = choose_tile(sweep, machine);
   const int64_t sections = ceil_div(sweep.shape().length, tile.span() * tile.tiles);
   const int64_t groups = ceil_div(sweep.shape().columns(), tile.rows);
   const auto emit = [=](Frame& frame) {
     // Rows that are interleaved in memory are scanned at about the same time.
     const int64_t together = tile.rows == 1 ? sweep.shape().inner : 1;
-    const Position at = unflatten(block_number(frame, sweep, groups * sections),
+    const Position at = unflatten(ordered_block(frame, sweep, groups * sections),
                                   {groups / together, sections, together});
     RowScan(frame, sweep, tile, at[0] * together + at[2]).emit(at[1]);
   };
@@ -302,9 +302,9 @@ Step scan_rows(const Sweep& sweep) {
 }
 
 /// Long rows, each of whose terms is read once.
-Schedule scan_in_one_pass(const Kernel& kernel) {
+Schedule scan_in_one_pass(const Kernel& kernel, const GpuMachine& machine) {
   const Sweep sweep = Sweep::of_runs(kernel);
-  Tile tile = choose_tile(sweep);
+  Tile tile = choose_tile(sweep, machine);
   // A tile never spans two chains of runs, and has enough terms to outweigh the totals it reads.
   const int64_t most = runs_per_tile(sweep.dtype());
   tile.runs = tile.runs == most ? most : most / 2;
@@ -350,22 +350,21 @@ void scan_column(Frame& frame, const Sweep& sweep, const Place& piece) {
   frame.loop(first, minimum(first + runs_per_piece, constant(DType::I64, whole)), whole,
              [&](const Index& run) { scan_run(run, kChainRun); });
   if (length % kChainRun != 0) {
-    frame.only_if({piece.along - (sweep.pieces() - 1), 1},
+    frame.only_if(equals(piece.along, sweep.pieces() - 1),
                   [&] { scan_run(whole, length % kChainRun); });
   }
   sweep.write_total(frame, piece, carry.get());
 }
 
-Step scan_columns(const Sweep& sweep) {
-  constexpr int64_t kBusyThreads = kMultiprocessors * 1024;
+Step scan_columns(const Sweep& sweep, const GpuMachine& machine) {
   constexpr int kColumnThreads = 128;
   const ScanShape& shape = sweep.shape();
   const int64_t pieces = shape.columns() * sweep.pieces();
   int width = widest_vector(sweep, shape.inner);
-  while (width > 1 && pieces / width < kBusyThreads) width /= 2;
+  while (width > 1 && pieces / width < machine.busy_threads()) width /= 2;
   const int64_t threads = pieces / width, blocks = ceil_div(threads, kColumnThreads);
   const auto emit = [=](Frame& frame) {
-    const Index thread = block_number(frame, sweep, blocks) * kColumnThreads +
+    const Index thread = ordered_block(frame, sweep, blocks) * kColumnThreads +
                          frame.variable(thread_number(), kColumnThreads);
     frame.only_if({thread, threads}, [&] {
       const Position at = unflatten(frame.variable(frame.value(thread), threads),
@@ -383,23 +382,24 @@ bool is_rows(const ScanShape& shape) {
 }
 
 /// A long piece is a whole row or column. That takes one sweep, but needs many to fill the device.
-int64_t choose_piece(const Kernel& kernel) {
+int64_t choose_piece(const Kernel& kernel, const GpuMachine& machine) {
   const ScanShape shape = scan_shape(kernel);
   if (shape.length > kLongPiece) return kChainRun;
-  if (!is_rows(shape)) return shape.columns() >= 128 * kMultiprocessors ? kLongPiece : kChainRun;
+  if (!is_rows(shape))
+    return shape.columns() >= 128 * machine.multiprocessors ? kLongPiece : kChainRun;
   const bool few_tiles = shape.length <= 2 * kChainRun * runs_per_tile(kernel.node.type.dtype);
-  return few_tiles || shape.columns() >= 2 * kMultiprocessors ? kLongPiece : kChainRun;
+  return few_tiles || shape.columns() >= 2 * machine.multiprocessors ? kLongPiece : kChainRun;
 }
 
 }  // namespace
 
-Schedule schedule_scan(const Kernel& kernel) {
-  const int64_t piece = choose_piece(kernel);
+Schedule schedule_scan(const Kernel& kernel, const GpuMachine& machine) {
+  const int64_t piece = choose_piece(kernel, machine);
   if (piece == kChainRun && scan_shape(kernel).inner == 1 && size_of(kernel.node.type.dtype) <= 4) {
-    return scan_in_one_pass(kernel);
+    return scan_in_one_pass(kernel, machine);
   }
-  return Sweep::schedule(kernel, piece, [](const Sweep& sweep) {
-    return is_rows(sweep.shape()) ? scan_rows(sweep) : scan_columns(sweep);
+  return Sweep::schedule(kernel, piece, [&](const Sweep& sweep) {
+    return is_rows(sweep.shape()) ? scan_rows(sweep, machine) : scan_columns(sweep, machine);
   });
 }
 

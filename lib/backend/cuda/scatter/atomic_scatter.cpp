@@ -1,12 +1,11 @@
-#include "backend/cuda/scatter/atomic_scatter.h"
-
 #include <algorithm>
 #include <numeric>
 
+#include "backend/cuda/scatter/scatter.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/scatter.h"
-#include "backend/llvm/atomics.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_atomics.h"
+#include "backend/llvm/ptx_intrinsics.h"
 #include "opt/passes/scatter_expander.h"
 
 // Integer sums, minima and maxima do not depend on the order of their terms, so integer atomics
@@ -54,14 +53,15 @@ class AtomicScatter {
         batch_(
             int(std::clamp<int64_t>(256 / std::max<int64_t>(cost_per_element(kernel), 1), 1, 4))) {}
 
-  Schedule schedule() const {
+  Schedule schedule(const GpuMachine& machine) const {
     const int64_t slots = shape_.batches * shape_.rows, elements = slots * shape_.columns;
     const int widest = kAccessBytes / std::max(size_of(cell_), size_of(combiner_.wide()));
     Schedule result{"scatter", {}, direct_ ? 0 : slots * columns_ * size_of(cell_)};
     if (combiner_.replaces() && in_place_) {
       // Only the slots that have updates are visited, however large the operand.
       const int64_t updates = shape_.batches * shape_.updates;
-      result.steps = {for_each_vector(updates, 1, 1, &AtomicScatter::start_own_slot), combine_all(),
+      result.steps = {for_each_vector(updates, 1, 1, &AtomicScatter::start_own_slot),
+                      combine_all(machine),
                       for_each_vector(updates * shape_.columns, shape_.columns, widest,
                                       &AtomicScatter::replace_if_last)};
       return result;
@@ -70,7 +70,7 @@ class AtomicScatter {
       result.steps.push_back(
           for_each_vector(slots * columns_, slots * columns_, widest, &AtomicScatter::start));
     }
-    result.steps.push_back(combine_all());
+    result.steps.push_back(combine_all(machine));
     if (direct_) return result;
     const int64_t run = combiner_.replaces() ? shape_.columns : elements;
     result.steps.push_back(for_each_vector(elements, run, widest, &AtomicScatter::finish));
@@ -210,10 +210,9 @@ class AtomicScatter {
     }
   }
 
-  Step combine_all() const {
-    constexpr int64_t kWantedBlocks = 8 * kMultiprocessors;
+  Step combine_all(const GpuMachine& machine) const {
     const int64_t batches = ceil_div(shape_.batches * shape_.updates * columns_, batch_ * kThreads);
-    const int64_t turns = ceil_div(batches, kWantedBlocks);
+    const int64_t turns = ceil_div(batches, machine.resident_threads() / kThreads);
     return {ceil_div(batches, turns), [*this, turns](Frame& frame) { combine_tile(frame, turns); },
             kThreads};
   }
@@ -232,6 +231,8 @@ class AtomicScatter {
 
 }  // namespace
 
-Schedule schedule_atomic_scatter(const Kernel& kernel) { return AtomicScatter(kernel).schedule(); }
+Schedule schedule_atomic_scatter(const Kernel& kernel, const GpuMachine& machine) {
+  return AtomicScatter(kernel).schedule(machine);
+}
 
 }  // namespace detc::cuda

@@ -1,11 +1,10 @@
-#include "backend/heroes/scatter.h"
+#include "backend/cuda/scatter/scatter.h"
 
 #include <bit>
 
-#include "backend/cuda/scatter/atomic_scatter.h"
-#include "backend/cuda/schedules.h"
 #include "backend/emit/analysis.h"
-#include "backend/llvm/gpu.h"
+#include "backend/heroes/scatter.h"
+#include "backend/llvm/ptx_intrinsics.h"
 #include "opt/passes/scatter_expander.h"
 #include "support/error.h"
 
@@ -21,8 +20,6 @@ namespace detc::cuda {
 namespace {
 
 constexpr int kThreads = 128;
-/// Enough to hide the latency of memory.
-constexpr int64_t kManyThreads = kMultiprocessors * 1024;
 
 /// A step in which each position of `shape` has a thread. Warps stay whole: the last one's spare
 /// threads repeat the last position, and are told that it is not their own.
@@ -50,7 +47,7 @@ struct Span {
 
 class RowScatter {
  public:
-  explicit RowScatter(const Kernel& kernel)
+  RowScatter(const Kernel& kernel, const GpuMachine& machine)
       : shape_(kernel),
         combiner_(kernel),
         sorted_(kernel.operands.size() > size_t(ScatterOperand::Order)),
@@ -58,14 +55,17 @@ class RowScatter {
         levels_(combiner_.replaces() ? 0 : upper_levels(shape_.updates)),
         width_(kAccessBytes / std::max(4, size_of(combiner_.wide()))) {
     const int64_t elements = shape_.batches * std::max(shape_.rows, positions(1)) * shape_.columns;
-    while (shape_.columns % width_ != 0 || (width_ > 1 && elements / width_ < kManyThreads)) {
+    while (shape_.columns % width_ != 0 ||
+           (width_ > 1 && elements / width_ < machine.busy_threads())) {
       width_ /= 2;
     }
     // Few threads need more loads in flight, and can spare the registers.
     constexpr int64_t kMostCode = 1024;
     const int64_t affordable = kMostCode / std::max<int64_t>(cost_per_element(kernel), 1);
-    batch_ = int(std::clamp<int64_t>(affordable, kShortBatch, elements < kManyThreads ? 32 : 16));
+    batch_ = int(
+        std::clamp<int64_t>(affordable, kShortBatch, elements < machine.busy_threads() ? 32 : 16));
     shares_loads_ = shape_.columns == 1 && affordable >= kWarp;
+    has_few_slots_ = shape_.batches * shape_.rows < machine.busy_threads();
   }
 
   Schedule schedule() const {
@@ -156,7 +156,7 @@ class RowScatter {
   // Counts the updates of lower slots, by a search that takes two bits at a time where threads
   // are too few to hide its latency.
   void find_start(const Thread& thread, const Index& slot) const {
-    const int bits = shape_.batches * shape_.rows < kManyThreads ? 2 : 1;
+    const int bits = has_few_slots_ ? 2 : 1;
     const int64_t rounds = ceil_div(std::bit_width(uint64_t(shape_.updates)), bits);
     const Variable below(u32(0)), step(u32(int64_t{1} << (rounds - 1) * bits));
     while_loop([&] { return step.get() != 0; },
@@ -330,16 +330,16 @@ class RowScatter {
   int levels_;
   /// The columns of a thread, and the terms that it loads at a time.
   int width_, batch_;
-  bool shares_loads_;
+  bool shares_loads_, has_few_slots_;
 };
 
 }  // namespace
 
-Schedule schedule_row_scatter(const Kernel& kernel) {
+Schedule schedule_row_scatter(const Kernel& kernel, const GpuMachine& machine) {
   const ScatterMethod method = scatter_method(kernel.operand_types[0], RowShape(kernel).updates,
                                               kernel.node.get<ScatterAttributes>().combine);
-  return method == ScatterMethod::Atomics ? schedule_atomic_scatter(kernel)
-                                          : RowScatter(kernel).schedule();
+  return method == ScatterMethod::Atomics ? schedule_atomic_scatter(kernel, machine)
+                                          : RowScatter(kernel, machine).schedule();
 }
 
 }  // namespace detc::cuda

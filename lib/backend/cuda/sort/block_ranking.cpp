@@ -45,7 +45,7 @@ Reg sum_of_earlier_warps(Frame& frame, const Index& thread, Reg total) {
   const int64_t warps = thread.high() / kWarp + 1;
   const Index warp = thread / kWarp, lane = thread % kWarp;
   const Pointer totals = frame.allocate(DType::U32, warps);
-  frame.only_if({lane - (kWarp - 1), 1}, [&] { store(frame.address(totals, warp), total); });
+  frame.only_if(equals(lane, kWarp - 1), [&] { store(frame.address(totals, warp), total); });
   block_barrier();
   const Reg other = load(frame.address(totals, lane % warps));
   return warp_sum(select(frame.value(lane) < frame.value(warp), other, zero()));

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "backend/heroes/sorting.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 // How the threads of a block put the records in their registers in order. All threads take part.
 namespace detc::cuda {

@@ -2,6 +2,7 @@
 
 #include "backend/cuda/sort/block_ranking.h"
 #include "backend/cuda/sort/sort.h"
+#include "backend/llvm/ptx_atomics.h"
 
 namespace detc::cuda {
 namespace {
@@ -16,37 +17,40 @@ RecordFormat format_in_tile(const Lists& lists, Tile tile) {
   return {lists.format.key_bits, bits_to_count(tile.size())};
 }
 
-Tile choose_tile(const Lists& lists) {
+Tile choose_tile(const Lists& lists, const GpuMachine& machine) {
   // A large tile writes longer stretches of each digit, if there are enough to fill the device.
-  const int bytes = format_in_tile(lists, {512, 16}).bytes();
-  const Tile large{512, bytes == 4 ? 16 : bytes == 8 ? 12 : 8};
-  return lists.rows * lists.length >= kMultiprocessors * large.size() ? large : Tile{256, 8};
+  const int bytes = format_in_tile(lists, {.threads = 512, .items = 16}).bytes();
+  const Tile large{.threads = 512, .items = bytes == 4 ? 16 : bytes == 8 ? 12 : 8};
+  return lists.rows * lists.length >= machine.multiprocessors * large.size()
+             ? large
+             : Tile{.threads = 256, .items = 8};
 }
 
 /// One pass, as three launches in which no block waits for another: tiles count their digits, the
 /// counts are summed along each row, and tiles move their records.
 class PassSteps {
  public:
-  explicit PassSteps(const RadixPass& pass)
+  PassSteps(const RadixPass& pass, const GpuMachine& machine)
       : pass_(pass),
-        tile_(choose_tile(pass.from)),
+        tile_(choose_tile(pass.from, machine)),
         tiles_(ceil_div(pass.from.length, tile_.size())),
         digits_(1 << pass.bits) {}
 
   /// For each row, a line of counts per tile, and then a line of totals.
   int64_t count_bytes() const { return pass_.from.rows * (tiles_ + 1) * digits_ * 4; }
 
-  void add_to(Schedule& schedule, int64_t counts_offset) {
+  void add_to(Schedule& schedule, int64_t counts_offset, const GpuMachine& machine) {
     counts_offset_ = counts_offset;
+    const int resident = machine.multiprocessor.threads / 2 / tile_.threads;
     const auto add = [&](void (PassSteps::*emit)(Frame&) const, int64_t blocks_per_row, int threads,
                          int resident_blocks) {
       schedule.steps.push_back({pass_.from.rows * blocks_per_row,
                                 [self = *this, emit](Frame& frame) { (self.*emit)(frame); },
                                 threads, resident_blocks});
     };
-    add(&PassSteps::count, tiles_, tile_.threads, 1024 / tile_.threads);
+    add(&PassSteps::count, tiles_, tile_.threads, resident);
     if (is_scanned()) add(&PassSteps::scan, digits_ / scan_digits(), scan_digits() * kSlices, 1);
-    add(&PassSteps::move, tiles_, tile_.threads, is_scanned() ? 1024 / tile_.threads : 2);
+    add(&PassSteps::move, tiles_, tile_.threads, is_scanned() ? resident : 2);
   }
 
  private:
@@ -127,7 +131,7 @@ class PassSteps {
     }
     sum.set(earlier);
     walk_slice(true);
-    frame.only_if({slice - (kSlices - 1), 1},
+    frame.only_if(equals(slice, kSlices - 1),
                   [&] { store(counter(frame, row, tiles_, digit), sum.get()); });
   }
 
@@ -209,16 +213,17 @@ class PassSteps {
 
 }  // namespace
 
-void add_radix_sort(Schedule& schedule, const Lists& from, const Lists& to) {
+void add_radix_sort(Schedule& schedule, const Lists& from, const Lists& to,
+                    const GpuMachine& machine) {
   // A tenth bit makes a pass slower, and pays where it saves one pass of two or three.
   const int most_bits = from.format.key_bits <= 20 ? 10 : 9;
   std::vector<PassSteps> passes;
   int64_t count_bytes = 0;
   for (const RadixPass& pass : plan_radix_passes(schedule, from, to, most_bits)) {
-    count_bytes = std::max(count_bytes, passes.emplace_back(pass).count_bytes());
+    count_bytes = std::max(count_bytes, passes.emplace_back(pass, machine).count_bytes());
   }
   const int64_t counts_offset = reserve_workspace(schedule, count_bytes);
-  for (PassSteps& pass : passes) pass.add_to(schedule, counts_offset);
+  for (PassSteps& pass : passes) pass.add_to(schedule, counts_offset, machine);
 }
 
 }  // namespace detc::cuda

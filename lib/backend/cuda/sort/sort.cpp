@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/cuda/schedules.h"
 #include "backend/cuda/sort/block_ranking.h"
 
 namespace detc::cuda {
@@ -11,7 +10,6 @@ namespace {
 
 /// Up to here, comparing all pairs beats a radix sort.
 constexpr int64_t kLongestCompared = 128;
-constexpr int kMaxThreads = 1024;
 /// What a thread may hold of a row that is sorted within a block.
 constexpr int kRecordBytesPerThread = 64;
 
@@ -48,12 +46,12 @@ Step comparing_step(const Lists& from, const Lists& to) {
 }
 
 /// A block sorts a row digit by digit, between its registers and its shared memory.
-Step block_step(const Lists& from, const Lists& to) {
+Step block_step(const Lists& from, const Lists& to, const GpuMachine& machine) {
   // Fewer threads have fewer counters to sum, and more threads finish a row sooner.
   const int most_items = kRecordBytesPerThread / from.format.bytes();
-  const int wanted_items = from.rows >= 2 * kMultiprocessors ? most_items : 4;
+  const int wanted_items = from.rows >= 2 * machine.multiprocessors ? most_items : 4;
   const int threads = std::clamp(int(std::bit_ceil(uint64_t(ceil_div(from.length, wanted_items)))),
-                                 kWarp, kMaxThreads);
+                                 kWarp, machine.block.threads);
   const Tile tile{threads, int(ceil_div(from.length, threads))};
   const int key_bits = from.format.key_bits;
   const int bits = digit_bits_for(key_bits, 9);
@@ -79,19 +77,20 @@ Step block_step(const Lists& from, const Lists& to) {
 
 }  // namespace
 
-void add_sort(Schedule& schedule, const Lists& from, const Lists& to) {
+void add_sort(Schedule& schedule, const Lists& from, const Lists& to, const GpuMachine& machine) {
   if (from.length <= kLongestCompared) {
     schedule.steps.push_back(comparing_step(from, to));
-  } else if (from.length <= int64_t{kMaxThreads} * (kRecordBytesPerThread / from.format.bytes())) {
-    schedule.steps.push_back(block_step(from, to));
+  } else if (from.length <=
+             int64_t{machine.block.threads} * (kRecordBytesPerThread / from.format.bytes())) {
+    schedule.steps.push_back(block_step(from, to, machine));
   } else {
-    add_radix_sort(schedule, from, to);
+    add_radix_sort(schedule, from, to, machine);
   }
 }
 
-Schedule schedule_sort(const Kernel& kernel) {
+Schedule schedule_sort(const Kernel& kernel, const GpuMachine& machine) {
   Schedule schedule{"sort", {}};
-  add_sort(schedule, Lists::operand(kernel), Lists::result(kernel));
+  add_sort(schedule, Lists::operand(kernel), Lists::result(kernel), machine);
   return schedule;
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "backend/cuda/schedules.h"
 #include "backend/cuda/sort/block_ranking.h"
 #include "backend/cuda/sort/sort.h"
+#include "backend/llvm/ptx_atomics.h"
 
 namespace detc::cuda {
 namespace {
@@ -94,7 +94,7 @@ Lists add_selection(Schedule& schedule, const Lists& from, Tile tile, int64_t k)
 
 }  // namespace
 
-Schedule schedule_top_k(const Kernel& kernel) {
+Schedule schedule_top_k(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int64_t kLongestSorted = 1024, kLeastReduction = 4;
   const Lists result = Lists::result(kernel);
   const int64_t k = result.length;
@@ -107,7 +107,7 @@ Schedule schedule_top_k(const Kernel& kernel) {
     if (std::min<int64_t>(tile.size(), candidates.length) < kLeastReduction * k) break;
     candidates = add_selection(schedule, candidates, tile, k);
   }
-  add_sort(schedule, candidates, result);
+  add_sort(schedule, candidates, result, machine);
   return schedule;
 }
 

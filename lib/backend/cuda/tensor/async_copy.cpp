@@ -1,6 +1,6 @@
 #include "backend/cuda/tensor/async_copy.h"
 
-#include "backend/llvm/inline_ptx.h"
+#include "backend/llvm/ptx_inline.h"
 #include "support/text.h"
 
 namespace detc::cuda {

@@ -4,12 +4,13 @@
 #include <bit>
 #include <numeric>
 
+#include "backend/cuda/common/dot_runs.h"
 #include "backend/cuda/tensor/async_copy.h"
 #include "backend/cuda/tensor/result_tile.h"
 #include "backend/cuda/tensor/tile_ring.h"
 #include "backend/emit/analysis.h"
 #include "backend/emit/elements.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 namespace detc::cuda {
 namespace {
@@ -26,45 +27,25 @@ int epilogue_width(const Kernel& kernel, int64_t share) {
   return int(std::gcd(straight_run(kernel, kN), std::min(widest, fair)));
 }
 
-void run_epilogue(Frame& frame, Position position, Reg total) {
-  position[kN] = position[kN] + lanes(total.width());
-  Elements at(frame, position);
-  at.provide(product_of(frame.kernel()), total);
-  at.store_all();
-}
-
 Dims result_shape(const Kernel& kernel) {
   return {kernel.extents[kBatch], kernel.extents[kM], kernel.extents[kN]};
 }
 
-/// Where a spread dot keeps one run's sum for an element of the result.
-Pointer run_sum(Frame& frame, const Index& run, const Index& element) {
-  return frame.address(frame.workspace().as(DType::F32),
-                       run * product(result_shape(frame.kernel())) + element);
-}
-
 /// The second step of a spread dot.
-Step join_runs(const Kernel& kernel) {
+Step join_spread_runs(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int kThreads = 128, kLoadsInFlight = 16;
   const Dims shape = result_shape(kernel);
-  const int64_t runs = count_runs(kernel.extents);
-  const int width =
-      std::min(kSums, epilogue_width(kernel, product(shape) / (kMultiprocessors * kThreads)));
+  const int width = std::min(
+      kSums, epilogue_width(kernel, product(shape) / (machine.multiprocessors * kThreads)));
   const int64_t vectors = product(shape) / width;
   const auto emit = [=](Frame& frame) {
     const Index wanted = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
     frame.only_if({wanted, vectors}, [&] {
       const Index element = frame.variable(frame.value(wanted), vectors) * width;
-      const Variable total(zeros(width));
-      const auto add = [&](const Index& first, int64_t count) {
-        for (int64_t i = 0; i < count; ++i) {
-          total.set(total.get() + load(run_sum(frame, first + i, element), width));
-        }
-      };
-      frame.loop(runs / kLoadsInFlight,
-                 [&](const Index& batch) { add(batch * kLoadsInFlight, kLoadsInFlight); });
-      add(runs - runs % kLoadsInFlight, runs % kLoadsInFlight);
-      run_epilogue(frame, unflatten(element, shape), total.get());
+      const Reg total = join_runs(frame, width, kLoadsInFlight, [&](const Index& run) {
+        return spread_sum(frame, shape, run, element);
+      });
+      run_epilogue(frame, unflatten(element, shape), total);
     });
   };
   return {ceil_div(vectors, kThreads), emit, kThreads};
@@ -224,7 +205,7 @@ class TensorDot {
       for (int i = 0; i < count; ++i) store(slot(place_.team, i), sums_[i].get());
     });
     block_barrier();
-    frame_.only_if({place_.team, 1}, [&] {
+    frame_.only_if(equals(place_.team, 0), [&] {
       for (int team = 1; team < tiling_.teams; ++team) {
         for (int i = 0; i < count; ++i) {
           totals_[i].set(totals_[i].get() + load(slot(team, i), kSums));
@@ -238,7 +219,7 @@ class TensorDot {
     wait_for_copies(0);
     block_barrier();
     const ResultTile tile(frame_, staging_.as(DType::F32), tiling_.columns);
-    frame_.only_if({place_.team, 1}, [&] {
+    frame_.only_if(equals(place_.team, 0), [&] {
       for (int i = 0; i < int(totals_.size()); ++i) {
         tile.put(warp_row() + i / across_ * kMmaRows, warp_column() + i % across_ * kMmaColumns,
                  place_.member % kWarp, totals_[i].get());
@@ -267,7 +248,8 @@ class TensorDot {
     if (!tiling_.spread) return run_epilogue(frame_, position, total);
     frame_.only_if({position[kM], extents_[kM]}, [&] {
       frame_.only_if({position[kN], extents_[kN]}, [&] {
-        store(run_sum(frame_, first_run_, flatten(position, result_shape(frame_.kernel()))), total);
+        const Dims shape = result_shape(frame_.kernel());
+        store(spread_sum(frame_, shape, first_run_, flatten(position, shape)), total);
       });
     });
   }
@@ -288,15 +270,14 @@ class TensorDot {
 
 }  // namespace
 
-Schedule schedule_tensor_dot(const Kernel& kernel) {
+Schedule schedule_tensor_dot(const Kernel& kernel, const GpuMachine& machine) {
   const DotOperand a(kernel, kM), b(kernel, kN);
-  const TensorTiling tiling = choose_tensor_tiling(kernel.extents, a, b);
+  const TensorTiling tiling = choose_tensor_tiling(kernel.extents, a, b, machine);
   const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, a, b).emit(); };
   Schedule schedule{"tensor_dot", {{tiling.blocks(kernel.extents), emit, tiling.threads()}}};
   if (tiling.spread) {
-    schedule.steps.push_back(join_runs(kernel));
-    schedule.workspace_bytes =
-        count_runs(kernel.extents) * product(result_shape(kernel)) * size_of(DType::F32);
+    schedule.steps.push_back(join_spread_runs(kernel, machine));
+    schedule.workspace_bytes = spread_bytes(kernel, result_shape(kernel));
   }
   return schedule;
 }

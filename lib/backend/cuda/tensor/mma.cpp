@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "backend/llvm/inline_ptx.h"
+#include "backend/llvm/ptx_inline.h"
 #include "support/error.h"
 
 namespace detc::cuda {

@@ -5,8 +5,8 @@
 namespace detc::cuda {
 namespace {
 
-/// The elements of 16 bytes, and of all 32 banks.
-constexpr int kPiece = 4, kLine = 32;
+/// The elements of one access, and of all banks.
+constexpr int kPiece = kAccessBytes / size_of(DType::F32), kLine = kBanks;
 
 }  // namespace
 

@@ -2,7 +2,7 @@
 
 #include "backend/cuda/tensor/async_copy.h"
 #include "backend/emit/elements.h"
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 #include "opt/passes/prepack.h"
 
 namespace detc::cuda {

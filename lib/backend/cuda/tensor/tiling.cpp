@@ -3,31 +3,41 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/cuda/common/dot_runs.h"
 #include "backend/cuda/tensor/mma.h"
-#include "backend/llvm/gpu.h"
 
 namespace detc::cuda {
 namespace {
 
 constexpr int kHalfBytes = 2, kSumBytes = 4;
 constexpr int kMaxThreads = 256;
-constexpr double kSharedBytesPerCycle = 128;
 
 /// Among equals the first is taken. A thread holds the sums of a run and the total of the runs
 /// before, so 64×32 is the largest share that leaves a warp registers for its fragments.
 constexpr TensorTiling kTilings[] = {
-    {128, 128, 64, 32, 64, 3}, {128, 64, 64, 32, 64, 3}, {64, 128, 64, 32, 64, 3},
-    {128, 64, 32, 32, 64, 4},  {64, 64, 32, 32, 64, 4},  {128, 32, 32, 32, 64, 4},
-    {32, 64, 32, 16, 64, 4},   {64, 32, 32, 16, 64, 4},  {32, 32, 16, 16, 64, 5},
-    {32, 32, 32, 32, 64, 3},   {64, 16, 16, 16, 64, 5},  {16, 64, 16, 16, 64, 5},
-    {16, 32, 16, 16, 64, 5},   {16, 16, 16, 16, 64, 5},  {16, 16, 16, 16, 64, 3},
+    {.rows = 128, .columns = 128, .warp_rows = 64, .warp_columns = 32, .depth = 64, .stages = 3},
+    {.rows = 128, .columns = 64, .warp_rows = 64, .warp_columns = 32, .depth = 64, .stages = 3},
+    {.rows = 64, .columns = 128, .warp_rows = 64, .warp_columns = 32, .depth = 64, .stages = 3},
+    {.rows = 128, .columns = 64, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 4},
+    {.rows = 64, .columns = 64, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 4},
+    {.rows = 128, .columns = 32, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 4},
+    {.rows = 32, .columns = 64, .warp_rows = 32, .warp_columns = 16, .depth = 64, .stages = 4},
+    {.rows = 64, .columns = 32, .warp_rows = 32, .warp_columns = 16, .depth = 64, .stages = 4},
+    {.rows = 32, .columns = 32, .warp_rows = 16, .warp_columns = 16, .depth = 64, .stages = 5},
+    {.rows = 32, .columns = 32, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 3},
+    {.rows = 64, .columns = 16, .warp_rows = 16, .warp_columns = 16, .depth = 64, .stages = 5},
+    {.rows = 16, .columns = 64, .warp_rows = 16, .warp_columns = 16, .depth = 64, .stages = 5},
+    {.rows = 16, .columns = 32, .warp_rows = 16, .warp_columns = 16, .depth = 64, .stages = 5},
+    {.rows = 16, .columns = 16, .warp_rows = 16, .warp_columns = 16, .depth = 64, .stages = 5},
+    {.rows = 16, .columns = 16, .warp_rows = 16, .warp_columns = 16, .depth = 64, .stages = 3},
 };
 
 /// A dot's shape and operands, under each way of cutting it up.
 class TileCostModel {
  public:
-  TileCostModel(const Dims& extents, const DotOperand& a, const DotOperand& b)
-      : extents_(extents), a_(a), b_(b) {}
+  TileCostModel(const Dims& extents, const DotOperand& a, const DotOperand& b,
+                const GpuMachine& machine)
+      : extents_(extents), a_(a), b_(b), machine_(machine) {}
 
   /// With no more depth and stages than the dot can use.
   TensorTiling trimmed(TensorTiling tiling) const {
@@ -38,24 +48,25 @@ class TileCostModel {
 
   bool fits(const TensorTiling& tiling) const {
     constexpr int64_t kMaxWorkspaceBytes = 64 << 20;
-    return tiling.threads() <= kMaxThreads && shared_bytes(tiling) <= kMaxSharedBytes &&
-           fits_registers(tiling) && (!tiling.spread || spread_bytes() <= kMaxWorkspaceBytes);
+    return tiling.threads() <= kMaxThreads && shared_bytes(tiling) <= machine_.block.shared_bytes &&
+           fits_registers(tiling) && (!tiling.spread || workspace_bytes() <= kMaxWorkspaceBytes);
   }
 
-  /// A score in cycles of the busiest multiprocessor. It ranks tilings, from an H100's nominal
-  /// rates, and is fitted to no measurement.
+  /// A score in cycles of the busiest multiprocessor. It ranks tilings, from the machine's nominal
+  /// rates. Its own constants are estimates, and are fitted to no measurement.
   double cost(const TensorTiling& tiling) const {
-    constexpr double kBlockStart = 64, kFillAndDrain = 1500;
-    constexpr double kSecondLaunch = 4000, kDeviceBytesPerCycle = 2000;
-    const int64_t blocks = ceil_div(tiling.blocks(extents_), kMultiprocessors);
+    constexpr double kCyclesToStartBlock = 64, kCyclesToFillAndDrain = 1500, kCyclesToJoinTeam = 16;
+    const int64_t blocks = ceil_div(tiling.blocks(extents_), machine_.multiprocessors);
     const auto waves = double(ceil_div(blocks, resident_blocks(tiling)));
     const auto slices = double(tiling.steps(extents_) * tiling.depth) / kMmaDepth;
     const double busy = double(blocks * tiling.teams) * team_load(tiling);
-    const double joining = tiling.spread ? kSecondLaunch + 2 * spread_bytes() / kDeviceBytesPerCycle
-                                         : 16.0 * (tiling.teams - 1);
-    const double ends =
-        kBlockStart + tiling.rows * tiling.columns * 2 * kSumBytes / kSharedBytesPerCycle;
-    return slices * std::max(busy, waves * latency(tiling)) + waves * kFillAndDrain +
+    const double joining =
+        tiling.spread
+            ? machine_.cycles.launch + 2 * workspace_bytes() / machine_.per_cycle.memory_bytes
+            : kCyclesToJoinTeam * (tiling.teams - 1);
+    const double ends = kCyclesToStartBlock + tiling.rows * tiling.columns * 2 * kSumBytes /
+                                                  machine_.per_cycle.shared_bytes;
+    return slices * std::max(busy, waves * latency(tiling)) + waves * kCyclesToFillAndDrain +
            double(blocks) * ends + joining;
   }
 
@@ -65,7 +76,8 @@ class TileCostModel {
     const auto held = [&](const DotOperand& operand) {
       return operand.copy ? 0 : tiling.side(extents_, operand) * tiling.depth / tiling.team_size();
     };
-    const int room = tiling.warp_rows * tiling.warp_columns > 32 * 32 ? 0 : 32;
+    constexpr int kMostSumsWithRoom = 32 * 32, kHeldElements = 32;
+    const int room = tiling.warp_rows * tiling.warp_columns > kMostSumsWithRoom ? 0 : kHeldElements;
     return held(a_) + held(b_) <= room;
   }
 
@@ -73,47 +85,57 @@ class TileCostModel {
     return tiling.staging_bytes(extents_, a_, b_) + tiling.exchange_size() * kSumBytes;
   }
 
-  double spread_bytes() const {
+  double workspace_bytes() const {
     return double(count_runs(extents_) * kSumBytes) *
            double(extents_[kBatch] * extents_[kM] * extents_[kN]);
   }
 
   int64_t resident_blocks(const TensorTiling& tiling) const {
-    constexpr int64_t kSharedBytes = 228 << 10, kReservedBytes = 1 << 10, kRegisters = 1 << 16;
-    const int64_t registers = 64 + 3 * tiling.warp_rows * tiling.warp_columns / kWarp;
-    return std::min(kSharedBytes / (shared_bytes(tiling) + kReservedBytes),
-                    kRegisters / (registers * tiling.threads()));
+    constexpr int64_t kOtherRegisters = 64, kRegistersPerSum = 3;
+    const int64_t registers =
+        kOtherRegisters + kRegistersPerSum * tiling.warp_rows * tiling.warp_columns / kWarp;
+    return std::min(machine_.multiprocessor.shared_bytes /
+                        (shared_bytes(tiling) + machine_.block.reserved_shared_bytes),
+                    machine_.multiprocessor.registers / (registers * tiling.threads()));
   }
 
   /// For one team's slice of depth 16: the cycles of whichever unit has most to do.
   double team_load(const TensorTiling& tiling) const {
-    constexpr double kProductsPerCycle = 1300;
+    // The instructions for an element that passes through registers, in a vector or alone.
+    constexpr double kVectorInstructions = 2, kScalarInstructions = 8;
+    const GpuMachine::PerCycle& per_cycle = machine_.per_cycle;
     constexpr double kSliceBytes = kMmaDepth * kHalfBytes;
     // The second-level cache serves each multiprocessor faster while others are idle.
-    const double cache_bytes_per_cycle =
-        std::clamp(32.0 * kMultiprocessors / double(tiling.blocks(extents_)), 32.0, 64.0);
+    const double cache_bytes_per_cycle = std::clamp(
+        per_cycle.cache_bytes * double(machine_.multiprocessors) / double(tiling.blocks(extents_)),
+        per_cycle.cache_bytes, per_cycle.peak_cache_bytes);
     const auto issued = [&](const DotOperand& operand) {
-      const double per_element = operand.copy ? 0 : operand.width == kMatrixSide ? 2 : 8;
-      return per_element * tiling.side(extents_, operand) * kMmaDepth / (4 * kWarp);
+      const double per_element = operand.copy                   ? 0
+                                 : operand.width == kMatrixSide ? kVectorInstructions
+                                                                : kScalarInstructions;
+      return per_element * tiling.side(extents_, operand) * kMmaDepth /
+             (machine_.multiprocessor.warp_schedulers * kWarp);
     };
     const int fetched = tiling.side(extents_, a_) + tiling.side(extents_, b_);
     const int read = tiling.team_size() / kWarp * (tiling.warp_rows + tiling.warp_columns);
-    return std::max({tiling.rows * tiling.columns * kMmaDepth / kProductsPerCycle,
-                     (fetched + read) * kSliceBytes / kSharedBytesPerCycle,
+    return std::max({tiling.rows * tiling.columns * kMmaDepth / per_cycle.tensor_products,
+                     (fetched + read) * kSliceBytes / per_cycle.shared_bytes,
                      fetched * kSliceBytes / cache_bytes_per_cycle}) +
            issued(a_) + issued(b_);
   }
 
   /// The least that a slice takes: one warp's products, or its part of the wait for memory.
   double latency(const TensorTiling& tiling) const {
-    constexpr double kMmaLatency = 32, kMmaInterval = 6, kMemoryLatency = 800;
+    const GpuMachine::Cycles& cycles = machine_.cycles;
     const int products = tiling.warp_rows / kMmaRows * (tiling.warp_columns / kMmaColumns);
     const int in_flight = (a_.copy && b_.copy ? tiling.stages - 1 : 1) * tiling.depth;
-    return std::max(kMmaLatency + products * kMmaInterval, kMemoryLatency * kMmaDepth / in_flight);
+    return std::max(cycles.mma_latency + products * cycles.mma_interval,
+                    cycles.memory_latency * kMmaDepth / in_flight);
   }
 
   const Dims& extents_;
   const DotOperand &a_, &b_;
+  const GpuMachine& machine_;
 };
 
 }  // namespace
@@ -144,8 +166,9 @@ int64_t TensorTiling::staging_bytes(const Dims& extents, const DotOperand& a,
                   int64_t{rows} * columns * kSumBytes);
 }
 
-TensorTiling choose_tensor_tiling(const Dims& extents, const DotOperand& a, const DotOperand& b) {
-  const TileCostModel cost_model(extents, a, b);
+TensorTiling choose_tensor_tiling(const Dims& extents, const DotOperand& a, const DotOperand& b,
+                                  const GpuMachine& machine) {
+  const TileCostModel cost_model(extents, a, b, machine);
   TensorTiling best{};
   double best_cost = std::numeric_limits<double>::infinity();
   const auto consider = [&](TensorTiling tiling, int teams, bool spread) {

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "backend/cuda/tensor/operand.h"
+#include "target/machine.h"
 
 namespace detc::cuda {
 
-/// How a dot of halves is cut up: by rule from its shape, and never changing a bit.
+/// How a dot of halves is cut up: by rule from its shape and the machine, and never changing a bit.
 struct TensorTiling {
   /// A block's share of the result, and a warp's.
   int rows, columns;
@@ -40,8 +41,7 @@ struct TensorTiling {
   int64_t exchange_size() const { return int64_t{teams - 1} * rows * columns; }
 };
 
-inline int64_t count_runs(const Dims& extents) { return ceil_div(extents[kDepth], kChainRun); }
-
-TensorTiling choose_tensor_tiling(const Dims& extents, const DotOperand& a, const DotOperand& b);
+TensorTiling choose_tensor_tiling(const Dims& extents, const DotOperand& a, const DotOperand& b,
+                                  const GpuMachine& machine);
 
 }  // namespace detc::cuda

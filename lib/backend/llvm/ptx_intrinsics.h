@@ -5,14 +5,8 @@
 // What only a GPU's threads can do. Warp operations need all 32 threads of the warp.
 namespace detc::cuda {
 
-inline constexpr int kWarp = 32;
-/// The widest access of one thread.
-inline constexpr int kAccessBytes = 16;
-/// Schedules are sized for an H100's multiprocessors.
-inline constexpr int64_t kMultiprocessors = 132;
-/// What a block may have on every supported GPU.
-inline constexpr int64_t kMaxSharedBytes = 99 * 1024;
-
+/// The block's `i32` number in its launch.
+Reg block_number();
 /// The thread's `i32` number in its block.
 Reg thread_number();
 void block_barrier();
@@ -39,8 +33,5 @@ Reg ballot(Reg condition);
 Reg match_low_bits(Reg x, int bits);
 /// A `u32` with a bit for each of the warp's threads below this one.
 Reg threads_below();
-
-/// Adds to an integer of 32 or 64 bits in global or shared memory, and orders no other access.
-void atomic_add(Pointer address, Reg value);
 
 }  // namespace detc::cuda

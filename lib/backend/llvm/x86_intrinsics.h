@@ -8,6 +8,8 @@ namespace detc::cpu {
 /// `store` that goes past the caches where the address is a multiple of 16, so that the lines need
 /// not be read first. It pays only if such stores fill whole lines in turn.
 void store_streaming(Pointer address, Reg value);
+/// Ends a kernel: orders its streaming stores, if it has any, before the thread's later ones.
+void fence_streaming_stores();
 
 /// The number of true lanes, as an `i64`.
 Reg count_lanes(Reg mask);

@@ -9,6 +9,8 @@ namespace detc::cuda {
 
 /// Applies Add, Minimum or Maximum, and returns the value from before.
 Reg atomic_update(Op op, Pointer address, Reg value);
+/// Adds, and returns nothing. In shared memory, only the block's threads are sure to see it.
+void atomic_add(Pointer address, Reg value);
 /// Writes `value` if the integer is zero, and returns the value from before.
 Reg atomic_claim(Pointer address, Reg value);
 Reg atomic_load(Pointer address);

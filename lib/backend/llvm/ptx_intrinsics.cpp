@@ -1,9 +1,9 @@
-#include "backend/llvm/gpu.h"
+#include "backend/llvm/ptx_intrinsics.h"
 
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 #include "support/error.h"
 
 namespace detc::cuda {
@@ -33,17 +33,11 @@ Reg shuffle_words(Intrinsic::ID id, Reg x, Reg selector) {
   return bitcast(bits.dtype() == DType::U64 ? exchange(bits >> 32) << 32 | low : low, x.dtype());
 }
 
-/// The threads that can see `address`.
-llvm::SyncScope::ID scope_of(Pointer address) {
-  constexpr unsigned kSharedAddressSpace = 3;
-  DETC_ASSERT(is_integer(address.dtype()) && size_of(address.dtype()) >= 4);
-  const bool shared = address.value()->getType()->getPointerAddressSpace() == kSharedAddressSpace;
-  return ir().getContext().getOrInsertSyncScopeID(shared ? "block" : "device");
-}
-
-constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
-
 }  // namespace
+
+Reg block_number() {
+  return {ir().CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {}), DType::I32};
+}
 
 Reg thread_number() {
   return {ir().CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_tid_x, {}), DType::I32};
@@ -113,12 +107,6 @@ Reg match_low_bits(Reg x, int bits) {
 
 Reg threads_below() {
   return {ir().CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_lanemask_lt, {}), DType::U32};
-}
-
-void atomic_add(Pointer address, Reg value) {
-  DETC_ASSERT(value.dtype() == address.dtype());
-  ir().CreateAtomicRMW(llvm::AtomicRMWInst::Add, address.value(), value.value(), {}, kRelaxed,
-                       scope_of(address));
 }
 
 }  // namespace detc::cuda

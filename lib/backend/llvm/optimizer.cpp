@@ -1,4 +1,4 @@
-#include "backend/llvm/llvm_passes.h"
+#include "backend/llvm/optimizer.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Transforms/PassBuilder.h>

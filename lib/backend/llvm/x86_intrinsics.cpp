@@ -1,8 +1,8 @@
-#include "backend/llvm/x86.h"
+#include "backend/llvm/x86_intrinsics.h"
 
 #include <llvm/IR/IntrinsicsX86.h>
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 
 namespace detc::cpu {
 namespace {
@@ -42,7 +42,7 @@ void store_streaming(Pointer address, Reg value) {
   current_emission->streams = true;
   const Reg number(ir().CreatePtrToInt(address.value(), ir().getInt64Ty()), DType::U64);
   const int widest =
-      std::min(current_target().vector_bytes, value.width() * size_of(value.dtype()));
+      std::min(current_target().cpu().vector_bytes, value.width() * size_of(value.dtype()));
   if_then(
       number % widest == 0, [&] { store_streaming_pieces(address, value, widest); },
       [&] {
@@ -51,6 +51,10 @@ void store_streaming(Pointer address, Reg value) {
             [&] { store_streaming_pieces(address, value, kNarrowestStreamBytes); },
             [&] { store(address, value); });
       });
+}
+
+void fence_streaming_stores() {
+  if (current_emission->streams) ir().CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
 }
 
 Reg count_lanes(Reg mask) { return count_ones(mask_bits(mask)); }

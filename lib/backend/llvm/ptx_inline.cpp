@@ -1,8 +1,8 @@
-#include "backend/llvm/inline_ptx.h"
+#include "backend/llvm/ptx_inline.h"
 
 #include <llvm/IR/InlineAsm.h>
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 #include "support/text.h"
 
 namespace detc::cuda {

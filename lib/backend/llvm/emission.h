@@ -5,8 +5,11 @@
 
 #include "backend/llvm/code.h"
 
-// For the few files that implement `code.h`, `gpu.h` and `module.h`.
+// LLVM's own state, for the files of this folder alone.
 namespace detc {
+
+/// A GPU's memories, as LLVM numbers them.
+inline constexpr unsigned kGlobalAddressSpace = 1, kSharedAddressSpace = 3;
 
 /// Where this thread's code goes, while `Module::define` runs.
 struct Emission {

@@ -1,6 +1,6 @@
-#include "backend/llvm/atomics.h"
+#include "backend/llvm/ptx_atomics.h"
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 #include "support/error.h"
 
 namespace detc::cuda {
@@ -9,6 +9,13 @@ namespace {
 constexpr auto kRelaxed = llvm::AtomicOrdering::Monotonic;
 
 llvm::SyncScope::ID device() { return ir().getContext().getOrInsertSyncScopeID("device"); }
+
+/// The threads that can see `address`.
+llvm::SyncScope::ID scope_of(Pointer address) {
+  DETC_ASSERT(is_integer(address.dtype()) && size_of(address.dtype()) >= 4);
+  const bool shared = address.value()->getType()->getPointerAddressSpace() == kSharedAddressSpace;
+  return ir().getContext().getOrInsertSyncScopeID(shared ? "block" : "device");
+}
 
 llvm::Align alignment(Pointer address) {
   DETC_ASSERT(is_integer(address.dtype()) && size_of(address.dtype()) >= 4);
@@ -30,6 +37,12 @@ Reg atomic_update(Op op, Pointer address, Reg value) {
   return {ir().CreateAtomicRMW(operation(op, value.dtype()), address.value(), value.value(),
                                alignment(address), kRelaxed, device()),
           value.dtype()};
+}
+
+void atomic_add(Pointer address, Reg value) {
+  DETC_ASSERT(value.dtype() == address.dtype());
+  ir().CreateAtomicRMW(llvm::AtomicRMWInst::Add, address.value(), value.value(), {}, kRelaxed,
+                       scope_of(address));
 }
 
 Reg atomic_claim(Pointer address, Reg value) {

@@ -1,6 +1,6 @@
-#include "backend/llvm/code_casts.h"
+#include "backend/llvm/unchecked_casts.h"
 
-#include "backend/llvm/llvm_state.h"
+#include "backend/llvm/emission.h"
 
 namespace detc {
 

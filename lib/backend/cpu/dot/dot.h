@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backend/emit/frame.h"
+
+namespace detc::cpu {
+
+Schedule schedule_dot(const Kernel& kernel, const CpuMachine& machine);
+/// For a Dot whose profile is not Portable.
+Schedule schedule_tensor_dot(const Kernel& kernel, const CpuMachine& machine);
+
+}  // namespace detc::cpu

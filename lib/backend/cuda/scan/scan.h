@@ -1,0 +1,9 @@
+#pragma once
+
+#include "backend/emit/frame.h"
+
+namespace detc::cuda {
+
+Schedule schedule_scan(const Kernel& kernel, const GpuMachine& machine);
+
+}  // namespace detc::cuda

@@ -1,0 +1,1 @@
+detc_test(target_test LINKS detc_target)
