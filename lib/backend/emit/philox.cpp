@@ -16,8 +16,8 @@ Reg to_u64(Reg x) { return convert(x, DType::U64); }
 
 /// The four words of block `number`, at the width of the widest argument.
 Block run_block(const PhiloxStream& stream, Reg number) {
-  // Where that is what a multiply takes, words stay in 64-bit lanes throughout, with anything
-  // in the high halves.
+  // If a multiply takes the low halves of 64-bit lanes, words stay in such lanes throughout, with
+  // anything in the high halves.
   const bool wide = current_target().features().multiplies_low_halves;
   const auto low = [&](Reg x) { return wide ? x : to_u32(x); };
   const auto high = [&](Reg x) { return low(x >> 32); };
