@@ -2,11 +2,10 @@ find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
 # All of the command, `main` included. An executable adds LLVM, shared or static.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp common/*.cpp golden/*.cpp inspect/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(detc_commands OBJECT ${sources})
-target_include_directories(detc_commands PRIVATE .)
 target_link_libraries(detc_commands PRIVATE
-  detc_backend_bundle detc_frontend_onnx detc_runtime_verify CLI11::CLI11 spdlog::spdlog)
+  detc_driver detc_runtime_verify CLI11::CLI11 spdlog::spdlog)
 detc_code(detc_commands light)
 # Parsing flags takes no time to speak of, and optimising CLI11 takes a lot.
 set_source_files_properties(command_line.cpp PROPERTIES

@@ -1,23 +1,22 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
-#include "common/dims.h"
-#include "common/format.h"
-#include "common/log.h"
-#include "common/timing.h"
+#include "console.h"
+#include "messages/format.h"
 
 namespace detc::cli {
 namespace {
 
-void print_json(const runtime::Context& context, const RunTimes& times,
-                const std::optional<std::vector<KernelTime>>& kernels) {
-  const runtime::Placement& placement = context.placement();
+using runner::KernelTime;
+
+void print_json(const runner::BenchResult& result) {
+  const auto& [placement, dims, times, kernels] = result;
   const bool cpu = placement.device == runtime::Device::Cpu;
   nlohmann::ordered_json report = {
       {"median_ms", times.median_ms},   {"min_ms", times.min_ms},
       {"p90_ms", times.p90_ms},         {"runs", times.runs},
       {"device", cpu ? "cpu" : "cuda"}, {"device_name", placement.name},
-      {"target", placement.target},     {"dims", context.variant().dims}};
+      {"target", placement.target},     {"dims", dims}};
   if (cpu) report["threads"] = placement.threads;
   if (kernels) {
     auto& list = report["kernels"] = nlohmann::ordered_json::array();
@@ -45,29 +44,28 @@ std::string kernel_table(const std::vector<KernelTime>& kernels) {
          timed && kernel.flops > 0 ? fixed(double(kernel.flops) / kernel.ms / 1e6, 1) : "",
          kernel.kernel, names_text(kernel.nodes, 3)});
   }
-  return table(rows, "rrrrll", "");
+  return aligned_table(rows, "rrrrll", "");
 }
 
 }  // namespace
 
 Status execute(const BenchFlags& flags) {
-  const auto bundle = load_bundle(flags.bundle);
-  const Request request = make_request(bundle->manifest(), flags.inputs);
-  runtime::Context context = open_device(bundle, flags.device);
-  const std::vector<NamedTensor> outputs = bind_buffers(context, request, Aliases::InPlace);
-
-  const RunTimes times = time_runs(context, flags.seconds);
-  std::optional<std::vector<KernelTime>> kernels;
-  if (flags.per_kernel) kernels = time_kernels(context, flags.seconds);
-
+  Console console;
+  const runner::SharedBundle bundle = runner::load_bundle(flags.bundle, console);
+  const runner::BenchOptions options{
+      .inputs = parse_inputs(flags.inputs, runner::input_names(bundle->manifest())),
+      .device = parse_device(flags.device),
+      .seconds = flags.seconds,
+      .per_kernel = flags.per_kernel};
+  const runner::BenchResult result = runner::bench(bundle, options, console);
   if (flags.json) {
-    print_json(context, times, kernels);
+    print_json(result);
     return Status::Success;
   }
-  const DimValues& dims = context.variant().dims;
-  print(placement_text(context.placement()), dims.empty() ? "" : ", " + dims_text(dims),
-        "\nmedian ", fixed(times.median_ms, 4), " ms, min ", fixed(times.min_ms, 4),
-        " ms, 90th percentile ", fixed(times.p90_ms, 4), " ms, over ", times.runs, " runs\n");
+  const auto& [placement, dims, times, kernels] = result;
+  print(runner::placement_text(placement), dims.empty() ? "" : ", " + dims_text(dims), "\nmedian ",
+        fixed(times.median_ms, 4), " ms, min ", fixed(times.min_ms, 4), " ms, 90th percentile ",
+        fixed(times.p90_ms, 4), " ms, over ", times.runs, " runs\n");
   if (kernels) print('\n', kernel_table(*kernels));
   return Status::Success;
 }

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "commands.h"
-#include "common/format.h"
-#include "common/log.h"
+#include "console.h"
 #include "detc_version.h"
+#include "messages/format.h"
 #include "support/error.h"
 #include "tensor/element.h"
 
@@ -160,7 +160,8 @@ void add_compile(CLI::App& app, Action& action) {
                "(default: sm_80 and this architecture's CPU targets)");
   command.list("--dim", "NAME=N,...", flags.dims, "Sizes: each combination is a variant");
   command.list("--variant", "NAME=N,...", flags.variants, "One more variant; repeatable");
-  command.number("--streams", "N", flags.streams, "The most CUDA streams (default: 4)", 1, 32);
+  command.number("--streams", "N", flags.streams, "The most CUDA streams (default: 4)", 1,
+                 driver::kMaxStreams);
   command.list("--disable-pass", "PASS", flags.disabled_passes, "Skip a pass; repeatable");
   command.number("--index-limit", "N", flags.index_limit,
                  "For tests: cut kernels that index further", 1, INT32_MAX);
@@ -252,12 +253,14 @@ void add_diff(CLI::App& app, Action& action) {
   command.text("A", "", flags.actual, "A .safetensors file, or an .npy file as FILE or NAME=FILE")
       ->required();
   command.text("B", "", flags.expected, "The one to compare it with")->required();
-  command.number<uint64_t>("--ulp", "N", flags.tolerance.ulp, "Allow floats N steps apart", 0);
-  command.number("--atol", "X", flags.tolerance.absolute, "Allow |a - b| <= atol + rtol * |b|",
-                 0.0);
-  command.number("--rtol", "X", flags.tolerance.relative, "See --atol", 0.0);
-  command.flag("--any-dtype", flags.any_dtype, "Compare values even where the dtypes differ");
-  command.flag("--common", flags.common, "Skip the tensors that only one file has");
+  command.number<uint64_t>("--ulp", "N", flags.options.tolerance.ulp, "Allow floats N steps apart",
+                           0);
+  command.number("--atol", "X", flags.options.tolerance.absolute,
+                 "Allow |a - b| <= atol + rtol * |b|", 0.0);
+  command.number("--rtol", "X", flags.options.tolerance.relative, "See --atol", 0.0);
+  command.flag("--any-dtype", flags.options.any_dtype,
+               "Compare values even where the dtypes differ");
+  command.flag("--common", flags.options.only_common, "Skip the tensors that only one file has");
 }
 
 void add_golden_record(CLI::App& golden, Action& action) {

@@ -4,13 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "common/compare.h"
-#include "common/device.h"
-#include "common/inputs.h"
-#include "common/interface_flags.h"
-#include "target/profile.h"
+#include "flags.h"
+#include "interface_flags.h"
 
-// One struct of flags and one function per subcommand: see docs/cli.md.
+// One struct of flags and one function per subcommand: see docs/cli.md. Each turns its flags
+// into options, calls the library of driver/driver.h, and prints.
 namespace detc::cli {
 
 enum class Status : int { Success = 0, Difference = 1, BadInput = 2, SystemFault = 3 };
@@ -93,9 +91,7 @@ Status execute(const VerifyFlags& flags);
 struct DiffFlags {
   std::string actual;
   std::string expected;
-  Tolerance tolerance;
-  bool any_dtype = false;
-  bool common = false;
+  runner::DiffOptions options;
 };
 Status execute(const DiffFlags& flags);
 

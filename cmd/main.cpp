@@ -7,7 +7,7 @@
 #include <new>
 
 #include "commands.h"
-#include "common/log.h"
+#include "console.h"
 #include "support/error.h"
 #include "support/printable.h"
 #include "support/staging.h"

@@ -1,7 +1,7 @@
 #include "frontend/json/schema.h"
 
 #include "commands.h"
-#include "common/log.h"
+#include "console.h"
 
 namespace detc::cli {
 

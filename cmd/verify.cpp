@@ -1,8 +1,8 @@
 #include "runtime/verify/verify.h"
 
 #include "commands.h"
-#include "common/format.h"
-#include "common/log.h"
+#include "console.h"
+#include "messages/format.h"
 
 namespace detc::cli {
 

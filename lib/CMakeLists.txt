@@ -49,3 +49,12 @@ detc_layer(backend/cuda USES backend/heroes opt/passes LIGHT
            FOLDERS common loop reduce dot tensor attention scan sort scatter)
 detc_layer(backend/launch USES backend/cpu backend/cuda opt/plan LIGHT)
 detc_layer(backend/bundle USES backend/launch opt LINKS Threads::Threads LIGHT)
+
+# What the command does, as a library: driver/driver.h lists the entry points. Only the driver has
+# the compiler in it. The guard and the goldens use the front end for its JSON parser.
+detc_layer(messages USES tensor LIGHT)
+detc_layer(guard USES bundle frontend/json LIGHT)
+detc_layer(runner USES runtime guard messages LIGHT)
+detc_layer(inspect USES runner LIGHT)
+detc_layer(golden USES runner LIGHT)
+detc_layer(driver USES backend/bundle frontend/onnx golden inspect LIGHT)

@@ -9,18 +9,8 @@ target_link_libraries(fuzz_common PUBLIC detc_tensor)
 add_library(fuzz_graphs STATIC graph_checks.cpp)
 target_link_libraries(fuzz_graphs PUBLIC detc_opt detc_frontend_json)
 
-# The few parts of the command that read or show files, without the rest of it.
-set(cmd ${PROJECT_SOURCE_DIR}/cmd)
-file(GLOB views CONFIGURE_DEPENDS ${cmd}/inspect/*.cpp)
-add_library(fuzz_command_parts STATIC
-  ${views} ${cmd}/common/dims.cpp ${cmd}/common/format.cpp ${cmd}/golden/golden_file.cpp)
-target_include_directories(fuzz_command_parts PUBLIC ${cmd})
-target_link_libraries(fuzz_command_parts PUBLIC detc_frontend_json detc_runtime_verify)
-set_target_properties(fuzz_command_parts PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-
 if(NOT DETC_FUZZ)
   add_compile_options(-O0)
-  target_compile_options(fuzz_command_parts PRIVATE -O0)
 endif()
 
 # fuzzer(READER LIBRARY...)
@@ -32,9 +22,9 @@ function(fuzzer reader)
   endif()
 endfunction()
 
-fuzzer(golden fuzz_command_parts)
+fuzzer(golden detc_golden)
 fuzzer(graph fuzz_graphs)
-fuzzer(manifest fuzz_command_parts)
+fuzzer(manifest detc_inspect detc_runtime_verify)
 fuzzer(npy)
 fuzzer(onnx fuzz_graphs detc_frontend_onnx)
 fuzzer(safetensors)

@@ -7,7 +7,7 @@ namespace detc::fuzz {
 const Syntax kSyntax = Syntax::Text;
 
 void read(std::string_view bytes) {
-  DETC_ASSERT(!cli::parse_golden(bytes, "golden.json").cases.empty());
+  DETC_ASSERT(!golden::parse_golden(bytes, "golden.json").cases.empty());
 }
 
 }  // namespace detc::fuzz

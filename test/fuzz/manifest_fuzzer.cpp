@@ -22,9 +22,9 @@ void read(std::string_view bytes) {
       cpu::find_waves(plan, 4);
     }
   }
-  check_printable(cli::text_view(manifest));
-  check_printable(cli::dot_view(manifest));
-  cli::json_view(manifest);
+  check_printable(inspect::text_view(manifest));
+  check_printable(inspect::dot_view(manifest));
+  inspect::json_view(manifest);
 }
 
 }  // namespace detc::fuzz

@@ -43,13 +43,13 @@ using Hashes = std::map<std::string, std::string>;
 
 std::string hash_of_file(const fs::path& path) { return sha256_hex(map_file(path)->bytes()); }
 
-Hashes hash_weight_files(const Source& source) {
+Hashes hash_weight_files(const LoadedSource& source) {
   Hashes hashes;
   for (const auto& [name, path] : source.weight_files) hashes[name] = hash_of_file(path);
   return hashes;
 }
 
-std::map<std::string, WeightDigest> digest_weights(const Source& source) {
+std::map<std::string, WeightDigest> digest_weights(const LoadedSource& source) {
   constexpr int64_t kChunkBytes = 1 << 19;
   std::map<std::string, WeightDigest> digests;
   for (const auto& [name, tensor] : source.weights) {
@@ -70,7 +70,7 @@ std::vector<InputSpec> with_index_extents(const Graph& graph) {
   return inputs;
 }
 
-Manifest describe(const Source& source) {
+Manifest describe(const LoadedSource& source) {
   const Graph& first = source.variants.front();
   const auto [profile, half] = first.precision;
   return {.profile = to_string(profile),
@@ -92,7 +92,7 @@ struct Output {
 
 class Compilation {
  public:
-  Compilation(const Source& source, const CompileOptions& options, const fs::path& folder)
+  Compilation(const LoadedSource& source, const CompileOptions& options, const fs::path& folder)
       : source_(source),
         options_(options),
         folder_(folder),
@@ -202,7 +202,7 @@ class Compilation {
     return hashes;
   }
 
-  const Source& source_;
+  const LoadedSource& source_;
   const CompileOptions& options_;
   const fs::path& folder_;
   Dump dump_;
@@ -213,7 +213,7 @@ class Compilation {
 
 }  // namespace
 
-void compile(const Source& source, const CompileOptions& options, const fs::path& folder) {
+void compile(const LoadedSource& source, const CompileOptions& options, const fs::path& folder) {
   check_pass_names(options.disabled_passes);
   Compilation(source, options, folder).run();
 }

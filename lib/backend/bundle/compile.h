@@ -32,7 +32,7 @@ struct CompileOptions {
 };
 
 /// What a bundle is made from.
-struct Source {
+struct LoadedSource {
   std::vector<Graph> variants;
   std::string graph_hash;
   /// By their names in the graph.
@@ -41,7 +41,7 @@ struct Source {
 };
 
 /// Compiles `source` and writes the bundle's files into `folder`, which exists and is empty.
-void compile(const Source& source, const CompileOptions& options,
+void compile(const LoadedSource& source, const CompileOptions& options,
              const std::filesystem::path& folder);
 
 }  // namespace detc

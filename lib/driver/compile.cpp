@@ -1,0 +1,125 @@
+#include <functional>
+
+#include "driver/driver.h"
+#include "driver/graph_loader.h"
+#include "driver/staged_bundle.h"
+#include "driver/taps.h"
+#include "messages/format.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/sha256.h"
+
+namespace detc::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxVariants = 1024;
+
+void check_variant_count(size_t count) {
+  if (count > kMaxVariants) fail("a bundle can have at most ", kMaxVariants, " variants");
+}
+
+std::vector<DimValues> combinations(const DimChoices& choices) {
+  std::vector<DimValues> all = {{}};
+  for (const auto& [name, sizes] : choices) {
+    if (sizes.empty()) fail("no size is given for ", quote(name));
+    check_variant_count(all.size() * sizes.size());
+    std::vector<DimValues> longer;
+    for (const DimValues& start : all) {
+      for (const int64_t size : sizes) longer.emplace_back(start).emplace(name, size);
+    }
+    all = std::move(longer);
+  }
+  return all;
+}
+
+std::vector<DimValues> list_variants(const BundleOptions& options) {
+  std::vector<DimValues> variants;
+  if (!options.dims.empty() || options.variants.empty()) variants = combinations(options.dims);
+  variants.insert(variants.end(), options.variants.begin(), options.variants.end());
+  check_variant_count(variants.size());
+  return variants;
+}
+
+void check_limits(const CompileOptions& options) {
+  if (options.streams < 1 || options.streams > kMaxStreams) {
+    fail("a plan can have from 1 to ", kMaxStreams, " streams, not ", options.streams);
+  }
+  if (options.index_limit < 1) fail("the index limit is at least 1, not ", options.index_limit);
+}
+
+LoadedSource load_variants(GraphLoader& loader, const BundleOptions& options, MessageSink& sink) {
+  const std::vector<DimValues> variants = list_variants(options);
+  LoadedSource source;
+  Taps taps(options.graph.taps);
+  std::set<DimValues> seen;
+  for (const DimValues& dims : variants) {
+    sink.progress("reading the graph", &dims - variants.data(), std::ssize(variants));
+    LoadedGraph loaded = loader.load(dims);
+    taps.add_to(loaded);
+    source.weight_files.merge(loaded.files);
+    source.weights.merge(loaded.weights);
+    if (seen.insert(loaded.graph.dims).second) source.variants.push_back(std::move(loaded.graph));
+  }
+  taps.require_matches();
+  return source;
+}
+
+void guard_outputs(OutputGuard guard, const fs::path& bundle, const BundleOptions& options) {
+  guard.writes_bundle(bundle);
+  if (!options.backend.dump.empty()) guard.writes_dump(options.backend.dump);
+  if (!options.depfile.empty()) guard.writes(options.depfile, OutputFormat::Depfile);
+}
+
+/// An absolute path as a word of a Make rule.
+std::string rule_word(const fs::path& path) {
+  std::string word;
+  for (const char letter : fs::absolute(path).string()) {
+    if (letter == '\n')
+      fail("--depfile cannot list ", quote(path.string()), ": it has a line break");
+    if (letter == ' ' || letter == '#') word += '\\';
+    if (letter == '$') word += '$';
+    word += letter;
+  }
+  return word;
+}
+
+std::string make_rule(const fs::path& bundle, const fs::path& graph, const LoadedSource& source) {
+  std::string rule = cat(rule_word(bundle / kManifestFile), ": ", rule_word(graph));
+  for (const auto& [name, path] : source.weight_files) rule += cat(" \\\n  ", rule_word(path));
+  return rule + '\n';
+}
+
+}  // namespace
+
+void compile(const SourceFile& source, const fs::path& bundle, const BundleOptions& options,
+             MessageSink& sink) {
+  check_limits(options.backend);
+  Stopwatch stopwatch(source.opening_seconds());
+  GraphLoader loader(source, options.graph.precision, options.graph.edits, sink);
+  LoadedSource loaded = load_variants(loader, options, sink);
+  guard_outputs(loader.guard(), bundle, options);
+  loaded.graph_hash = sha256_hex(source.text());
+  stopwatch.lap(sink, cat("read ", counted(loaded.variants.size(), "variant")));
+
+  StagedBundle staged(bundle);
+  CompileOptions backend = options.backend;
+  backend.progress = std::bind_front(&MessageSink::progress, &sink);
+  detc::compile(loaded, backend, staged.folder());
+  stopwatch.lap(sink, "compiled");
+
+  if (!options.depfile.empty()) {
+    write_file_atomically(options.depfile, make_rule(bundle, source.path(), loaded));
+  }
+  sink.progress("saving the bundle", 0, 1);
+  staged.commit(sink);
+  stopwatch.lap(sink, cat("wrote ", bundle.string()));
+  if (const Profile profile = options.graph.precision.profile; profile != Profile::Portable) {
+    sink.note(cat("the profile ", profile,
+                  " is experimental: it follows published measurements, and has not been checked "
+                  "on a GPU"));
+  }
+}
+
+}  // namespace detc::driver

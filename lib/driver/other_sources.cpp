@@ -1,0 +1,58 @@
+#include "driver/other_sources.h"
+
+#include <algorithm>
+
+#include "bundle/manifest.h"
+#include "support/error.h"
+
+namespace detc::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kExport = "export the model to ONNX";
+
+[[noreturn]] void refuse(const fs::path& path, std::string_view what, std::string_view hint) {
+  throw Error(Error::Kind::BadInput,
+              cat("this is not a JSON graph or an ONNX model but ", what, "\n  hint: ", hint),
+              path.string());
+}
+
+/// Without a byte order mark, and the blanks and `//` comments before the first word.
+std::string_view from_first_word(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  for (;;) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    if (!text.starts_with("//")) return text;
+    text.remove_prefix(std::min(text.find('\n'), text.size()));
+  }
+}
+
+bool is_mlir_text(std::string_view contents) {
+  constexpr std::string_view kStarts[] = {
+      "module ", "module{", "func.func ", "\"builtin.module\"", "\"func.func\"", "#loc", "#map"};
+  const std::string_view text = from_first_word(contents);
+  return std::ranges::any_of(kStarts, [&](auto start) { return text.starts_with(start); });
+}
+
+}  // namespace
+
+void refuse_folder(const fs::path& path) {
+  std::error_code unreadable;
+  if (!fs::is_directory(path, unreadable)) return;
+  if (fs::exists(path / kManifestFile, unreadable)) {
+    refuse(path, "a bundle's folder", "run it with `detc run`");
+  }
+  if (fs::exists(path / "config.json", unreadable)) {
+    refuse(path, "a model's folder", cat("name its .onnx file, or ", kExport));
+  }
+  refuse(path, "a folder", "name the .onnx or .json file in it");
+}
+
+void refuse_other_sources(const fs::path& path, std::string_view contents) {
+  if (contents.starts_with("GGUF")) refuse(path, "a GGUF file", kExport);
+  if (contents.starts_with("ML\xEFR")) refuse(path, "MLIR bytecode, such as StableHLO", kExport);
+  if (is_mlir_text(contents)) refuse(path, "MLIR text, such as StableHLO", kExport);
+}
+
+}  // namespace detc::driver

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "golden/report.h"
+#include "runner/device.h"
+
+// Recording a bundle's outputs, and checking them later: see docs/goldens.md. It needs neither the
+// optimiser nor LLVM.
+namespace detc::golden {
+
+struct RecordOptions {
+  /// From files and the seed only, since a check must find them again.
+  runner::InputOptions inputs;
+  runtime::ContextOptions device;
+  /// The case to add or replace.
+  std::string case_name = "default";
+  /// Keeps the whole outputs beside the golden file.
+  bool full = false;
+  /// Records an output even if it is all NaN.
+  bool allow_nan = false;
+};
+
+struct RecordResult {
+  GoldenCase summary;
+  /// As in `runner::RunResult`. If there are any, nothing was written.
+  std::vector<std::string> faults;
+  runtime::Placement placement;
+};
+
+/// `detc golden record`: runs the bundle, and makes that run a case of `file`, whose other cases
+/// are kept.
+RecordResult record(const runner::BundleOrFolder& bundle, const std::filesystem::path& file,
+                    const RecordOptions& options, MessageSink& sink);
+
+struct CheckOptions {
+  runtime::ContextOptions device;
+  /// None means all.
+  std::vector<std::string> case_names;
+  /// Unless empty, the file to write a JUnit report to.
+  std::filesystem::path junit;
+  /// Unless empty, the file to append a Markdown summary to.
+  std::filesystem::path markdown;
+  /// Accepts the new outputs and rewrites the golden file, unless the report has an `obstacle`.
+  bool update = false;
+  /// Lets an update accept an output that is all NaN.
+  bool allow_nan = false;
+};
+
+/// `detc golden check`: runs the cases of `file`. A case that fails is not an `Error`, but a
+/// verdict of the report, whose text is also the sink's `findings`.
+Report check(const runner::BundleOrFolder& bundle, const std::filesystem::path& file,
+             const CheckOptions& options, MessageSink& sink);
+
+}  // namespace detc::golden

@@ -1,0 +1,122 @@
+#include "golden/recorder.h"
+
+#include <algorithm>
+
+#include "golden/draws.h"
+#include "messages/format.h"
+#include "runner/outputs.h"
+#include "runner/run.h"
+#include "support/error.h"
+#include "support/sha256.h"
+#include "tensor/element.h"
+
+namespace detc::golden {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kSamples = 8;
+
+/// With samples spread evenly from the first element to the last.
+GoldenOutput summarize(const Tensor& tensor) {
+  const TensorType& type = tensor.type();
+  GoldenOutput output{to_string(type), sha256_hex(tensor.bytes())};
+  const int64_t count = std::min(type.elements(), kSamples);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t element = i == 0 ? 0 : i * (type.elements() - 1) / (count - 1);
+    output.samples.emplace_back(position_text(type.shape, element), text_at(tensor, element));
+  }
+  return output;
+}
+
+std::vector<std::string> order_of_computation(std::vector<OutputSpec> outputs) {
+  std::erase_if(outputs, [](const OutputSpec& output) { return output.step == 0; });
+  std::ranges::sort(outputs, {}, &OutputSpec::step);
+  std::vector<std::string> names;
+  names.reserve(outputs.size());
+  for (const OutputSpec& output : outputs) names.push_back(output.name);
+  return names;
+}
+
+/// The real path of the folder that holds `file`, which may itself be a link to anywhere.
+fs::path folder_of(const fs::path& file) {
+  return fs::weakly_canonical(fs::absolute(file).parent_path());
+}
+
+}  // namespace
+
+std::string all_nan_text(const std::vector<std::string>& names) {
+  return cat(names.size() == 1 ? "the output " : "the outputs ", names_text(names),
+             names.size() == 1 ? " is" : " are",
+             " all NaN, which would pass whatever changes\n  hint: if that is meant, give "
+             "--allow-nan");
+}
+
+Recorder::Recorder(runner::SharedBundle bundle, const runtime::ContextOptions& device,
+                   fs::path golden, MessageSink& sink)
+    : sink_(sink),
+      bundle_(std::move(bundle)),
+      context_(runner::open_device(bundle_, device, sink)),
+      golden_(std::move(golden)) {
+  if (!manifest().weights.empty()) weights_ = {bundle_, &manifest().weights};
+}
+
+GoldenNumerics Recorder::numerics() const {
+  return {manifest().numerics, manifest().profile, manifest().half};
+}
+
+OutputGuard Recorder::guard() const {
+  OutputGuard guard;
+  guard.reads_bundle(bundle_->folder(), manifest());
+  return guard;
+}
+
+std::string Recorder::relative(const fs::path& file) const {
+  return (folder_of(file) / file.filename()).lexically_relative(folder_of(golden_)).string();
+}
+
+Recording Recorder::record(const std::string& name, const runner::VariantInputs& arguments,
+                           std::optional<uint64_t> seed, const DrawRanges& ranges) {
+  auto [outputs, faults, placement] = runner::run_and_compare(context_, arguments, 1, sink_);
+
+  GoldenCase summary{name, context_.variant().dims, manifest().graph_hash, manifest().weight_hashes,
+                     weights_};
+  for (const auto& [input_name, input] : arguments.inputs) {
+    if (input.file.empty()) summary.seed = seed;
+    summary.inputs[input_name] = {to_string(input.tensor.type()), sha256_hex(input.tensor.bytes()),
+                                  input.file.empty() ? "" : relative(input.file)};
+    if (input.file.empty() && ranges.contains(input_name))
+      summary.inputs[input_name].range = ranges.at(input_name);
+  }
+  const std::vector<OutputSpec>& specs = context_.variant().outputs;
+  std::vector<std::string> all_nan;
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const GoldenOutput output = summarize(outputs[i].tensor);
+    if (specs[i].tap) {
+      summary.taps.push_back({specs[i].name, output.type, output.hash});
+    } else {
+      summary.outputs[specs[i].name] = output;
+      const int64_t nans = runner::count_nans(outputs[i].tensor);
+      if (nans > 0 && nans == specs[i].type.elements()) all_nan.push_back(specs[i].name);
+    }
+  }
+  return {std::move(summary),          std::move(outputs),
+          order_of_computation(specs), std::move(faults),
+          std::move(all_nan),          blind_draws(context_.variant(), arguments, ranges)};
+}
+
+Recorder* Recorder::witness() {
+  for (const auto& [target, file] : manifest().code) {
+    if (witness_ != nullptr) break;
+    if (is_gpu_target(target) || target == placement().target) continue;
+    try {
+      witness_ =
+          std::make_unique<Recorder>(bundle_, runner::named_device("cpu", target), golden_, sink_);
+    } catch (const Error& error) {
+      sink_.detail(cat("cannot compare with ", target, ": ", error.what()));
+    }
+  }
+  return witness_.get();
+}
+
+}  // namespace detc::golden

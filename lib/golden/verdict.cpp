@@ -1,0 +1,282 @@
+#include "golden/verdict.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "golden/draws.h"
+#include "golden/storage.h"
+#include "golden/weights.h"
+#include "messages/format.h"
+#include "runner/compare.h"
+#include "runner/outputs.h"
+#include "runner/run.h"
+#include "support/error.h"
+
+namespace detc::golden {
+namespace {
+
+/// The keys that only one map has, or whose values are not the `same`.
+template <class Value, class Same>
+std::vector<std::string> differing(const std::map<std::string, Value>& now,
+                                   const std::map<std::string, Value>& then, Same same) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : then) {
+    if (!now.contains(name) || !same(now.at(name), value)) names.push_back(name);
+  }
+  for (const auto& [name, value] : now) {
+    if (!then.contains(name)) names.push_back(name);
+  }
+  return names;
+}
+
+constexpr auto kSameTensor = [](const auto& a, const auto& b) {
+  return a.type == b.type && a.hash == b.hash;
+};
+
+void note_changed_sources(const Manifest& manifest, const GoldenCase& recorded, Verdict& verdict) {
+  if (manifest.graph_hash != recorded.graph_hash) verdict.changes.emplace_back("the graph file");
+  const auto files = differing(manifest.weight_hashes, recorded.weight_hashes, std::equal_to());
+  std::vector<std::string> tensors;
+  if (recorded.weights) tensors = changed_weights(manifest.weights, *recorded.weights);
+  if (files.empty() && tensors.empty()) return;
+  std::string change = files.empty() ? "the weights" : cat("the weights ", names_text(files));
+  if (!tensors.empty()) {
+    change +=
+        cat(tensors.size() == 1 ? ", in the tensor " : ", in the tensors ", names_text(tensors));
+  }
+  verdict.changes.push_back(change);
+  verdict.weights_changed = !tensors.empty();
+}
+
+/// Of the inputs that the graph still has.
+runner::Inputs read_recorded_inputs(const Recorder& recorder, const GoldenCase& recorded) {
+  runner::Inputs inputs;
+  for (const InputSpec& spec : recorder.manifest().variants.front().inputs) {
+    const auto input = recorded.inputs.find(spec.name);
+    if (input == recorded.inputs.end() || input->second.file.empty()) continue;
+    inputs[spec.name] = runner::read_input(spec.name, recorder.resolve(input->second.file));
+  }
+  return inputs;
+}
+
+/// Of the dimensions that the graph still has.
+DimValues recorded_dims(const Manifest& manifest, const GoldenCase& recorded) {
+  DimValues dims = recorded.dims;
+  std::erase_if(dims,
+                [&](const auto& dim) { return !manifest.variants[0].dims.contains(dim.first); });
+  return dims;
+}
+
+const Tensor& tensor_of(const Recording& recording, const std::string& name) {
+  return std::ranges::find(recording.outputs, name, &NamedTensor::name)->tensor;
+}
+
+/// What a run is compared with: a recorded case, or a run on another device.
+struct Reference {
+  std::map<std::string, GoldenOutput> values;
+  /// A value's whole tensor, if it is at hand.
+  std::function<std::optional<Tensor>(const std::string&)> tensor;
+};
+
+Reference reference_to(const Recording& recording) {
+  return {values_of(recording.summary),
+          [&](const std::string& name) { return std::optional(tensor_of(recording, name)); }};
+}
+
+std::string sample_difference(const GoldenOutput& now, const GoldenOutput& then) {
+  const std::map<std::string, std::string> values(now.samples.begin(), now.samples.end());
+  for (const auto& [position, expected] : then.samples) {
+    const auto value = values.find(position);
+    if (value == values.end() || value->second == expected) continue;
+    return cat("differs; the sample at ", position, " is ", value->second, ", expected ", expected);
+  }
+  if (now.samples.empty() || then.samples.empty()) return "has another hash";
+  return "has another hash, although its samples are the same";
+}
+
+/// How the value `name`, which both have, differs.
+std::string difference(const Recording& recording, const std::string& name, const GoldenOutput& now,
+                       const Reference& reference) {
+  const GoldenOutput& then = reference.values.at(name);
+  if (now.type != then.type) return cat("is ", now.type, ", expected ", then.type);
+  const std::optional<Tensor> expected = reference.tensor(name);
+  if (!expected) return sample_difference(now, then);
+  return runner::compare(tensor_of(recording, name), *expected).description;
+}
+
+std::string output_difference(const Recording& recording, const GoldenCase& recorded,
+                              const std::string& name, const Reference& reference) {
+  if (!recording.summary.outputs.contains(name)) return "is recorded, but the graph lacks it";
+  if (!recorded.outputs.contains(name)) return "is not recorded";
+  return difference(recording, name, recording.summary.outputs.at(name), reference);
+}
+
+/// The name of the first value that both have and that differs, and how it does. Else empty.
+std::string first_difference(const Recording& recording, const Reference& reference) {
+  const std::map<std::string, GoldenOutput> values = values_of(recording.summary);
+  for (const std::string& name : recording.order) {
+    const auto then = reference.values.find(name);
+    if (then == reference.values.end() || kSameTensor(values.at(name), then->second)) continue;
+    return cat(quote(name), ": ", difference(recording, name, values.at(name), reference));
+  }
+  return {};
+}
+
+std::string locate(const Recording& recording, const Reference& reference, bool taps_would_help) {
+  if (recording.order.empty()) {
+    return taps_would_help
+               ? "hint: to find the first node that differs, compile with --tap '*' and check again"
+               : "";
+  }
+  const std::vector<GoldenTap>& taps = recording.summary.taps;
+  const auto is_known = [&](const GoldenTap& tap) { return reference.values.contains(tap.name); };
+  if (!taps.empty() && std::ranges::none_of(taps, is_known)) {
+    return "hint: the case has none of the bundle's taps; to find the first node that differs, "
+           "record it with taps from a version that passes";
+  }
+  const std::string first = first_difference(recording, reference);
+  return first.empty() ? "" : cat("first node that differs: ", first);
+}
+
+bool same_outputs(const GoldenCase& a, const GoldenCase& b) {
+  return differing(a.outputs, b.outputs, kSameTensor).empty();
+}
+
+/// Finds how one run differs from its recorded case, and what may be the cause.
+class Diagnosis {
+ public:
+  Diagnosis(Recorder& recorder, const GoldenCase& recorded, const Recording& now, Verdict& verdict)
+      : recorder_(recorder), recorded_(recorded), now_(now), verdict_(verdict) {}
+
+  void fill_verdict(const runner::VariantInputs& arguments) {
+    note_changed_arguments();
+    if (!now_.faults.empty()) {
+      verdict_.failures.insert(verdict_.failures.end(), now_.faults.begin(), now_.faults.end());
+      verdict_.location = runner::disagreement_text(recorder_.placement());
+      verdict_.obstacle = "the bundle gives other outputs in place";
+      return;
+    }
+    KeptTensors kept(recorder_, recorded_);
+    const Reference golden{values_of(recorded_),
+                           [&](const std::string& name) { return kept.find(name); }};
+    if (same_outputs(now_.summary, recorded_)) {
+      const std::string first = first_difference(now_, golden);
+      if (!first.empty()) verdict_.changes.push_back(cat("the node ", first));
+      return;
+    }
+    Recorder* witness = recorder_.witness();
+    if (witness != nullptr) {
+      const Recording other =
+          witness->record(recorded_.name, arguments, recorded_.seed, recorded_ranges(recorded_));
+      if (!same_outputs(other.summary, now_.summary)) return blame_device(*witness, other, golden);
+    }
+    list_outputs(golden);
+    verdict_.outputs_changed = true;
+    verdict_.location = locate(now_, golden, !recorded_.taps.empty());
+    if (verdict_.changes.empty()) verdict_.changes.push_back(suspects(witness));
+  }
+
+ private:
+  void note_changed_arguments() {
+    const GoldenCase& now = now_.summary;
+    if (now.dims != recorded_.dims) {
+      verdict_.changes.push_back(
+          cat("the dims, from ", dims_text(recorded_.dims), " to ", dims_text(now.dims)));
+    }
+    const std::vector<std::string> inputs = differing(now.inputs, recorded_.inputs, kSameTensor);
+    if (!inputs.empty()) verdict_.changes.push_back(cat("the inputs ", names_text(inputs)));
+  }
+
+  void list_outputs(const Reference& reference) {
+    for (const std::string& name :
+         differing(now_.summary.outputs, recorded_.outputs, kSameTensor)) {
+      verdict_.failures.push_back(
+          cat("output ", quote(name), ": ", output_difference(now_, recorded_, name, reference)));
+    }
+  }
+
+  /// A witness that gives the recorded outputs clears all else, and supplies the whole tensors.
+  void blame_device(const Recorder& witness, const Recording& other, const Reference& golden) {
+    const bool as_recorded = same_outputs(other.summary, recorded_);
+    const Reference reference = reference_to(other);
+    list_outputs(as_recorded ? reference : golden);
+    if (as_recorded) verdict_.changes.clear();
+    verdict_.changes.push_back(cat("the device: on ", runner::placement_text(witness.placement()),
+                                   " this bundle gives ",
+                                   as_recorded ? "the recorded outputs" : "yet other outputs"));
+    verdict_.location = locate(now_, reference, true);
+    verdict_.obstacle = "two devices disagree, so one of them is wrong";
+  }
+
+  std::string suspects(const Recorder* witness) const {
+    const std::string device =
+        witness != nullptr
+            ? cat("and ", runner::placement_text(witness->placement()), " agrees, so suspect ")
+            : cat("so suspect the device, ", runner::placement_text(recorder_.placement()),
+                  ", or ");
+    return cat("nothing that is recorded, ", device, "the compiler, ",
+               recorder_.manifest().compiler, ", or an edit to the golden file");
+  }
+
+  Recorder& recorder_;
+  const GoldenCase& recorded_;
+  const Recording& now_;
+  Verdict& verdict_;
+};
+
+std::string numerics_text(const GoldenNumerics& numerics) {
+  return cat("numerics ", numerics.version, " with profile ", quote(numerics.profile),
+             numerics.half.empty() ? "" : cat(" and --half ", numerics.half));
+}
+
+}  // namespace
+
+std::optional<std::string> numerics_change(const Golden& golden, const Recorder& recorder) {
+  if (golden.numerics == recorder.numerics()) return {};
+  return cat("the golden file has ", numerics_text(golden.numerics), ", and the bundle has ",
+             numerics_text(recorder.numerics()));
+}
+
+Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& recorded) {
+  const Manifest& manifest = recorder.manifest();
+  Verdict verdict{.name = recorded.name};
+  note_changed_sources(manifest, recorded, verdict);
+  if (const std::optional<std::string> change = numerics_change(golden, recorder)) {
+    verdict.failures.push_back(*change);
+    verdict.changes.emplace_back("the numerics");
+  }
+
+  runner::Inputs given = read_recorded_inputs(recorder, recorded);
+  try {
+    runner::VariantInputs arguments = runner::prepare_inputs(
+        manifest, recorded_dims(manifest, recorded), std::move(given), recorded.seed);
+    const DrawRanges ranges = recorded_ranges(recorded);
+    if (recorded.seed) redraw(arguments, ranges, *recorded.seed);
+    Recording recording = recorder.record(recorded.name, arguments, recorded.seed, ranges);
+    runner::warn_of_new_nans(arguments.inputs, manifest.variants[arguments.variant].outputs,
+                             recording.outputs, recorder.sink(),
+                             cat("case ", quote(recorded.name), ": "));
+    Diagnosis(recorder, recorded, recording, verdict).fill_verdict(arguments);
+    verdict.recording = std::move(recording);
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::System) throw;
+    verdict.failures.push_back(cat("cannot run: ", error.what()));
+    verdict.obstacle = "a case cannot run; record it again, or delete it";
+  }
+  return verdict;
+}
+
+void fail_unnoticed_weights(std::vector<Verdict>& verdicts, bool all_checked) {
+  const auto noticed = [](const Verdict& each) {
+    return each.weights_changed && each.outputs_changed;
+  };
+  if (std::ranges::any_of(verdicts, noticed)) return;
+  for (Verdict& verdict : verdicts) {
+    if (!verdict.weights_changed || !verdict.passed()) continue;
+    verdict.failures.push_back(cat("weights have changed, and the outputs of no ",
+                                   all_checked ? "" : "checked ", "case show it"));
+    verdict.location = "hint: record a case whose inputs reach these weights";
+  }
+}
+
+}  // namespace detc::golden

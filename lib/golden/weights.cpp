@@ -1,0 +1,35 @@
+#include "golden/weights.h"
+
+#include <set>
+
+namespace detc::golden {
+namespace {
+
+std::set<std::string> hashes_of(const GoldenWeights& weights) {
+  std::set<std::string> hashes;
+  for (const auto& [name, digest] : weights) hashes.insert(digest.sha256);
+  return hashes;
+}
+
+}  // namespace
+
+std::vector<std::string> changed_weights(const GoldenWeights& now, const GoldenWeights& recorded) {
+  const std::set<std::string> hashes_now = hashes_of(now);
+  const std::set<std::string> hashes_then = hashes_of(recorded);
+  std::set<std::string> types_gone;
+  for (const auto& [name, digest] : recorded) {
+    if (!now.contains(name) && !hashes_now.contains(digest.sha256)) types_gone.insert(digest.type);
+  }
+  std::vector<std::string> changed;
+  for (const auto& [name, digest] : now) {
+    const auto then = recorded.find(name);
+    if (then != recorded.end()
+            ? then->second.sha256 != digest.sha256
+            : !hashes_then.contains(digest.sha256) && types_gone.contains(digest.type)) {
+      changed.push_back(name);
+    }
+  }
+  return changed;
+}
+
+}  // namespace detc::golden

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "golden/golden_file.h"
+
+namespace detc::golden {
+
+/// The names, in `now`, of the weights whose values are not the recorded ones: those whose name
+/// had another hash, and those that are new in name and hash where one of their type is gone.
+std::vector<std::string> changed_weights(const GoldenWeights& now, const GoldenWeights& recorded);
+
+}  // namespace detc::golden

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensor/signature.h"
+
+// Text that people read and write.
+namespace detc {
+
+/// False unless all of `text` is a decimal number that `value` can hold.
+template <class Number>
+bool parse_number(std::string_view text, Number& value) {
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return status == std::errc() && end == text.data() + text.size();
+}
+
+std::string fixed(double value, int decimals);
+/// "512 B", "1.5 MiB".
+std::string bytes_text(int64_t bytes);
+/// "512", "1.5 G".
+std::string amount_text(double amount);
+/// "1 case", "2 cases".
+std::string counted(int64_t count, std::string_view noun, std::string_view plural_ending = "s");
+/// `"a", "b"`, and `"a", "b" and 3 more` past `most` names.
+std::string names_text(const std::vector<std::string>& names, size_t most = 12);
+/// "batch=8, seq=128".
+std::string dims_text(const DimValues& dims);
+
+/// Lines up `rows`, each after `indent`. `alignment` has 'l' or 'r' for each column.
+std::string aligned_table(const std::vector<std::vector<std::string>>& rows,
+                          std::string_view alignment, std::string_view indent);
+
+/// `text` with each of `letters` replaced by its XML character reference. XML, Markdown and
+/// Graphviz all read those.
+std::string with_references(std::string_view text, std::string_view letters);
+
+}  // namespace detc

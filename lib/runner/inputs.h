@@ -1,0 +1,81 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "bundle/manifest.h"
+#include "guard/output_guard.h"
+#include "messages/sink.h"
+
+namespace detc::runner {
+
+struct InputFile {
+  std::filesystem::path path;
+  /// The one input that the file gives: see `read_input`. Without it, the file is a safetensors
+  /// file, and gives every input that it has a tensor for.
+  std::optional<std::string> input;
+};
+
+/// Where the inputs of a run come from. None may be given twice.
+struct InputOptions {
+  std::map<std::string, Tensor> tensors;
+  std::vector<InputFile> files;
+  /// Draws the inputs that are not given. Without it, all must be.
+  std::optional<uint64_t> seed;
+  /// Sizes of named dimensions. The others follow from the shapes of the given inputs.
+  DimValues dims;
+};
+
+struct InputNames {
+  std::set<std::string> inputs;
+  /// Inputs of the source that became constants, and so take no value.
+  std::vector<std::string> constants;
+
+  /// Fails unless `name` is one of `inputs`.
+  void require(const std::string& name) const;
+};
+
+InputNames input_names(const Manifest& manifest);
+
+struct Input {
+  Tensor tensor;
+  std::filesystem::path file;  ///< Where it was read from, if anywhere.
+};
+using Inputs = std::map<std::string, Input>;
+
+/// Whether the file's name says that it is a NumPy array.
+bool is_npy(const std::filesystem::path& file);
+
+/// The array of an `.npy` file, or the tensor `name` of a safetensors file.
+Input read_input(const std::string& name, const std::filesystem::path& file);
+
+/// The tensors of `options`, and those of its files.
+Inputs given_inputs(const InputOptions& options, const InputNames& names, MessageSink& sink);
+
+/// Checks `given` against `specs`, and draws the rest from `seed`.
+Inputs complete_inputs(Inputs given, const std::vector<InputSpec>& specs,
+                       std::optional<uint64_t> seed);
+
+/// Tells `guard` of every file, even one that gives no input.
+void guard_inputs(OutputGuard& guard, const InputOptions& options);
+
+/// The places of the variants that have all of `dims`. Fails if there is none.
+std::vector<size_t> variants_with(const Manifest& manifest, const DimValues& dims);
+
+/// A variant of a bundle, and all its inputs.
+struct VariantInputs {
+  size_t variant = 0;
+  Inputs inputs;
+};
+
+/// Completes the inputs of the one variant that has `dims` and the shapes of `given`.
+VariantInputs prepare_inputs(const Manifest& manifest, const DimValues& dims, Inputs given,
+                             std::optional<uint64_t> seed);
+VariantInputs prepare_inputs(const Manifest& manifest, const InputOptions& options,
+                             MessageSink& sink);
+
+}  // namespace detc::runner
