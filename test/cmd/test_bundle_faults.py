@@ -64,7 +64,7 @@ def test_files_that_git_changed(compiled):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 2', "format version 2"),
+        ('"format": 3', '"format": 4', "format version 4"),
         ('"numerics": 1', '"numerics": 2', "use a newer detc"),
         ('"portable"', '"sm130"', 'unknown profile "sm130"'),
         ('"constant", "offset": 0', '"constant", "offset": 256', "do not fit"),
