@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "frontend/folding/constant_folder.h"
 #include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
-#include "opt/rewrite/known_values.h"
 #include "opt/rewrite/rewrite.h"
 
 // As in attributes.h, p is a position in a gather's result or in a scatter's updates.
@@ -103,13 +103,13 @@ class RegionFinder {
   const std::optional<Ramp>& known_ramp(Value starts) {
     const auto [entry, is_new] = ramps_.try_emplace(starts.id());
     if (is_new) {
-      if (const std::optional<Tensor> tensor = known_.compute(starts))
+      if (const std::optional<Tensor> tensor = folder_.compute(starts))
         entry->second = ramp_of(*tensor);
     }
     return entry->second;
   }
 
-  KnownValues known_{kBudget};
+  ConstantFolder folder_{kBudget, ConstantFolder::Results::Deferred};
   std::map<NodeId, std::optional<Ramp>> ramps_;
 };
 

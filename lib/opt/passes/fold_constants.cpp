@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "opt/rewrite/known_values.h"
+#include "frontend/folding/constant_folder.h"
 #include "opt/rewrite/rewrite.h"
 #include "tensor/deferred.h"
 
@@ -49,11 +49,11 @@ std::optional<uint64_t> uniform_bits(const Tensor& tensor) {
 }  // namespace
 
 Graph fold_constants(const Graph& graph) {
-  KnownValues known(budget_for(graph));
+  ConstantFolder folder(budget_for(graph), ConstantFolder::Results::Deferred);
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
-    const std::optional<int64_t> source_bytes = known.stored_bytes(v);
+    const std::optional<int64_t> source_bytes = folder.stored_bytes(v);
     if (!source_bytes || !is_worth_storing(v, *source_bytes)) return std::nullopt;
-    const std::optional<Tensor> tensor = known.compute(v);
+    const std::optional<Tensor> tensor = folder.compute(v);
     if (!tensor) return std::nullopt;
     const std::optional<uint64_t> bits = uniform_bits(*tensor);
     return bits ? v.builder().splat(v.type(), *bits) : v.builder().constant(*tensor);

@@ -3,8 +3,8 @@
 #include <bit>
 #include <map>
 
+#include "frontend/folding/constant_folder.h"
 #include "frontend/ir/axes.h"
-#include "opt/rewrite/known_values.h"
 #include "opt/rewrite/rewrite.h"
 #include "support/error.h"
 
@@ -131,12 +131,12 @@ class SlotSorter {
     const Value order =
         builder.add(Op::ArgSort, {DType::I32, slots.shape()}, {slots},
                     SortAttributes{.key_bits = int(std::bit_width(uint64_t(rows)))});
-    const std::optional<Tensor> known = known_.compute(order);
+    const std::optional<Tensor> known = folder_.compute(order);
     return entry->second = known ? builder.constant(*known) : order;
   }
 
  private:
-  KnownValues known_{kSortBudget};
+  ConstantFolder folder_{kSortBudget, ConstantFolder::Results::Deferred};
   std::map<NodeId, Value> orders_;
 };
 

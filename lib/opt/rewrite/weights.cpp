@@ -1,6 +1,6 @@
 #include "opt/rewrite/weights.h"
 
-#include "opt/rewrite/lazy_values.h"
+#include "frontend/folding/lazy_values.h"
 
 namespace detc {
 namespace {

@@ -1,4 +1,4 @@
-#include "opt/rewrite/lazy_values.h"
+#include "frontend/folding/lazy_values.h"
 
 #include <doctest/doctest.h>
 

@@ -101,7 +101,7 @@ const std::string* Draft::input_behind(Term term) {
 }
 
 Tensor Draft::compute(Term term) {
-  const std::optional<Tensor> tensor = folder_.compute((*this)[term].value, 1);
+  const std::optional<Tensor> tensor = folder_.compute((*this)[term].value);
   if (!tensor) fail("a value that it needs while compiling takes too much work to compute");
   return *tensor;
 }

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "frontend/onnx/draft/folder.h"
+#include "frontend/folding/constant_folder.h"
 #include "frontend/onnx/model/model.h"
 #include "frontend/ops/op_table.h"
 
@@ -94,10 +94,13 @@ class Draft {
   const std::vector<Term>& inputs() const { return inputs_; }
 
  private:
+  /// About two seconds of work.
+  static constexpr int64_t kFoldingBudget = 1 << 26;
+
   Term push(Entry entry);
 
   Builder builder_;
-  Folder folder_;
+  ConstantFolder folder_{kFoldingBudget, ConstantFolder::Results::Kept};
   std::deque<Entry> entries_;
   std::vector<Term> inputs_;
   std::map<const Stored*, Term> stored_;
