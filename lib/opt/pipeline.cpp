@@ -1,11 +1,13 @@
 #include "opt/pipeline.h"
 
+#include "frontend/ir/verify_graph.h"
 #include "opt/fusion/horizontal.h"
 #include "opt/fusion/in_place.h"
 #include "opt/fusion/narrow_scans.h"
 #include "opt/fusion/pieces.h"
 #include "opt/fusion/roundings.h"
 #include "opt/fusion/siblings.h"
+#include "opt/fusion/verify_program.h"
 #include "opt/passes/arg_extremes.h"
 #include "opt/passes/attention_results.h"
 #include "opt/passes/common_subexpressions.h"
@@ -90,23 +92,32 @@ void check_pass_names(const std::set<std::string>& names) {
   }
 }
 
+template <class Result>
+void Pipeline::finish_stage(const std::string& stage, const Result& result) const {
+  if (observer_) observer_(stage, [&] { return to_string(result); });
+  if (const std::string problem = verify(result); !problem.empty()) {
+    abort_on_bug(cat("the stage ", stage, " is invalid: ", problem).c_str(), __FILE_NAME__,
+                 __LINE__);
+  }
+}
+
 Graph Pipeline::optimize(const Graph& graph) const {
-  observe(stage_name(0, "", "source"), graph);
+  finish_stage(stage_name(0, "", "source"), graph);
   return run_passes(graph, std::nullopt);
 }
 
 Program Pipeline::lower(Graph graph, Device device, int index_limit) const {
   Program program = fuse(run_passes(std::move(graph), device), !disabled_.contains(cat(kFusion)));
   size_t stage = std::size(kPasses) + 1;
-  observe(stage_name(stage, prefix_of(device), "kernels"), program);
+  finish_stage(stage_name(stage, prefix_of(device), "kernels"), program);
   for (const KernelPass& pass : kKernelPasses) {
     ++stage;
     if (disabled_.contains(cat(pass.name))) continue;
     program = pass.run(std::move(program));
-    observe(stage_name(stage, prefix_of(device), pass.name), program);
+    finish_stage(stage_name(stage, prefix_of(device), pass.name), program);
   }
   program = split_into_pieces(std::move(program), index_limit);
-  observe(stage_name(stage + 1, prefix_of(device), "pieces"), program);
+  finish_stage(stage_name(stage + 1, prefix_of(device), "pieces"), program);
   return program;
 }
 
@@ -117,7 +128,7 @@ Graph Pipeline::run_passes(Graph graph, std::optional<Device> device) const {
                              : device.has_value() == (pass.scope == Scope::EachDevice);
     if (!applies || disabled_.contains(cat(pass.name))) continue;
     graph = pass.run(graph);
-    observe(stage_name(&pass - kPasses + 1, prefix_of(device), pass.name), graph);
+    finish_stage(stage_name(&pass - kPasses + 1, prefix_of(device), pass.name), graph);
   }
   return graph;
 }

@@ -13,7 +13,8 @@ namespace detc {
 /// Throws unless each name is that of a pass that can be disabled.
 void check_pass_names(const std::set<std::string>& names);
 
-/// The passes from a graph to its kernels. None changes a bit of any output.
+/// The passes from a graph to its kernels. None changes a bit of any output. The result of each is
+/// verified, and an invalid one aborts with the name of the pass.
 class Pipeline {
  public:
   /// Told each stage's name, such as "02-simplify", and how to print its result.
@@ -29,10 +30,9 @@ class Pipeline {
 
  private:
   Graph run_passes(Graph graph, std::optional<Device> device) const;
+  /// Shows a stage's Graph or Program to the observer, and then verifies it.
   template <class Result>
-  void observe(const std::string& stage, const Result& result) const {
-    if (observer_) observer_(stage, [&] { return to_string(result); });
-  }
+  void finish_stage(const std::string& stage, const Result& result) const;
 
   std::set<std::string> disabled_;
   Observer observer_;

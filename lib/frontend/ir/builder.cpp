@@ -4,6 +4,7 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
+#include "frontend/ir/verify_node.h"
 #include "support/error.h"
 
 namespace detc {
@@ -39,9 +40,15 @@ Value Builder::add(Op op, TensorType type, const std::vector<Value>& operands,
                    Attributes attributes) {
   Node node{op, std::move(type), {}, std::move(attributes), names_};
   node.operands.reserve(operands.size());
+  thread_local std::vector<const TensorType*> types;  // Spares each node an allocation.
+  types.clear();
   for (Value operand : operands) {
     DETC_ASSERT(&operand.builder() == this);
     node.operands.push_back(operand.id());
+    types.push_back(&operand.type());
+  }
+  if (const std::string problem = verify(node, types); !problem.empty()) {
+    abort_on_bug(cat("an invalid node was built: ", problem).c_str(), __FILE_NAME__, __LINE__);
   }
   nodes_.push_back(std::move(node));
   return {this, static_cast<NodeId>(nodes_.size() - 1)};
@@ -69,7 +76,6 @@ Value Builder::filled(const TensorType& type, double number) {
 }
 
 Value Builder::iota(TensorType type, int64_t axis) {
-  DETC_ASSERT(axis >= 0 && axis < type.rank());
   return add(Op::Iota, std::move(type), {}, AxisAttributes{axis});
 }
 
@@ -97,14 +103,10 @@ std::optional<uint64_t> splat_bits(Value value) {
 
 Value elementwise(Op op, const std::vector<Value>& operands) {
   DETC_ASSERT(is_elementwise(op) && op != Op::Convert && op != Op::Bitcast);
-  const size_t arity = op < Op::Pow ? 1 : op < Op::Fma ? 2 : 3;
-  DETC_ASSERT(operands.size() == arity);
+  DETC_ASSERT(!operands.empty());
   TensorType type = operands.back().type();
-  for (size_t i = 0; i < arity; ++i) {
-    DETC_ASSERT(operands[i].shape() == type.shape);
-    DETC_ASSERT(operands[i].dtype() == (op == Op::Select && i == 0 ? DType::Bool : type.dtype));
-  }
   if (is_comparison(op) || op == Op::IsFinite) type.dtype = DType::Bool;
+  if (op == Op::Normal) type.dtype = DType::F32;
   return operands[0].builder().add(op, std::move(type), operands);
 }
 
@@ -113,14 +115,12 @@ Value convert(Value x, DType dtype) {
 }
 
 Value bitcast(Value x, DType dtype) {
-  DETC_ASSERT(size_of(x.dtype()) == size_of(dtype));
   return x.dtype() == dtype ? x : x.builder().add(Op::Bitcast, {dtype, x.shape()}, {x});
 }
 
 Value canonicalize(Value x) { return is_float(x.dtype()) ? add_on(x, Op::Convert, x.shape()) : x; }
 
 Value reshape(Value x, Dims shape) {
-  DETC_ASSERT(product(shape) == x.type().elements());
   return shape == x.shape() ? x : add_on(x, Op::Reshape, std::move(shape));
 }
 
