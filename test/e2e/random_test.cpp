@@ -10,6 +10,7 @@
 #include "frontend/json/reader.h"
 #include "opt/pipeline.h"
 #include "support/text.h"
+#include "tensor/philox.h"
 
 #if __has_include(<curand_kernel.h>)
 #define QUALIFIERS static inline  // Makes cuRAND's device functions host ones.
@@ -79,16 +80,22 @@ TEST_CASE("compiled code gives Philox's known answer") {
 }
 
 TEST_CASE("compiled code gives cuRAND's words at any offset") {
-#ifdef QUALIFIERS
   constexpr int64_t kLength = 20'000;  // Enough for a GPU thread to take a vector.
   const std::vector<uint64_t> offsets = {0,        1, 2, 7, (1ULL << 34) - 5, 0xF000000000000002,
                                          ~0ULL - 9};
   const std::vector<uint64_t> seeds = {0, 1, 1234, 1ULL << 32, 0xFEDCBA9876543210, ~0ULL, 5};
   Tensor wanted(TensorType{DType::U32, {7, kLength}});
   for (int64_t row = 0; row < 7; ++row) {
+#ifdef QUALIFIERS
     curandStatePhilox4_32_10_t state;
     curand_init(seeds[row], 0x8000000100000003, offsets[row], &state);
     for (int64_t i = 0; i < kLength; ++i) wanted.set_bits(row * kLength + i, curand(&state));
+#else  // The tests of `philox_word` hold it to words recorded from cuRAND.
+    for (int64_t i = 0; i < kLength; ++i) {
+      wanted.set_bits(row * kLength + i,
+                      philox_word(seeds[row], 0x8000000100000003, offsets[row], i));
+    }
+#endif
   }
   const Graph graph = make_graph(
       "s u64[7] o u64[7]",
@@ -99,9 +106,6 @@ TEST_CASE("compiled code gives cuRAND's words at any offset") {
     CHECK(first_difference(compiled.run(target, inputs), {wanted}) == "");
   }
   CHECK(disagreement(graph, inputs) == "");
-#else
-  MESSAGE("skipped: the CUDA toolkit's curand_kernel.h was not found");
-#endif
 }
 
 TEST_CASE("seeds and offsets of any dtypes and shapes give the interpreter's bits") {

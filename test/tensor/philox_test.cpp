@@ -19,23 +19,47 @@ TEST_CASE("Philox gives Random123's known answers") {
         Block{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1});
 }
 
-TEST_CASE("a stream is what cuRAND gives") {
-#ifdef QUALIFIERS
+/// A hash of the first 12 words that `draw(seed, subsequence, offset, skipped)` gives, over streams
+/// that start at the edges of blocks and of 32-bit counters.
+template <class Draw>
+uint64_t hash_of_streams(const Draw& draw) {
+  uint64_t hash = 0;
   for (const uint64_t seed : {0ULL, 1234ULL, 0xFEDCBA9876543210ULL}) {
     for (const uint64_t subsequence : {0ULL, 7ULL, 0x8000000100000002ULL}) {
-      for (const uint64_t offset : {0ULL, 3ULL, (1ULL << 34) - 5, 0xF000000000000001ULL}) {
-        curandStatePhilox4_32_10_t state;
-        curand_init(seed, subsequence, offset, &state);
-        for (int i = 0; i < 12; ++i) {
-          REQUIRE(philox_word(seed, subsequence, offset + i) == curand(&state));
+      for (const uint64_t offset :
+           {0ULL, 3ULL, (1ULL << 34) - 5, 0xF000000000000001ULL, ~0ULL - 5}) {
+        for (uint64_t i = 0; i < 12; ++i) {
+          hash = hash * 0x9E3779B97F4A7C15 + draw(seed, subsequence, offset, i);
         }
       }
     }
   }
-#else
-  MESSAGE("skipped: the CUDA toolkit's curand_kernel.h was not found");
-#endif
+  return hash;
 }
+
+/// Recorded from cuRAND, so that a machine without the CUDA toolkit checks the same words.
+constexpr uint64_t kHashOfCurand = 16027695490047213358U;
+
+TEST_CASE("a stream is what cuRAND gives") {
+  CHECK_EQ(hash_of_streams(philox_word), kHashOfCurand);
+  const auto by_offset = [](uint64_t seed, uint64_t subsequence, uint64_t offset, uint64_t i) {
+    return offset + i < offset ? philox_word(seed, subsequence, offset, i)
+                               : philox_word(seed, subsequence, offset + i);
+  };
+  CHECK_EQ(hash_of_streams(by_offset), kHashOfCurand);
+}
+
+#ifdef QUALIFIERS
+TEST_CASE("the recorded hash is that of the installed cuRAND") {
+  const auto draw = [](uint64_t seed, uint64_t subsequence, uint64_t offset, uint64_t skipped) {
+    curandStatePhilox4_32_10_t state;
+    curand_init(seed, subsequence, offset, &state);
+    for (uint64_t i = 0; i < skipped; ++i) curand(&state);
+    return curand(&state);
+  };
+  CHECK_EQ(hash_of_streams(draw), kHashOfCurand);
+}
+#endif
 
 }  // namespace
 }  // namespace detc
