@@ -1,2 +1,3 @@
-detc_test(opt_test FOLDERS kernel rewrite passes plan
+detc_test(opt_test FOLDERS . kernel rewrite passes fusion plan
           LINKS detc_test_common detc_opt detc_opt_plan detc_runtime_verify)
+target_sources(opt_test PRIVATE before_after.cpp)

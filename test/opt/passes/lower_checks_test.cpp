@@ -1,22 +1,53 @@
+#include "opt/passes/lower_checks.h"
+
 #include <doctest/doctest.h>
 
 #include <algorithm>
 
-#include "common/graphs.h"
 #include "common/tensors.h"
 #include "frontend/interpreter/interpreter.h"
-#include "opt/passes/lower_checks.h"
-#include "opt/rewrite/integer_bounds.h"
+#include "opt/before_after.h"
 #include "support/error.h"
-#include "tensor/element.h"
 
 namespace detc::test {
 namespace {
 
-using Entries = std::vector<std::string>;
-
 std::string check(std::string_view name, std::string_view inputs, int low, int high) {
   return node(name, "check_range", inputs, cat("'low': ", low, ", 'high': ", high));
+}
+
+TEST_CASE("lower-checks records the largest distance in the check state") {
+  Graph graph = make_graph("x i32[4]", {node("y", "neg", "'x'")});
+  graph.inputs[0].range = {1, 5};
+  check_pass(lower_checks, graph, R"(
+    y = i32[4] neg(x)
+    ==>
+    y = i32[4] neg(x)
+    %0 = u64[4] convert(x)
+    %1 = u64[4] add(%0, 18446744073709551615)
+    %2 = u64[] reduce(%1) max axes=[0]
+    %3 = u64[1] reshape(%2)
+    checks = u64[1] maximum(checks, %3)
+  )");
+}
+
+TEST_CASE("lower-checks records nothing for a check that cannot fail") {
+  const Graph graph =
+      make_graph("x u8[4]", {node("i", "minimum", "'x', 4"), check("y", "'i'", 0, 5)});
+  check_pass(lower_checks, graph, R"(
+    %0 = u8[4] minimum(x, 4)
+    y = u8[4] check(%0) in [0, 5) for the node "y"
+    ==>
+    %0 = u8[4] minimum(x, 4)
+    y = u8[4] reshape(%0)
+  )");
+}
+
+TEST_CASE("lower-checks leaves a graph that has no checks") {
+  const Graph graph = make_graph("x i32[4]", {node("y", "neg", "'x'")});
+  check_pass(lower_checks, graph, R"(
+    y = i32[4] neg(x)
+  )");
 }
 
 Graph with_range(Graph graph, size_t input, ValueRange range) {
@@ -37,14 +68,6 @@ std::string subjects(const Graph& graph) {
   std::vector<std::string> found;
   for (const CheckSpec& each : lower_checks(graph).checks) found.push_back(each.subject);
   return join(found);
-}
-
-std::string extents(std::string_view inputs, const Entries& entries) {
-  std::vector<std::string> found;
-  for (const auto& extent : find_index_extents(make_graph(inputs, entries))) {
-    found.push_back(extent ? cat(*extent) : "-");
-  }
-  return join(found, " ");
 }
 
 TEST_CASE("a lowered check passes and fails as it did, in every integer dtype") {
@@ -100,48 +123,6 @@ TEST_CASE("a check that cannot fail is dropped") {
   CHECK_EQ(subjects(make_graph("x i32[2]", {check("a", "'x'", 0, 9), check("b", "'x'", 0, 9),
                                             node("y", "add", "'a', 'b'")})),
            R"(the node "a")");
-}
-
-TEST_CASE("bounds hold every element of random graphs") {
-  int narrowed = 0;
-  for (uint64_t seed = 0; seed < 150; ++seed) {
-    const Graph graph = random_graph(seed);
-    const std::vector<ValueRange> bounds = find_integer_bounds(graph);
-    const std::vector<Tensor> results = evaluate(graph, seeded_inputs(graph, seed));
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (is_float(results[i].type().dtype)) continue;
-      const auto [low, high] = bounds[graph.results[i]];
-      narrowed += high - low > 2 && high - low < 256;
-      bool inside = true;
-      for (int64_t at = 0; at < results[i].type().elements(); ++at) {
-        inside = inside && value_at(results[i], at) >= low && value_at(results[i], at) < high;
-      }
-      INFO("seed ", seed, ", output ", i);
-      CHECK(inside);
-    }
-  }
-  CHECK_GT(narrowed, 0);
-}
-
-TEST_CASE("an input's extent is that of the smallest table that it indexes") {
-  CHECK_EQ(extents("t f32[9,2] ids i64[3]", {node("y", "take", "'t', 'ids'")}), "- 9");
-  CHECK_EQ(extents("t f32[9] u f32[5] ids i32[3]",
-                   {node("a", "take", "'t', 'ids'"), node("b", "take", "'u', 'ids'"),
-                    node("y", "add", "'a', 'b'")}),
-           "- - 5");
-  CHECK_EQ(extents("t f32[9] ids i32[2,2]",
-                   {node("flat", "reshape", "'ids'", "'shape': [4]"),
-                    node("next", "add", "'flat', 2"), node("y", "take", "'t', 'next'")}),
-           "- 7");
-  CHECK_EQ(
-      extents("x f32[4] ids i32[4]", {node("y", "segment_sum", "'x', 'ids'", "'num_segments': 6")}),
-      "- 6");
-  CHECK_EQ(extents("cache f32[8] u f32[3] at i32[]",
-                   {node("y", "dynamic_update_slice", "'cache', 'u', 'at'")}),
-           "- - 6");
-  CHECK_EQ(extents("t f32[9] mask i32[3]", {node("places", "cumsum", "'mask'", "'axis': 0"),
-                                            node("y", "take", "'t', 'places'")}),
-           "- -");
 }
 
 }  // namespace

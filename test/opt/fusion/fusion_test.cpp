@@ -1,0 +1,83 @@
+#include "opt/fusion/fusion.h"
+
+#include <doctest/doctest.h>
+
+#include "opt/before_after.h"
+
+namespace detc::test {
+namespace {
+
+Program fuse_again(Program program) { return fuse(std::move(program.graph), true); }
+
+TEST_CASE("fusion computes elementwise work in a dot's epilogue") {
+  const Graph graph = make_graph("x f32[4,5] w f32[5,6]",
+                                 {node("h", "matmul", "'x', 'w'"), node("y", "tanh", "'h'")});
+  check_pass(fuse_again, fuse(graph, false), R"(
+    dot over 1 x 4 x 6 x 5 (p0: out h, p1: x, p2: w)
+      %0: f32 = p1[5*i1 + i3]
+      %1: f32 = p2[i2 + 6*i3]
+      %2: f32 = product %0 %1
+      %3: f32 = convert %2
+      p0[6*i1 + i2] = %3
+    loop over 24 (p0: out y, p1: h)
+      %0: f32 = p1[i0]
+      %1: f32 = tanh %0
+      %2: f32 = convert %1
+      p0[i0] = %2
+    ==>
+    dot over 1 x 4 x 6 x 5 (p0: out y, p1: x, p2: w)
+      %0: f32 = p1[5*i1 + i3]
+      %1: f32 = p2[i2 + 6*i3]
+      %2: f32 = product %0 %1
+      %3: f32 = tanh %2
+      %4: f32 = convert %3
+      p0[6*i1 + i2] = %4
+  )");
+}
+
+TEST_CASE("fusion computes the terms of a reduction where they are summed") {
+  const Graph graph =
+      make_graph("x f32[4,5]", {node("e", "exp", "'x'"), node("y", "sum", "'e'", "'axes': [1]")});
+  check_pass(fuse_again, fuse(graph, false), R"(
+    loop over 20 (p0: out e, p1: x)
+      %0: f32 = p1[i0]
+      %1: f32 = exp %0
+      %2: f32 = convert %1
+      p0[i0] = %2
+    lanes over 4 x 5 (p0: out y, p1: e)
+      %0: f32 = p1[5*i0 + i1]
+      %1: f32 = reduce add %0
+      %2: f32 = convert %1
+      p0[i0] = %2
+    ==>
+    lanes over 4 x 5 (p0: out y, p1: x)
+      %0: f32 = p1[5*i0 + i1]
+      %1: f32 = exp %0
+      %2: f32 = reduce add %1
+      %3: f32 = convert %2
+      p0[i0] = %3
+  )");
+}
+
+TEST_CASE("fusion stores what a dot reads many times") {
+  constexpr const char* kMatrices =
+      "'lhs_batch': [0], 'rhs_batch': [0], 'lhs_contracting': [2], 'rhs_contracting': [1]";
+  const Graph graph = make_graph(
+      "x f32[1,4,4]", {node("e", "exp", "'x'"), node("y", "dot", "'e', 'x'", kMatrices)});
+  check_pass(fuse_again, fuse(graph, false), R"(
+    loop over 16 (p0: out e, p1: x)
+      %0: f32 = p1[i0]
+      %1: f32 = exp %0
+      %2: f32 = convert %1
+      p0[i0] = %2
+    dot over 1 x 4 x 4 x 4 (p0: out y, p1: e, p2: x)
+      %0: f32 = p1[4*i1 + i3]
+      %1: f32 = p2[i2 + 4*i3]
+      %2: f32 = product %0 %1
+      %3: f32 = convert %2
+      p0[4*i1 + i2] = %3
+  )");
+}
+
+}  // namespace
+}  // namespace detc::test

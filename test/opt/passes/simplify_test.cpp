@@ -1,0 +1,147 @@
+#include "opt/passes/simplify.h"
+
+#include <doctest/doctest.h>
+
+#include "opt/before_after.h"
+#include "support/text.h"
+
+namespace detc::test {
+namespace {
+
+TEST_CASE("simplify works before a broadcast, and multiplies by an exact reciprocal") {
+  const Graph graph = make_graph("x f32[4]", {node("w", "broadcast", "'x'", "'shape': [3, 4]"),
+                                              node("e", "exp", "'w'"), node("y", "div", "'e', 4")});
+  check_pass(simplify, graph, R"(
+    %0 = f32[3,4] broadcast(x) axes=[1]
+    %1 = f32[3,4] exp(%0)
+    y = f32[3,4] div(%1, 4)
+    ==>
+    %0 = f32[4] exp(x)
+    %1 = f32[4] mul(%0, 0.25)
+    y = f32[3,4] broadcast(%1) axes=[1]
+  )");
+}
+
+TEST_CASE(
+    "simplify cancels views, and keeps of a neutral operand only that NaNs become canonical") {
+  const Graph graph = make_graph(
+      "x f32[2,3]", {node("t", "transpose", "'x'", "'perm': [1, 0]"),
+                     node("u", "transpose", "'t'", "'perm': [1, 0]"), node("y", "mul", "'u', 1")});
+  check_pass(simplify, graph, R"(
+    %0 = f32[3,2] transpose(x) axes=[1,0]
+    %1 = f32[2,3] transpose(%0) axes=[1,0]
+    y = f32[2,3] mul(%1, 1)
+    ==>
+    y = f32[2,3] convert(x)
+  )");
+}
+
+TEST_CASE("simplify leaves the addition of +0, and a division that rounds") {
+  const Graph graph =
+      make_graph("x f32[64]", {node("a", "add", "'x', 0"), node("y", "div", "'a', 3")});
+  check_pass(simplify, graph, R"(
+    %0 = f32[64] add(x, 0)
+    y = f32[64] div(%0, 3)
+  )");
+}
+
+std::string after(std::string_view inputs, const std::vector<std::string>& entries) {
+  return ops_after(simplify, make_graph(inputs, entries));
+}
+
+std::string with_literal(std::string_view dtype, std::string_view op, std::string_view literal) {
+  return after(cat("x ", dtype, "[64]"), {node("y", op, cat("'x', ", literal))});
+}
+
+std::string converted(std::string_view from, std::string_view middle, std::string_view to) {
+  return after(cat("x ", from, "[64]"),
+               {node("m", "convert", "'x'", cat("'dtype': '", middle, '\'')),
+                node("y", "convert", "'m'", cat("'dtype': '", to, '\''))});
+}
+
+/// The same op twice in a row.
+std::string twice(std::string_view op, std::string_view first, std::string_view second) {
+  return after("x f32[4,5,6]", {node("m", op, "'x'", first), node("y", op, "'m'", second)});
+}
+
+TEST_CASE("simplify drops neutral operands, and still makes NaNs canonical") {
+  CHECK_EQ(with_literal("f32", "mul", "1"), "convert");
+  CHECK_EQ(with_literal("f16", "add", "-0.0"), "convert");
+  CHECK_EQ(with_literal("f32", "sub", "0"), "convert");
+  CHECK_EQ(with_literal("f64", "maximum", "{'value': '-inf'}"), "convert");
+  CHECK_EQ(with_literal("i32", "add", "0"), "");
+  CHECK_EQ(with_literal("u8", "and", "255"), "");
+  CHECK_EQ(with_literal("i32", "mul", "0"), "");
+  CHECK_EQ(after("x f32[64]", {node("e", "exp", "'x'"), node("y", "mul", "1, 'e'")}), "exp");
+  CHECK_EQ(after("x f32[64]", {node("m", "mul", "'x', 1"), node("y", "exp", "'m'")}), "exp");
+}
+
+TEST_CASE("simplify leaves what would change a bit") {
+  CHECK_EQ(with_literal("f32", "add", "0"), "add");
+  CHECK_EQ(with_literal("f32", "sub", "-0.0"), "sub");
+  CHECK_EQ(with_literal("f32", "mul", "0"), "mul");
+  CHECK_EQ(with_literal("f32", "div", "3"), "div");
+  CHECK_EQ(with_literal("f16", "div", "9.5367431640625e-7"), "div");
+  CHECK_EQ(with_literal("i32", "div", "4"), "div");
+  CHECK_EQ(with_literal("f32", "pow", "4"), "pow");
+  CHECK_EQ(after("x f32[64]", {node("y", "sub", "0, 'x'")}), "sub");
+}
+
+TEST_CASE("simplify turns exact divisions and small powers into multiplies") {
+  CHECK_EQ(with_literal("f32", "div", "-8"), "mul");
+  CHECK_EQ(with_literal("f32", "div", "1.7014118346046923e38"), "mul");
+  CHECK_EQ(with_literal("f64", "pow", "2"), "mul");
+  CHECK_EQ(with_literal("i8", "pow", "3"), "mul mul");
+  CHECK_EQ(with_literal("bf16", "pow", "3"), "convert mul mul convert");
+}
+
+TEST_CASE("simplify merges converts only past a lossless one") {
+  CHECK_EQ(converted("i8", "i32", "i8"), "");
+  CHECK_EQ(converted("f16", "f32", "f64"), "convert");
+  CHECK_EQ(converted("f32", "f16", "f32"), "convert convert");
+  CHECK_EQ(converted("i16", "f32", "i8"), "convert convert");
+  CHECK_EQ(converted("i8", "u16", "i64"), "convert convert");
+  for (DType from : kDTypes) {
+    for (DType middle : kDTypes) {
+      for (DType to : kDTypes) converted(to_string(from), to_string(middle), to_string(to));
+    }
+  }
+}
+
+TEST_CASE("simplify merges and cancels views") {
+  CHECK_EQ(twice("transpose", "'perm': [1, 2, 0]", "'perm': [2, 0, 1]"), "");
+  CHECK_EQ(twice("transpose", "'perm': [1, 2, 0]", "'perm': [0, 2, 1]"), "transpose");
+  CHECK_EQ(twice("reshape", "'shape': [-1]", "'shape': [4, 5, 6]"), "");
+  CHECK_EQ(twice("reverse", "'axes': [0, 1]", "'axes': [1, 2]"), "reverse");
+  CHECK_EQ(
+      twice("broadcast", "'shape': [4, 2, 5, 6], 'dims': [0, 2, 3]", "'shape': [3, 4, 2, 5, 6]"),
+      "broadcast");
+  CHECK_EQ(twice("slice", "'start': [1, 0, 1], 'stop': [4, 5, 6], 'step': [1, 2, 2]",
+                 "'start': [1, 0, 1], 'stop': [3, 3, 3], 'step': [1, 2, 1]"),
+           "slice");
+  CHECK_EQ(twice("neg", "", ""), "convert");
+  CHECK_EQ(after("x f32[1,4,3]", {node("y", "transpose", "'x'", "'perm': [1, 0, 2]")}), "reshape");
+}
+
+TEST_CASE("simplify takes a slice from the one part that holds it") {
+  const auto sliced = [](std::string_view range) {
+    return after("a f32[3] b f32[4]",
+                 {node("c", "concat", "'a', 'b'", "'axis': 0"), node("y", "slice", "'c'", range)});
+  };
+  CHECK_EQ(sliced("'start': [3], 'stop': [7]"), "");
+  CHECK_EQ(sliced("'start': [4], 'stop': [6]"), "slice");
+  CHECK_EQ(sliced("'start': [2], 'stop': [4]"), "concat slice");
+}
+
+TEST_CASE("simplify computes before it broadcasts") {
+  const std::string wide = node("w", "broadcast", "'x'", "'shape': [5, 3, 4]");
+  CHECK_EQ(after("x f32[4]", {wide, node("e", "exp", "'w'"), node("y", "add", "'e', 2")}),
+           "exp add broadcast");
+  CHECK_EQ(after("x f32[4] z f32[5,3,4]", {wide, node("y", "add", "'w', 'z'")}), "broadcast add");
+  CHECK_EQ(after("x f32[3,4]", {node("s", "sum", "'x'", "'axes': [1], 'keepdims': true"),
+                                node("y", "sub", "'x', 's'")}),
+           "reduce broadcast sub");
+}
+
+}  // namespace
+}  // namespace detc::test

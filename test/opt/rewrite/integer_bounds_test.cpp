@@ -1,0 +1,65 @@
+#include "opt/rewrite/integer_bounds.h"
+
+#include <doctest/doctest.h>
+
+#include "common/graphs.h"
+#include "common/tensors.h"
+#include "frontend/interpreter/interpreter.h"
+#include "support/text.h"
+#include "tensor/element.h"
+
+namespace detc::test {
+namespace {
+
+std::string extents(std::string_view inputs, const std::vector<std::string>& entries) {
+  std::vector<std::string> found;
+  for (const auto& extent : find_index_extents(make_graph(inputs, entries))) {
+    found.push_back(extent ? cat(*extent) : "-");
+  }
+  return join(found, " ");
+}
+
+TEST_CASE("bounds hold every element of random graphs") {
+  int narrowed = 0;
+  for (uint64_t seed = 0; seed < 150; ++seed) {
+    const Graph graph = random_graph(seed);
+    const std::vector<ValueRange> bounds = find_integer_bounds(graph);
+    const std::vector<Tensor> results = evaluate(graph, seeded_inputs(graph, seed));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (is_float(results[i].type().dtype)) continue;
+      const auto [low, high] = bounds[graph.results[i]];
+      narrowed += high - low > 2 && high - low < 256;
+      bool inside = true;
+      for (int64_t at = 0; at < results[i].type().elements(); ++at) {
+        inside = inside && value_at(results[i], at) >= low && value_at(results[i], at) < high;
+      }
+      INFO("seed ", seed, ", output ", i);
+      CHECK(inside);
+    }
+  }
+  CHECK_GT(narrowed, 0);
+}
+
+TEST_CASE("an input's extent is that of the smallest table that it indexes") {
+  CHECK_EQ(extents("t f32[9,2] ids i64[3]", {node("y", "take", "'t', 'ids'")}), "- 9");
+  CHECK_EQ(extents("t f32[9] u f32[5] ids i32[3]",
+                   {node("a", "take", "'t', 'ids'"), node("b", "take", "'u', 'ids'"),
+                    node("y", "add", "'a', 'b'")}),
+           "- - 5");
+  CHECK_EQ(extents("t f32[9] ids i32[2,2]",
+                   {node("flat", "reshape", "'ids'", "'shape': [4]"),
+                    node("next", "add", "'flat', 2"), node("y", "take", "'t', 'next'")}),
+           "- 7");
+  CHECK_EQ(
+      extents("x f32[4] ids i32[4]", {node("y", "segment_sum", "'x', 'ids'", "'num_segments': 6")}),
+      "- 6");
+  CHECK_EQ(extents("cache f32[8] u f32[3] at i32[]",
+                   {node("y", "dynamic_update_slice", "'cache', 'u', 'at'")}),
+           "- - 6");
+  CHECK_EQ(extents("t f32[9] mask i32[3]", {node("places", "cumsum", "'mask'", "'axis': 0"),
+                                            node("y", "take", "'t', 'places'")}),
+           "- -");
+}
+
+}  // namespace
+}  // namespace detc::test
