@@ -9,7 +9,7 @@ if(DETC_BUILD_COMPILER)
     set_target_properties(detc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   endif()
   install(TARGETS detc COMPONENT compiler)
-  install(FILES README.md TYPE DOC COMPONENT compiler)
+  install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC COMPONENT compiler)
   install(DIRECTORY docs samples TYPE DOC COMPONENT compiler
     FILES_MATCHING REGEX [[/CMakeLists\.txt$|\.(c|cpp|h|json|md|py|svg|yml)$]]
     PATTERN __pycache__ EXCLUDE)

@@ -41,9 +41,9 @@ TEST_CASE("a scatter that two tasks sift keeps each slot's order") {
         cat("u ", dtype, "[70001] i i32[70001]"),
         {node("s", "mul", "'i', 'i'"), node("c", "mul", "'s', 'i'"), node("ids", "shr", "'c', 16"),
          node("y", op, "'u', 'ids'", cat("'num_segments': ", slots))});
-    graph.inputs[1].range = {-50, 900};
     const CompiledGraph compiled(graph, {.targets = {"x86-64-v3"}});
     CHECK(compiled.plan("x86-64-v3").launches.back().kernel.starts_with("sifted_scatter"));
+    graph.inputs[1].range = {-50, 900};
     CHECK(on_cpus(graph) == "");
   }
 }
