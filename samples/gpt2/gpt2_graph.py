@@ -64,13 +64,18 @@ class Gpt2(Graph):
         """Padding sees no key. What it leaves in the cache is written over before it is seen."""
         node = self.node
         column = node("column", "iota", dtype="i32", shape=["seq"])
-        node("position", "add", node("start.row", "reshape", "start", shape=["batch", 1]), column)
+        slots = node(
+            "slots", "add", node("start.row", "reshape", "start", shape=["batch", 1]), column
+        )
+        busy = node("busy.row", "reshape", node("busy", "gt", "count", 0), shape=["batch", 1])
+        # The whole window must fit, or the scatter would drop it.
+        node("position", "check_range", slots, busy, low=0, high="context", label="cache slot")
         real = node("real", "lt", column, node("count.row", "reshape", "count", shape=["batch", 1]))
         newest = node("newest", "select", real, "position", -1)
         newest = node("newest.query", "reshape", newest, shape=["batch", 1, "seq", 1])
         node("live", "le", node("slot", "iota", dtype="i32", shape=["context"]), newest)
         # A scatter drops a window that is out of bounds, so an idle request keeps its cache.
-        node("first_slot", "select", node("busy", "gt", "count", 0), "start", -1)
+        node("first_slot", "select", "busy", "start", -1)
 
     def embed(self) -> str:
         c = self.config

@@ -132,6 +132,14 @@ def test_an_idle_request_keeps_its_cache(tiny):
         assert kept == [False, True, False]
 
 
+def test_a_step_that_does_not_fit_the_cache_fails(tiny):
+    last = TINY.positions - CHUNK
+    state = step(tiny, [[1], [], [2]], CHUNK, [last, last + 1, 0])
+    assert not np.isnan(state["layer0.keys.new"][0, :, last:]).any()
+    with pytest.raises(AssertionError, match=f'"cache slot" got the value {TINY.positions},'):
+        step(tiny, [[1], [], [2]], CHUNK, [last + 1, 0, 0])
+
+
 def test_samples_follow_the_tempered_top_k_distribution(tiny):
     draws, k, temperature = 2000, 5, 0.4
     logits = step(tiny, [list(b"abc")] * BATCH, CHUNK)["logits"][0]
