@@ -20,7 +20,8 @@ struct Culprit {
 /// What keeps a model from being imported, grouped by cause.
 class Problems {
  public:
-  /// Two causes are equal if their ops and first lines are, apart from the names of the inputs.
+  /// Two causes are equal if their ops and first lines are, apart from numbers and the names of
+  /// the inputs.
   void add(const Culprit& culprit, std::string_view cause);
   /// The number of groups.
   size_t size() const { return groups_.size(); }
@@ -32,6 +33,9 @@ class Problems {
     std::string_view noun;
     std::string op;
     std::string cause;
+    /// The first line of `cause`, without the names of the inputs.
+    std::string gist;
+    bool numbers_vary = false;
     std::vector<std::string> first_names;
     size_t count = 0;
   };

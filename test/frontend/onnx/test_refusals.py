@@ -29,6 +29,17 @@ def test_nodes_with_one_cause_share_a_line():
     ]
 
 
+def test_causes_that_differ_only_in_a_number_share_a_line():
+    bad = [100, -7, *range(5, 23)]
+    nodes = [f"i{k} = Constant<value_int={i}>() g{k} = Gather(x, i{k})" for k, i in enumerate(bad)]
+    results = ", ".join(f"g{k}" for k in range(len(bad)))
+    text = f"(float[4] x) => (float[] y) {{ {' '.join(nodes)} y = Sum({results}) }}"
+    assert lines_of(model_of(text)) == [
+        '20 nodes (Gather), such as "g0", "g1", "g2": the index 100 is out of range [-4, 4)'
+        " (the numbers are those of the first)"
+    ]
+
+
 def test_initializers_with_one_cause_share_a_line():
     model = model_of("() => (float[] y) { y = Sum(a, b) }")
     for name in "ab":
