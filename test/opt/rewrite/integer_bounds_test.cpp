@@ -61,5 +61,31 @@ TEST_CASE("an input's extent is that of the smallest table that it indexes") {
            "- -");
 }
 
+TEST_CASE("an extent passes back through arithmetic, but not to a mask") {
+  const auto through = [](std::string_view inputs, const char* op, const char* operands) {
+    return extents(cat("t f32[9] ", inputs),
+                   {node("j", op, operands), node("y", "take", "'t', 'j'")});
+  };
+  CHECK_EQ(through("ids i32[3]", "sub", "'ids', 1"), "- 10");
+  CHECK_EQ(through("ids i32[3]", "add", "'ids', -1"), "- 10");
+  CHECK_EQ(through("ids i32[3]", "mul", "2, 'ids'"), "- 5");
+  CHECK_EQ(through("ids i32[3]", "div", "'ids', 2"), "- 18");
+  CHECK_EQ(through("ids i32[3]", "rem", "'ids', 9"), "- 9");
+  CHECK_EQ(through("ids i32[3] keep i32[3]", "mul", "'keep', 'ids'"), "- 9 -");
+  CHECK_EQ(through("padMask i32[3] ids i32[3]", "mul", "'padMask', 'ids'"), "- - 9");
+  CHECK_EQ(through("mask i32[3]", "mul", "'mask', 2"), "- -");
+  CHECK_EQ(extents("t f32[9] keep i32[3]",
+                   {node("sums", "cumsum", "'keep'", "'axis': 0"),
+                    node("j", "mul", "'keep', 'sums'"), node("y", "take", "'t', 'j'")}),
+           "- -");
+}
+
+TEST_CASE("a remainder does not narrow an index") {
+  CHECK_EQ(extents("t f32[9] u f32[4] ids i32[3]",
+                   {node("a", "take", "'t', 'ids'"), node("j", "rem", "'ids', 4"),
+                    node("b", "take", "'u', 'j'"), node("y", "add", "'a', 'b'")}),
+           "- - 9");
+}
+
 }  // namespace
 }  // namespace detc::test
