@@ -1,11 +1,40 @@
+#include <algorithm>
+
 #include "driver/driver.h"
 #include "driver/graph_loader.h"
 #include "support/error.h"
+#include "support/links.h"
+#include "support/staging.h"
 #include "tensor/safetensors.h"
 
 namespace detc::driver {
+namespace {
 
 namespace fs = std::filesystem;
+
+/// `tensors` are in order of name.
+bool holds(const fs::path& file, const std::vector<NamedTensor>& tensors) try {
+  std::error_code absent;
+  return fs::is_regular_file(file, absent) &&
+         std::ranges::equal(read_safetensors(file), tensors,
+                            [](const NamedTensor& a, const NamedTensor& b) {
+                              return a.name == b.name && a.tensor == b.tensor;
+                            });
+} catch (const Error&) {
+  return false;
+}
+
+/// A graph that is read through a link takes the weights beside the link, if there are any.
+void refuse_hidden_weights(const fs::path& graph, const fs::path& weights) {
+  const fs::path near = graph.parent_path() / weights.filename();
+  std::error_code absent;
+  if (!fs::exists(near, absent) || real_path(near) == real_path(weights)) return;
+  fail("the link ", quote(graph.string()), " would be read with ", quote(near.string()),
+       ", and not with its own weights ", quote(weights.string()),
+       "\n  hint: choose another name, or delete the file beside the link");
+}
+
+}  // namespace
 
 void import_onnx(const SourceFile& source, const fs::path& graph, const ImportOptions& options,
                  MessageSink& sink) {
@@ -14,8 +43,9 @@ void import_onnx(const SourceFile& source, const fs::path& graph, const ImportOp
     throw Error(Error::Kind::BadInput, "not an ONNX model", source.path().string());
   }
   check_dims(options.dims);
+  const fs::path home = behind_link(graph);
   // Not plain ".safetensors": a model's folder often has a checkpoint of that name.
-  const fs::path weights = graph.parent_path() / cat(companion_stem(graph), kGraphWeightsEnding);
+  const fs::path weights = home.parent_path() / cat(companion_stem(home), kGraphWeightsEnding);
   const ImportedGraph imported =
       source.onnx()->to_json(options.dims, weights.filename(), options.edits);
   for (const std::string& warning : imported.warnings) sink.warning(warning);
@@ -27,6 +57,8 @@ void import_onnx(const SourceFile& source, const fs::path& graph, const ImportOp
     sink.warn("the weights are not written, because ", quote(graph.string()), " is not a file");
   } else if (!imported.weights.empty()) {
     guard.writes(weights, OutputFormat::GraphWeights, graph);
+    refuse_hidden_weights(graph, weights);
+    if (!holds(weights, imported.weights)) OutputGuard::changes_tensors(weights, graph);
     write_safetensors(weights, imported.weights);
   }
   write_file_atomically(graph, imported.text);

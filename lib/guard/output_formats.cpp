@@ -6,6 +6,7 @@
 #include "bundle/manifest.h"
 #include "frontend/json/json.h"
 #include "support/error.h"
+#include "support/links.h"
 #include "support/staging.h"
 #include "tensor/safetensors.h"
 
@@ -22,23 +23,61 @@ std::string_view opening(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()), 8192);
 }
 
+bool opens_object(std::string_view text) {
+  return opening(text).starts_with('{') || opening(text).starts_with('/');
+}
+
+/// Null unless `object` has that member, of that type.
+template <class T>
+const T* member(const Json& object, std::string_view key) {
+  const Json* value = object.find(key);
+  return value != nullptr ? value->as<T>() : nullptr;
+}
+
 /// Null unless `text` is a JSON object.
 Json json_object(std::string_view text) try {
-  const std::string_view start = opening(text);
-  return start.starts_with('{') || start.starts_with('/') ? parse_json(text, "") : Json{};
+  return opens_object(text) ? parse_json(text, "") : Json{};
 } catch (const Error&) {
   return {};
 }
 
-/// Whether an object in the list `root[list]` has `name` as its `key`.
-bool lists(const Json& root, std::string_view list, std::string_view key, const std::string& name) {
-  const Json* member = root.find(list);
-  const auto* entries = member != nullptr ? member->as<Json::List>() : nullptr;
-  return entries != nullptr && std::ranges::any_of(*entries, [&](const Json& entry) {
-           const Json* value = entry.find(key);
-           const auto* text = value != nullptr ? value->as<std::string>() : nullptr;
-           return text != nullptr && fs::path(*text).lexically_normal() == name;
-         });
+/// The weights of a graph, or the inputs and tensors of a golden file.
+std::set<std::string> files_named_in(std::string_view text) {
+  // Spares other JSON files, which may be large, the parser.
+  if (!opens_object(text) ||
+      (text.find("\"file\"") == kNone && text.find("\"tensors\"") == kNone)) {
+    return {};
+  }
+  std::set<std::string> names;
+  const auto add = [&](const Json& entry, std::string_view key) {
+    if (const auto* name = member<std::string>(entry, key)) names.insert(*name);
+  };
+  const Json root = json_object(text);
+  if (const auto* constants = member<Json::List>(root, "constants")) {
+    for (const Json& constant : *constants) add(constant, "file");
+  }
+  if (const auto* cases = member<Json::List>(root, "cases")) {
+    for (const Json& recorded : *cases) {
+      add(recorded, "tensors");
+      if (const auto* inputs = member<Json::Object>(recorded, "inputs")) {
+        for (const JsonMember& input : *inputs) add(input.value, "file");
+      }
+    }
+  }
+  return names;
+}
+
+bool names_file(const fs::path& owner, const fs::path& real) try {
+  std::error_code unreadable;
+  if (!fs::is_regular_file(owner, unreadable)) return false;
+  for (const std::string& name : files_named_in(MappedFile(owner).text())) {
+    for (const fs::path& file : files_named_by(owner, name)) {
+      if (real_path(file) == real) return true;
+    }
+  }
+  return false;
+} catch (const Error&) {
+  return false;  // What cannot be read cannot be in use.
 }
 
 bool holds_only(const fs::path& file, const std::set<std::string>& names) try {
@@ -140,20 +179,14 @@ bool can_have_companions(const fs::path& owner) {
 }
 
 std::vector<fs::path> owners_of(const fs::path& file) {
-  const std::string name = file.filename().string();
-  if (!name.ends_with(kGraphWeightsEnding) && !name.ends_with(kGoldenTensorsEnding)) return {};
+  const fs::path real = real_path(file);
   std::vector<fs::path> owners;
   std::error_code unreadable;
-  for (const fs::path& path : fs::directory_iterator(file.parent_path(), unreadable)) {
-    try {
-      if (!fs::is_regular_file(path, unreadable)) continue;
-      const MappedFile mapped(path);
-      const Json root = json_object(mapped.text());
-      if (lists(root, "constants", "file", name) || lists(root, "cases", "tensors", name)) {
-        owners.push_back(path);
-      }
-    } catch (const Error&) {
-      continue;  // What cannot be read cannot be in use.
+  for (const fs::path& folder :
+       std::set{real.parent_path(), real_path(fs::absolute(file).parent_path()),
+                fs::current_path(unreadable)}) {
+    for (const fs::path& path : fs::directory_iterator(folder, unreadable)) {
+      if (names_file(path, real)) owners.push_back(path);
     }
   }
   std::ranges::sort(owners);

@@ -39,7 +39,8 @@ std::string companion_stem(const std::filesystem::path& owner);
 /// False for a device or a descriptor, whose folder is no place for files.
 bool can_have_companions(const std::filesystem::path& owner);
 
-/// The graphs and golden files beside `file` that have it as their companion.
+/// The graphs and golden files that name `file` as their weights, input or tensors. They are looked
+/// for beside it, beside what it links to, and in the current folder.
 std::vector<std::filesystem::path> owners_of(const std::filesystem::path& file);
 
 /// Whether the folder has a manifest, even a damaged one or one of another format.

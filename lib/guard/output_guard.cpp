@@ -23,6 +23,16 @@ template <class... Parts>
   fail("writing ", quote(file.string()), " would replace ", what...);
 }
 
+[[noreturn]] void refuse_tensors_of(const fs::path& file, const fs::path& owner) {
+  refuse(file, "the tensors of ", quote(owner.filename().string()),
+         "\n  hint: choose another name, or delete it");
+}
+
+bool holds_tensors(OutputFormat format) {
+  return format == OutputFormat::Results || format == OutputFormat::GraphWeights ||
+         format == OutputFormat::GoldenTensors;
+}
+
 /// Whether both are one regular file, under whatever names.
 bool is_same_file(const fs::path& a, const fs::path& b) {
   std::error_code absent;
@@ -85,12 +95,10 @@ void OutputGuard::check_contents(const Path& file, const Path& real, OutputForma
                                  const Path& owner) const {
   if (is_read_only(real)) refuse(file, "a read-only file");
   if (fs::is_empty(real)) return;
-  const std::vector<Path> owners = owners_of(real);
+  const std::vector<Path> owners = holds_tensors(format) ? owners_of(file) : std::vector<Path>();
   const bool owned =
       std::ranges::any_of(owners, [&](const Path& each) { return is_same_file(each, owner); });
-  if (!owned && !owners.empty()) {
-    refuse(file, "the tensors of ", quote(owners.front().filename().string()));
-  }
+  if (!owned && !owners.empty()) refuse_tensors_of(file, owners.front());
   // A golden's own tensors may be damaged, or a pointer of Git LFS.
   if (owned && format == OutputFormat::GoldenTensors) return;
   if (!has_format(real, format, result_names_)) {
@@ -122,6 +130,15 @@ void OutputGuard::writes(const Path& file, OutputFormat format, const Path& owne
     fail_on_file(file, kAction, absent ? absent.value() : ENOENT);
   }
   written_.push_back({real, what});
+}
+
+void OutputGuard::changes_tensors(const Path& file, const Path& owner) {
+  std::error_code absent;
+  if (!fs::is_regular_file(file, absent) || fs::is_empty(file, absent)) return;
+  for (const Path& each : owners_of(file)) {
+    // A hard link counts as a copy, since it keeps the old text.
+    if (real_path(each) != real_path(owner)) refuse_tensors_of(file, each);
+  }
 }
 
 void OutputGuard::writes_bundle(const Path& folder) {

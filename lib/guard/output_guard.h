@@ -25,6 +25,8 @@ class OutputGuard {
 
   /// `owner` is the graph or the golden file that names `file` as its tensors.
   void writes(const Path& file, OutputFormat format, const Path& owner = {});
+  /// After `writes`, if the tensors get other values and a copy of `owner` could not tell.
+  static void changes_tensors(const Path& file, const Path& owner);
   void writes_bundle(const Path& folder);
   /// After `writes_bundle`, and before `writes`.
   void writes_dump(const Path& folder);

@@ -201,6 +201,85 @@ def test_each_imported_graph_has_its_own_weights(user):
     user.refused(f"{line} mine.json", saying=["mine.weights.safetensors"])
 
 
+def scale_of(user, graph):
+    user.save("ones.safetensors", x=np.ones((1, 20), "f4"))
+    user(f"eval {graph} -i ones.safetensors -o out.safetensors")
+    return user.load()["y"][0, 1]
+
+
+@pytest.mark.parametrize("copy", [shutil.copy, os.link])
+def test_a_copy_of_an_imported_graph_keeps_its_weights(user, copy):
+    line = "import net.onnx --dim b=1 -o net.json"
+    save_onnx()
+    user(line)
+    copy("net.json", "edited.json")
+    save_onnx(scale=2)
+    user.refused(line, saying=['the tensors of "edited.json"'])
+    save_onnx()
+    user(line)
+    Path("edited.json").unlink()
+    save_onnx(scale=2)
+    user(line)
+    assert scale_of(user, "net.json") == 2
+
+
+@pytest.mark.parametrize("target", ["v1/g.json", "v1/other.json", "other.json"])
+def test_a_graph_behind_a_link_has_its_new_weights_under_both_names(user, target):
+    line = "import net.onnx --dim b=1 -o"
+    Path("v1").mkdir()
+    save_onnx()
+    user(line, target)
+    Path("g.json").symlink_to(target)
+    save_onnx(scale=2)
+    user(line, "g.json")
+    assert scale_of(user, target) == scale_of(user, "g.json") == 2
+
+
+def test_weights_beside_a_link_come_first_and_stop_an_import(user):
+    line = "import net.onnx --dim b=1 -o"
+    Path("v1").mkdir()
+    for scale, graph in enumerate(("v1/g.json", "g.json"), 1):
+        save_onnx(scale=scale)
+        user(line, graph)
+    Path("g.json").unlink()
+    Path("g.json").symlink_to("v1/g.json")
+    assert scale_of(user, "g.json") == 2
+    user.refused(line, "g.json", saying=['would be read with "g.weights.safetensors"'])
+
+
+def test_a_golden_behind_a_link_works_under_both_names(user):
+    user.compile()
+    Path("v1").mkdir()
+    Path("golden.json").symlink_to("v1/real.json")
+    user(f"{RECORD} golden.json --full")
+    assert "y" in user.load("v1/real.default.outputs.safetensors")
+    for name in ("golden.json", "v1/real.json"):
+        assert "changed" not in user(f"golden check bundle {name} --update")
+    assert user.read("golden.json")["cases"][0]["inputs"]["x"]["file"] == "../in.safetensors"
+
+    # A path may also be from the link's folder. The recorded hash tells which is meant.
+    Path("v1/real.json").write_text(Path("v1/real.json").read_text().replace("../in.", "in."))
+    user.save("v1/in.safetensors", **(inputs() | {"x": inputs()["x"] + 1}))
+    assert "changed" not in user(CHECK)
+
+
+def test_a_result_that_a_golden_or_a_graph_reads_is_kept(user):
+    user.write(
+        "graph.json", {"inputs": [{"name": "s", "dtype": "f32", "shape": [2]}], "outputs": ["s"]}
+    )
+    user.compile()
+    Path("data").mkdir()
+    for file in ("state", "data/state", "kept"):
+        user(f"run bundle --random-inputs 1 -o {file}")
+    for file in ("state", "data/state"):
+        user(f"golden record bundle -i {file} -o golden.json")
+        for command in ("run bundle", "eval graph.json"):
+            user.refused(f"{command} --random-inputs 2 -o {file}", saying=['of "golden.json"'])
+    user.write("other.json", {"constants": [{"name": "s", "file": "kept"}], "outputs": ["s"]})
+    user.refused("run bundle --random-inputs 2 -o kept", saying=['of "other.json"'])
+    user("run bundle --random-inputs 2 -o state")
+
+
 def test_standard_output_and_pipes_are_written_into(project):
     results = Path("out.safetensors").read_bytes()
     assert project(f"{RUN} /dev/stdout", text=False) == results

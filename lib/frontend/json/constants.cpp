@@ -6,6 +6,7 @@
 #include "frontend/ir/scalar.h"
 #include "frontend/ops/limits.h"
 #include "support/files.h"
+#include "support/links.h"
 #include "tensor/npy.h"
 
 namespace detc {
@@ -95,7 +96,9 @@ Tensor WeightFiles::load(const std::string& file, const std::string& key) {
 
 const std::filesystem::path& WeightFiles::locate(const std::string& file) {
   if (file.find('\0') != std::string::npos) fail(quote(file), " is not a file name");
-  return paths_.try_emplace(file, folder_ / file).first->second;
+  const auto [entry, is_new] = paths_.try_emplace(file);
+  if (is_new) entry->second = files_named_by(graph_, file).front();
+  return entry->second;
 }
 
 Tensor WeightFiles::from_safetensors(const std::string& file, const std::string& key) {

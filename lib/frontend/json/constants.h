@@ -12,8 +12,7 @@ namespace detc {
 /// The tensor files that a graph names, each opened once.
 class WeightFiles {
  public:
-  /// `folder` is the graph's.
-  explicit WeightFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  explicit WeightFiles(std::filesystem::path graph) : graph_(std::move(graph)) {}
 
   /// `file` is as the graph writes it. An `.npy` file has no use for `key`.
   Tensor load(const std::string& file, const std::string& key);
@@ -28,7 +27,7 @@ class WeightFiles {
   Tensor from_safetensors(const std::string& file, const std::string& key);
   const std::string& shard_of(const std::string& index, const std::string& key);
 
-  std::filesystem::path folder_;
+  std::filesystem::path graph_;
   std::map<std::string, std::filesystem::path> paths_;
   std::map<std::string, SafetensorsFile> safetensors_;
   std::map<std::string, ShardIndex> indices_;

@@ -62,7 +62,7 @@ class Reader {
         weights_(std::move(weights)),
         file_(path.string()),
         dims_(adaptation.dims, adaptation.spare_dims),
-        files_(path.parent_path()),
+        files_(path),
         builder_(precision) {}
 
   LoadedGraph read() && {
