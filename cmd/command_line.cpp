@@ -271,6 +271,8 @@ void add_golden_record(CLI::App& golden, Action& action) {
   auto& flags = command.executes<GoldenRecordFlags>(action);
   command.bundle(flags.bundle);
   command.inputs(flags.inputs);
+  command.list("--range", "INPUT=LOW,HIGH", flags.ranges,
+               "Draw an input from LOW to below HIGH; repeatable");
   command.output("GOLDEN", flags.golden, "The golden file; its other cases are kept");
   command.text("--case", "NAME", flags.case_name, "The case to add or replace (default: default)");
   command.flag("--full", flags.full, "Keep the whole outputs beside the golden file");

@@ -103,6 +103,7 @@ struct GoldenRecordFlags {
   std::string case_name = "default";
   bool full = false;
   bool allow_nan = false;
+  std::vector<std::string> ranges;
 };
 Status execute(const GoldenRecordFlags& flags);
 

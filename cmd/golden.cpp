@@ -7,12 +7,14 @@ namespace detc::cli {
 Status execute(const GoldenRecordFlags& flags) {
   Console console(flags.golden);
   const runner::SharedBundle bundle = runner::load_bundle(flags.bundle, console);
+  const runner::InputNames names = runner::input_names(bundle->manifest());
   const golden::RecordOptions options{
-      .inputs = parse_inputs(flags.inputs, runner::input_names(bundle->manifest())),
+      .inputs = parse_inputs(flags.inputs, names),
       .device = parse_device(flags.device),
       .case_name = flags.case_name,
       .full = flags.full,
-      .allow_nan = flags.allow_nan};
+      .allow_nan = flags.allow_nan,
+      .ranges = parse_ranges(flags.ranges, {.inputs = names.inputs})};
   const auto [summary, faults, placement] = golden::record(bundle, flags.golden, options, console);
   if (!faults.empty()) {
     console.say(join(faults, "\n"), '\n', flags.golden,

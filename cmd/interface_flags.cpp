@@ -125,6 +125,11 @@ bool matches_any(const std::string& pattern, const std::set<std::string>& names)
 
 }  // namespace
 
+decltype(InterfaceEdits::ranges) parse_ranges(const std::vector<std::string>& texts,
+                                              const InterfaceNames& names) {
+  return by_input(texts, "--range", "INPUT=LOW,HIGH", names, parse_range);
+}
+
 InterfaceEdits parse_interface(const InterfaceFlags& flags, const driver::SourceFile& source) {
   InterfaceEdits edits{.kept = {flags.kept.begin(), flags.kept.end()}};
   for (const std::string& name : flags.outputs) {
@@ -139,7 +144,7 @@ InterfaceEdits parse_interface(const InterfaceFlags& flags, const driver::Source
   edits.fixed =
       by_input(flags.fixes, "--fix", "INPUT=NUMBER or INPUT=FILE.npy", names, parse_fixed);
   edits.shapes = by_input(flags.shapes, "--shape", "INPUT=SIZE,...", names, parse_shape);
-  edits.ranges = by_input(flags.ranges, "--range", "INPUT=LOW,HIGH", names, parse_range);
+  edits.ranges = parse_ranges(flags.ranges, names);
   for (const std::string& text : flags.aliases) {
     auto [output, input] = split(text, "--alias", "OUTPUT=INPUT", [&](const Halves& halves) {
       return int{matches_any(halves.left, names.outputs)} +

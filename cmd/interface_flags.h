@@ -21,4 +21,8 @@ struct InterfaceFlags {
 /// names decide where it splits.
 InterfaceEdits parse_interface(const InterfaceFlags& flags, const driver::SourceFile& source);
 
+/// The values of `--range`.
+decltype(InterfaceEdits::ranges) parse_ranges(const std::vector<std::string>& texts,
+                                              const InterfaceNames& names);
+
 }  // namespace detc::cli

@@ -73,8 +73,11 @@ std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOption
   std::vector<Tensor> arguments;
   arguments.reserve(inputs.size());
   for (const InputSpec& spec : graph.inputs) arguments.push_back(inputs.at(spec.name).tensor);
+  std::vector<Tensor> results;
+  runner::blaming_draws(inputs, [&] { results = detc::evaluate(graph, arguments); });
   std::vector<NamedTensor> outputs;
-  for (const Tensor& result : detc::evaluate(graph, arguments)) {
+  outputs.reserve(results.size());
+  for (const Tensor& result : results) {
     outputs.push_back({graph.outputs[outputs.size()].name, result});
   }
   stopwatch.lap(sink, "evaluated");

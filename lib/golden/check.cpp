@@ -31,7 +31,9 @@ void guard_outputs(const std::filesystem::path& file, const CheckOptions& option
   OutputGuard guard = recorder.guard();
   for (const GoldenCase& recorded : golden.cases) {
     for (const auto& [name, input] : recorded.inputs) {
-      guard.reads(recorder.resolve(input.file), cat("an input of the case ", quote(recorded.name)));
+      for (const std::filesystem::path& path : recorder.resolve(input.file)) {
+        guard.reads(path, cat("an input of the case ", quote(recorded.name)));
+      }
     }
   }
   if (writer) {
@@ -68,8 +70,12 @@ void append_markdown(const std::filesystem::path& file, const std::string& text)
 /// drops a case's taps only if they may be stale.
 void accept(const Verdict& verdict, Recording now, GoldenCase& recorded,
             GoldenWriter::TensorsByCase& tensors, MessageSink& sink) {
-  for (const std::string& line : now.blind_draws)
+  for (const std::string& line : now.blind_spots)
     sink.warn("case ", quote(recorded.name), ": ", line);
+  for (const std::string& line : now.short_draws) {
+    sink.warn("case ", quote(recorded.name), ": ", line,
+              "; a case that is recorded again gets as many as the model's checks allow");
+  }
   // A bundle without hashes of tensors gives no reason to forget those of a case that it passes.
   if (!now.summary.weights && verdict.passed()) now.summary.weights = recorded.weights;
   recorded.weights = now.summary.weights;

@@ -1,6 +1,10 @@
 #include "golden/draws.h"
 
-#include "support/text.h"
+#include <algorithm>
+#include <cmath>
+
+#include "support/error.h"
+#include "tensor/element.h"
 #include "tensor/random_inputs.h"
 
 namespace detc::golden {
@@ -18,17 +22,71 @@ bool is_nearly_all_zero(const Tensor& tensor) {
   return true;
 }
 
+/// Whether its values are left to detc: it is drawn, is no float, and declares no range.
+bool is_free(const InputSpec& spec, const runner::Inputs& inputs) {
+  return inputs.at(spec.name).drawn && !is_float(spec.type.dtype) && !spec.range;
+}
+
+long double value_of(const RangeEnd& end, const DimValues& dims) {
+  const auto* name = std::get_if<std::string>(&end);
+  if (name == nullptr) return std::get<long double>(end);
+  if (!dims.contains(*name)) fail("--range: the bundle has no dimension ", quote(*name));
+  return dims.at(*name);
+}
+
+std::string range_text(const ValueRange& range) {
+  return cat('[', number_text(range.low), ", ", number_text(range.high), ')');
+}
+
+void check_range_of(const InputSpec& spec, const ValueRange& range) {
+  const std::string subject = cat("the --range ", range_text(range), " of ", quote(spec.name));
+  if (range.low >= range.high) fail(subject, " is empty");
+  if (!is_float(spec.type.dtype) &&
+      (std::trunc(range.low) != range.low || std::trunc(range.high) != range.high)) {
+    fail(subject, " needs whole numbers for ", spec.type.dtype);
+  }
+  if (spec.range && (range.low < spec.range->low || range.high > spec.range->high)) {
+    fail(subject, " is not within its declared range ", range_text(*spec.range));
+  }
+}
+
 }  // namespace
 
-DrawRanges index_ranges(const Variant& variant) {
+DrawRanges settle_ranges(const GivenRanges& given, const Variant& variant,
+                         const runner::Inputs& inputs) {
+  DrawRanges ranges;
+  for (const auto& [name, ends] : given) {
+    if (!inputs.at(name).drawn) {
+      fail("--range says how to draw ", quote(name), ", but a file gives that input");
+    }
+    ranges[name] = {value_of(ends.first, variant.dims), value_of(ends.second, variant.dims)};
+    check_range_of(*std::ranges::find(variant.inputs, name, &InputSpec::name), ranges[name]);
+  }
+  return ranges;
+}
+
+DrawRanges index_ranges(const Variant& variant, const runner::Inputs& inputs) {
   DrawRanges ranges;
   for (const InputSpec& input : variant.inputs) {
     const int64_t extent = input.index_extent.value_or(0);
-    if (!input.range && is_integer(input.type.dtype) && extent > 0) {
+    if (is_free(input, inputs) && is_integer(input.type.dtype) && extent > 0) {
       ranges[input.name] = {0, static_cast<long double>(extent)};
     }
   }
   return ranges;
+}
+
+DrawRanges narrowed(const DrawRanges& ranges,
+                    const std::function<bool(const DrawRanges&)>& passes) {
+  DrawRanges found = ranges;
+  for (auto& [name, range] : found) range.high = std::min(range.high, 2.0L);
+  if (!passes(found)) return found;
+  // One at a time, so that an input which fails no check keeps all its rows.
+  for (auto& [name, range] : found) {
+    range = ranges.at(name);
+    while (range.high > 2 && !passes(found)) range.high = std::ceil(range.high / 2);
+  }
+  return found;
 }
 
 DrawRanges recorded_ranges(const GoldenCase& recorded) {
@@ -42,24 +100,30 @@ DrawRanges recorded_ranges(const GoldenCase& recorded) {
 void redraw(runner::VariantInputs& arguments, const DrawRanges& ranges, uint64_t seed) {
   for (auto& [name, input] : arguments.inputs) {
     const TensorType type = input.tensor.type();
-    if (!input.file.empty() || !ranges.contains(name) || !is_integer(type.dtype)) continue;
+    if (!input.drawn || !ranges.contains(name)) continue;
     input.tensor = random_input({.name = name, .type = type, .range = ranges.at(name)}, seed);
   }
 }
 
-std::vector<std::string> blind_draws(const Variant& variant, const runner::VariantInputs& arguments,
+std::vector<std::string> short_draws(const Variant& variant, const runner::Inputs& inputs,
+                                     const DrawRanges& ranges) {
+  std::vector<std::string> lines;
+  for (const auto& [name, all] : index_ranges(variant, inputs)) {
+    const ValueRange range = ranges.contains(name) ? ranges.at(name) : ValueRange{0, 2};
+    const long double reached = std::min(range.high - range.low, all.high);
+    if (reached == all.high) continue;
+    lines.push_back(cat("input ", quote(name), " is drawn from only ", number_text(reached),
+                        " of the ", number_text(all.high), " rows that it indexes"));
+  }
+  return lines;
+}
+
+std::vector<std::string> blind_masks(const Variant& variant, const runner::Inputs& inputs,
                                      const DrawRanges& ranges) {
   std::vector<std::string> lines;
   for (const InputSpec& spec : variant.inputs) {
-    const runner::Input& input = arguments.inputs.at(spec.name);
-    if (!input.file.empty() || is_float(spec.type.dtype) || spec.range) continue;
-    const int64_t extent = spec.index_extent.value_or(0);
-    const auto range = ranges.find(spec.name);
-    const auto reached = range != ranges.end() ? static_cast<int64_t>(range->second.high) : 2;
-    if (is_integer(spec.type.dtype) && reached < extent) {
-      lines.push_back(cat("input ", quote(spec.name), " is drawn from only ", reached, " of the ",
-                          extent, " rows that it indexes; record the case again to reach all"));
-    } else if (range == ranges.end() && is_nearly_all_zero(input.tensor)) {
+    if (is_free(spec, inputs) && !spec.index_extent && !ranges.contains(spec.name) &&
+        is_nearly_all_zero(inputs.at(spec.name).tensor)) {
       lines.push_back(cat("input ", quote(spec.name),
                           " is drawn with at most one 1 in each row; if it is a mask, it hides "
                           "much of the model, so try larger sizes or another seed"));

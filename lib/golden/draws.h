@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "frontend/interface/interface.h"
 #include "golden/golden_file.h"
 #include "runner/inputs.h"
 
@@ -10,17 +12,33 @@
 // rows of a table.
 namespace detc::golden {
 
-/// For a new case: the extent of each integer input that indexes a table and declares no range.
-DrawRanges index_ranges(const Variant& variant);
+/// By the name of the input. An end may name a dimension.
+using GivenRanges = decltype(InterfaceEdits::ranges);
+
+/// Fails unless each is of a drawn input, and within the range that it declares.
+DrawRanges settle_ranges(const GivenRanges& given, const Variant& variant,
+                         const runner::Inputs& inputs);
+
+/// For a new case: the extent of each drawn integer input that indexes a table and declares no
+/// range.
+DrawRanges index_ranges(const Variant& variant, const runner::Inputs& inputs);
+
+/// For index ranges that fail the graph's checks: each is halved, as far as [0, 2), until `passes`.
+/// If not even that helps, all are that narrow.
+DrawRanges narrowed(const DrawRanges& ranges, const std::function<bool(const DrawRanges&)>& passes);
 
 /// The ranges that a case was recorded with.
 DrawRanges recorded_ranges(const GoldenCase& recorded);
 
-/// Draws again, from `ranges`, the integer inputs that no file gives.
+/// Draws again, from `ranges`, the inputs that no file gives.
 void redraw(runner::VariantInputs& arguments, const DrawRanges& ranges, uint64_t seed);
 
-/// Says of each random input that hides much of the model how it does.
-std::vector<std::string> blind_draws(const Variant& variant, const runner::VariantInputs& arguments,
+/// A line for each random input that is drawn from only some of the rows that it indexes.
+std::vector<std::string> short_draws(const Variant& variant, const runner::Inputs& inputs,
+                                     const DrawRanges& ranges);
+
+/// A line for each random input that, as a mask, would hide much of the model.
+std::vector<std::string> blind_masks(const Variant& variant, const runner::Inputs& inputs,
                                      const DrawRanges& ranges);
 
 }  // namespace detc::golden

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "golden/draws.h"
 #include "golden/report.h"
 #include "runner/device.h"
 
@@ -21,6 +22,8 @@ struct RecordOptions {
   bool full = false;
   /// Records an output even if it is all NaN.
   bool allow_nan = false;
+  /// What to draw random inputs from. The case stores them, and nothing enforces them.
+  GivenRanges ranges;
 };
 
 struct RecordResult {

@@ -69,10 +69,11 @@ class Field {
   }
   ValueRange range() const {
     const std::vector<Field> ends = elements();
-    if (ends.size() != 2 || ends[0].number() >= ends[1].number() || ends[1].number() > INT64_MAX) {
+    const auto end = [&](size_t i) { return ends[i].as<long double>("a number"); };
+    if (ends.size() != 2 || end(0) >= end(1)) {
       fail(path_, " should be [low, high], with low less than high");
     }
-    return {static_cast<long double>(ends[0].number()), static_cast<long double>(ends[1].number())};
+    return {end(0), end(1)};
   }
   const std::shared_ptr<const GoldenWeights>& one_of(const WeightTables& tables) const {
     if (number() >= tables.size()) fail(path_, " should be a place in the list /weights");

@@ -25,7 +25,7 @@ struct GoldenInput {
   std::string type;
   std::string hash;
   std::string file;  ///< Empty if the input is drawn from the case's seed.
-  /// What it is drawn from, if that is not what the graph says. Whole numbers from 0 up.
+  /// What it is drawn from, if that is not what the graph says.
   std::optional<ValueRange> range;
 };
 

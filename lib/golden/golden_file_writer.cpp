@@ -101,8 +101,7 @@ OrderedJson entry_json(const GoldenInput& input, ObjectWriter object) {
   object.add("type", input.type).add("sha256", input.hash);
   if (!input.file.empty()) object.add("file", input.file);
   if (input.range) {
-    object.add("range",
-               {static_cast<uint64_t>(input.range->low), static_cast<uint64_t>(input.range->high)});
+    object.add("range", converted({Json::List{{input.range->low}, {input.range->high}}}));
   }
   return object.record({"type", "sha256", "file", "range"});
 }

@@ -7,8 +7,51 @@
 #include "runner/outputs.h"
 #include "support/error.h"
 #include "support/staging.h"
+#include "tensor/element.h"
 
 namespace detc::golden {
+namespace {
+
+/// Draws each index from its whole table, or from as much of it as passes the graph's checks.
+Recording record_case(Recorder& recorder, runner::VariantInputs& arguments,
+                      const RecordOptions& options) {
+  for (const auto& [name, ends] : options.ranges) {
+    runner::input_names(recorder.manifest()).require(name);
+  }
+  const Variant& variant = recorder.manifest().variants[arguments.variant];
+  const DrawRanges given = settle_ranges(options.ranges, variant, arguments.inputs);
+  DrawRanges whole = index_ranges(variant, arguments.inputs);
+  std::erase_if(whole, [&](const auto& range) { return given.contains(range.first); });
+
+  Recording recording;
+  const auto record_with = [&](DrawRanges ranges) {
+    ranges.insert(given.begin(), given.end());
+    if (options.inputs.seed) redraw(arguments, ranges, *options.inputs.seed);
+    recording = recorder.record(options.case_name, arguments, options.inputs.seed, ranges);
+  };
+  const auto passes = [&](const DrawRanges& ranges) {
+    try {
+      record_with(ranges);
+      return true;
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::System) throw;
+      return false;
+    }
+  };
+  if (!whole.empty() && passes(whole)) return recording;
+
+  const DrawRanges ranges = whole.empty() ? whole : narrowed(whole, passes);
+  runner::blaming_draws(arguments.inputs, [&] { record_with(ranges); });
+  for (const auto& [name, range] : ranges) {
+    if (range == whole.at(name)) continue;
+    recorder.sink().warn("input ", quote(name), " is drawn from [0, ", number_text(range.high),
+                         "), because [0, ", number_text(whole.at(name).high),
+                         ") fails a check of the model; --range chooses another range");
+  }
+  return recording;
+}
+
+}  // namespace
 
 RecordResult record(const runner::BundleOrFolder& bundle, const std::filesystem::path& file,
                     const RecordOptions& options, MessageSink& sink) {
@@ -46,15 +89,12 @@ RecordResult record(const runner::BundleOrFolder& bundle, const std::filesystem:
   if (full) writer.guard_tensors(guard, options.case_name);
 
   const Variant& variant = recorder.manifest().variants[arguments.variant];
-  const DrawRanges ranges = index_ranges(variant);
-  if (options.inputs.seed) redraw(arguments, ranges, *options.inputs.seed);
-  const Recording recording =
-      recorder.record(options.case_name, arguments, options.inputs.seed, ranges);
+  const Recording recording = record_case(recorder, arguments, options);
   RecordResult result{recording.summary, recording.faults, recorder.placement()};
   if (!result.faults.empty()) return result;
   runner::warn_of_new_nans(arguments.inputs, variant.outputs, recording.outputs, sink);
   if (!recording.all_nan.empty() && !options.allow_nan) fail(all_nan_text(recording.all_nan));
-  for (const std::string& line : recording.blind_draws) sink.warning(line);
+  for (const std::string& line : recording.blind_spots) sink.warning(line);
   golden.cases.push_back(recording.summary);
   GoldenWriter::TensorsByCase tensors;
   if (full) tensors[options.case_name] = recording.outputs;

@@ -7,6 +7,7 @@
 #include "runner/outputs.h"
 #include "runner/run.h"
 #include "support/error.h"
+#include "support/links.h"
 #include "support/sha256.h"
 #include "tensor/element.h"
 
@@ -46,10 +47,11 @@ fs::path folder_of(const fs::path& file) {
 }  // namespace
 
 std::string all_nan_text(const std::vector<std::string>& names) {
-  return cat(names.size() == 1 ? "the output " : "the outputs ", names_text(names),
-             names.size() == 1 ? " is" : " are",
-             " all NaN, which would pass whatever changes\n  hint: if that is meant, give "
-             "--allow-nan");
+  return cat(
+      names.size() == 1 ? "the output " : "the outputs ", names_text(names),
+      names.size() == 1 ? " is" : " are",
+      " all NaN or infinite, which would pass whatever changes\n  hint: if that is meant, give "
+      "--allow-nan");
 }
 
 Recorder::Recorder(runner::SharedBundle bundle, const runtime::ContextOptions& device,
@@ -71,8 +73,16 @@ OutputGuard Recorder::guard() const {
   return guard;
 }
 
+std::vector<fs::path> Recorder::resolve(const std::string& path) const {
+  std::vector<fs::path> files = files_named_by(golden_, path);
+  std::ranges::reverse(files);
+  return files;
+}
+
 std::string Recorder::relative(const fs::path& file) const {
-  return (folder_of(file) / file.filename()).lexically_relative(folder_of(golden_)).string();
+  return (folder_of(file) / file.filename())
+      .lexically_relative(folder_of(behind_link(golden_)))
+      .string();
 }
 
 Recording Recorder::record(const std::string& name, const runner::VariantInputs& arguments,
@@ -90,19 +100,30 @@ Recording Recorder::record(const std::string& name, const runner::VariantInputs&
   }
   const std::vector<OutputSpec>& specs = context_.variant().outputs;
   std::vector<std::string> all_nan;
+  std::vector<std::string> blind_spots = blind_masks(context_.variant(), arguments.inputs, ranges);
   for (size_t i = 0; i < specs.size(); ++i) {
     const GoldenOutput output = summarize(outputs[i].tensor);
     if (specs[i].tap) {
       summary.taps.push_back({specs[i].name, output.type, output.hash});
     } else {
       summary.outputs[specs[i].name] = output;
-      const int64_t nans = runner::count_nans(outputs[i].tensor);
-      if (nans > 0 && nans == specs[i].type.elements()) all_nan.push_back(specs[i].name);
+      const int64_t non_finite = runner::count_non_finite(outputs[i].tensor);
+      if (non_finite == 0 || non_finite < specs[i].type.elements()) continue;
+      if (runner::count_nans(outputs[i].tensor) > 0) {
+        all_nan.push_back(specs[i].name);
+      } else {
+        blind_spots.push_back(cat("the output ", quote(specs[i].name),
+                                  " is all infinite, so it would pass most changes"));
+      }
     }
   }
-  return {std::move(summary),          std::move(outputs),
-          order_of_computation(specs), std::move(faults),
-          std::move(all_nan),          blind_draws(context_.variant(), arguments, ranges)};
+  return {std::move(summary),
+          std::move(outputs),
+          order_of_computation(specs),
+          std::move(faults),
+          std::move(all_nan),
+          std::move(blind_spots),
+          short_draws(context_.variant(), arguments.inputs, ranges)};
 }
 
 Recorder* Recorder::witness() {

@@ -19,10 +19,12 @@ struct Recording {
   std::vector<std::string> order;
   /// A line per output that has other bits in place. Such a recording must not be kept.
   std::vector<std::string> faults;
-  /// The outputs that hold nothing but NaN.
+  /// The outputs that hold NaN, and nothing finite.
   std::vector<std::string> all_nan;
-  /// How its random inputs hide much of the model, if they do.
-  std::vector<std::string> blind_draws;
+  /// How its random masks or its infinite outputs hide much of the model, if they do.
+  std::vector<std::string> blind_spots;
+  /// See `golden::short_draws`.
+  std::vector<std::string> short_draws;
 };
 
 /// Why outputs that are all NaN are not recorded.
@@ -40,8 +42,9 @@ class Recorder {
   /// A guard that knows the bundle.
   OutputGuard guard() const;
   const runtime::Placement& placement() const { return context_.placement(); }
-  /// Where a path in the golden file leads.
-  std::filesystem::path resolve(const std::string& path) const { return folder() / path; }
+  /// Where a path in the golden file may lead, the likeliest first. There are two such files only
+  /// if the golden file is a link.
+  std::vector<std::filesystem::path> resolve(const std::string& path) const;
 
   /// Runs aliased outputs both apart and in place. `seed` and `ranges` gave the random inputs.
   Recording record(const std::string& name, const runner::VariantInputs& arguments,
@@ -50,7 +53,6 @@ class Recorder {
   Recorder* witness();
 
  private:
-  std::filesystem::path folder() const { return golden_.parent_path(); }
   std::string relative(const std::filesystem::path& file) const;
 
   MessageSink& sink_;

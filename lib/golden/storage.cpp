@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/links.h"
 #include "support/sha256.h"
 #include "support/staging.h"
 
@@ -73,7 +74,7 @@ int open_folder_of(const fs::path& file) {
 
 std::optional<Tensor> KeptTensors::find(const std::string& name) {
   if (recorded_.tensors.empty()) return std::nullopt;
-  const fs::path path = recorder_.resolve(recorded_.tensors);
+  const fs::path path = recorder_.resolve(recorded_.tensors).front();
   try {
     if (!std::exchange(opened_, true)) {
       file_.emplace(is_still_staged(path, recorded_) ? staged_path(path) : path);
@@ -93,8 +94,8 @@ std::optional<Tensor> KeptTensors::find(const std::string& name) {
   return std::nullopt;
 }
 
-GoldenWriter::GoldenWriter(fs::path path)
-    : path_(std::move(path)), folder_(open_folder_of(path_), path_, "write the file") {
+GoldenWriter::GoldenWriter(const fs::path& path)
+    : path_(behind_link(path)), folder_(open_folder_of(path_), path_, "write the file") {
   // A file system without locks still serves one writer at a time.
   flock(folder_.number(), LOCK_EX);
 }

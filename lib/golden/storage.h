@@ -37,7 +37,7 @@ class GoldenWriter {
  public:
   using TensorsByCase = std::map<std::string, std::vector<NamedTensor>>;
 
-  explicit GoldenWriter(std::filesystem::path path);
+  explicit GoldenWriter(const std::filesystem::path& path);
 
   /// Tells `guard` of the files that the case's tensors are written to.
   void guard_tensors(OutputGuard& guard, const std::string& case_name) const;

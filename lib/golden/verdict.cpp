@@ -11,6 +11,7 @@
 #include "runner/outputs.h"
 #include "runner/run.h"
 #include "support/error.h"
+#include "support/sha256.h"
 
 namespace detc::golden {
 namespace {
@@ -48,13 +49,26 @@ void note_changed_sources(const Manifest& manifest, const GoldenCase& recorded, 
   verdict.weights_changed = !tensors.empty();
 }
 
+/// Of two files that its path may mean, the one with the recorded values.
+runner::Input read_recorded_input(const Recorder& recorder, const std::string& name,
+                                  const GoldenInput& recorded) {
+  const std::vector<std::filesystem::path> files = recorder.resolve(recorded.file);
+  const auto is_recorded = [&](const runner::Input& input) {
+    return sha256_hex(input.tensor.bytes()) == recorded.hash;
+  };
+  runner::Input first = runner::read_input(name, files.front());
+  if (files.size() == 1 || is_recorded(first)) return first;
+  runner::Input second = runner::read_input(name, files.back());
+  return is_recorded(second) ? second : first;
+}
+
 /// Of the inputs that the graph still has.
 runner::Inputs read_recorded_inputs(const Recorder& recorder, const GoldenCase& recorded) {
   runner::Inputs inputs;
   for (const InputSpec& spec : recorder.manifest().variants.front().inputs) {
     const auto input = recorded.inputs.find(spec.name);
     if (input == recorded.inputs.end() || input->second.file.empty()) continue;
-    inputs[spec.name] = runner::read_input(spec.name, recorder.resolve(input->second.file));
+    inputs[spec.name] = read_recorded_input(recorder, spec.name, input->second);
   }
   return inputs;
 }

@@ -1,5 +1,6 @@
 #include "golden/weights.h"
 
+#include <algorithm>
 #include <set>
 
 namespace detc::golden {
@@ -16,16 +17,14 @@ std::set<std::string> hashes_of(const GoldenWeights& weights) {
 std::vector<std::string> changed_weights(const GoldenWeights& now, const GoldenWeights& recorded) {
   const std::set<std::string> hashes_now = hashes_of(now);
   const std::set<std::string> hashes_then = hashes_of(recorded);
-  std::set<std::string> types_gone;
-  for (const auto& [name, digest] : recorded) {
-    if (!now.contains(name) && !hashes_now.contains(digest.sha256)) types_gone.insert(digest.type);
-  }
+  const bool any_gone = std::ranges::any_of(recorded, [&](const auto& weight) {
+    return !now.contains(weight.first) && !hashes_now.contains(weight.second.sha256);
+  });
   std::vector<std::string> changed;
   for (const auto& [name, digest] : now) {
     const auto then = recorded.find(name);
-    if (then != recorded.end()
-            ? then->second.sha256 != digest.sha256
-            : !hashes_then.contains(digest.sha256) && types_gone.contains(digest.type)) {
+    if (then != recorded.end() ? then->second.sha256 != digest.sha256
+                               : !hashes_then.contains(digest.sha256) && any_gone) {
       changed.push_back(name);
     }
   }

@@ -23,7 +23,6 @@ double quantile_ms(std::vector<double> seconds, double share) {
 
 /// Returns how many runs make a sample.
 int warm_up(runtime::Context& context, double seconds) {
-  context.run();
   const Stopwatch stopwatch;
   int runs = 1;
   do {
@@ -78,6 +77,7 @@ BenchResult bench(const BundleOrFolder& bundle, const BenchOptions& options, Mes
   runtime::Context context = open_device(loaded, options.device, sink);
   const std::vector<NamedTensor> outputs =
       bind_buffers(context, arguments, AliasBuffers::InPlace, sink);
+  blaming_draws(arguments.inputs, [&] { context.run(); });
 
   BenchResult result{context.placement(), context.variant().dims,
                      time_runs(context, options.seconds)};

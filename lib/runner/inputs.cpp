@@ -159,10 +159,27 @@ Inputs complete_inputs(Inputs given, const std::vector<InputSpec>& specs,
       check_input(entry.mapped(), spec);
       inputs.insert(std::move(entry));
     } else {
-      inputs[spec.name].tensor = random_input(spec, *seed);
+      inputs[spec.name] = {.tensor = random_input(spec, *seed), .drawn = true};
     }
   }
   return inputs;
+}
+
+void blaming_draws(const Inputs& inputs, const std::function<void()>& run) try {
+  run();
+} catch (const Error& error) {
+  std::vector<std::string> integers;
+  std::vector<std::string> floats;
+  for (const auto& [name, input] : inputs) {
+    if (input.drawn) (is_float(input.tensor.type().dtype) ? floats : integers).push_back(name);
+  }
+  const std::vector<std::string>& suspects = integers.empty() ? floats : integers;
+  if (error.kind() != Error::Kind::BadInput || suspects.empty()) throw;
+  throw Error(error.kind(),
+              cat(error.what(), "\n  hint: --random-inputs drew ", names_text(suspects),
+                  "; give a file, or give --range INPUT=LOW,HIGH to `compile`, `eval` or `golden "
+                  "record`"),
+              error.origin());
 }
 
 void guard_inputs(OutputGuard& guard, const InputOptions& options) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -44,6 +45,7 @@ InputNames input_names(const Manifest& manifest);
 struct Input {
   Tensor tensor;
   std::filesystem::path file;  ///< Where it was read from, if anywhere.
+  bool drawn = false;
 };
 using Inputs = std::map<std::string, Input>;
 
@@ -59,6 +61,9 @@ Inputs given_inputs(const InputOptions& options, const InputNames& names, Messag
 /// Checks `given` against `specs`, and draws the rest from `seed`.
 Inputs complete_inputs(Inputs given, const std::vector<InputSpec>& specs,
                        std::optional<uint64_t> seed);
+
+/// Calls `run`. If that fails a check, the error says which of `inputs` detc drew.
+void blaming_draws(const Inputs& inputs, const std::function<void()>& run);
 
 /// Tells `guard` of every file, even one that gives no input.
 void guard_inputs(OutputGuard& guard, const InputOptions& options);

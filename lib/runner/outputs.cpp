@@ -9,11 +9,22 @@ namespace detc::runner {
 namespace {
 
 template <class Bits>
-int64_t count_beyond(const Tensor& tensor, Bits infinity) {
+int64_t count_beyond(const Tensor& tensor, Bits limit) {
   constexpr Bits kMagnitude = static_cast<Bits>(~Bits{0}) >> 1;
   const auto* first = reinterpret_cast<const Bits*>(tensor.bytes().data());
   return std::count_if(first, first + tensor.type().elements(),
-                       [=](Bits bits) { return (bits & kMagnitude) > infinity; });
+                       [=](Bits bits) { return (bits & kMagnitude) > limit; });
+}
+
+/// The elements whose magnitude's bits are above those of infinity less `margin`.
+int64_t count_beyond_infinity(const Tensor& tensor, unsigned margin) {
+  switch (tensor.type().dtype) {
+    case DType::F16: return count_beyond<uint16_t>(tensor, 0x7C00 - margin);
+    case DType::BF16: return count_beyond<uint16_t>(tensor, 0x7F80 - margin);
+    case DType::F32: return count_beyond<uint32_t>(tensor, 0x7F800000 - margin);
+    case DType::F64: return count_beyond<uint64_t>(tensor, 0x7FF0000000000000 - margin);
+    default: return 0;
+  }
 }
 
 }  // namespace
@@ -27,15 +38,9 @@ void write_outputs(const std::filesystem::path& path, const std::vector<NamedTen
   }
 }
 
-int64_t count_nans(const Tensor& tensor) {
-  switch (tensor.type().dtype) {
-    case DType::F16: return count_beyond<uint16_t>(tensor, 0x7C00);
-    case DType::BF16: return count_beyond<uint16_t>(tensor, 0x7F80);
-    case DType::F32: return count_beyond<uint32_t>(tensor, 0x7F800000);
-    case DType::F64: return count_beyond<uint64_t>(tensor, 0x7FF0000000000000);
-    default: return 0;
-  }
-}
+int64_t count_nans(const Tensor& tensor) { return count_beyond_infinity(tensor, 0); }
+
+int64_t count_non_finite(const Tensor& tensor) { return count_beyond_infinity(tensor, 1); }
 
 void warn_of_new_nans(const Inputs& inputs, const std::vector<OutputSpec>& specs,
                       const std::vector<NamedTensor>& outputs, MessageSink& sink,

@@ -9,6 +9,8 @@ void write_outputs(const std::filesystem::path& path, const std::vector<NamedTen
                    MessageSink& sink);
 
 int64_t count_nans(const Tensor& tensor);
+/// NaNs and infinities.
+int64_t count_non_finite(const Tensor& tensor);
 
 /// Warns, after `prefix`, if outputs other than taps have NaN and no input has.
 void warn_of_new_nans(const Inputs& inputs, const std::vector<OutputSpec>& specs,

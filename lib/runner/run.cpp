@@ -52,7 +52,9 @@ RunResult run(const BundleOrFolder& bundle, const RunOptions& options, MessageSi
   runtime::Context context = open_device(loaded, options.device, sink);
 
   Stopwatch stopwatch;
-  RunResult result = run_and_compare(context, arguments, options.repeat, sink);
+  RunResult result;
+  blaming_draws(arguments.inputs,
+                [&] { result = run_and_compare(context, arguments, options.repeat, sink); });
   stopwatch.lap(sink, counted(options.repeat, "run"));
   for (const std::string& fault : result.faults) sink.findings(fault + '\n');
   warn_of_new_nans(arguments.inputs, context.variant().outputs, result.outputs, sink);

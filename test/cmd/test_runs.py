@@ -37,6 +37,19 @@ def test_nan_that_no_input_had_gets_a_warning(user, dtype):
             assert not user.messages
 
 
+def test_an_output_with_nothing_finite_is_not_recorded_in_silence(user):
+    one_op(user, "log", np.float32([0, -1]))
+    user.compile()
+    user.refused(RECORD, saying=['"y" is all NaN or infinite', "--allow-nan"])
+    user.save("in.safetensors", x=np.float32([0, np.inf]))
+    for line in (RECORD, f"{CHECK} --update"):
+        user(line)
+        assert '"y" is all infinite' in user.messages
+    user.save("in.safetensors", x=np.float32([0, 1]))
+    user(RECORD)
+    assert not user.messages
+
+
 def test_an_output_that_is_all_nan_needs_allowing(user):
     one_op(user, "sqrt", np.float32([-1, -2]))
     user.compile()

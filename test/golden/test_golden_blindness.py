@@ -115,6 +115,32 @@ def test_a_change_that_no_case_notices_fails_until_it_is_accepted(user, name):
     assert "changed" not in user(CHECK)
 
 
+def test_a_table_that_is_renamed_and_cut_is_noticed(user):
+    compile_lookup(user)
+    record_row(user, 0, "first")
+    compile_lookup(user, TABLE[:2], "renamed")
+    assert 'in the tensor "renamed"' in user(CHECK, status=1)
+
+
+def test_weights_that_are_only_added_or_only_dropped_pass(user):
+    def compile_with(*factors):
+        compile_lookup(user)
+        graph = user.read("graph.json")
+        for name in factors:
+            graph["constants"].append({"name": name, "dtype": "f32", "shape": [2], "value": [1, 1]})
+            graph["nodes"][0]["inputs"][0] = "scaled"
+            graph["nodes"].append({"name": "scaled", "op": "mul", "inputs": ["table", name]})
+        user.write("graph.json", graph)
+        user.compile()
+
+    compile_with()
+    user(RECORD)
+    compile_with("ones")
+    assert "in the tensor" not in user(f"{CHECK} --update")
+    compile_with()
+    assert "in the tensor" not in user(CHECK)
+
+
 def test_only_the_values_of_used_weights_count(user):
     compile_onnx_lookup(user, TABLE)
     user(RECORD)
