@@ -1,5 +1,7 @@
 """Norms on rows whose squares overflow: ONNX's own ops, and those that exporters spell out."""
 
+from itertools import product
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from onnx import helper, numpy_helper, parser
 
 from driver import bits, evaluate, import_and_run
 
-EPSILON = 2**-10
+EPSILON, HIGH = 2**-10, 2**15
 DTYPES = {"float16": np.float16, "bfloat16": ml_dtypes.bfloat16, "float": "f4", "double": "f8"}
 TOLERANCES = {"float16": 1e-3, "bfloat16": 8e-3, "float": 1e-5, "double": 1e-12}
 COLUMNS, USUAL_ROWS = 24, 3
@@ -27,6 +29,11 @@ def unit(x, p=2):
     return x / (abs(x) ** p).sum(-1, keepdims=True) ** (1 / p)
 
 
+def over_root(mean):
+    return f"e = Add({mean}, eps) s = Sqrt(e) y = Div(x, s)"
+
+
+SUM = "q = Mul(x, x) v = ReduceSum(q, last) "
 CENTRE = "m = ReduceMean(x, last) d = Sub(x, m) "
 VARIANCE = CENTRE + "q = Pow(d, two) v = ReduceMean(q, last) "
 SQUARE = "q = Mul(x, x) v = ReduceMean(q, last) "
@@ -71,7 +78,91 @@ SPELLINGS = {
         "e = Max(w, eps) s = Sqrt(e) r = Reciprocal(s) y = Mul(x, r)",
         unit,
     ),
+    "layer-sums": (
+        "t = ReduceSum(x, last) m = Div(t, n) d = Sub(x, m) q = Mul(d, d) v = ReduceSum(q, last) ",
+        "a = Div(w, n) e = Add(a, eps) s = Sqrt(e) y = Div(d, s)",
+        standardised,
+    ),
+    "layer-two-sums": (
+        "t = ReduceSum(x, last) m = Div(t, n) d = Sub(x, m) q = Mul(x, x) u = ReduceSum(q, last) "
+        "a = Mul(share, u) b = Mul(m, m) v = Sub(a, b) ",
+        "c = Max(zero, w) e = Add(c, eps) s = Sqrt(e) r = Reciprocal(s) y = Mul(d, r)",
+        standardised,
+    ),
+    "layer-relu": (
+        CENTRE + "q = Mul(x, x) a = ReduceMean(q, last) b = Mul(m, m) v = Sub(a, b) ",
+        "c = Relu(w) e = Add(c, eps) s = Sqrt(e) y = Div(d, s)",
+        standardised,
+    ),
+    "rms-inverse-power": (
+        SQUARE,
+        "e = Add(w, eps) s = Sqrt(e) h = Neg(one) r = Pow(s, h) y = Mul(x, r)",
+        over_rms,
+    ),
+    "rms-root-last": (
+        SQUARE,
+        "e = Add(w, eps) s = Reciprocal(e) r = Sqrt(s) y = Mul(x, r)",
+        over_rms,
+    ),
+    "rms-expand": (SQUARE, "all = Shape(x) a = Expand(w, all) " + over_root("a"), over_rms),
+    "rms-vector": (SQUARE, "e = Add(w, epsilons) s = Sqrt(e) y = Div(x, s)", over_rms),
 }
+OTHER = "o = Abs(x) "
+# These are guarded in `f16` alone.
+HALF_SPELLINGS = {
+    "scaled-terms": (
+        "q = Mul(x, x) a = Mul(q, share) v = ReduceSum(a, last) ",
+        over_root("w"),
+        over_rms,
+    ),
+    "einsum": (
+        'a = Einsum<equation="bi,bi->b">(x, x) v = Unsqueeze(a, last) ',
+        "a2 = Div(w, n) " + over_root("a2"),
+        over_rms,
+    ),
+    "matmul-column": ("q = Mul(x, x) v = MatMul(q, column) ", over_root("w"), over_rms),
+    "matmul-self": (
+        "a = Unsqueeze(x, last) t = Transpose<perm=[0, 2, 1]>(a) p = MatMul(t, a) "
+        "v = Squeeze(p, last) ",
+        "s = Sqrt(w) y = Div(x, s)",
+        unit,
+    ),
+    "clip": (
+        SQUARE,
+        "c = Clip(w, eps, high) s = Sqrt(c) y = Div(x, s)",
+        lambda x: x / np.sqrt((x * x).mean(-1, keepdims=True).clip(EPSILON, HIGH)),
+    ),
+    "where": (SUM, "z = Equal(w, zero) c = Where(z, one, w) s = Sqrt(c) y = Div(x, s)", unit),
+    "tile": (
+        SUM,
+        f"times = Constant<value_ints=[1, {COLUMNS}]>() "
+        "a = Sqrt(w) s = Tile(a, times) y = Div(x, s)",
+        unit,
+    ),
+    "scale-first": (
+        SQUARE,
+        "e = Add(w, eps) s = Reciprocal(e) r = Sqrt(s) g = Mul(r, two) y = Mul(x, g)",
+        lambda x: 2 * over_rms(x),
+    ),
+    "layer-matmul": (
+        "m = MatMul(x, column) d = Sub(x, m) q = Mul(d, d) v = MatMul(q, column) ",
+        "e = Add(w, high) s = Sqrt(e) y = Div(d, s)",
+        lambda x: (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + HIGH),
+    ),
+    "cosine": (
+        OTHER + "p = Mul(x, o) d = ReduceSum(p, last) a = ReduceL2(x, last) b = ReduceL2(o, last) "
+        "v = Mul(a, b) ",
+        "s = Clip(w, eps) y = Div(d, s)",
+        lambda x: (unit(x) * unit(abs(x))).sum(-1, keepdims=True),
+    ),
+    "cosine-root-last": (
+        OTHER + "p = Mul(x, o) d = ReduceSum(p, last) a = ReduceSumSquare(x, last) "
+        "q = Pow(o, two) b = ReduceSum(q, last) v = Mul(a, b) ",
+        "s = Sqrt(w) y = Div(d, s)",
+        lambda x: (unit(x) * unit(abs(x))).sum(-1, keepdims=True),
+    ),
+}
+FORMS = SPELLINGS | HALF_SPELLINGS
 
 
 def model_of(nodes, x, outputs="y", opset=23, **more):
@@ -80,6 +171,8 @@ def model_of(nodes, x, outputs="y", opset=23, **more):
     model = parser.parse_model(f"{header} m ({kind}{list(x.shape)} x) => () {{ {nodes} }}")
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, outputs.split()))
     numbers = {"eps": EPSILON, "half": 0.5, "one": 1, "two": 2, "n": COLUMNS, "less": COLUMNS - 1}
+    numbers |= {"zero": 0, "high": HIGH, "share": 1 / COLUMNS, "epsilons": [EPSILON] * COLUMNS}
+    numbers |= {"column": [[1 / COLUMNS]] * COLUMNS}
     arrays = {name: np.array(number, x.dtype) for name, number in (numbers | more).items()}
     for name, array in (arrays | {"last": np.array([-1])}).items():
         model.graph.initializer.append(numpy_helper.from_array(array, name))
@@ -107,16 +200,18 @@ def assert_close(got, wanted, kind):
     np.testing.assert_allclose(exact(got), wanted, tolerance, tolerance, equal_nan=False)
 
 
-@pytest.mark.parametrize("kind", DTYPES)
-@pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.parametrize(
+    ("name", "kind"), [*product(SPELLINGS, DTYPES), *product(HALF_SPELLINGS, ["float16"])]
+)
 def test_a_spelled_out_norm_changes_only_rows_that_overflow(name, kind):
-    measure, rest, reference = SPELLINGS[name]
+    measure, rest, reference = FORMS[name]
     x = rows_of(kind)
     y = evaluate(model_of(f"{measure} w = Identity(v) {rest}", x), {"x": x})["y"]
     assert_close(y[USUAL_ROWS:], reference(exact(x[USUAL_ROWS:])), kind)
-    # The maximum changes no value, and hides the norm. An infinite norm is not clipped.
-    rest = rest.replace("Clip", "Max")
-    plain = evaluate(model_of(f"{measure} w = Max(v, v) {rest}", x), {"x": x})["y"]
+    # The first rule does not clip an infinite norm.
+    rest = rest.replace("Clip", "Max") if name in SPELLINGS else rest
+    # A running sum of one element changes no value, and hides the norm.
+    plain = evaluate(model_of(f"{measure} w = CumSum(v, last) {rest}", x), {"x": x})["y"]
     assert y[:USUAL_ROWS].tobytes() == plain[:USUAL_ROWS].tobytes()
     assert y.tobytes() != plain.tobytes()
 
@@ -130,6 +225,38 @@ def test_imported_and_compiled_it_keeps_its_bits(kind, axis, target):
     nodes = " w = Identity(v) ".join(SPELLINGS["layer"][:2]).replace("last", "axes")
     model = model_of(f"axes = Constant<value_ints=[{axis}]>() {nodes}", x)
     assert bits(import_and_run(model, {"x": x}, target)) == bits(evaluate(model, {"x": x}))
+
+
+@pytest.mark.parametrize("target", ["host", "sm_80"])
+@pytest.mark.parametrize("name", ["rms-root-last", "rms-expand", "einsum", "clip", "cosine"])
+def test_steps_repeated_in_f32_keep_their_bits_when_compiled(name, target):
+    x = np.tile(rows_of("float16"), (9, 1))
+    model = model_of(" w = Identity(v) ".join(FORMS[name][:2]), x)
+    assert bits(import_and_run(model, {"x": x}, target)) == bits(evaluate(model, {"x": x}))
+
+
+def test_the_cosines_of_all_pairs_of_rows_are_right():
+    x = rows_of("float16")[[0, 3, 4, 5]]
+    nodes = """t = Transpose(x) d = MatMul(x, t) a = ReduceL2(x, last) b = Transpose(a)
+        s = Mul(a, b) y = Div(d, s)"""
+    y = evaluate(model_of(nodes, x), {"x": x})["y"]
+    assert_close(y, unit(exact(x)) @ unit(exact(x)).T, "float16")
+
+
+def test_a_reciprocal_that_overflows_on_a_row_of_zeros_gives_zeros():
+    x = np.zeros((1, COLUMNS), np.float16)
+    nodes = " w = Identity(v) ".join(FORMS["rms-root-last"][:2])
+    assert evaluate(model_of(nodes, x, eps=1e-5), {"x": x})["y"].tobytes() == x.tobytes()
+
+
+@pytest.mark.parametrize("kind", ["bfloat16", "float", "double"])
+def test_lp_normalization_is_right_where_squares_vanish(kind):
+    least = float(ml_dtypes.finfo(DTYPES[kind]).smallest_normal)
+    scales = np.array([[1], [0], [least], [least**0.8], [least**0.5 / 1000]])
+    x = (scales * [3, -4]).astype(DTYPES[kind])
+    y = evaluate(model_of("y = LpNormalization(x)", x), {"x": x})["y"]
+    assert y[:2].tobytes() == np.array([[0.6, -0.8], [0, 0]], x.dtype).tobytes()
+    assert_close(y[2:], unit(exact(x[2:])), kind)
 
 
 @pytest.mark.parametrize("kind", ["bfloat16", "float", "double"])

@@ -1,74 +1,29 @@
 #include "frontend/onnx/draft/spelled_norms.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/onnx/draft/half_quotients.h"
+#include "frontend/onnx/draft/patterns.h"
 #include "frontend/onnx/draft/terms.h"
 #include "frontend/ops/composites.h"
 
 namespace detc::onnx {
 namespace {
 
-/// Bounds each search, so that a long chain of ops imports in linear time.
-constexpr size_t kMostSteps = 24;
-
-const Draft::Entry& entry(Term x) { return x.draft()[x]; }
-Term operand(Term x, size_t place) { return entry(x).operands[place]; }
-
-bool is(Term x, std::initializer_list<std::string_view> ops) {
-  return entry(x).op != nullptr && std::ranges::count(ops, entry(x).op->name) > 0;
-}
-
-/// The float that `x` comes from by these ops of one operand.
-Term before(Term x, std::initializer_list<std::string_view> ops) {
-  for (size_t i = 0; i < kMostSteps && is(x, ops) && is_float(operand(x, 0).dtype()); ++i) {
-    x = operand(x, 0);
-  }
-  return x;
-}
-
 Term uncast(Term x) { return before(x, {"convert"}); }
 bool same(Term a, Term b) { return uncast(a).id() == uncast(b).id(); }
 
-/// The value that `x` is an exact copy of.
-Term unwidened(Term x) {
-  for (size_t i = 0; i < kMostSteps && is(x, {"convert"}); ++i) {
-    const DType from = operand(x, 0).dtype();
-    if (!is_float(from) || size_of(from) >= size_of(x.dtype())) break;
-    x = operand(x, 0);
-  }
-  return x;
+bool is_scalar(Term x) { return x.elements() == 1 && is_constant(x); }
+bool is_power(Term x, double exponent) { return exponent_of(x) == exponent; }
+bool is_reciprocal(Term x) {
+  return is_power(x, -1) || (is(x, {"div"}) && number(operand(x, 0)) == 1);
 }
-
-bool is_scalar(Term x) { return x.elements() == 1 && x.draft().input_behind(x) == nullptr; }
-
-/// The value of a constant that has one element.
-std::optional<double> number(Term x) {
-  const std::optional<Tensor> known = x.elements() == 1 ? x.draft().peek(x) : std::nullopt;
-  return known ? std::optional(number_of(known->bits(0), x.dtype())) : std::nullopt;
-}
-
-bool is_power(Term x, double exponent) {
-  return is(x, {"pow"}) && number(operand(x, 1)) == exponent;
-}
-
-double largest(DType dtype) { return number_of(identity_bits(Combine::Min, dtype) - 1, dtype); }
 
 /// Orders the float dtypes by the range of their exponents.
 int range_of(DType dtype) { return std::ilogb(largest(dtype)); }
-
-Dims axes_of(Term reduction) {
-  Dims axes = std::get<Dims>(entry(reduction).attributes.at("axes"));
-  std::ranges::sort(axes);
-  return axes;
-}
-
-Dims kept_shape(Term x, const Dims& axes) {
-  Dims shape = x.shape();
-  for (const int64_t axis : axes) shape[axis] = 1;
-  return shape;
-}
 
 /// The x of x².
 std::optional<Term> squared(Term square) {
@@ -81,10 +36,24 @@ std::optional<Term> squared(Term square) {
   return std::nullopt;
 }
 
+/// The reduction in a mean, which may be spelled as sum / n or sum · (1 / n).
+std::optional<Term> averaging(Term mean) {
+  mean = before(mean, {"convert", "reshape"});
+  if (is(mean, {"mean"})) return mean;
+  if (!is(mean, {"div", "mul"})) return std::nullopt;
+  const bool divides = is(mean, {"div"});
+  const size_t place = divides || is_scalar(operand(mean, 1)) ? 0 : 1;
+  const Term sum = before(operand(mean, place), {"convert", "reshape"});
+  if (!is(sum, {"sum"})) return std::nullopt;
+  const auto n = static_cast<double>(product(pick(operand(sum, 0).shape(), axes_of(sum))));
+  const double constant = number_of(bits_of(divides ? n : 1 / n, mean.dtype()), mean.dtype());
+  return number(operand(mean, 1 - place)) == constant ? std::optional(sum) : std::nullopt;
+}
+
 /// Whether `mean` is that of x along these axes.
 bool is_mean_of(Term mean, Term x, const Dims& axes) {
-  mean = before(mean, {"convert", "reshape"});
-  return is(mean, {"mean"}) && same(operand(mean, 0), x) && axes_of(mean) == axes;
+  const std::optional<Term> reduction = averaging(mean);
+  return reduction && same(operand(*reduction, 0), x) && axes_of(*reduction) == axes;
 }
 
 /// The x of x - mean(x).
@@ -126,61 +95,52 @@ std::optional<Measure> match_reduction(Term top) {
   const std::optional<Term> base = squared(terms);
   if (!base) return std::nullopt;
   const std::optional<Term> x = centred(*base, axes_of(top));
-  return x ? measure(Deviations, *x) : measure(Squares, *base);
+  const bool has_mean_op =
+      x && is(before(operand(uncast(*base), 1), {"convert", "broadcast", "reshape"}), {"mean"});
+  return has_mean_op ? measure(Deviations, *x) : measure(Squares, *base);
 }
 
 /// Also takes the variance mean(x²) - mean(x)².
 std::optional<Measure> match_measure(Term top) {
   if (!is(top, {"sub"})) return match_reduction(top);
-  std::optional<Measure> measure = match_reduction(before(operand(top, 0), {"convert", "reshape"}));
-  if (!measure || measure->of != Measure::Of::Squares || measure->is_sum) return std::nullopt;
+  const std::optional<Term> reduction = averaging(operand(top, 0));
+  std::optional<Measure> measure = reduction ? match_reduction(*reduction) : std::nullopt;
+  if (!measure || measure->of != Measure::Of::Squares) return std::nullopt;
   const std::optional<Term> mean = squared(operand(top, 1));
   if (!mean || !is_mean_of(*mean, measure->x, measure->axes) ||
       mean->shape() != operand(top, 0).shape()) {
     return std::nullopt;
   }
   measure->of = Measure::Of::Deviations;
+  measure->is_sum = false;
   return measure;
 }
 
-/// One op between a measure and the divisor, with its other operand if that is a scalar.
+/// One op between a measure and the divisor, with its other operand if it has one.
 struct Step {
   Term result;
-  std::optional<Term> scalar;
+  std::optional<Term> constant;
 };
 
 struct Divisor {
   Measure measure;
   /// From the measure on.
   std::vector<Step> steps;
-  /// The last value that is not finite where anything before it overflowed.
+  /// The last value, of one element a row, that is not finite where anything before it overflowed.
   Term probe;
+  /// Of the rows, as they broadcast to the divisor.
   Dims shape;
   /// The least range among the dtypes of all those.
   int range;
 };
-
-bool is_root(Term x) { return is(x, {"sqrt"}) || is_power(x, 0.5); }
-
-/// Whether it is the upper bound of a Clip that gives none, which hides an infinity.
-bool is_default_bound(Term x) {
-  return is(x, {"select"}) && is(operand(x, 0), {"gt"}) && entry(operand(x, 0)).name.empty() &&
-         number(operand(x, 1)) == largest(x.dtype());
-}
-
-/// Whether a lowering chose here between a usual value, operand 1, and one for rows that overflow.
-bool is_guard(Term x) {
-  if (!is(x, {"select"})) return false;
-  const Term test = operand(x, 0);
-  return entry(test).name.empty() &&
-         is(is(test, {"reshape"}) ? operand(test, 0) : test, {"is_finite"});
-}
 
 /// With `under_root`, the divisor is the square root of `top`.
 std::optional<Divisor> match_divisor(Term top, bool under_root) {
   top = before(top, {"broadcast"});
   std::vector<Step> steps;
   Term x = top, probe = top;
+  Dims shape = top.shape();
+  bool is_reshaped = false;
   int range = range_of(top.dtype());
   for (size_t i = 0; i < kMostSteps && is_float(x.dtype()); ++i) {
     range = std::min(range, range_of(x.dtype()));
@@ -189,23 +149,32 @@ std::optional<Divisor> match_divisor(Term top, bool under_root) {
       if (roots != (measure->of == Measure::Of::Magnitudes ? 0 : 1)) return std::nullopt;
       std::ranges::reverse(steps);
       range = std::min(range, measure->range);
-      return Divisor{*std::move(measure), std::move(steps), probe, top.shape(), range};
+      return Divisor{*std::move(measure), std::move(steps), probe, shape, range};
     }
     size_t next = 0;
-    if (is_root(x)) {
+    bool spreads = is(x, {"broadcast"});
+    if (is_root(x) || is(x, {"relu"})) {
       steps.push_back({x});
     } else if (is(x, {"add", "maximum", "mul", "div"})) {
-      next = is(x, {"div"}) || is_scalar(operand(x, 1)) ? 0 : 1;
-      const Term scalar = operand(x, 1 - next);
-      if (!is_scalar(scalar)) return std::nullopt;
-      steps.push_back({x, scalar});
+      next = is(x, {"div"}) || is_constant(operand(x, 1)) ? 0 : 1;
+      const Term constant = operand(x, 1 - next);
+      spreads = constant.elements() != 1;
+      if (!is_constant(constant)) return std::nullopt;
+      steps.push_back({x, constant});
     } else if (is_default_bound(x)) {
       next = 2;
       probe = operand(x, next);
     } else if (is_guard(x)) {
       next = 1;
-    } else if (!is(x, {"convert", "reshape"})) {
+    } else if (!is(x, {"convert", "reshape", "broadcast"})) {
       return std::nullopt;
+    }
+    is_reshaped = is_reshaped || is(x, {"reshape"}) || entry(x).attributes.contains("dims");
+    if (spreads) {
+      // The probe misses the later steps, which `f16` has no room for.
+      if (is_reshaped || range <= range_of(DType::F16)) return std::nullopt;
+      probe = operand(x, next);
+      shape = probe.shape();
     }
     x = operand(x, next);
   }
@@ -220,11 +189,15 @@ class Rescue {
         x_(wide(divisor.measure.x)),
         factor_(divisor.range < range_of(x_.dtype()) ? 1 : shrink_for_squares(x_.dtype())),
         finite_(emit("is_finite", {divisor.probe})),
-        finite_rows_(reshape(finite_, kept_shape(x_, divisor.measure.axes))) {}
+        finite_rows_(reshape(finite_, kept_shape(x_, divisor.measure.axes))),
+        measure_(scaled_measure()) {}
+
+  /// Of the scaled rows. It is finite in the usual rows, unless it is one of deviations.
+  Term measure() const { return measure_; }
 
   /// `usual` is `dividend` over the divisor, as the model computes it.
   Term guard(Term usual, Term dividend, bool under_root) const {
-    const Term root = reshape(scaled_divisor(under_root), divisor_.shape);
+    const Term root = scaled_divisor(under_root);
     return select(reshape(finite_, divisor_.shape), usual,
                   cast(scaled_dividend(dividend) / root, usual.dtype()));
   }
@@ -246,19 +219,20 @@ class Rescue {
   }
 
   Term scaled_divisor(bool under_root) const {
-    Term value = scaled_measure();
+    Term value = reshape(measure_, divisor_.shape);
     bool is_square = divisor_.measure.of != Measure::Of::Magnitudes;
     for (const Step& step : divisor_.steps) {
-      if (!step.scalar) {
-        value = sqrt(value);
-        is_square = false;
+      if (!step.constant) {
+        value = emit(is_root(step.result) ? "sqrt" : "relu", {value});
+        is_square = is_square && !is_root(step.result);
         continue;
       }
-      Term scalar = cast(as_scalar(*step.scalar), x_.dtype());
+      Term constant = *step.constant;
+      constant = cast(is_scalar(constant) ? as_scalar(constant) : constant, x_.dtype());
       if (is(step.result, {"add", "maximum"})) {
-        scalar = is_square ? scalar * factor_ * factor_ : scalar * factor_;
+        constant = is_square ? constant * factor_ * factor_ : constant * factor_;
       }
-      value = emit(entry(step.result).op->name, {value, scalar});
+      value = emit(entry(step.result).op->name, {value, constant});
     }
     return under_root ? sqrt(value) : value;
   }
@@ -274,36 +248,48 @@ class Rescue {
   const Divisor& divisor_;
   const Term x_;
   const double factor_;
-  const Term finite_, finite_rows_;
+  const Term finite_, finite_rows_, measure_;
 };
 
 std::optional<Term> guard_quotient(Term usual, Term dividend, Term by, bool under_root) {
-  const std::optional<Divisor> divisor = match_divisor(by, under_root);
+  std::optional<Divisor> divisor = match_divisor(by, under_root);
   if (!divisor) return std::nullopt;
   const Term x = divisor->measure.x;
   const bool can_overflow = divisor->range <= range_of(x.dtype());
   const bool has_rows = x.elements() > 0 &&
                         divisor->probe.elements() == product(kept_shape(x, divisor->measure.axes));
   if (!can_overflow || !has_rows) return std::nullopt;
-  return Rescue(*divisor).guard(usual, dividend, under_root);
+  const Rescue rescue(*divisor);
+  const Term guarded = rescue.guard(usual, dividend, under_root);
+  Measure& measure = divisor->measure;
+  const std::optional<Term> source = centred(x, measure.axes);
+  if (!source || measure.of != Measure::Of::Squares) return guarded;
+  // Offsets from sum / n can overflow themselves, and those rows start from the offsets' source.
+  measure.of = Measure::Of::Deviations;
+  measure.x = *source;
+  divisor->probe = rescue.measure();
+  return Rescue(*divisor).guard(guarded, dividend, under_root);
 }
 
-/// `usual` is `dividend` times `inverse`, which must be 1 / y or pow(y, -0.5).
+/// `usual` is `dividend` times `inverse`, which must be 1 / y, its root, or pow(y, -0.5).
 std::optional<Term> guard_product(Term usual, Term dividend, Term inverse) {
   if (is_power(inverse, -0.5)) return guard_quotient(usual, dividend, operand(inverse, 0), true);
-  if (!is(inverse, {"div"}) || number(operand(inverse, 0)) != 1) return std::nullopt;
-  return guard_quotient(usual, dividend, operand(inverse, 1), false);
+  const bool under_root = is_root(inverse);
+  if (under_root) inverse = uncast(operand(inverse, 0));
+  if (!is_reciprocal(inverse)) return std::nullopt;
+  const Term by = operand(inverse, is(inverse, {"div"}) ? 1 : 0);
+  return guard_quotient(usual, dividend, by, under_root);
 }
 
 std::optional<Term> try_guard(Term term) {
   const Term top = uncast(term);
   if (is(top, {"div"})) return guard_quotient(term, operand(top, 0), operand(top, 1), false);
-  if (is(top, {"pow"})) return guard_product(term, like(top, 1), top);
+  if (exponent_of(top).value_or(0) < 0) return guard_product(term, like(top, 1), top);
   if (!is(top, {"mul"})) return std::nullopt;
   for (const size_t place : {1, 0}) {
-    const Term guarded = before(operand(top, place), {"convert", "broadcast"});
-    if (!is_guard(guarded)) continue;
-    const Term inverse = uncast(operand(guarded, 1));
+    const Term factor = before(operand(top, place), {"convert", "broadcast"});
+    if (!is_guard(factor) && !is_root(factor)) continue;
+    const Term inverse = is_guard(factor) ? uncast(operand(factor, 1)) : factor;
     if (const auto product = guard_product(term, operand(top, 1 - place), inverse)) return product;
   }
   return std::nullopt;
@@ -312,10 +298,16 @@ std::optional<Term> try_guard(Term term) {
 }  // namespace
 
 Term guard_norm(Term term) {
-  return is_float(term.dtype()) ? try_guard(term).value_or(term) : term;
+  if (!is_float(term.dtype())) return term;
+  const std::optional<Term> guarded = try_guard(term);
+  return guarded ? *guarded : guard_half_quotient(term);
 }
 
 Term rare_terms(Term finite, Term terms) { return select(finite, 0, terms); }
+
+Term squares_vanish(Term sum) {
+  return lt(sum, (sum.dtype() == DType::F64 ? DBL_MIN : FLT_MIN) * 0x1p-12);
+}
 
 Term guarded_mean(Term x, const Dims& axes) {
   const Term mean = reduce("mean", x, axes, true);

@@ -14,6 +14,11 @@ Term guard_norm(Term term);
 /// is false. They are zeros in the others, which lets a kernel skip them.
 Term rare_terms(Term finite, Term terms);
 
+/// Whether a sum of squares, in `f32` or `f64`, is so small that underflow has spoilt it.
+Term squares_vanish(Term sum);
+/// A power of two that brings the squares of such a row into range.
+constexpr double growth_for_squares(DType dtype) { return dtype == DType::F64 ? 0x1p768 : 0x1p96; }
+
 /// `mean(x)` with its axes kept, also for rows whose sum overflows.
 Term guarded_mean(Term x, const Dims& axes);
 

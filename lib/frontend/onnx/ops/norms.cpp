@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "frontend/onnx/draft/spelled_norms.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/ops/composites.h"
@@ -111,9 +113,15 @@ Outputs lower_lp_norm(const Site& site) {
   const Dims axes = {site.axis(x.rank(), -1)};
   const int64_t p = site.integer("p", 2);
   if (p != 1 && p != 2) fail("\"p\" must be 1 or 2, not ", p);
-  const Term norm =
-      p == 1 ? reduce("sum", abs(x), axes, true) : sqrt(reduce("sum", x * x, axes, true));
-  return cast(select(eq(norm, 0), 0, guard_norm(x / norm)), site[0].dtype());
+  const Term sum = reduce("sum", p == 1 ? abs(x) : x * x, axes, true);
+  const Term plain = p == 1 ? sum : sqrt(sum);
+  const Term usual = select(eq(plain, 0), 0, guard_norm(x / plain));
+  if (p == 1 || site[0].dtype() == DType::F16) return cast(usual, site[0].dtype());
+
+  const Term fits = emit("is_finite", {select(squares_vanish(sum), INFINITY, like(sum, 0))});
+  const Term grown = x * growth_for_squares(x.dtype());
+  const Term norm = sqrt(reduce("sum", rare_terms(fits, grown * grown), axes, true));
+  return cast(select(fits, usual, select(eq(norm, 0), 0, grown / norm)), site[0].dtype());
 }
 
 Outputs lower_mean_variance_norm(const Site& site) {

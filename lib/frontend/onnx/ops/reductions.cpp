@@ -1,4 +1,3 @@
-#include <cfloat>
 #include <cmath>
 
 #include "frontend/onnx/draft/spelled_norms.h"
@@ -46,11 +45,9 @@ Term reduce_mean(Term x, const Reducer& over) {
 Term reduce_l2(Term x, const Reducer& over) {
   if (x.dtype() == DType::F16 || !is_float(x.dtype()))
     return sqrt(over("sum", squared(as_real(x))));
-  const bool doubles = x.dtype() == DType::F64;
-  const double far = doubles ? 0x1p768 : 0x1p96;
-  const double tiny = (doubles ? DBL_MIN : FLT_MIN) * 0x1p-12;
+  const double far = growth_for_squares(x.dtype());
   const Term plain = reduce("sum", squared(wide(x)), over.axes, true);
-  const Term vanishes = lt(plain, tiny);
+  const Term vanishes = squares_vanish(plain);
   const Term fits = emit("is_finite", {select(vanishes, INFINITY, plain)});
   const Term scale = select(vanishes, far, like(plain, 1 / far));
   const Term sum = over("sum", rare_terms(fits, squared(wide(x) * scale)));
