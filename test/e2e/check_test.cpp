@@ -48,12 +48,15 @@ TEST_CASE("values in range, or left out, change no bit") {
   CHECK_EQ(disagreement(graph, inputs_of(graph, 999999, 0, 2)), "");
 }
 
-TEST_CASE("checks cost a GPU one launch") {
-  const Graph checked = lookup(37);
-  const Graph plain =
-      make_graph("table f32[5,2] ids i64[37]", {node("y", "take", "'table', 'ids'")});
-  CHECK_EQ(CompiledGraph(checked).plan().launches.size(),
-           CompiledGraph(plain).plan().launches.size() + 1);
+TEST_CASE("the checks of two lookups cost a GPU one launch") {
+  const auto launches = [](std::optional<ValueRange> range) {
+    Graph graph = make_graph("table f32[5,2] words i64[37] kinds i64[37]",
+                             {node("a", "take", "'table', 'words'"),
+                              node("b", "take", "'table', 'kinds'"), node("y", "add", "'a', 'b'")});
+    graph.inputs[1].range = graph.inputs[2].range = range;
+    return CompiledGraph(graph).plan().launches.size();
+  };
+  CHECK_EQ(launches(ValueRange{0, 5}), launches({}) + 1);
 }
 
 }  // namespace
