@@ -117,7 +117,8 @@ class Batch {
   void fill_inputs(int64_t seq) {
     const size_t batch = rows_.size();
     ids_.assign(batch * seq, 0);
-    for (Tokens* each : {&start_, &count_, &top_k_, &token_}) each->assign(batch, 0);
+    for (Tokens* each : {&start_, &count_, &token_}) each->assign(batch, 0);
+    top_k_.assign(batch, 1);  // An idle row's must be in range too.
     seed_.resize(batch);
     temperature_.resize(batch);
     for (size_t i = 0; i < batch; ++i) {

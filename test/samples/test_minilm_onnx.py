@@ -58,7 +58,9 @@ def test_a_sentence_has_the_same_bits_in_every_variant(bundle):
 def test_it_takes_nine_launches_a_layer_as_the_json_graph_does(bundle):
     for variant in json.loads(detc("inspect", bundle, "--json"))["variants"]:
         [plan] = variant["targets"].values()
-        assert len(plan["launches"]) <= 6 * 9 + 1, variant["dims"]
+        *computing, recording_checks = plan["launches"]
+        assert len(computing) <= 6 * 9 + 1, variant["dims"]
+        assert recording_checks["written_bytes"] == 8 * len(variant["checks"])
 
 
 def test_the_golden_holds(bundle):
