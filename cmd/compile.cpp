@@ -6,7 +6,7 @@ namespace detc::cli {
 Status execute(const CompileFlags& flags) {
   ConsoleWithProgress console;
   driver::BundleOptions options{
-      .dims = parse_dim_choices(flags.dims),
+      .dims = parse_dim_lists(flags.dims),
       .variants = parse_variants(flags.variants),
       .backend = {.targets = flags.targets,
                   .disabled_passes = {flags.disabled_passes.begin(), flags.disabled_passes.end()},

@@ -69,8 +69,8 @@ DimValues parse_dims(const std::vector<std::string>& flags) {
   return parse_single_sizes(flags, "--dim");
 }
 
-driver::DimChoices parse_dim_choices(const std::vector<std::string>& flags) {
-  driver::DimChoices choices;
+driver::DimLists parse_dim_lists(const std::vector<std::string>& flags) {
+  driver::DimLists choices;
   for (const std::string& flag : flags) {
     const auto [name, sizes] = parse_assignment(flag, "--dim");
     choices[name].insert(sizes.begin(), sizes.end());

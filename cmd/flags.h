@@ -14,7 +14,7 @@ std::vector<std::string_view> split_at_commas(std::string_view text);
 /// Of `--dim NAME=N` flags.
 DimValues parse_dims(const std::vector<std::string>& flags);
 /// Of `--dim NAME=N,N` flags.
-driver::DimChoices parse_dim_choices(const std::vector<std::string>& flags);
+driver::DimLists parse_dim_lists(const std::vector<std::string>& flags);
 /// Of `--variant NAME=N,NAME=N` flags.
 std::vector<DimValues> parse_variants(const std::vector<std::string>& flags);
 

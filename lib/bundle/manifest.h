@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -22,7 +23,9 @@ inline constexpr int kProfileBundleFormat = 2;
 inline constexpr int kFeatureBundleFormat = 3;
 /// Some variant has `checks`.
 inline constexpr const char* kChecksFeature = "checks";
-inline constexpr std::string_view kFeatures[] = {kChecksFeature};
+/// Some variant has `ranges`.
+inline constexpr const char* kRangesFeature = "ranges";
+inline constexpr std::string_view kFeatures[] = {kChecksFeature, kRangesFeature};
 inline constexpr int kNumericsVersion = 1;
 inline constexpr const char* kManifestFile = "manifest.json";
 inline constexpr const char* kConstantsFile = "constants.bin";
@@ -33,7 +36,8 @@ inline constexpr int64_t kDeviceAlignment = 16;
 
 /// A CPU kernel runs tasks [first, last). Tasks are independent, so any split among threads gives
 /// the same bits. `arguments` has one pointer per launch argument, and `scratch` is the calling
-/// thread's own. A PTX kernel takes the same pointers as its parameters, and a task is a block.
+/// thread's own. After the pointers, each of the launch's `sizes` takes a slot, as an `i64`. A PTX
+/// kernel takes the same as its parameters, and a task is a block.
 using CpuKernel = void (*)(void* const* arguments, int64_t first, int64_t last, void* scratch);
 
 /// `Checks` is a `u64` for each check of the variant: 0 at first, and then the largest distance
@@ -44,7 +48,7 @@ struct Buffer {
   Space space = Space::Arena;
   int64_t index = 0;   ///< Which input or output.
   int64_t offset = 0;  ///< Where in the constants or the arena.
-  int64_t bytes = 0;
+  int64_t bytes = 0;   ///< The most at any sizes.
 };
 
 struct Argument {
@@ -67,6 +71,11 @@ struct Launch {
   int64_t flops = 0;
   /// It copies an input to the output that may share its buffer, and is skipped if they do.
   bool alias_copy = false;
+  /// The ranged dimensions whose sizes the kernel is given.
+  std::vector<std::string> sizes;
+  /// Set if the number of tasks depends on sizes: `tasks` and `flops` are then upper bounds. Where
+  /// it is 0 or less the launch is skipped, which is also how one kernel is chosen among several.
+  std::optional<Formula> task_formula;
 };
 
 /// How one target runs one variant. The order of `launches` is always a valid serial order.
@@ -79,12 +88,24 @@ struct Plan {
   std::vector<Launch> launches;
 };
 
+/// The first node that mixes the slices along a dimension, or that the compiler cannot see through.
+struct Mixing {
+  std::string node;
+  std::string reason;
+  bool operator==(const Mixing&) const = default;
+};
+
 struct Variant {
   DimValues dims;
   std::vector<InputSpec> inputs;
   std::vector<OutputSpec> outputs;
   std::map<std::string, Plan> targets;
   std::vector<CheckSpec> checks;
+  /// The dimensions whose sizes are chosen at run time, which are not in `dims`.
+  DimRanges ranges;
+  std::vector<Requirement> requirements;
+  /// For each named dimension: nothing if it is independent, or else why it may not be.
+  std::map<std::string, std::optional<Mixing>> independence;
 };
 
 /// A target's PTX, assembled for one GPU architecture.

@@ -22,6 +22,14 @@ bool same_keys(const Map& a, const OtherMap& b) {
   return std::ranges::equal(a, b, [](const auto& x, const auto& y) { return x.first == y.first; });
 }
 
+/// The names of those that are fixed and those that are ranges.
+std::set<std::string_view> dimensions_of(const Variant& variant) {
+  std::set<std::string_view> names;
+  for (const auto& [name, size] : variant.dims) names.insert(name);
+  for (const auto& [name, range] : variant.ranges) names.insert(name);
+  return names;
+}
+
 class Checker {
  public:
   Checker(const Manifest& manifest, int64_t constant_bytes)
@@ -65,11 +73,12 @@ class Checker {
   void check_variant(size_t index) {
     const Variant& variant = manifest_.variants[index];
     path_ = cat("/variants/", index);
-    require(same_keys(variant.dims, manifest_.variants[0].dims),
+    require(dimensions_of(variant) == dimensions_of(manifest_.variants[0]),
             "its dimensions are not those of the first variant");
     require(same_keys(variant.targets, manifest_.code), "its targets are not those that have code");
-    check_tensors(variant.inputs, "input");
-    check_tensors(variant.outputs, "output");
+    check_tensors(variant, variant.inputs, "input");
+    check_tensors(variant, variant.outputs, "output");
+    check_ranges(variant);
     check_aliases(variant);
     require(variant.checks.empty() || manifest_.features.contains(kChecksFeature),
             "it has checks, which are not among the features");
@@ -78,12 +87,47 @@ class Checker {
     }
   }
 
+  void check_ranges(const Variant& variant) {
+    require(variant.ranges.empty() || manifest_.features.contains(kRangesFeature),
+            "it has ranges, which are not among the features");
+    for (const auto& [name, range] : variant.ranges) {
+      require(!variant.dims.contains(name), "dimension ", quote(name),
+              " is both fixed and a range");
+    }
+    for (const Requirement& requirement : variant.requirements) {
+      check_formula(variant, requirement.holds);
+    }
+    for (const InputSpec& input : variant.inputs) {
+      if (input.index_extent) check_formula(variant, *input.index_extent);
+      if (input.range_formulas) check_formulas(variant, *input.range_formulas);
+    }
+    for (const CheckSpec& check : variant.checks) {
+      if (check.formulas) check_formulas(variant, *check.formulas);
+    }
+  }
+
+  void check_formulas(const Variant& variant, const FormulaRange& range) {
+    check_formula(variant, range.low);
+    check_formula(variant, range.high);
+  }
+
+  void check_formula(const Variant& variant, const Formula& formula) {
+    for (const std::string& name : formula.names()) check_is_range(variant, name);
+  }
+
+  void check_is_range(const Variant& variant, const std::string& name) {
+    require(variant.ranges.contains(name), quote(name), " is not among the variant's ranges");
+  }
+
   template <class Spec>
-  void check_tensors(const std::vector<Spec>& specs, const char* role) {
+  void check_tensors(const Variant& variant, const std::vector<Spec>& specs, const char* role) {
     std::set<std::string_view> names;
     for (const Spec& spec : specs) {
       require(names.insert(spec.name).second, "two ", role, "s are named ", quote(spec.name));
       require(bytes_of(spec.type) <= kMaxBytes, role, ' ', quote(spec.name), " is too large");
+      require(spec.sizes.empty() || spec.sizes.size() == spec.type.shape.size(), role, ' ',
+              quote(spec.name), " needs a size for each axis");
+      for (const Formula& size : spec.sizes) check_formula(variant, size);
     }
   }
 
@@ -110,6 +154,9 @@ class Checker {
     for (size_t index = 0; index < plan.launches.size(); ++index) {
       path_ = cat(path, "/launches/", index);
       check_launch(plan, static_cast<int64_t>(index), gpu);
+      const Launch& launch = plan.launches[index];
+      for (const std::string& name : launch.sizes) check_is_range(variant, name);
+      if (launch.task_formula) check_formula(variant, *launch.task_formula);
     }
   }
 

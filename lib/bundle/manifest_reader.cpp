@@ -61,10 +61,10 @@ class Place {
     return items;
   }
 
-  template <class Read>
+  template <class Order = std::less<std::string>, class Read>
   auto map(Read read) const {
     expect(value_.is_object(), "an object");
-    std::map<std::string, std::invoke_result_t<Read, Place>> items;
+    std::map<std::string, std::invoke_result_t<Read, Place>, Order> items;
     for (const auto& [key, item] : value_.get_ref<const Json::object_t&>()) {
       items.emplace(key, std::invoke(read, Place(item, this, key)));
     }
@@ -107,10 +107,31 @@ ValueRange read_range(const Place& range) {
   return {bounds[0].value_or(-kInfinity), bounds[1].value_or(kInfinity)};
 }
 
+Formula read_formula(const Place& place) {
+  const Json& json = place.json();
+  if (json.is_number_unsigned()) return place.count();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  place.expect(json.is_string(), "an integer or a formula");
+  try {
+    return Formula::parse(place.text());
+  } catch (const Error& error) {
+    place.refuse(error.what());
+  }
+}
+
+std::optional<FormulaRange> read_range_formulas(const Place& owner) {
+  if (!owner.has("range_formulas")) return std::nullopt;
+  const std::vector<Formula> ends = owner["range_formulas"].list(read_formula);
+  owner["range_formulas"].expect(ends.size() == 2, "[low, high]");
+  return FormulaRange{ends[0], ends[1]};
+}
+
 InputSpec read_input(const Place& place) {
   InputSpec input{place["name"].text(), read_type(place)};
   if (place.has("range")) input.range = read_range(place["range"]);
-  if (place.has("index_extent")) input.index_extent = place["index_extent"].count();
+  if (place.has("index_extent")) input.index_extent = read_formula(place["index_extent"]);
+  if (place.has("sizes")) input.sizes = place["sizes"].list(read_formula);
+  input.range_formulas = read_range_formulas(place);
   return input;
 }
 
@@ -119,7 +140,8 @@ CheckSpec read_check(const Place& place) {
   place["range"].expect(
       -0x1p63L <= range.low && range.low + 1 <= range.high && range.high <= 0x1p64L,
       "a range of 64-bit integers");
-  return {place["subject"].text(), read_dtype(place), range.low, range.high};
+  return {place["subject"].text(), read_dtype(place), range.low, range.high,
+          read_range_formulas(place)};
 }
 
 OutputSpec read_output(const Place& place) {
@@ -127,6 +149,7 @@ OutputSpec read_output(const Place& place) {
   if (place.has("alias")) output.alias = place["alias"].text();
   if (place.has("tap")) output.tap = place["tap"].flag();
   if (place.has("step")) output.step = place["step"].count();
+  if (place.has("sizes")) output.sizes = place["sizes"].list(read_formula);
   return output;
 }
 
@@ -158,17 +181,20 @@ std::vector<Argument> read_arguments(const Place& launch) {
 }
 
 Launch read_launch(const Place& place) {
-  return {.kernel = place["kernel"].text(),
-          .nodes = place["nodes"].list(&Place::text),
-          .arguments = read_arguments(place),
-          .stream = place["stream"].count<int>(),
-          .waits = place["waits"].list(&Place::count<>),
-          .index_bits = place["index_bits"].count<int>(),
-          .tasks = place["tasks"].count(),
-          .threads = place["threads"].count<int>(),
-          .scratch_bytes = place["scratch_bytes"].count(),
-          .flops = place["flops"].count(),
-          .alias_copy = place["alias_copy"].flag()};
+  Launch launch{.kernel = place["kernel"].text(),
+                .nodes = place["nodes"].list(&Place::text),
+                .arguments = read_arguments(place),
+                .stream = place["stream"].count<int>(),
+                .waits = place["waits"].list(&Place::count<>),
+                .index_bits = place["index_bits"].count<int>(),
+                .tasks = place["tasks"].count(),
+                .threads = place["threads"].count<int>(),
+                .scratch_bytes = place["scratch_bytes"].count(),
+                .flops = place["flops"].count(),
+                .alias_copy = place["alias_copy"].flag()};
+  if (place.has("sizes")) launch.sizes = place["sizes"].list(&Place::text);
+  if (place.has("task_formula")) launch.task_formula = read_formula(place["task_formula"]);
+  return launch;
 }
 
 Plan read_plan(const Place& place) {
@@ -179,13 +205,32 @@ Plan read_plan(const Place& place) {
           .launches = place["launches"].list(read_launch)};
 }
 
+DimRange read_dim_range(const Place& place) {
+  const std::vector<int64_t> ends = place.list(&Place::count<>);
+  place.expect(ends.size() == 2 && ends[0] <= ends[1], "[low, high], with low at most high");
+  return {ends[0], ends[1]};
+}
+
+Requirement read_requirement(const Place& place) {
+  return {read_formula(place["holds"]), place["node"].text(), place["reason"].text()};
+}
+
+std::optional<Mixing> read_independence(const Place& place) {
+  if (place.json() == true) return std::nullopt;
+  place.expect(place.json().is_object(), "true, or the node that mixes the dimension");
+  return Mixing{place["node"].text(), place["reason"].text()};
+}
+
 Variant read_variant(const Place& place) {
-  return {
-      .dims = place["dims"].map(&Place::count<>),
-      .inputs = place["inputs"].list(read_input),
-      .outputs = place["outputs"].list(read_output),
-      .targets = place["targets"].map(read_plan),
-      .checks = place.has("checks") ? place["checks"].list(read_check) : std::vector<CheckSpec>()};
+  Variant variant{.dims = place["dims"].map<std::less<>>(&Place::count<>),
+                  .inputs = place["inputs"].list(read_input),
+                  .outputs = place["outputs"].list(read_output),
+                  .targets = place["targets"].map(read_plan)};
+  if (place.has("checks")) variant.checks = place["checks"].list(read_check);
+  if (place.has("ranges")) variant.ranges = place["ranges"].map<std::less<>>(read_dim_range);
+  if (place.has("requires")) variant.requirements = place["requires"].list(read_requirement);
+  if (place.has("independent")) variant.independence = place["independent"].map(read_independence);
+  return variant;
 }
 
 int read_version(const Place& root, const char* key, int newest) {

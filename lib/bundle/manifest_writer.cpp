@@ -62,22 +62,36 @@ std::string write_range(long double low, long double high) {
   return list(Items{write_bound(low), write_bound(high)});
 }
 
-Items tensor_fields(const std::string& name, const TensorType& type) {
-  return {field("name", quote(name)), field("dtype", quote(to_string(type.dtype))),
-          field("shape", list(type.shape))};
+std::string write_formula(const Formula& formula) {
+  const Formula::Step& last = formula.steps().back();
+  return last.kind == Formula::Kind::Number ? cat(last.number) : quote(formula.text());
+}
+
+std::string range_formulas_field(const FormulaRange& range) {
+  return field("range_formulas", list(Items{write_formula(range.low), write_formula(range.high)}));
+}
+
+template <class Spec>
+Items tensor_fields(const Spec& spec) {
+  Items items{field("name", quote(spec.name)), field("dtype", quote(to_string(spec.type.dtype))),
+              field("shape", list(spec.type.shape))};
+  if (!spec.sizes.empty()) items.push_back(field("sizes", list(each(spec.sizes, write_formula))));
+  return items;
 }
 
 std::string write_input(const InputSpec& input) {
-  Items items = tensor_fields(input.name, input.type);
+  Items items = tensor_fields(input);
   if (const auto& range = input.range) {
     items.push_back(field("range", write_range(range->low, range->high)));
   }
-  if (input.index_extent) items.push_back(field("index_extent", *input.index_extent));
+  if (input.range_formulas) items.push_back(range_formulas_field(*input.range_formulas));
+  if (input.index_extent)
+    items.push_back(field("index_extent", write_formula(*input.index_extent)));
   return record(items);
 }
 
 std::string write_output(const OutputSpec& output) {
-  Items items = tensor_fields(output.name, output.type);
+  Items items = tensor_fields(output);
   if (output.alias) items.push_back(field("alias", quote(*output.alias)));
   if (output.tap) items.push_back(field("tap", "true"));
   if (output.step > 0) items.push_back(field("step", output.step));
@@ -100,13 +114,22 @@ std::string write_launch(const Launch& launch) {
     buffers.push_back(argument.buffer);
     access += argument.writes ? 'w' : 'r';
   }
-  return record({field("kernel", quote(launch.kernel)), field("arguments", list(buffers)),
-                 field("access", quote(access)), field("stream", launch.stream),
-                 field("waits", list(launch.waits)), field("tasks", launch.tasks),
-                 field("threads", launch.threads), field("scratch_bytes", launch.scratch_bytes),
-                 field("index_bits", launch.index_bits), field("flops", launch.flops),
-                 field("alias_copy", launch.alias_copy ? "true" : "false"),
-                 field("nodes", list(each(launch.nodes, quote)))});
+  Items items{field("kernel", quote(launch.kernel)),
+              field("arguments", list(buffers)),
+              field("access", quote(access)),
+              field("stream", launch.stream),
+              field("waits", list(launch.waits)),
+              field("tasks", launch.tasks),
+              field("threads", launch.threads),
+              field("scratch_bytes", launch.scratch_bytes),
+              field("index_bits", launch.index_bits),
+              field("flops", launch.flops),
+              field("alias_copy", launch.alias_copy ? "true" : "false")};
+  if (!launch.sizes.empty()) items.push_back(field("sizes", list(each(launch.sizes, quote))));
+  if (launch.task_formula)
+    items.push_back(field("task_formula", write_formula(*launch.task_formula)));
+  items.push_back(field("nodes", list(each(launch.nodes, quote))));
+  return record(items);
 }
 
 std::string write_plan(const Plan& plan) {
@@ -118,19 +141,45 @@ std::string write_plan(const Plan& plan) {
 }
 
 std::string write_check(const CheckSpec& check) {
-  return record({field("subject", quote(check.subject)),
-                 field("dtype", quote(to_string(check.dtype))),
-                 field("range", write_range(check.low, check.high))});
+  Items items{field("subject", quote(check.subject)), field("dtype", quote(to_string(check.dtype))),
+              field("range", write_range(check.low, check.high))};
+  if (check.formulas) items.push_back(range_formulas_field(*check.formulas));
+  return record(items);
 }
 
 std::string write_weight(const WeightDigest& weight) {
   return record({field("type", quote(weight.type)), field("sha256", quote(weight.sha256))});
 }
 
+std::string write_dim_range(const DimRange& range) {
+  return list(std::vector{range.low, range.high});
+}
+
+std::string write_requirement(const Requirement& requirement) {
+  return record({field("holds", write_formula(requirement.holds)),
+                 field("node", quote(requirement.node)),
+                 field("reason", quote(requirement.reason))});
+}
+
+std::string write_independence(const std::optional<Mixing>& mixing) {
+  if (!mixing) return "true";
+  return record({field("node", quote(mixing->node)), field("reason", quote(mixing->reason))});
+}
+
 std::string write_variant(const Variant& variant) {
-  Items items{field("dims", record(fields(variant.dims, [](int64_t size) { return size; }))),
-              field("inputs", long_list(each(variant.inputs, write_input))),
-              field("outputs", long_list(each(variant.outputs, write_output)))};
+  Items items{field("dims", record(fields(variant.dims, [](int64_t size) { return size; })))};
+  if (!variant.ranges.empty()) {
+    items.push_back(field("ranges", record(fields(variant.ranges, write_dim_range))));
+  }
+  if (!variant.requirements.empty()) {
+    items.push_back(field("requires", long_list(each(variant.requirements, write_requirement))));
+  }
+  if (!variant.independence.empty()) {
+    items.push_back(
+        field("independent", long_record(fields(variant.independence, write_independence))));
+  }
+  items.push_back(field("inputs", long_list(each(variant.inputs, write_input))));
+  items.push_back(field("outputs", long_list(each(variant.outputs, write_output))));
   if (!variant.checks.empty())
     items.push_back(field("checks", long_list(each(variant.checks, write_check))));
   items.push_back(field("targets", long_record(fields(variant.targets, write_plan))));

@@ -20,7 +20,7 @@ void check_variant_count(size_t count) {
   if (count > kMaxVariants) fail("a bundle can have at most ", kMaxVariants, " variants");
 }
 
-std::vector<DimValues> combinations(const DimChoices& choices) {
+std::vector<DimValues> combinations(const DimLists& choices) {
   std::vector<DimValues> all = {{}};
   for (const auto& [name, sizes] : choices) {
     if (sizes.empty()) fail("no size is given for ", quote(name));
@@ -56,7 +56,7 @@ LoadedSource load_variants(GraphLoader& loader, const BundleOptions& options, Me
   std::set<DimValues> seen;
   for (const DimValues& dims : variants) {
     sink.progress("reading the graph", &dims - variants.data(), std::ssize(variants));
-    LoadedGraph loaded = loader.load(dims);
+    LoadedGraph loaded = loader.load({dims});
     taps.add_to(loaded);
     source.weight_files.merge(loaded.files);
     source.weights.merge(loaded.weights);

@@ -46,12 +46,12 @@ struct GraphOptions {
 inline constexpr int kMaxStreams = 32;
 
 /// The sizes that each named dimension may have.
-using DimChoices = std::map<std::string, std::set<int64_t>>;
+using DimLists = std::map<std::string, std::set<int64_t>>;
 
 struct BundleOptions {
   GraphOptions graph;
   /// Each combination is a variant.
-  DimChoices dims;
+  DimLists dims;
   /// More variants. With neither, the one variant has the source's own sizes.
   std::vector<DimValues> variants;
   /// Its `progress` is not called: the sink's is.

@@ -36,7 +36,7 @@ GraphWithInputs load_with_inputs(GraphLoader& loader, const Signature& signature
   DimValues inferred = dims_of(given, signature.inputs);
   std::erase_if(inferred, [&](const auto& dim) { return !dims.insert(dim).second; });
   try {
-    Graph graph = loader.load(dims).graph;
+    Graph graph = loader.load({dims}).graph;
     runner::Inputs inputs = runner::complete_inputs(std::move(given), graph.inputs, options.seed);
     return {std::move(graph), std::move(inputs)};
   } catch (const Error& error) {
@@ -56,7 +56,7 @@ std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOption
   auto [graph, inputs] =
       load_with_inputs(loader, source.signature(options.graph.edits), options.inputs, sink);
   if (!options.graph.taps.empty()) {
-    LoadedGraph loaded = loader.load(graph.dims);
+    LoadedGraph loaded = loader.load({graph.dims});
     Taps taps(options.graph.taps);
     taps.add_to(loaded);
     taps.require_matches();

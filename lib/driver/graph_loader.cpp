@@ -11,8 +11,8 @@ GraphLoader::GraphLoader(const SourceFile& source, Precision precision, const In
   for (const auto& [name, file] : fixed_files(edits)) files_.insert(file);
 }
 
-LoadedGraph GraphLoader::load(const DimValues& dims) {
-  check_dims(dims);
+LoadedGraph GraphLoader::load(const DimChoices& dims) {
+  check_dims(dims.fixed);
   LoadedGraph loaded = source_.onnx() != nullptr
                            ? source_.onnx()->load(dims, precision_, edits_)
                            : parse_graph(source_.text(), dims, source_.path(), precision_, edits_);

@@ -17,7 +17,7 @@ class GraphLoader {
               MessageSink& sink);
 
   /// Passes on the reader's warnings, each only the first time.
-  LoadedGraph load(const DimValues& dims);
+  LoadedGraph load(const DimChoices& dims);
   /// A guard that knows the source, and the weights of the graphs that were loaded.
   OutputGuard guard() const;
 

@@ -47,7 +47,7 @@ void import_onnx(const SourceFile& source, const fs::path& graph, const ImportOp
   // Not plain ".safetensors": a model's folder often has a checkpoint of that name.
   const fs::path weights = home.parent_path() / cat(companion_stem(home), kGraphWeightsEnding);
   const ImportedGraph imported =
-      source.onnx()->to_json(options.dims, weights.filename(), options.edits);
+      source.onnx()->to_json({options.dims}, weights.filename(), options.edits);
   for (const std::string& warning : imported.warnings) sink.warning(warning);
   stopwatch.lap(sink, "read the model");
 

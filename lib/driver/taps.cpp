@@ -54,8 +54,12 @@ void Taps::add_to(LoadedGraph& loaded) {
     if (const auto own = own_outputs.find(name); own != own_outputs.end()) {
       graph.outputs[own->second].step = ++step;
     } else if (chosen[i]) {
-      graph.outputs.push_back(
-          {.name = name, .type = graph.nodes[node].type, .tap = true, .step = ++step});
+      const ValueType& type = graph.nodes[node].type;
+      graph.outputs.push_back({.name = name,
+                               .type = type.high(),
+                               .tap = true,
+                               .step = ++step,
+                               .sizes = type.formulas()});
       graph.results.push_back(node);
     }
   }

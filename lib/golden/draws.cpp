@@ -68,7 +68,7 @@ DrawRanges settle_ranges(const GivenRanges& given, const Variant& variant,
 DrawRanges index_ranges(const Variant& variant, const runner::Inputs& inputs) {
   DrawRanges ranges;
   for (const InputSpec& input : variant.inputs) {
-    const int64_t extent = input.index_extent.value_or(0);
+    const int64_t extent = input.index_extent.value_or(0).evaluate({});
     if (is_free(input, inputs) && is_integer(input.type.dtype) && extent > 0) {
       ranges[input.name] = {0, static_cast<long double>(extent)};
     }

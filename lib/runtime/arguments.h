@@ -1,15 +1,22 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "runtime/executor.h"
+#include "runtime/formula_table.h"
+#include "runtime/sizes.h"
 
 namespace detc::runtime {
 
-/// The pointers that a plan's launches take, on either device.
+/// What a kernel may read of a buffer that has no elements.
+alignas(kBufferAlignment) inline constexpr std::byte kEmptyBuffer[kBufferAlignment] = {};
+
+/// What a plan's launches are given on either device: their pointers, sizes and numbers of tasks.
+/// Only the constructor and failures allocate.
 class ArgumentTable {
  public:
   /// Where the spaces that the runtime owns start.
@@ -17,56 +24,57 @@ class ArgumentTable {
     uintptr_t constants;
     uintptr_t arena;
     uintptr_t checks;
+    uintptr_t empty;  ///< `kEmptyBuffer`, on the device.
   };
 
-  ArgumentTable(const Variant& variant, const Plan& plan, const Bases& bases) {
-    for (size_t launch = 0; launch < plan.launches.size(); ++launch) {
-      starts_.push_back(pointers_.size());
-      for (const Argument& argument : plan.launches[launch].arguments) {
-        const Buffer& buffer = plan.buffers[argument.buffer];
-        if (buffer.space == Space::Input || buffer.space == Space::Output) {
-          uses_.push_back({slot_of(buffer, variant), launch, pointers_.size()});
-          pointers_.push_back(nullptr);
-        } else {
-          const uintptr_t base = buffer.space == Space::Arena    ? bases.arena
-                                 : buffer.space == Space::Checks ? bases.checks
-                                                                 : bases.constants;
-          pointers_.push_back(reinterpret_cast<void*>(base + buffer.offset));
-        }
-      }
-    }
-  }
+  ArgumentTable(const Variant& variant, const Plan& plan, const Bases& bases);
 
-  /// Every launch's pointers, one launch after another.
-  std::span<void*> pointers() { return pointers_; }
+  /// Points at the caller's buffers.
+  void bind(std::span<const Binding> bindings);
+  /// Takes the sizes of later runs. Throws if a launch would have more tasks than its bound.
+  void resize(const Sizes& sizes);
+
+  /// Every launch's pointers and then its sizes, one launch after another.
+  std::span<void*> slots() { return slots_; }
   /// Where those of `launch` start.
-  size_t start(size_t launch) const { return starts_[launch]; }
+  size_t start(size_t launch) const { return entries_[launch].start; }
+  int64_t tasks(size_t launch) const { return entries_[launch].tasks; }
+  /// Whether it has no tasks, or is an alias copy of a buffer onto itself.
+  bool is_skipped(size_t launch) const;
 
-  /// For a launch that is an alias copy: whether it would copy a buffer onto itself.
-  bool shares_buffer(size_t launch) const {
-    return pointers_[starts_[launch]] == pointers_[starts_[launch] + 1];
-  }
-
-  /// Points at the caller's buffers, and calls `changed(launch)` for each pointer that moves.
-  template <class Changed>
-  void bind(std::span<const Binding> bindings, Changed changed) {
-    for (const Use& use : uses_) {
-      if (pointers_[use.position] == bindings[use.slot].data) continue;
-      pointers_[use.position] = bindings[use.slot].data;
-      changed(use.launch);
-    }
-  }
+  /// Whether its slots or tasks have changed since `mark_seen`.
+  bool has_changed(size_t launch) const { return entries_[launch].changed; }
+  void mark_seen(size_t launch) { entries_[launch].changed = false; }
 
  private:
-  struct Use {
-    size_t slot;
-    size_t launch;
-    size_t position;
+  struct Entry {
+    size_t start;
+    int64_t tasks;
+    bool changed = false;
   };
 
-  std::vector<void*> pointers_;
-  std::vector<size_t> starts_;
-  std::vector<Use> uses_;
+  struct Use {
+    size_t source;  ///< Which binding, dimension or formula.
+    size_t launch;
+    size_t position = 0;  ///< In `slots_`.
+  };
+
+  struct Dim {
+    std::string_view name;
+    int64_t size = 0;
+  };
+
+  void fill(const Use& use, void* value);
+
+  const Plan* plan_;
+  void* empty_;
+  std::vector<Entry> entries_;
+  std::vector<void*> slots_;
+  std::vector<Dim> dims_;
+  FormulaTable formulas_;
+  std::vector<Use> buffer_uses_;
+  std::vector<Use> size_uses_;
+  std::vector<Use> task_uses_;
 };
 
 /// The most that any of a target's plans needs.
@@ -77,18 +85,6 @@ struct Needs {
   int streams = 1;
 };
 
-inline Needs needs_of(const Manifest& manifest, const std::string& target) {
-  Needs needs;
-  for (const Variant& variant : manifest.variants) {
-    const Plan& plan = variant.targets.at(target);
-    needs.arena_bytes = std::max(needs.arena_bytes, plan.arena_bytes);
-    needs.streams = std::max(needs.streams, plan.streams);
-    for (const Launch& launch : plan.launches) {
-      needs.scratch_bytes = std::max(needs.scratch_bytes, launch.scratch_bytes);
-      needs.tasks = std::max(needs.tasks, launch.tasks);
-    }
-  }
-  return needs;
-}
+Needs needs_of(const Manifest& manifest, const std::string& target);
 
 }  // namespace detc::runtime

@@ -32,15 +32,28 @@ const char* likely_damage(const fs::path& path, std::string_view text) {
   return "it was truncated, edited or taken from another bundle";
 }
 
-std::string describe(const DimValues& dims) {
+std::string describe(const DimValues& dims, const DimRanges& ranges = {}) {
   std::vector<std::string> parts;
   for (const auto& [name, size] : dims) parts.push_back(cat(name, '=', size));
+  for (const auto& [name, range] : ranges) {
+    parts.push_back(cat(name, '=', range.low, "..", range.high));
+  }
   return parts.empty() ? "no named dimensions" : join(parts, ",");
 }
 
-double volume(const DimValues& dims) {
+/// The product of the least sizes at which `variant` holds `wanted`, if it does.
+std::optional<double> volume_to_hold(const Variant& variant, const DimValues& wanted) {
+  DimValues sizes = variant.dims;
+  for (const auto& [name, range] : variant.ranges) {
+    const auto given = wanted.find(name);
+    sizes[name] =
+        given == wanted.end() ? range.high : std::clamp(given->second, range.low, range.high);
+  }
+  for (const auto& [name, size] : wanted) {
+    if (sizes.at(name) < size) return std::nullopt;
+  }
   double product = 1;
-  for (const auto& [name, size] : dims) product *= static_cast<double>(size);
+  for (const auto& [name, size] : sizes) product *= static_cast<double>(size);
   return product;
 }
 
@@ -122,21 +135,20 @@ size_t Bundle::smallest_variant(const DimValues& dims) const {
   const std::vector<Variant>& variants = manifest_.variants;
   for (const auto& [name, size] : dims) {
     if (size < 0) fail("dimension ", quote(name), " cannot have the size ", size);
-    if (!variants[0].dims.contains(name)) {
+    if (!variants[0].dims.contains(name) && !variants[0].ranges.contains(name)) {
       fail("the bundle has no dimension ", quote(name), ": its first variant has ",
-           describe(variants[0].dims));
+           describe(variants[0].dims, variants[0].ranges));
     }
   }
-  std::optional<size_t> best;
+  std::optional<std::pair<double, size_t>> best;
   for (size_t index = 0; index < variants.size(); ++index) {
-    const DimValues& own = variants[index].dims;
-    const bool fits =
-        std::ranges::all_of(dims, [&](const auto& dim) { return own.at(dim.first) >= dim.second; });
-    if (fits && (!best || volume(own) < volume(variants[*best].dims))) best = index;
+    const std::optional<double> volume = volume_to_hold(variants[index], dims);
+    if (volume && (!best || *volume < best->first)) best = {*volume, index};
   }
-  if (best) return *best;
-  std::vector<std::string> all(variants.size());
-  std::ranges::transform(variants, all.begin(), describe, &Variant::dims);
+  if (best) return best->second;
+  std::vector<std::string> all;
+  all.reserve(variants.size());
+  for (const Variant& variant : variants) all.push_back(describe(variant.dims, variant.ranges));
   fail("no variant fits ", describe(dims), ": the bundle has ", join(all, "; "));
 }
 

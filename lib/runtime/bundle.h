@@ -30,7 +30,7 @@ class Bundle {
   /// The names of the targets, for a message.
   std::string target_list() const;
 
-  /// The smallest variant in which each of `dims` is at least as large.
+  /// The smallest variant in which each of `dims` is at least as large, or can be set so.
   size_t smallest_variant(const DimValues& dims) const;
 
   /// What the bundle's contexts share, such as its code loaded on one device. `make` is called the

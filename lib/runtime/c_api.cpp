@@ -44,6 +44,9 @@ double rounded_up(long double bound) {
 struct Listing {
   explicit Listing(const Variant& variant) {
     for (const auto& [name, size] : variant.dims) dims.push_back({name.c_str(), size});
+    for (const auto& [name, range] : variant.ranges) {
+      ranges.push_back({name.c_str(), range.low, range.high});
+    }
     for (const InputSpec& input : variant.inputs) {
       detc_tensor_info& tensor = inputs.emplace_back(describe(input));
       if (!input.range) continue;
@@ -53,12 +56,14 @@ struct Listing {
     for (const OutputSpec& output : variant.outputs) {
       outputs.push_back(describe(output, output.alias ? output.alias->c_str() : nullptr));
     }
-    info = {dims.data(), dims.size(), inputs.size(), outputs.size()};
+    info = {dims.data(), dims.size(), inputs.size(), outputs.size(), ranges.data(), ranges.size()};
   }
   Listing(Listing&&) = default;
 
   template <class Spec>
-  static detc_tensor_info describe(const Spec& spec, const char* alias = nullptr) {
+  detc_tensor_info describe(const Spec& spec, const char* alias = nullptr) {
+    std::vector<const char*>& texts = formulas.emplace_back();
+    for (const Formula& size : spec.sizes) texts.push_back(size.text().c_str());
     return {.name = spec.name.c_str(),
             .dtype = static_cast<detc_dtype>(spec.type.dtype),
             .shape = spec.type.shape.data(),
@@ -66,10 +71,13 @@ struct Listing {
             .bytes = static_cast<size_t>(spec.type.bytes()),
             .alias = alias,
             .range_low = -HUGE_VAL,
-            .range_high = HUGE_VAL};
+            .range_high = HUGE_VAL,
+            .sizes = texts.empty() ? nullptr : texts.data()};
   }
 
   std::vector<detc_dim> dims;
+  std::vector<detc_range> ranges;
+  std::vector<std::vector<const char*>> formulas;
   std::vector<detc_tensor_info> inputs;
   std::vector<detc_tensor_info> outputs;
   detc_variant_info info{};
@@ -149,6 +157,14 @@ Options read_options(const Options* given) {
 template <class T>
 const T* element(const std::vector<T>& items, size_t index) {
   return index < items.size() ? &items[index] : nullptr;
+}
+
+void copy_shape(const Dims& own, int64_t* shape, size_t capacity, size_t* rank) {
+  if (rank != nullptr) *rank = own.size();
+  if (shape == nullptr) return;
+  if (capacity < own.size())
+    fail("the shape has ", own.size(), " axes, and `capacity` is ", capacity);
+  std::ranges::copy(own, shape);
 }
 
 const Listing* listing_of(const detc_bundle* bundle, size_t variant) {
@@ -244,6 +260,29 @@ const char* detc_context_fallback_reason(const detc_context* context) {
 
 detc_status detc_context_select_variant(detc_context* context, size_t variant) {
   return with_context(context, [&](Context& own) { own.select_variant(variant); });
+}
+
+detc_status detc_context_set_dim(detc_context* context, const char* name, int64_t size) {
+  return with_context(context, [&](Context& own) { own.set_dim(required(name, "name"), size); });
+}
+
+detc_status detc_context_get_dim(detc_context* context, const char* name, int64_t* size) {
+  return with_context(
+      context, [&](Context& own) { *required(size, "size") = own.dim(required(name, "name")); });
+}
+
+detc_status detc_context_input_shape(detc_context* context, const char* name, int64_t* shape,
+                                     size_t capacity, size_t* rank) {
+  return with_context(context, [&](Context& own) {
+    copy_shape(own.input_shape(required(name, "name")), shape, capacity, rank);
+  });
+}
+
+detc_status detc_context_output_shape(detc_context* context, const char* name, int64_t* shape,
+                                      size_t capacity, size_t* rank) {
+  return with_context(context, [&](Context& own) {
+    copy_shape(own.output_shape(required(name, "name")), shape, capacity, rank);
+  });
 }
 
 detc_status detc_context_bind_input(detc_context* context, const char* name, detc_dtype dtype,

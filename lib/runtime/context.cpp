@@ -22,13 +22,21 @@ void check_options(const Bundle& bundle, const ContextOptions& options) {
   }
 }
 
+const Variant& variant_at(const Bundle& bundle, size_t index) {
+  const std::vector<Variant>& variants = bundle.manifest().variants;
+  if (index >= variants.size()) {
+    fail("there is no variant ", index, ": the bundle has ", variants.size());
+  }
+  return variants[index];
+}
+
 uintptr_t address_of(const Binding& binding) { return reinterpret_cast<uintptr_t>(binding.data); }
 uintptr_t end_of(const Binding& binding) { return address_of(binding) + binding.bytes; }
 
 }  // namespace
 
 Context::Context(std::shared_ptr<const Bundle> bundle, const ContextOptions& options)
-    : bundle_(std::move(bundle)) {
+    : bundle_(std::move(bundle)), sizes_(variant_at(*bundle_, options.variant)) {
   check_options(*bundle_, options);
   executor_ = prefers_gpu(options) ? cuda::make_executor(*bundle_, options)
                                    : cpu::make_executor(*bundle_, options);
@@ -54,27 +62,28 @@ void Context::select_variant(size_t variant) {
 }
 
 void Context::activate(size_t index) {
-  const std::vector<Variant>& variants = bundle_->manifest().variants;
-  if (index >= variants.size()) {
-    fail("there is no variant ", index, ": the bundle has ", variants.size());
-  }
+  const Variant& next = variant_at(*bundle_, index);
+  Sizes sizes(next, sizes_.dims());
   Slots inputs;
   Slots outputs;
   size_t slots = 0;
-  for (const InputSpec& input : variants[index].inputs) inputs[input.name] = slots++;
-  for (const OutputSpec& output : variants[index].outputs) outputs[output.name] = slots++;
+  for (const InputSpec& input : next.inputs) inputs[input.name] = slots++;
+  for (const OutputSpec& output : next.outputs) outputs[output.name] = slots++;
   bindings_.reserve(slots);
+  used_.reserve(slots);
   by_address_.reserve(slots);
   executor_->select_variant(index);
 
   // Only a lack of memory for taps can fail below. Other failures leave the context as it was.
   variant_ = index;
+  sizes_ = std::move(sizes);
   inputs_ = std::move(inputs);
   outputs_ = std::move(outputs);
   bindings_.assign(slots, {});
+  used_.resize(slots);
   by_address_.resize(slots);
   std::iota(by_address_.begin(), by_address_.end(), 0);
-  rebound_ = true;
+  rebound_ = resized_ = true;
   bind_taps();
 }
 
@@ -82,16 +91,27 @@ void Context::bind_taps() {
   for (const OutputSpec& output : variant().outputs) {
     if (!output.tap) continue;
     const size_t slot = outputs_.at(output.name);
-    Tensor& tensor = taps_.try_emplace({variant_, slot}, output.type).first->second;
-    bind(slot, output.type.dtype, {tensor.mutable_data(), tensor.bytes().size()});
+    const size_t bytes = output.type.bytes();
+    const cpu::Pages& pages = taps_.try_emplace({variant_, slot}, bytes).first->second;
+    bind(slot, output.type.dtype, {pages.data(), bytes});
   }
+}
+
+void Context::set_dim(std::string_view name, int64_t size) {
+  if (sizes_.set(name, size)) rebound_ = resized_ = true;
+}
+
+const Dims& Context::input_shape(std::string_view name) {
+  return sizes_.type(input_slot(name)).shape;
+}
+
+const Dims& Context::output_shape(std::string_view name) {
+  return sizes_.type(find_slot(outputs_, name, "output")).shape;
 }
 
 void Context::bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
                          Memory memory) {
-  if (!inputs_.contains(name)) refuse_constant_input(name, bundle_->manifest().constant_inputs);
-  bind(find_slot(inputs_, name, "input"), dtype,
-       {static_cast<std::byte*>(const_cast<void*>(data)), bytes, memory});
+  bind(input_slot(name), dtype, {static_cast<std::byte*>(const_cast<void*>(data)), bytes, memory});
 }
 
 void Context::bind_output(std::string_view name, DType dtype, void* data, size_t bytes,
@@ -107,52 +127,76 @@ size_t Context::find_slot(const Slots& slots, std::string_view name, const char*
        names.empty() ? "none" : join(names));
 }
 
+size_t Context::input_slot(std::string_view name) const {
+  if (!inputs_.contains(name)) refuse_constant_input(name, bundle_->manifest().constant_inputs);
+  return find_slot(inputs_, name, "input");
+}
+
 const TensorType& Context::type_of(size_t slot) const {
   return is_output(slot) ? variant().outputs[slot - inputs_.size()].type
                          : variant().inputs[slot].type;
 }
 
-std::string Context::describe(size_t slot) const {
-  return is_output(slot) ? cat("output ", quote(variant().outputs[slot - inputs_.size()].name))
-                         : cat("input ", quote(variant().inputs[slot].name));
+bool Context::is_ranged(size_t slot) const {
+  return is_output(slot) ? !variant().outputs[slot - inputs_.size()].sizes.empty()
+                         : !variant().inputs[slot].sizes.empty();
 }
 
 void Context::bind(size_t slot, DType dtype, const Binding& binding) {
   const TensorType& type = type_of(slot);
-  const bool on_device = binding.memory == Memory::Device;
   if (dtype != type.dtype) fail(describe(slot), " is ", type, ", but its buffer holds ", dtype);
-  if (binding.bytes != static_cast<size_t>(type.bytes())) {
+  if (!is_ranged(slot) && binding.bytes != static_cast<size_t>(type.bytes())) {
     fail(describe(slot), " is ", type, ", which takes ", type.bytes(),
          " bytes, but its buffer has ", binding.bytes);
   }
-  if (binding.bytes == 0 || binding == bindings_[slot]) return;
-  if (binding.data == nullptr) fail("the buffer of ", describe(slot), " is null");
-  if (on_device && device() == Device::Cpu) {
-    fail("the buffer of ", describe(slot), " is device memory, but the context runs on the CPU");
+  if (binding == bindings_[slot]) return;
+  if (binding.bytes > 0) {
+    check_memory(slot, binding);
+    executor_->reserve(slot, binding);
   }
-  const int64_t alignment = on_device ? kDeviceAlignment : size_of(dtype);
-  if (address_of(binding) % alignment != 0) {
-    fail("the buffer of ", describe(slot), " must be aligned to ", alignment, " bytes");
-  }
-  executor_->reserve(slot, binding);
   bindings_[slot] = binding;
   rebound_ = true;
 }
 
+void Context::check_memory(size_t slot, const Binding& binding) const {
+  const bool on_device = binding.memory == Memory::Device;
+  if (binding.data == nullptr) fail("the buffer of ", describe(slot), " is null");
+  if (on_device && device() == Device::Cpu) {
+    fail("the buffer of ", describe(slot), " is device memory, but the context runs on the CPU");
+  }
+  const int64_t alignment = on_device ? kDeviceAlignment : size_of(type_of(slot).dtype);
+  if (address_of(binding) % alignment != 0) {
+    fail("the buffer of ", describe(slot), " must be aligned to ", alignment, " bytes");
+  }
+}
+
+Binding Context::used_part(size_t slot) {
+  const TensorType& type = sizes_.type(slot);
+  const size_t bytes = type.bytes();
+  const Binding& binding = bindings_[slot];
+  if (bytes == 0) return {};
+  if (binding.data == nullptr) fail(describe(slot), " is not bound to a buffer");
+  if (binding.bytes < bytes) {
+    fail(describe(slot), " is ", type, " at ", sizes_.describe(), ", which takes ", bytes,
+         " bytes, but its buffer has ", binding.bytes);
+  }
+  return {binding.data, bytes, binding.memory};
+}
+
 bool Context::is_declared_alias(size_t a, size_t b) const {
   const auto [input, output] = std::minmax(a, b);
-  return !is_output(input) && is_output(output) && bindings_[input] == bindings_[output] &&
+  return !is_output(input) && is_output(output) && used_[input] == used_[output] &&
          variant().outputs[output - inputs_.size()].alias == variant().inputs[input].name;
 }
 
 void Context::check_overlaps() {
   std::ranges::sort(by_address_, {}, [&](size_t slot) {
-    return std::tuple(bindings_[slot].memory, address_of(bindings_[slot]), slot);
+    return std::tuple(used_[slot].memory, address_of(used_[slot]), slot);
   });
   for (auto a = by_address_.begin(); a != by_address_.end(); ++a) {
-    const Binding& low = bindings_[*a];
+    const Binding& low = used_[*a];
     for (auto b = a + 1; b != by_address_.end(); ++b) {
-      const Binding& high = bindings_[*b];
+      const Binding& high = used_[*b];
       if (high.memory != low.memory || address_of(high) >= end_of(low)) break;
       if ((is_output(*a) || is_output(*b)) && !is_declared_alias(*a, *b)) {
         fail("the buffers of ", describe(*a), " and ", describe(*b),
@@ -163,14 +207,15 @@ void Context::check_overlaps() {
 }
 
 Executor& Context::checked() {
+  if (resized_) {
+    sizes_.settle();
+    executor_->resize(sizes_);
+    resized_ = false;
+  }
   if (rebound_) {
-    for (size_t slot = 0; slot < bindings_.size(); ++slot) {
-      if (bindings_[slot].data == nullptr && type_of(slot).bytes() > 0) {
-        fail(describe(slot), " is not bound to a buffer");
-      }
-    }
+    for (size_t slot = 0; slot < used_.size(); ++slot) used_[slot] = used_part(slot);
     check_overlaps();
-    executor_->bind(bindings_);
+    executor_->bind(used_);
     rebound_ = false;
   }
   return *executor_;

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "runtime/bundle.h"
+#include "runtime/cpu/machine.h"
 #include "runtime/executor.h"
+#include "runtime/sizes.h"
 
 namespace detc::runtime {
 
@@ -28,6 +30,15 @@ class Context {
   const std::string& fallback_reason() const { return fallback_reason_; }
 
   void select_variant(size_t variant);
+
+  /// The present size of every dimension, fixed or ranged.
+  const DimValues& dims() const { return sizes_.dims(); }
+  int64_t dim(std::string_view name) const { return sizes_.get(name); }
+  void set_dim(std::string_view name, int64_t size);
+  /// At the present sizes. They throw where a run would refuse those.
+  const Dims& input_shape(std::string_view name);
+  const Dims& output_shape(std::string_view name);
+
   void bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
                   Memory memory = Memory::Host);
   void bind_output(std::string_view name, DType dtype, void* data, size_t bytes,
@@ -55,25 +66,34 @@ class Context {
   void bind_taps();
   size_t find_slot(const Slots& slots, std::string_view name, const char* role) const;
   void bind(size_t slot, DType dtype, const Binding& binding);
+  void check_memory(size_t slot, const Binding& binding) const;
+  size_t input_slot(std::string_view name) const;
+  /// At the upper bounds.
   const TensorType& type_of(size_t slot) const;
-  std::string describe(size_t slot) const;
+  bool is_ranged(size_t slot) const;
+  std::string describe(size_t slot) const { return describe_slot(variant(), slot); }
+  /// The part of a slot's buffer that a run at the present sizes uses.
+  Binding used_part(size_t slot);
   bool is_output(size_t slot) const { return slot >= inputs_.size(); }
   bool is_declared_alias(size_t a, size_t b) const;
   void check_overlaps();
-  /// The executor, once it has a complete and valid set of bindings.
+  /// The executor, once it has a complete and valid set of sizes and bindings.
   Executor& checked();
 
   std::shared_ptr<const Bundle> bundle_;
   std::string fallback_reason_;
   /// Where the taps that the caller does not bind go, by variant and slot. They outlive every run.
-  std::map<std::pair<size_t, size_t>, Tensor> taps_;
+  std::map<std::pair<size_t, size_t>, cpu::Pages> taps_;
   std::unique_ptr<Executor> executor_;
   size_t variant_ = 0;
+  Sizes sizes_;
   Slots inputs_;
   Slots outputs_;
   std::vector<Binding> bindings_;
+  std::vector<Binding> used_;  ///< The `used_part` of each.
   std::vector<size_t> by_address_;
   bool rebound_ = true;
+  bool resized_ = true;
 };
 
 }  // namespace detc::runtime

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bundle/manifest.h"
+#include "runtime/sizes.h"
 
 struct CUstream_st;
 
@@ -57,7 +58,9 @@ class Executor {
   virtual void select_variant(size_t variant) = 0;
   /// Allocates whatever `binding` will need in a run.
   virtual void reserve(size_t slot, const Binding& binding) = 0;
-  /// Takes a binding per slot, for all later runs. Allocates nothing.
+  /// Takes the sizes of all later runs of this variant. Allocates nothing.
+  virtual void resize(const Sizes& sizes) = 0;
+  /// Takes a binding per slot, of just the bytes that those sizes use. Allocates nothing.
   virtual void bind(std::span<const Binding> bindings) = 0;
 
   /// `run` and `wait` throw if a check has failed in a run that they complete.

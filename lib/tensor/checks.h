@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "tensor/dtype.h"
+#include "tensor/signature.h"
 
 namespace detc {
 
@@ -19,6 +19,10 @@ struct CheckSpec {
   /// [low, high): whole numbers, and at least one value of `dtype`.
   long double low = 0;
   long double high = 1;
+  /// Set if the range depends on sizes that are chosen at run time, and `low` and `high` are then
+  /// the widest that it can be. Runs at several sizes may share a record, so a value inside the
+  /// range has the distance 0, and one outside has its `i64` value + 2⁶³, or 1 if that is 0.
+  std::optional<FormulaRange> formulas;
 
   uint64_t distance_of(long double value) const;
   bool operator==(const CheckSpec&) const = default;

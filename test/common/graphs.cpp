@@ -7,6 +7,27 @@
 #include "support/text.h"
 
 namespace detc::test {
+namespace {
+
+/// "[2,min(n,4)]" as "[2, 'min(n,4)']".
+std::string shape_json(std::string_view shape) {
+  std::vector<std::string> sizes;
+  std::string size;
+  int depth = 0;
+  for (const char letter : shape.substr(1)) {
+    depth += (letter == '(') - (letter == ')');
+    if (depth > 0 || (letter != ',' && letter != ']')) {
+      size += letter;
+    } else if (!size.empty()) {
+      const bool is_plain = size[0] == '\'' || size.find_first_not_of("-.0123456789") == size.npos;
+      sizes.push_back(is_plain ? size : cat('\'', size, '\''));
+      size.clear();
+    }
+  }
+  return cat('[', join(sizes), ']');
+}
+
+}  // namespace
 
 std::string node(std::string_view name, std::string_view op, std::string_view inputs,
                  std::string_view attributes) {
@@ -19,7 +40,7 @@ std::string constant(std::string_view name, std::string_view dtype, std::string_
   return cat("{'name': '", name, "', 'dtype': '", dtype, "', 'value': ", value, '}');
 }
 
-Graph graph_of(std::string_view json, const DimValues& dims, Precision precision) {
+Graph graph_of(std::string_view json, const DimChoices& dims, Precision precision) {
   std::string text(json);
   std::ranges::replace(text, '\'', '"');
   return parse_graph(text, dims, "graph.json", precision).graph;
@@ -32,7 +53,7 @@ std::string graph_text(std::string_view inputs, const std::vector<std::string>& 
   for (std::string name, type; words >> name >> type;) {
     const size_t shape = type.find('[');
     declared.push_back(cat("{'name': '", name, "', 'dtype': '", type.substr(0, shape),
-                           "', 'shape': ", type.substr(shape), '}'));
+                           "', 'shape': ", shape_json(type.substr(shape)), '}'));
   }
   for (const std::string& entry : entries)
     (entry.starts_with("{'op'") ? nodes : constants).push_back(entry);

@@ -18,9 +18,9 @@ std::string node(std::string_view name, std::string_view op, std::string_view in
 std::string constant(std::string_view name, std::string_view dtype, std::string_view value);
 
 /// Reads a whole graph.
-Graph graph_of(std::string_view json, const DimValues& dims = {}, Precision precision = {});
+Graph graph_of(std::string_view json, const DimChoices& dims = {}, Precision precision = {});
 
-/// The text of a graph. `inputs` is like "x f32[4,3] ids i32[4]", and `entries` are nodes and
+/// The text of a graph. `inputs` is like "x f32[n+1,3] ids i32[4]", and `entries` are nodes and
 /// constants.
 std::string graph_text(std::string_view inputs, const std::vector<std::string>& entries,
                        std::string_view outputs = "'y'");
@@ -28,6 +28,13 @@ std::string graph_text(std::string_view inputs, const std::vector<std::string>& 
 inline Graph make_graph(std::string_view inputs, const std::vector<std::string>& entries,
                         std::string_view outputs = "'y'", Precision precision = {}) {
   return graph_of(graph_text(inputs, entries, outputs), {}, precision);
+}
+
+/// Likewise with dimensions that are ranges: `ranged_graph({{"n", {0, 9}}}, "x f32[n]", ...)`.
+inline Graph ranged_graph(const DimRanges& ranges, std::string_view inputs,
+                          const std::vector<std::string>& entries, std::string_view outputs = "'y'",
+                          Precision precision = {}) {
+  return graph_of(graph_text(inputs, entries, outputs), {.ranges = ranges}, precision);
 }
 
 /// The live nodes' ops in order, without inputs, constants and splats: "exp add".

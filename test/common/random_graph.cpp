@@ -27,6 +27,7 @@ class Generator {
     }
     pool_.push_back(builder_.iota({DType::I32, {type.shape[0]}}, 0));
     OpTable ops = op_table();
+    ops.erase("size");         // Leaving it out keeps each seed's graph.
     ops.erase("check_range");  // It would fail the run.
     for (int added = 0; added < count;) {
       if (try_op(std::next(ops.begin(), below(std::ssize(ops)))->second)) ++added;
@@ -110,7 +111,7 @@ class Generator {
     for (int attempt = 0; attempt < attempts; ++attempt) {
       try {
         const std::vector<Value> results = draw_and_lower(spec);
-        if (results[0].type().elements() > kLargest) continue;
+        if (results[0].type().elements().high() > kLargest) continue;
         for (Value result : results) {
           builder_.output(cat(spec.name, '_', pool_.size()), result);
           pool_.push_back(result);

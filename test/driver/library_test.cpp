@@ -35,7 +35,7 @@ struct Messages : MessageSink {
 struct Workspace {
   Workspace() { write_file(graph, kSquareRoot); }
 
-  void compile(const driver::DimChoices& dims) {
+  void compile(const driver::DimLists& dims) {
     driver::compile(driver::SourceFile(graph), bundle,
                     {.dims = dims, .backend = {.targets = {"host"}}}, sink);
   }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <detc.hpp>
 
+#include "e2e/pose.h"
 #include "frontend/interpreter/interpreter.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -11,25 +12,6 @@
 
 namespace detc::test {
 namespace {
-
-/// While it lives, the stand-in driver poses as a GPU of the profile's family, unless the
-/// environment has already chosen one.
-class Pose {
- public:
-  explicit Pose(Profile profile)
-      : active_(profile != Profile::Portable && std::getenv(kVariable) == nullptr) {
-    if (active_) setenv(kVariable, profile == Profile::Sm80 ? "80" : "90", 1);
-  }
-  Pose(const Pose&) = delete;
-  Pose& operator=(const Pose&) = delete;
-  ~Pose() {
-    if (active_) unsetenv(kVariable);
-  }
-
- private:
-  static constexpr const char* kVariable = "CUDASIM_COMPUTE_CAPABILITY";
-  bool active_;
-};
 
 std::string compare(const CompiledGraph& compiled, const Graph& graph,
                     const std::vector<Tensor>& inputs) {

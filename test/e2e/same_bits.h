@@ -49,4 +49,17 @@ std::string disagreement(const Graph& graph, const std::vector<Tensor>& inputs,
 /// The same on two seeded sets of inputs: ordinary values, and special ones.
 std::string disagreement(const Graph& graph, const CompileOptions& options = {});
 
+/// Compiles the graph once, with these ranges. Empty if at each of `sizes` every target gives the
+/// bits that the interpreter gives for the graph read at those sizes, on ordinary and on special
+/// values. Each target keeps one context throughout, and each buffer ends where memory does.
+std::string ranged_disagreement(std::string_view graph_text, const DimRanges& ranges,
+                                const std::vector<DimValues>& sizes,
+                                const CompileOptions& options = {}, Precision precision = {});
+
+/// Likewise for any source: `at` gives the static graph at some sizes.
+std::string ranged_disagreement(const Graph& ranged,
+                                const std::function<Graph(const DimValues&)>& at,
+                                const std::vector<DimValues>& sizes,
+                                const CompileOptions& options = {});
+
 }  // namespace detc::test

@@ -3,6 +3,7 @@
 #include "inspect/views.h"
 #include "runtime/cpu/waves.h"
 #include "runtime/verify/ordering.h"
+#include "runtime/verify/range_ends.h"
 #include "support/error.h"
 
 namespace detc::fuzz {
@@ -19,7 +20,8 @@ void read(std::string_view bytes) {
   for (const Variant& variant : manifest.variants) {
     for (const auto& [target, plan] : variant.targets) {
       find_races(variant, plan);
-      cpu::find_waves(plan, 4);
+      fault_at_range_ends(variant, plan);
+      cpu::Waves(variant, plan, 4).arrange({variant, plan, {}}, runtime::Sizes(variant));
     }
   }
   check_printable(inspect::text_view(manifest));

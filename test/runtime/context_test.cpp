@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <optional>
 
-#include "fixture.h"
+#include "ranged_fixture.h"
 #include "support/files.h"
 #include "target/host.h"
 
@@ -252,6 +252,24 @@ TEST_CASE("binding and running allocate nothing, even the first time") {
   CHECK(before > 0);
   CHECK(after == before);
   CHECK((first.are_right() && second.are_right()));
+}
+
+TEST_CASE("setting sizes, asking for shapes and running at them allocate nothing") {
+  Context context(RangedBundle().load(), {.threads = 3});
+  std::vector<RangedBuffers> cases;
+  for (const auto& [past, seq] : kRangedSizes) cases.emplace_back(past, seq);
+  int64_t elements = 0;
+  const int64_t before = allocations;
+  for (RangedBuffers& buffers : cases) {
+    buffers.set_dims(context);
+    detc_context_output_shape(context.get(), "all", &elements, 1, nullptr);
+    buffers.bind(context);
+    context.run();
+  }
+  const int64_t after = allocations;
+  CHECK(after == before);
+  CHECK(elements == 2);
+  for (const RangedBuffers& buffers : cases) CHECK(buffers.are_right());
 }
 
 TEST_CASE("the child of a fork can use old and new contexts") {

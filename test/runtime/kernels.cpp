@@ -1,5 +1,5 @@
 // The CPU kernels of the tests' bundle, which like a compiled one's use no library. kernels.ptx has
-// the same three. A task is 64 floats.
+// the same ones. A task is 64 floats.
 
 #include <cstdint>
 
@@ -41,4 +41,25 @@ extern "C" void note(void* const* arguments, int64_t /*first*/, int64_t /*last*/
   const uint64_t distance = *static_cast<const uint64_t*>(arguments[0]);
   uint64_t& largest = static_cast<uint64_t*>(arguments[1])[1];
   if (distance > largest) largest = distance;
+}
+
+/// out = x + n, for the n elements that there are.
+extern "C" void shift(void* const* arguments, int64_t first, int64_t last, void* /*scratch*/) {
+  const auto* x = static_cast<const float*>(arguments[0]);
+  auto* out = static_cast<float*>(arguments[1]);
+  const auto n = reinterpret_cast<int64_t>(arguments[2]);
+  for (int64_t i = first * kTask; i < last * kTask && i < n; ++i) out[i] = x[i] + float(n);
+}
+
+/// The m elements of a, then the n of b. Like a compiled kernel, it reads both and then chooses.
+extern "C" void append(void* const* arguments, int64_t first, int64_t last, void* /*scratch*/) {
+  const auto* a = static_cast<const volatile float*>(arguments[0]);
+  const auto* b = static_cast<const float*>(arguments[1]);
+  auto* out = static_cast<float*>(arguments[2]);
+  const auto m = reinterpret_cast<int64_t>(arguments[3]);
+  const auto n = reinterpret_cast<int64_t>(arguments[4]);
+  for (int64_t i = first * kTask; i < last * kTask && i < m + n; ++i) {
+    const float of_a = a[i < m ? i : 0];
+    out[i] = i < m ? of_a : b[i - m];
+  }
 }

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "fixture.h"
+#include "ranged_fixture.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/sha256.h"
@@ -55,6 +55,78 @@ TEST_CASE("a manifest survives writing and reading") {
     CHECK((read.variants[0].inputs[0].range == range));
     CHECK((read.variants[0].outputs[1].alias == "state"));
   }
+}
+
+TEST_CASE("ranges, formulas and independence survive writing and reading") {
+  RangedBundle bundle;
+  Variant& variant = bundle.manifest.variants[0];
+  const FormulaRange range{-3, Formula::parse("'past' + seq")};
+  variant.inputs[0].range_formulas = range;
+  variant.inputs[0].index_extent = Formula::parse("seq");
+  variant.inputs[1].index_extent = 12;
+  variant.checks = {{"ids", DType::I64, -3, 300, range}};
+  variant.independence = {{"past", std::nullopt}, {"seq", Mixing{"a\"b", "it sums"}}};
+  const std::string text = serialize(bundle.manifest);
+  const Manifest manifest = parse_manifest(text);
+  CHECK(serialize(manifest) == text);
+  CHECK(text.find(R"("index_extent": 12})") != std::string::npos);
+  const Variant& read = manifest.variants[0];
+  CHECK((read.ranges == variant.ranges));
+  CHECK((read.requirements == variant.requirements));
+  CHECK((read.independence == variant.independence));
+  CHECK((read.checks == variant.checks));
+  CHECK((read.inputs[0].range_formulas == range));
+  CHECK((read.inputs[0].index_extent == variant.inputs[0].index_extent));
+  CHECK((read.outputs[0].sizes == variant.outputs[0].sizes));
+  const Launch& launch = read.targets.at("sm_80").launches[2];
+  CHECK((launch.sizes == std::vector<std::string>{"past", "seq"}));
+  CHECK((launch.task_formula == bundle.plan().launches[2].task_formula));
+}
+
+TEST_CASE("a manifest without ranges has none of their fields") {
+  TestBundle bundle;
+  bundle.manifest.variants[0].independence = {{"n", std::nullopt}};
+  const std::string text = serialize(bundle.manifest);
+  for (const char* field : {"range", "requires", "sizes", "formula", "features"}) {
+    CHECK_MESSAGE(text.find(field) == std::string::npos, field);
+  }
+  CHECK(format_needed(parse_manifest(text)) == kBundleFormat);
+}
+
+TEST_CASE("damaged ranges and formulas are refused, with their place") {
+  const RangedBundle bundle;
+  const auto check = [&](const std::string& from, const std::string& to, const std::string& part) {
+    write_file(bundle.folder / kManifestFile, replaced(serialize(bundle.manifest), from, to));
+    check_refusal([&] { bundle.load(); }, part);
+  };
+  check("[0, 200]", "[201, 200]", "/ranges/past: expected [low, high]");
+  check("[0, 200]", "[-1, 200]", "/ranges/past/0: expected an integer");
+  check("[0, 200]", "[200]", "/ranges/past: expected [low, high]");
+  check("seq <= 256", "seq <=", "/requires/0/holds: the formula");
+  check(R"(["past"])", "[1.5]", "/inputs/0/sizes/0: expected an integer or a formula");
+  check("min(9 - seq, 1)", std::string(100, '('), "/task_formula: a formula may nest at most");
+  check(R"("inputs")", R"("independent": {"seq": false}, "inputs")", "/independent/seq: expected");
+}
+
+TEST_CASE("the names in formulas, and the numbers of sizes, are checked") {
+  const auto check = [](const std::function<void(Variant&)>& spoil, const std::string& part) {
+    RangedBundle bundle;
+    spoil(bundle.manifest.variants[0]);
+    bundle.write();
+    check_refusal([&] { bundle.load(); }, part);
+  };
+  const Formula other = Formula::parse("seq + layer");
+  const char* unknown = R"("layer" is not among the variant's ranges)";
+  check([&](Variant& v) { v.inputs[0].sizes = {other}; }, unknown);
+  check([&](Variant& v) { v.inputs[0].index_extent = other; }, unknown);
+  check([&](Variant& v) { v.inputs[0].range_formulas = {0, other}; }, unknown);
+  check([&](Variant& v) { v.requirements[0].holds = other; }, unknown);
+  check([&](Variant& v) { v.targets["sm_80"].launches[0].task_formula = other; }, unknown);
+  check([&](Variant& v) { v.targets["sm_80"].launches[0].sizes = {"layer"}; }, unknown);
+  check([](Variant& v) { v.outputs[0].sizes.emplace_back(1); }, "needs a size for each axis");
+  check([](Variant& v) { v.dims["seq"] = 3; }, "both fixed and a range");
+  check([](Variant& v) { v.ranges["more"] = {0, 1}; }, "its dimensions");
+  check_manifest_refused([](Manifest& m) { m.variants[0].ranges["k"] = {0, 1}; }, "the features");
 }
 
 TEST_CASE("a manifest's second line is the hash of the others") {

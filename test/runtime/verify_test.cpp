@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "fixture.h"
+#include "ranged_fixture.h"
 #include "runtime/verify/ordering.h"
 #include "runtime/verify/ptx_audit.h"
 #include "support/files.h"
@@ -23,6 +23,19 @@ void check_findings(const TestBundle& bundle, const std::vector<std::string>& pa
 }
 
 TEST_CASE("a sound bundle has no findings") { check_findings(TestBundle(), {}); }
+
+TEST_CASE("a ranged bundle is tried at those ends of its ranges that meet its requirements") {
+  RangedBundle bundle;
+  check_findings(bundle, {});
+  bundle.plan().launches[3].tasks = 3;
+  bundle.plan(bundle.cpu_target).launches[2].waits.clear();
+  bundle.manifest.variants[1].outputs[0].sizes = {Formula::parse("seq - past")};
+  bundle.write();
+  check_findings(bundle, {R"(/0/targets/sm_80: at past=200, seq=1, launch 3 ("shift") has 4 tasks)",
+                          "unordered conflict",
+                          R"(/1/targets/sm_80: at past=50, seq=1, axis 0 of output "all")",
+                          cat("/1/targets/", bundle.cpu_target, ": at past=50")});
+}
 
 TEST_CASE("verification goes on after a failed hash") {
   TestBundle bundle;

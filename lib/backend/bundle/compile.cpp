@@ -11,7 +11,7 @@
 #include "detc_version.h"
 #include "opt/passes/prepack.h"
 #include "opt/pipeline.h"
-#include "opt/rewrite/integer_bounds.h"
+#include "opt/rewrite/index_extents.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/text.h"
@@ -65,8 +65,10 @@ std::map<std::string, WeightDigest> digest_weights(const LoadedSource& source) {
 
 std::vector<InputSpec> with_index_extents(const Graph& graph) {
   std::vector<InputSpec> inputs = graph.inputs;
-  const std::vector<std::optional<int64_t>> extents = find_index_extents(graph);
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].index_extent = extents[i];
+  const std::vector<std::optional<Size>> extents = find_index_extents(graph);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (extents[i]) inputs[i].index_extent = extents[i]->formula();
+  }
   return inputs;
 }
 
@@ -114,6 +116,9 @@ class Compilation {
     for (const Graph& graph : source_.variants) {
       options_.progress("optimising", std::ssize(manifest_.variants), std::ssize(source_.variants));
       Variant variant{graph.dims, with_index_extents(graph), graph.outputs};
+      variant.ranges = graph.ranges;
+      variant.requirements = graph.requirements;
+      if (!variant.ranges.empty()) manifest_.features.insert(kRangesFeature);
       plan(with_common_sides(graph), variant);
       if (!variant.checks.empty()) manifest_.features.insert(kChecksFeature);
       manifest_.variants.push_back(std::move(variant));

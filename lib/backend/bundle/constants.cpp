@@ -83,7 +83,7 @@ int64_t ConstantsFile::add(const Tensor& tensor) {
 
 bool ConstantsFile::would_repeat_parts(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    if (node.op != Op::Constant || node.type.bytes() <= kSmallTensorBytes) return false;
+    if (node.op != Op::Constant || node.type.bytes().fixed() <= kSmallTensorBytes) return false;
     const std::vector<int64_t> parts = numbers_of_parts(node.get<Tensor>());
     const auto lies_elsewhere = [&](int64_t part) {
       const std::optional<int64_t> holder = entries_[part].holder;

@@ -7,7 +7,6 @@
 #include "backend/cpu/scan/scan.h"
 #include "backend/cpu/scatter/scatter.h"
 #include "backend/cpu/sort/sort.h"
-#include "backend/heroes/reduction.h"
 #include "backend/heroes/scatter.h"
 #include "support/error.h"
 
@@ -21,11 +20,7 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
         return schedule_transposing_loop(kernel, *shape);
       }
       return schedule_loop(kernel, machine);
-    case Hero::Reduction:
-      if (narrow_columns(kernel) > 0) return schedule_narrow_columns(kernel, machine);
-      if (can_batch_rows(kernel)) return schedule_batched_rows(kernel, machine);
-      return reduces_columns(kernel) ? schedule_column_reduction(kernel, machine)
-                                     : schedule_row_reduction(kernel);
+    case Hero::Reduction: return schedule_reduction(kernel, machine);
     case Hero::Dot:
       return kernel.profile == Profile::Portable ? schedule_dot(kernel, machine)
                                                  : schedule_tensor_dot(kernel, machine);

@@ -17,18 +17,13 @@ namespace detc::cuda {
 Schedule schedule(const Kernel& kernel, const Target& target) {
   const GpuMachine& machine = target.gpu();
   switch (kernel.hero) {
-    case Hero::Loop:
-      if (const auto shape = find_transposition(kernel, kShortestTransposedAxis)) {
-        return schedule_transposing_loop(kernel, *shape);
-      }
-      return schedule_loop(kernel, machine);
+    case Hero::Loop: return schedule_loop(kernel, machine);
     case Hero::Reduction:
       return reduces_columns(kernel) ? schedule_column_reduction(kernel, machine)
                                      : schedule_row_reduction(kernel, machine);
     case Hero::Dot:
-      if (kernel.profile != Profile::Portable) return schedule_tensor_dot(kernel, machine);
-      return kernel.extents[kM] <= kThinDotRows ? schedule_thin_dot(kernel, machine)
-                                                : schedule_tiled_dot(kernel, machine);
+      return kernel.profile == Profile::Portable ? schedule_dot(kernel, machine)
+                                                 : schedule_tensor_dot(kernel, machine);
     case Hero::Attention: return schedule_attention(kernel, machine);
     case Hero::Scan: return schedule_scan(kernel, machine);
     case Hero::ArgSort: return schedule_sort(kernel, machine);

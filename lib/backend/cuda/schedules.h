@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 
 namespace detc::cuda {
 

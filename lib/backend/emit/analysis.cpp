@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "backend/emit/speculation.h"
 #include "opt/fusion/pieces.h"
@@ -50,7 +49,9 @@ int64_t stride_along(const Kernel& kernel, const Expr& load, int axis) {
   position[axis] = 1;
   const Index step = substitute(load.index, position) - first;
   const bool known = step.is_constant() && (step.constant() != 0 || !reads_data);
-  return known ? std::abs(step.constant()) : std::numeric_limits<int32_t>::max();
+  if (!known) return std::numeric_limits<int32_t>::max();
+  const Size& stride = step.constant();
+  return std::max<int64_t>({stride.high(), -stride.low(), stride.is_fixed() ? 0 : 2});
 }
 
 int contiguity(const Kernel& kernel, const std::vector<ExprId>& roots, int axis) {
@@ -63,12 +64,12 @@ int contiguity(const Kernel& kernel, const std::vector<ExprId>& roots, int axis)
   return score;
 }
 
-int64_t straight_run(const Kernel& kernel, int axis) {
-  int64_t run = kernel.extents[axis];
+Size straight_run(const Kernel& kernel, int axis) {
+  Size run = kernel.extents[axis];
   for_each_index(kernel, [&](const Index& index) {
     for_each_atom(index, [&](const Atom& atom) {
       const bool divides = atom.kind == Atom::Kind::Quotient || atom.kind == Atom::Kind::Remainder;
-      if (divides && counts_along(atom.inner, axis)) run = std::gcd(run, atom.divisor);
+      if (divides && counts_along(atom.inner, axis)) run = gcd(run, atom.divisor);
     });
   });
   return run;
@@ -128,13 +129,13 @@ int64_t count_flops(const Kernel& kernel) {
     if (!is_float(expr.dtype) || !(hero || (expr.kind == Expr::Kind::Apply && !moves))) continue;
     double count = expr.kind == Expr::Kind::Product || expr.op == Op::Fma ? 2 : 1;
     for (int axis = 0; axis < int(kernel.extents.size()); ++axis) {
-      if (hero || expr.varies_with(axis)) count *= double(kernel.extents[axis]);
+      if (hero || expr.varies_with(axis)) count *= double(kernel.extents[axis].high());
     }
     flops += count;
   }
   if (kernel.hero == Hero::Attention) {
-    const Dims& q = kernel.operand_types[0].shape;
-    const Dims& v = kernel.operand_types[2].shape;
+    const Dims q = kernel.operand_types[0].shape.high();
+    const Dims v = kernel.operand_types[2].shape.high();
     flops += 2 * double(q[0] * q[1] * q[2]) * double(v[2]) * double(q[3] + v[3]);
   }
   return int64_t(std::min(flops, 0x1p62));

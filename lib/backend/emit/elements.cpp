@@ -17,6 +17,19 @@ Reg reversed(Reg x) {
   return pick_lanes(x, x, order);
 }
 
+/// `index`, with `value` in place of the variable that counts lanes.
+Index with_lanes(const Index& index, const Index& value) {
+  Index sum = index.constant();
+  for (const auto& [atom, coefficient] : index.terms()) {
+    Index part({atom, 1});
+    if (atom->kind == Atom::Kind::Variable && atom->id == kLaneVariable) part = value;
+    if (atom->kind == Atom::Kind::Quotient) part = with_lanes(atom->inner, value) / atom->divisor;
+    if (atom->kind == Atom::Kind::Remainder) part = with_lanes(atom->inner, value) % atom->divisor;
+    sum = sum + part * coefficient;
+  }
+  return sum;
+}
+
 bool is_multiple(const Index& index, int64_t factor) { return index % factor == 0; }
 
 /// Whether the vectors of a store follow each other in memory, as those of a loop or a row do.
@@ -26,6 +39,15 @@ bool is_sequential(const Kernel& kernel, const Store& store, uint64_t lane_axes)
   return along && std::ranges::all_of(store.index.terms(), [](const Index::Term& term) {
            return term.atom->kind == Atom::Kind::Variable;
          });
+}
+
+/// Whether the buffer has `count` elements at any sizes, and no thread writes them. The runtime
+/// stands some bytes in for an empty one.
+bool starts_with_readable(const Parameter& buffer, int count) {
+  constexpr int64_t kStandInBytes = 64;
+  return !buffer.writes &&
+         (buffer.elements.low() >= count ||
+          (divides(count, buffer.elements) && count * size_of(buffer.dtype) <= kStandInBytes));
 }
 
 /// Whether a loop's select does much more work for values that are not finite.
@@ -76,9 +98,20 @@ Elements::Elements(Frame& frame, Position position, const Elements* outer)
   }
 }
 
-Elements Elements::limit_lanes(int64_t count) && {
+Elements Elements::limit_lanes(const Size& count) && {
   live_lanes_ = frame_.holds({lanes(width_), count});
+  if (!live_lanes_.defined() || count == 1) return std::move(*this);
+  for (const Index& index : position_) {
+    live_position_.push_back(with_lanes(index, Index::variable(kLaneVariable, count)));
+  }
   return std::move(*this);
+}
+
+// The lanes past the live ones may have any index. Leaving them out proves that the last vector of
+// a row does not wrap into the next row, so that it is contiguous and needs no division.
+Index Elements::placed(const Index& index) const {
+  return live_position_.empty() ? substitute(index, position_)
+                                : with_lanes(substitute(index, live_position_), lanes(width_));
 }
 
 Reg Elements::in_range(uint64_t axes) const {
@@ -110,10 +143,9 @@ Reg Elements::padded(ExprId id, int axis, Reg fill) {
 Reg Elements::emit(const Expr& expr) {
   switch (expr.kind) {
     case Expr::Kind::Constant: return constant_bits(expr.dtype, expr.bits);
-    case Expr::Kind::Position:
-      return frame_.value(substitute(expr.index, position_), expr.dtype, data());
+    case Expr::Kind::Position: return frame_.value(placed(expr.index), expr.dtype, data());
     case Expr::Kind::Within: {
-      const Reg inside = frame_.holds({substitute(expr.index, position_), expr.extent}, data());
+      const Reg inside = frame_.holds({placed(expr.index), expr.extent}, data());
       return inside.defined() ? inside : constant(DType::Bool, true);
     }
     case Expr::Kind::Load: return load(expr);
@@ -145,7 +177,7 @@ Reg Elements::random_words(const Expr& expr) {
   const PhiloxStream stream{(*this)[expr.operands[0]], (*this)[expr.operands[1]],
                             (*this)[expr.operands[2]]};
   const auto value = [&](const Index& index) { return frame_.value(index, data()); };
-  const Index index = substitute(expr.index, position_);
+  const Index index = placed(expr.index);
   const Index first = uniform_part(index);
   if (width_ == 1 || index - first != lanes(width_) || !stream.is_uniform() || first.low() < 0) {
     return philox_words(stream, value(index));
@@ -156,7 +188,7 @@ Reg Elements::random_words(const Expr& expr) {
 Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask) {
   using Pattern = Access::Pattern;
   // Flattening joins digits that the position took apart.
-  const Index index = flatten({substitute(unplaced, position_)}, {1});
+  const Index index = flatten({placed(unplaced)}, {1});
   const Index uniform = uniform_part(index);
   const Index varying = index - uniform;
   const Pointer base = frame_.parameter(parameter);
@@ -169,13 +201,14 @@ Elements::Access Elements::locate(int parameter, const Index& unplaced, Reg mask
   const bool possible = current_target().features().unaligned_vectors ||
                         (is_multiple(lowest, width_) && (!mask.defined() || mask.width() == 1));
   if (possible && (forward || varying == lanes(width_) * -1) &&
-      frame_.kernel().parameters[parameter].elements >=
+      frame_.kernel().parameters[parameter].elements.high() >=
           (mask.defined() && mask.width() > 1 ? 1 : width_)) {
     return {forward ? Pattern::Forward : Pattern::Backward, base, at(lowest), {}, mask};
   }
   if (mask.defined()) {
     // Masked lanes read at offset 0, which must lie in the buffer.
-    const int64_t last = frame_.kernel().parameters[parameter].elements - 1;
+    const int64_t last =
+        std::max<int64_t>(frame_.kernel().parameters[parameter].elements.low() - 1, 0);
     const int64_t origin = index.fits_32_bits() ? 0 : std::clamp<int64_t>(index.low(), 0, last);
     return {Pattern::Scattered, base, base + origin, frame_.value(index - origin, data()), mask};
   }
@@ -192,15 +225,14 @@ Reg Elements::load(const Expr& expr) {
     return backward ? reversed(x) : x;
   };
   if (mask.defined() && mask.width() > 1) return in_order(load_masked(lowest, in_order(mask)));
-  if (mask.defined() && frame_.kernel().parameters[expr.parameter].writes) {
-    const int width = pattern == Pattern::Uniform ? 1 : width_;
+  const int width = pattern == Pattern::Uniform ? 1 : width_;
+  if (mask.defined() && !starts_with_readable(frame_.kernel().parameters[expr.parameter], width)) {
     const Variable value(splat(constant_bits(expr.dtype, 0), width));
     if_then(mask, [&, from = lowest] { value.set(detc::load(from, width)); });
     return in_order(value.get());
   }
-  // Loading the buffer's first elements instead saves a branch, if no thread writes them.
-  return in_order(detc::load(mask.defined() ? select(mask, lowest, base) : lowest,
-                             pattern == Pattern::Uniform ? 1 : width_));
+  // Loading the buffer's first elements instead saves a branch.
+  return in_order(detc::load(mask.defined() ? select(mask, lowest, base) : lowest, width));
 }
 
 void Elements::store(const Store& store) {

@@ -18,7 +18,7 @@ class Elements {
   Elements(Frame& frame, Position position, const Elements* outer = nullptr);
 
   /// Declares that the first `count` lanes lie within their axis, and that the others do not.
-  Elements limit_lanes(int64_t count) &&;
+  Elements limit_lanes(const Size& count) &&;
 
   int width() const { return width_; }
   Frame& frame() const { return frame_; }
@@ -39,6 +39,8 @@ class Elements {
  private:
   struct Access;
 
+  /// One of the kernel's indices at this position.
+  Index placed(const Index& index) const;
   Reg known(ExprId id) const;
   Reg emit(const Expr& expr);
   /// The terms of `index` that are the same in all lanes.
@@ -55,6 +57,8 @@ class Elements {
   const Elements* outer_;
   int width_ = 1;
   Reg live_lanes_;
+  /// The position, with lanes that count only the live ones. Empty if all are live.
+  Position live_position_;
   uint64_t lane_axes_ = 0;
   std::vector<Reg> values_;
 };

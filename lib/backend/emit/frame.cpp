@@ -18,28 +18,30 @@ DType index_dtype(const Index& index, bool vector = false) {
 int width_of(const Index& index) {
   int width = 1;
   for_each_atom(index, [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Variable && atom.id == kLaneVariable) width = atom.high + 1;
+    if (atom.kind == Atom::Kind::Variable && atom.id == kLaneVariable)
+      width = int(atom.high.fixed()) + 1;
   });
   return width;
 }
 
 Reg both(Reg a, Reg b) { return !a.defined() ? b : !b.defined() ? a : a & b; }
 
-Frame::Frame(const Kernel& kernel, const Primitives& primitives, std::vector<Pointer> buffers,
-             Reg task, int64_t tasks, Pointer scratch, const Variable* doubt)
+Frame::Frame(const Kernel& kernel, const Primitives& primitives, const Entry& entry,
+             const Size& tasks, const Variable* doubt)
     : kernel_(kernel),
       primitives_(primitives),
-      buffers_(std::move(buffers)),
-      scratch_(scratch),
-      doubt_(doubt) {
-  task_ = variable(task, tasks);
+      buffers_(entry.arguments),
+      scratch_(entry.scratch),
+      doubt_(doubt),
+      sizes_(entry.sizes) {
+  task_ = variable(entry.task, tasks);
 }
 
 Pointer Frame::parameter(int number) const {
   return buffers_[number].as(kernel_.parameters[number].dtype);
 }
 
-Index Frame::variable(Reg value, int64_t extent) {
+Index Frame::variable(Reg value, const Size& extent) {
   variables_.push_back(value);
   return Index::variable(int(variables_.size()) - 1, extent);
 }
@@ -48,48 +50,59 @@ Reg Frame::value(const Index& index, const DataReader& data) const {
   return value(index, index_dtype(index, width_of(index) > 1), data);
 }
 
+Reg Frame::atom_value(const Atom& atom, DType dtype, const DataReader& data) const {
+  if (atom.kind == Atom::Kind::Data) return data(atom.id);
+  if (atom.kind == Atom::Kind::Variable) {
+    return atom.id == kLaneVariable ? lane_numbers(dtype, int(atom.high.fixed()) + 1)
+                                    : variables_[atom.id];
+  }
+  DETC_ASSERT(atom.kind != Atom::Kind::Assumed);
+  const bool is_quotient = atom.kind == Atom::Kind::Quotient;
+  if (atom.divisor.is_fixed()) {
+    const Reg dividend = as_unsigned(value(atom.inner, data));
+    return is_quotient ? dividend / atom.divisor.fixed() : dividend % atom.divisor.fixed();
+  }
+  // A real division, which is quicker in 32 bits on any machine.
+  const bool narrow = atom.inner.fits_32_bits() && Index(atom.divisor).fits_32_bits();
+  const Reg dividend = value(atom.inner, narrow ? DType::I32 : DType::I64, data);
+  const Reg quotient = sizes_.quotient(dividend, atom.divisor);
+  return is_quotient ? quotient
+                     : dividend - quotient * sizes_.value(atom.divisor, dividend.dtype());
+}
+
 Reg Frame::value(const Index& index, DType dtype, const DataReader& data) const {
-  const auto atom_value = [&](const Atom& atom) {
-    if (atom.kind == Atom::Kind::Data) return data(atom.id);
-    if (atom.kind == Atom::Kind::Variable) {
-      return atom.id == kLaneVariable ? lane_numbers(dtype, int(atom.high) + 1)
-                                      : variables_[atom.id];
-    }
-    DETC_ASSERT(atom.kind != Atom::Kind::Assumed);
-    const Reg inner = value(atom.inner, data);
-    const Reg dividend = as_unsigned(inner);
-    return atom.kind == Atom::Kind::Quotient ? dividend / atom.divisor : dividend % atom.divisor;
-  };
   // Variables come last and in the order of their loops, so that partial sums can be hoisted.
   Reg sum = constant(dtype, 0);
   for (const bool variables : {false, true}) {
     for (const auto& [atom, coefficient] : index.terms()) {
       if ((atom->kind == Atom::Kind::Variable) != variables) continue;
-      sum = sum + convert(atom_value(*atom), dtype) * coefficient;
+      sum = sum + convert(atom_value(*atom, dtype, data), dtype) * sizes_.value(coefficient, dtype);
     }
   }
-  return sum + index.constant();
+  return sum + sizes_.value(index.constant(), dtype);
 }
 
 Pointer Frame::address(Pointer base, const Index& index, const DataReader& data) const {
   // With the constant apart, neighbouring accesses share a register.
-  return base + value(index - index.constant(), data) + index.constant();
+  const int64_t offset = index.constant().constant_term();
+  return base + value(index - offset, data) + offset;
 }
 
 Reg Frame::holds(const Bound& bound, const DataReader& data) const {
   if (const std::optional<bool> known = bound.known()) {
     return *known ? Reg() : constant(DType::Bool, false);
   }
-  if (const int width = width_of(bound.index); width > 1 && bound.extent % width == 0) {
+  if (const int width = width_of(bound.index); width > 1 && divides(width, bound.extent)) {
     const Index vector = bound.index / width;
     if (width_of(vector) == 1) return holds({vector, bound.extent / width}, data);
   }
   if (const int64_t low = bound.index.low(); low > 0 && !bound.index.fits_32_bits()) {
     return holds({bound.index - low, bound.extent - low}, data);
   }
-  const Reg index = value(bound.index, data);
-  if (bound.index.high() < bound.extent) return index >= 0;
-  return as_unsigned(index) < bound.extent;
+  if (surely(bound.index.highest() < bound.extent)) return value(bound.index, data) >= 0;
+  const Reg index = Index(bound.extent).fits_32_bits() ? value(bound.index, data)
+                                                       : value(bound.index, DType::I64, data);
+  return as_unsigned(index) < as_unsigned(sizes_.value(max(bound.extent, 0), index.dtype()));
 }
 
 void Frame::only_if(const Bound& bound, const Body& body) const {
@@ -97,21 +110,30 @@ void Frame::only_if(const Bound& bound, const Body& body) const {
   condition.defined() ? if_then(condition, body) : body();
 }
 
-Index Frame::clamp(const Index& index, int64_t extent) {
-  if (index.high() < extent) return index;
-  const Reg unclamped = value(index);
-  return variable(minimum(unclamped, constant(unclamped.dtype(), extent - 1)), extent);
+void Frame::if_sizes(const Condition& condition, const Body& then, const Body& otherwise) const {
+  const bool known = surely(condition) || !maybe(condition);
+  const Reg margin = value(condition.right - condition.left);
+  if_then(known                   ? constant(DType::Bool, surely(condition))
+          : condition.is_equality ? margin == 0
+                                  : margin >= 0,
+          then, otherwise);
 }
 
-void Frame::loop(Reg first, Reg last, int64_t extent,
+Index Frame::clamp(const Index& index, const Size& extent) {
+  if (surely(index.highest() < extent)) return index;
+  const Reg unclamped = Index(extent).fits_32_bits() ? value(index) : value(index, DType::I64);
+  return variable(minimum(unclamped, sizes_.value(extent - 1, unclamped.dtype())), extent);
+}
+
+void Frame::loop(Reg first, Reg last, const Size& extent,
                  const std::function<void(const Index&)>& body) {
-  if (extent == 0) return;
+  if (extent.high() <= 0) return;
   const DType dtype = index_dtype(extent);
   for_range(convert(first, dtype), convert(last, dtype),
             [&](Reg counter) { body(variable(counter, extent)); });
 }
 
-void Frame::loop(int64_t extent, const std::function<void(const Index&)>& body) {
+void Frame::loop(const Size& extent, const std::function<void(const Index&)>& body) {
   loop(value(0), value(extent), extent, body);
 }
 

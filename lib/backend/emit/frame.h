@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "backend/emit/primitives.h"
-#include "backend/llvm/code.h"
+#include "backend/emit/size_values.h"
+#include "backend/llvm/module.h"
 #include "opt/kernel/kernel.h"
 
 namespace detc {
@@ -20,10 +21,10 @@ inline constexpr int64_t kScratchAlignment = 64;
 /// expressions of those variables, so that what it knows about them simplifies every address.
 class Frame {
  public:
-  /// `buffers` are the kernel's parameters, and then its workspace if it has one. `doubt` is
-  /// null unless the task speculates: an `f32` zero that a wrong guess turns into NaN.
-  Frame(const Kernel& kernel, const Primitives& primitives, std::vector<Pointer> buffers, Reg task,
-        int64_t tasks, Pointer scratch, const Variable* doubt = nullptr);
+  /// The entry's arguments are the kernel's parameters, and then its workspace if it has one.
+  /// `doubt` is null unless the task speculates: an `f32` zero that a wrong guess turns into NaN.
+  Frame(const Kernel& kernel, const Primitives& primitives, const Entry& entry, const Size& tasks,
+        const Variable* doubt = nullptr);
 
   const Kernel& kernel() const { return kernel_; }
   const Primitives& primitives() const { return primitives_; }
@@ -32,7 +33,7 @@ class Frame {
   const Index& task() const { return task_; }
 
   /// Names an integer scalar that lies in [0, extent).
-  Index variable(Reg value, int64_t extent);
+  Index variable(Reg value, const Size& extent);
   /// Gives the atoms of kind Data their values.
   using DataReader = std::function<Reg(ExprId)>;
   /// The index's value, in `i32` where that is enough and is cheaper, and else in `i64`.
@@ -45,12 +46,14 @@ class Frame {
   /// Runs `body` if the bound, which is the same in all lanes, holds: `{i, n}` for
   /// 0 <= i < n, or `equals(i, j)`.
   void only_if(const Bound& bound, const Body& body) const;
-  /// min(index, extent - 1).
-  Index clamp(const Index& index, int64_t extent);
+  /// Runs `then` or `otherwise`, by the sizes of the run.
+  void if_sizes(const Condition& condition, const Body& then, const Body& otherwise = {}) const;
+  /// min(index, extent - 1), for an extent that is not 0.
+  Index clamp(const Index& index, const Size& extent);
 
   /// Loops over [first, last), which lies within [0, extent).
-  void loop(Reg first, Reg last, int64_t extent, const std::function<void(const Index&)>& body);
-  void loop(int64_t extent, const std::function<void(const Index&)>& body);
+  void loop(Reg first, Reg last, const Size& extent, const std::function<void(const Index&)>& body);
+  void loop(const Size& extent, const std::function<void(const Index&)>& body);
 
   /// Room in the task's scratch memory, aligned to kScratchAlignment and not initialised.
   Pointer allocate(DType dtype, int64_t count);
@@ -60,6 +63,8 @@ class Frame {
   void confirm_finite(Reg x) const;
 
  private:
+  Reg atom_value(const Atom& atom, DType dtype, const DataReader& data) const;
+
   const Kernel& kernel_;
   const Primitives& primitives_;
   std::vector<Pointer> buffers_;
@@ -68,30 +73,12 @@ class Frame {
   Pointer scratch_;
   int64_t scratch_bytes_ = 0;
   const Variable* doubt_;
+  mutable SizeValues sizes_;
 };
 
 /// The number of lanes that `index` counts, or 1.
 int width_of(const Index& index);
 /// The conjunction of two masks, either of which may be undefined for "all".
 Reg both(Reg a, Reg b);
-
-/// One launch of a kernel.
-struct Step {
-  int64_t tasks = 1;
-  std::function<void(Frame&)> emit;
-  /// GPUs only: see `KernelSignature`.
-  int threads = 1;
-  int resident_blocks = 1;
-};
-
-/// How a target runs a kernel. It may refer to the kernel.
-struct Schedule {
-  /// Starts the names of its functions.
-  std::string name;
-  /// Each sees all that the ones before it wrote.
-  std::vector<Step> steps;
-  /// Memory that the steps share, not initialised.
-  int64_t workspace_bytes = 0;
-};
 
 }  // namespace detc

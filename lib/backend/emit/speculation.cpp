@@ -72,10 +72,10 @@ std::optional<Kernel> usual_case(const Kernel& kernel) {
 }
 
 int64_t emit_task(const Kernel& kernel, const Step& step, const Primitives& primitives,
-                  std::vector<Pointer> buffers, Reg task, Pointer scratch) {
+                  Entry entry) {
   int64_t scratch_bytes = 0;
   const auto emit = [&](const Kernel& version, const Variable* doubt) {
-    Frame frame(version, primitives, buffers, task, step.tasks, scratch, doubt);
+    Frame frame(version, primitives, entry, step.tasks, doubt);
     step.emit(frame);
     scratch_bytes = std::max(scratch_bytes, frame.scratch_bytes());
   };
@@ -90,7 +90,7 @@ int64_t emit_task(const Kernel& kernel, const Step& step, const Primitives& prim
   if_rarely(primitives.any_thread(wrong), [&] {
     // LLVM would otherwise keep all that the first run loaded in registers, for this one.
     const Reg nothing = opaque(constant(DType::I64, 0));
-    for (Pointer& buffer : buffers) buffer = buffer + nothing;
+    for (Pointer& buffer : entry.arguments) buffer = buffer + nothing;
     emit(kernel, nullptr);
   });
   return scratch_bytes;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 
 // A reduction kernel may hold reductions that matter only for rows that overflow, as a norm does:
 //
@@ -21,6 +21,6 @@ std::optional<Kernel> usual_case(const Kernel& kernel);
 
 /// Emits one task of a step of `kernel`, and returns the scratch memory that it needs.
 int64_t emit_task(const Kernel& kernel, const Step& step, const Primitives& primitives,
-                  std::vector<Pointer> buffers, Reg task, Pointer scratch);
+                  Entry entry);
 
 }  // namespace detc

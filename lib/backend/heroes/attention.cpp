@@ -33,7 +33,7 @@ Position on_axis(int axis, const Index& element) {
 }
 
 Position mask_place(const Kernel& kernel, Position position) {
-  const Dims& sizes = kernel.operand_types[Attention::Mask].shape;
+  const Shape& sizes = kernel.operand_types[Attention::Mask].shape;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] == 1) position[axis] = 0;
   }
@@ -41,11 +41,11 @@ Position mask_place(const Kernel& kernel, Position position) {
 }
 
 /// By its indices rather than by its shape, since it may be a broadcast.
-bool mask_varies_in_group(const Kernel& kernel, const AttentionShape& shape) {
-  const int64_t heads = shape.rows / shape.queries;
+bool mask_varies_in_group(const Kernel& kernel, const Attention& shape) {
+  const Size& heads = shape.sharing_heads;
   const auto place = [&](const Index& head, const Index& query) {
     return mask_place(kernel, {Index::variable(0, shape.result[0]),
-                               Index::variable(1, shape.result[1] / heads) * heads + head, query,
+                               Index::variable(1, shape.key_heads) * heads + head, query,
                                Index::variable(2, shape.keys)});
   };
   const Position first = place(0, 0);
@@ -78,6 +78,8 @@ Reg power_of_two(Reg x) {
 
 Attention::Attention(const Kernel& kernel)
     : AttentionShape(kernel.operand_types[Query].shape, kernel.operand_types[Value].shape),
+      key_heads(kernel.operand_types[Value].shape[1]),
+      sharing_heads(result[1] / key_heads),
       attributes(kernel.node.get<AttentionAttributes>()),
       operand_dtype(kernel.operand_types[Query].dtype),
       dtype(compute_dtype(operand_dtype)),
@@ -86,13 +88,22 @@ Attention::Attention(const Kernel& kernel)
 
 Position AttentionGroup::place(Attention::Operand operand, const Index& row,
                                const Index& column) const {
-  const int64_t rows = operand == Attention::Query ? attention_.rows : attention_.keys;
+  const Size& rows = operand == Attention::Query ? attention_.rows : attention_.keys;
   return on_axis(operand, (group_ * rows + row) * attention_.length_of(operand) + column);
 }
 
 Reg AttentionGroup::read(Attention::Operand operand, const Index& row, const Index& column) const {
   Elements at(frame_, place(operand, row, column));
   return splat(at[operand_of(frame_.kernel(), operand)], width_of(column));
+}
+
+Reg AttentionGroup::read(Attention::Operand operand, const Index& row, const Index& column,
+                         const Size& count) const {
+  const int width = int(count.high());
+  Elements at = Elements(frame_, place(operand, row, column + lanes(width))).limit_lanes(count);
+  const ExprId id = operand_of(frame_.kernel(), operand);
+  const Reg values = splat(at[id], width), present = frame_.holds({lanes(width), count});
+  return present.defined() ? select(present, values, constant_bits(values.dtype(), 0)) : values;
 }
 
 std::optional<Pointer> AttentionGroup::address(Attention::Operand operand, const Index& row,
@@ -118,9 +129,8 @@ std::optional<Pointer> AttentionGroup::address(Attention::Operand operand, const
 }
 
 Reg AttentionGroup::mask(const Index& row, const Index& key) const {
-  const int64_t heads = attention_.rows / attention_.queries;
-  const int64_t key_heads = attention_.result[1] / heads;
-  const Index head = group_ % key_heads * heads + row / attention_.queries;
+  const Size& key_heads = attention_.key_heads;
+  const Index head = group_ % key_heads * attention_.sharing_heads + row / attention_.queries;
   const Kernel& kernel = frame_.kernel();
   Elements at(frame_,
               mask_place(kernel, {group_ / key_heads, head, row % attention_.queries, key}));
@@ -146,16 +156,17 @@ Index AttentionGroup::farthest_row(const Index& first, int64_t count) const {
   return frame_.clamp(first % attention_.queries + (count - 1), attention_.queries);
 }
 
-void AttentionGroup::write(const Index& row, const Index& column, Reg results) const {
-  const Dims& shape = attention_.result;
+void AttentionGroup::write(const Index& row, const Index& column, Reg results, Reg mask) const {
+  const Shape& shape = attention_.result;
   Position position = unflatten(global_row(row), {shape[0], shape[1], shape[2]});
   position.push_back(column);
   Position stored;
   stored.reserve(position.size());
   for (const int64_t axis : attention_.attributes.perm) stored.push_back(position[axis]);
-  store(
-      frame_.address(frame_.parameter(0), flatten(stored, pick(shape, attention_.attributes.perm))),
-      canonical(convert(results, frame_.kernel().node.type.dtype)));
+  const Pointer place =
+      frame_.address(frame_.parameter(0), flatten(stored, pick(shape, attention_.attributes.perm)));
+  const Reg rounded = canonical(convert(results, frame_.kernel().node.type.dtype));
+  mask.defined() ? store_masked(place, rounded, mask) : store(place, rounded);
 }
 
 Reg lowest_score(DType dtype) {
@@ -205,17 +216,22 @@ Reg result_of(Reg sum, Reg reciprocal) { return fma(sum, reciprocal, constant(su
 
 BlockStates::BlockStates(const Attention& attention, int width)
     : dtype_(attention.dtype),
+      groups_(attention.groups),
+      rows_(attention.rows),
       blocks_(attention.blocks()),
-      count_(attention.groups * attention.rows * blocks_),
       stride_(round_up(attention.columns, width)) {}
 
-int64_t BlockStates::bytes() const {
-  return (round_up(count_ * stride_, 2) + 2 * count_) * size_of(dtype_);
+Size BlockStates::sums_size(const Size& rows) const {
+  return round_up(groups_ * rows * blocks_ * stride_, 2);
+}
+
+int64_t BlockStates::bytes(int64_t most_rows) const {
+  return (sums_size(most_rows) + 2 * groups_ * most_rows * blocks_).high() * size_of(dtype_);
 }
 
 Pointer BlockStates::header(Frame& frame, const Index& row, const Index& block) const {
   return frame.address(frame.workspace().as(dtype_),
-                       (row * blocks_ + block) * 2 + round_up(count_ * stride_, 2));
+                       (row * blocks_ + block) * 2 + sums_size(rows_));
 }
 
 Pointer BlockStates::sums(Frame& frame, const Index& row, const Index& block,

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 #include "frontend/ir/attention.h"
 
 // What all schedules of an attention share: its operands, and the steps of docs/attention.md.
@@ -18,8 +18,10 @@ struct Attention : AttentionShape {
 
   bool on_tensor_cores() const { return attributes.profile != Profile::Portable; }
   /// The length of a row of q, k or v.
-  int64_t length_of(Operand operand) const { return operand == Value ? columns : depth; }
+  const Size& length_of(Operand operand) const { return operand == Value ? columns : depth; }
 
+  /// Hkv, and the heads of q that read each.
+  Size key_heads, sharing_heads;
   AttentionAttributes attributes;
   DType operand_dtype;
   /// Of scores and states.
@@ -43,6 +45,9 @@ class AttentionGroup {
 
   /// An element of q, k or v. The row is a key for the last two.
   Reg read(Attention::Operand operand, const Index& row, const Index& column) const;
+  /// `count` adjacent elements, in a vector that holds as many at any sizes. Zeros follow them.
+  Reg read(Attention::Operand operand, const Index& row, const Index& column,
+           const Size& count) const;
   /// Where `count` adjacent elements lie in memory, if they do, aligned to their size if `aligned`.
   /// They may have another dtype, if the operand is converted from that.
   std::optional<Pointer> address(Attention::Operand operand, const Index& row, const Index& column,
@@ -54,8 +59,8 @@ class AttentionGroup {
   Reg visible_blocks(const Index& row) const;
   /// A row that sees all that any of `count` rows do. Those may overrun the last.
   Index farthest_row(const Index& first, int64_t count) const;
-  /// Rounds and stores adjacent results.
-  void write(const Index& row, const Index& column, Reg results) const;
+  /// Rounds and stores adjacent results: those in `mask`, if that is defined.
+  void write(const Index& row, const Index& column, Reg results, Reg mask = {}) const;
 
  private:
   Position place(Attention::Operand operand, const Index& row, const Index& column) const;
@@ -107,15 +112,19 @@ class BlockStates {
   /// A row's sums are padded to a multiple of `width`.
   BlockStates(const Attention& attention, int width);
 
-  int64_t bytes() const;
+  /// For runs in which a group has at most `most_rows` rows.
+  int64_t bytes(int64_t most_rows) const;
   /// `row` counts the rows of all groups.
   Pointer header(Frame& frame, const Index& row, const Index& block) const;
   Pointer sums(Frame& frame, const Index& row, const Index& block, const Index& column) const;
   void write_skipped(Frame& frame, const Index& row, const Index& block) const;
 
  private:
+  /// The elements before the headers.
+  Size sums_size(const Size& rows) const;
+
   DType dtype_;
-  int64_t blocks_, count_, stride_;
+  Size groups_, rows_, blocks_, stride_;
 };
 
 }  // namespace detc

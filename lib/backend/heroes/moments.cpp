@@ -1,7 +1,5 @@
 #include "backend/heroes/moments.h"
 
-#include <algorithm>
-
 namespace detc {
 namespace {
 
@@ -13,9 +11,12 @@ struct Weights {
   Reg takes;
 };
 
-Weights weights_of(int64_t a, int64_t b, DType dtype) {
-  const Reg share = constant(dtype, b) * (1 / constant(dtype, std::max<int64_t>(a + b, 1)));
-  return {share, constant(dtype, a) * share, constant(DType::Bool, b > 0)};
+Weights weights_of(const Frame& frame, const Size& a, const Size& b, DType dtype) {
+  const auto rounded = [&](const Size& count) {
+    return count.is_fixed() ? constant(dtype, count.fixed()) : convert(frame.value(count), dtype);
+  };
+  const Reg share = rounded(b) * (1 / rounded(max(a + b, 1)));
+  return {share, rounded(a) * share, frame.value(b) > 0};
 }
 
 Moments choose(Reg condition, const Moments& a, const Moments& b) {
@@ -41,23 +42,26 @@ Moments merged(const Moments& a, const Moments& b, const Weights& weights) {
 
 /// 1 / (step + 1), for a step below 32.
 Reg reciprocal(const Frame& frame, const Index& step, DType dtype) {
-  if (step.is_constant()) return 1 / constant(dtype, step.constant() + 1);
+  if (step.is_constant() && step.constant().is_fixed()) {
+    return 1 / constant(dtype, step.constant().fixed() + 1);
+  }
   return frame.primitives().step_reciprocal(frame, step, dtype);
 }
 
 /// Of a block's `count` elements, those of the terms `first`, `first + stride` and so on.
-int64_t count_in_lanes(int64_t count, int64_t unit, int64_t first, int64_t stride) {
-  const int64_t rounds = count / unit / stride;
-  return rounds * unit + std::clamp<int64_t>(count - (rounds * stride + first) * unit, 0, unit);
+Size count_in_lanes(const Size& count, int64_t unit, const Size& first, int64_t stride) {
+  const Size rounds = count / unit / stride;
+  return rounds * unit + clamp(count - (rounds * stride + first) * unit, 0, unit);
 }
 
 /// The lanes before the one where the block's last round ends have equal counts, as do those after.
-Weights lane_weights(const Tally& tally, int64_t count, const Index& lane, int half, DType dtype) {
-  const auto at = [&](int64_t j) {
-    return weights_of(count_in_lanes(count, tally.unit, j, 2 * half),
+Weights lane_weights(const Tally& tally, const Size& count, const Index& lane, int half,
+                     DType dtype) {
+  const auto at = [&](const Size& j) {
+    return weights_of(*tally.frame, count_in_lanes(count, tally.unit, j, 2 * half),
                       count_in_lanes(count, tally.unit, j + half, 2 * half), dtype);
   };
-  const int64_t end = count / tally.unit % half;
+  const Size end = count / tally.unit % half;
   const Weights from_end = choose(*tally.frame, {lane, end + 1}, at(end), at(half - 1));
   return choose(*tally.frame, {lane, end}, at(0), from_end);
 }
@@ -70,7 +74,7 @@ Moments take_moments(const Moments& state, const Moments& next, const Tally& tal
   const DType dtype = state.mean.dtype();
   const Index step = term / kLanes;
   const Index number = tally.block * kLaneBlock + term;
-  const int64_t terms = ceil_div(tally.total, tally.unit);
+  const Size terms = ceil_div(tally.total, tally.unit);
   const Reg share = reciprocal(frame, step, dtype);
   if (tally.unit == 1) {
     const Reg x = next.mean;
@@ -81,10 +85,11 @@ Moments take_moments(const Moments& state, const Moments& next, const Tally& tal
   }
   // The unit is a power of two, so it changes no rounding.
   const Reg taken = convert(frame.value(step, DType::I32), dtype) * tally.unit;
-  const int64_t last = terms - 1;
-  const Weights weights = choose(
-      frame, {number, last}, {share, taken * share, constant(DType::Bool, true)},
-      weights_of(last % kLaneBlock / kLanes * tally.unit, tally.total - last * tally.unit, dtype));
+  const Size last = terms - 1;
+  const Weights weights =
+      choose(frame, {number, last}, {share, taken * share, constant(DType::Bool, true)},
+             weights_of(frame, last % kLaneBlock / kLanes * tally.unit,
+                        tally.total - last * tally.unit, dtype));
   const Moments joined = choose(frame.holds(equals(step, 0)), next, merged(state, next, weights));
   return choose(frame.holds({number, terms}), joined, state);
 }
@@ -92,8 +97,8 @@ Moments take_moments(const Moments& state, const Moments& next, const Tally& tal
 Moments join_moments(const Moments& a, const Moments& b, const Tally& tally, const Index& lane,
                      int half) {
   const DType dtype = a.mean.dtype();
-  const int64_t whole_blocks = tally.total / tally.unit / kLaneBlock;
-  const int64_t rest = tally.total - whole_blocks * kLaneBlock * tally.unit;
+  const Size whole_blocks = tally.total / tally.unit / kLaneBlock;
+  const Size rest = tally.total - whole_blocks * kLaneBlock * tally.unit;
   const Weights last = lane_weights(tally, rest, lane, half, dtype);
   if (whole_blocks == 0) return merged(a, b, last);
   const Weights whole = lane_weights(tally, kLaneBlock * tally.unit, lane, half, dtype);

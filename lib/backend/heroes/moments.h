@@ -3,7 +3,7 @@
 #include "backend/emit/frame.h"
 
 // The steps of a variance, as docs/numerics.md gives them. A state holds no count: that follows
-// from its position, so nearly every weight is a constant.
+// from its position, so nearly every weight is a constant, or follows from the sizes of the run.
 namespace detc {
 
 struct Moments {
@@ -16,7 +16,7 @@ struct Moments {
 struct Tally {
   Frame* frame = nullptr;
   /// Each term stands for `unit` of the reduction's `total` elements, but for the last.
-  int64_t total = 0;
+  Size total;
   int64_t unit = 1;
   /// Which 1024 terms the lanes hold.
   Index block;

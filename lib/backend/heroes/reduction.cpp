@@ -212,14 +212,22 @@ void Stages::store_row(Elements& row) const {
   }
 }
 
-int lanes_in_use(const Kernel& kernel) {
+int lanes_in_use(const Kernel& kernel, const Size& length) {
   if (kernel.order == Order::Chain) return 1;
-  return int(std::bit_ceil(uint64_t(std::min(kernel.extents[kTerm], kLanes))));
+  return int(std::bit_ceil(uint64_t(std::min(length.high(), kLanes))));
+}
+
+Schedule by_length(const Kernel& kernel, const Dims& limits, const RowScheduler& schedule) {
+  const Size& length = kernel.extents[kTerm];
+  if (limits.empty()) return schedule(length);
+  return by_size(
+      length <= limits[0], [&] { return schedule(min(length, limits[0])); },
+      [&] { return by_length(kernel, {limits.begin() + 1, limits.end()}, schedule); });
 }
 
 bool reduces_columns(const Kernel& kernel) {
   constexpr int64_t kTinyRow = 4;
-  const int64_t length = kernel.extents[kTerm];
+  const int64_t length = kernel.extents[kTerm].high();
   if (kernel.order == Order::Chain) return true;
   if (length > kLaneBlock || kernel.extents[kRow] == 1) return false;
   const Stages stages(kernel);
@@ -230,7 +238,9 @@ bool reduces_columns(const Kernel& kernel) {
 
 int64_t narrow_columns(const Kernel& kernel) {
   constexpr int64_t kMostColumns = 16;
-  const int64_t columns = straight_run(kernel, kRow);
+  const Size run = straight_run(kernel, kRow);
+  if (!run.is_fixed()) return 0;
+  const int64_t columns = run.fixed();
   const Stages stages(kernel);
   const auto alternates = [&](ExprId id) {
     const Expr& expr = kernel[id];
@@ -238,7 +248,7 @@ int64_t narrow_columns(const Kernel& kernel) {
            (stride_along(kernel, expr, kRow) == 1 && stride_along(kernel, expr, kTerm) == columns);
   };
   const bool narrow = columns > 1 && columns <= kMostColumns && kernel.order == Order::Lanes &&
-                      kernel.extents[kTerm] >= 2 * kLanes && stages.is_one_pass() &&
+                      kernel.extents[kTerm].high() >= 2 * kLanes && stages.is_one_pass() &&
                       reduces_columns(kernel) &&
                       std::ranges::all_of(needed_by(kernel, stages.roots(0)), alternates);
   return narrow ? columns : 0;

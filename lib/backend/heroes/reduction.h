@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backend/emit/elements.h"
+#include "backend/emit/schedule.h"
 #include "backend/heroes/moments.h"
 
 // What the reduction schedules of all targets share.
@@ -106,8 +107,17 @@ class Stages {
   int count_ = 0;
 };
 
-/// The lanes that get any term, rounded up to a power of two. A chain is one lane.
-int lanes_in_use(const Kernel& kernel);
+/// The lanes that may get any of `length` terms, rounded up to a power of two. A chain is one lane.
+/// Lanes that get none at the sizes of a run change no bit.
+int lanes_in_use(const Kernel& kernel, const Size& length);
+
+/// Makes a schedule for rows of `length` terms. That is the kernel's length wherever the schedule
+/// runs, and its `high()` is the most that it can be there.
+using RowScheduler = std::function<Schedule(const Size& length)>;
+/// Gives rows of up to each of `limits` terms a schedule of their own, if a ranged length can be on
+/// both sides of it. The limits ascend.
+Schedule by_length(const Kernel& kernel, const Dims& limits, const RowScheduler& schedule);
+
 /// Whether neighbouring threads or vector lanes should take neighbouring rows, not terms.
 bool reduces_columns(const Kernel& kernel);
 /// How many rows alternate in memory, if they are long and too few to fill a vector. Otherwise 0.

@@ -23,9 +23,10 @@ void store_place(Frame& frame, Pointer address, const Place& place, Reg value) {
 }  // namespace
 
 ScanShape scan_shape(const Kernel& kernel) {
-  const std::span shape(kernel.node.type.shape);
+  const std::span<const Size> shape(kernel.node.type.shape);
   const int64_t axis = kernel.node.get<ScanAttributes>().axis;
-  return {product(shape.first(axis)), shape[axis], product(shape.subspan(axis + 1))};
+  return {product(shape.first(axis)).fixed(), shape[axis].fixed(),
+          product(shape.subspan(axis + 1)).fixed()};
 }
 
 Index Sweep::Level::index(const Place& place) const {

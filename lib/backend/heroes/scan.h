@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 
 // What the scan schedules of all targets share.
 //

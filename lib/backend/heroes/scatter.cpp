@@ -21,7 +21,7 @@ Reg as_index(Reg x) { return convert(x, DType::I64); }
 void if_placed(Frame& frame, const Position& position, const std::function<void(Reg)>& then) {
   const Kernel& kernel = frame.kernel();
   const Indexing& indexing = kernel.node.get<ScatterAttributes>().indexing;
-  const Dims strides = strides_of(kernel.node.type.shape);
+  const Dims strides = strides_of(kernel.node.type.shape).fixed();
   Index followed;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (indexing.follows[axis] >= 0)
@@ -34,7 +34,7 @@ void if_placed(Frame& frame, const Position& position, const std::function<void(
   Reg place = frame.value(followed, DType::I64), inside;
   for (size_t j = 0; j < indexing.indexed.size(); ++j) {
     const Reg start = convert(at[kernel.operands[2 + j]], DType::U64);
-    inside = both(inside, start <= indexing.limits[j]);
+    inside = both(inside, start <= indexing.limits[j].fixed());
     place = place + as_index(start) * strides[indexing.indexed[j]];
   }
   if_then(inside, [&] { then(place); });
@@ -51,10 +51,10 @@ Reg read(Frame& frame, ScatterOperand operand, const Index& first, int64_t count
 }
 
 RowShape::RowShape(const Kernel& kernel)
-    : batches(kernel.operand_types[0].shape[0]),
-      rows(kernel.operand_types[0].shape[1]),
-      columns(kernel.operand_types[0].shape[2]),
-      updates(kernel.operand_types[1].shape[1]) {}
+    : batches(kernel.operand_types[0].shape[0].fixed()),
+      rows(kernel.operand_types[0].shape[1].fixed()),
+      columns(kernel.operand_types[0].shape[2].fixed()),
+      updates(kernel.operand_types[1].shape[1].fixed()) {}
 
 Combiner::Combiner(const Kernel& kernel)
     : combine_(kernel.node.get<ScatterAttributes>().combine),
@@ -245,7 +245,7 @@ void OwnedSlots::for_each_row(const std::function<void(Reg)>& visit) const {
 }
 
 Index OwnedSlots::element(Reg row, const Index& column) const {
-  const int64_t rows = frame_.kernel().node.type.elements() / shape_.row_length;
+  const int64_t rows = frame_.kernel().node.type.elements().fixed() / shape_.row_length;
   return frame_.variable(first_ + as_index(row) * shape_.row_step, rows) * shape_.row_length +
          column_ + column;
 }
@@ -279,10 +279,11 @@ Pointer OwnedSlots::level(Reg record, int number) const {
 }
 
 Schedule schedule_plain_scatter(const Kernel& kernel) {
-  const Dims& shape = kernel.operand_types[1].shape;
+  const Dims shape = kernel.operand_types[1].shape.fixed();
   const Dims& index_axes = kernel.node.get<ScatterAttributes>().indexing.index_axes;
   const Dims vectors_first = joined(index_axes, other_axes(std::ssize(shape), index_axes));
-  const OwnedSlots::Shape block{.rows = kernel.node.type.elements(), .updates = product(shape)};
+  const OwnedSlots::Shape block{.rows = kernel.node.type.elements().fixed(),
+                                .updates = product(shape)};
   const auto emit = [=](Frame& frame) {
     const OwnedSlots slots(frame, block, frame.workspace(), frame.value(0), frame.value(block.rows),
                            0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/emit/elements.h"
+#include "backend/emit/schedule.h"
 
 // What the scatter schedules of all targets share.
 namespace detc {

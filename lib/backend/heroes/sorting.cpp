@@ -80,7 +80,7 @@ Reg Record::precedes(const Record& other) const {
 }
 
 Lists Lists::operand(const Kernel& kernel) {
-  const TensorType& type = kernel.operand_types[0];
+  const TensorType type = kernel.operand_types[0].fixed();
   const int64_t length = type.shape.back();
   if (constexpr int64_t kLongest = std::numeric_limits<int32_t>::max(); length > kLongest) {
     fail("cannot sort ", length, " elements along one axis",
@@ -97,7 +97,8 @@ Lists Lists::operand(const Kernel& kernel) {
 
 Lists Lists::result(const Kernel& kernel) {
   const Lists keys = operand(kernel);
-  return {Place::Result, {0, keys.format.index_bits}, keys.rows, kernel.node.type.shape.back()};
+  return {
+      Place::Result, {0, keys.format.index_bits}, keys.rows, kernel.node.type.shape.back().fixed()};
 }
 
 int64_t reserve_workspace(Schedule& schedule, int64_t bytes) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 
 // What the schedules of ArgSort and TopK share. Both put records in ascending order of an unsigned
 // key, keep equal keys in the order of their indices, and write the first indices of each row.

@@ -1,5 +1,6 @@
 #include "backend/heroes/transposition.h"
 
+#include <algorithm>
 #include <set>
 
 #include "backend/emit/analysis.h"
@@ -11,28 +12,30 @@ namespace {
 constexpr size_t kMaxLoads = 2;
 
 /// The strides at which the loop's axis is taken apart, and its extent.
-std::set<int64_t> digit_boundaries(const Index& index, int64_t extent) {
-  std::set<int64_t> boundaries = {extent};
+Shape digit_boundaries(const Index& index, const Size& extent) {
+  std::set<Size, SizeOrder> boundaries = {extent};
   for_each_atom(index, [&](const Atom& atom) {
     if (atom.kind == Atom::Kind::Quotient) boundaries.insert(atom.divisor);
     if (atom.kind != Atom::Kind::Remainder || atom.inner.terms().size() != 1) return;
     const Atom& inner = *atom.inner.terms()[0].atom;
     if (inner.kind == Atom::Kind::Quotient) boundaries.insert(inner.divisor * atom.divisor);
   });
-  return boundaries;
+  Shape ascending(boundaries.begin(), boundaries.end());
+  std::ranges::sort(ascending, {}, &Size::high);
+  return ascending;
 }
 
-bool steps_by_one(const Expr& load, int64_t stride) {
+bool steps_by_one(const Expr& load, const Size& stride) {
   return substitute(load.index, {stride}) - substitute(load.index, {0}) == 1;
 }
 
 }  // namespace
 
 std::optional<Transposition> find_transposition(const Kernel& kernel, int64_t shortest) {
-  const int64_t extent = kernel.extents[kElement];
-  const int64_t wide = straight_run(kernel, kElement);
+  const Size& extent = kernel.extents[kElement];
+  const Size wide = straight_run(kernel, kElement);
   std::optional<Transposition> found;
-  for (ExprId id = 0; id < ExprId(kernel.exprs.size()) && wide >= shortest; ++id) {
+  for (ExprId id = 0; id < ExprId(kernel.exprs.size()) && wide.high() >= shortest; ++id) {
     const Expr& load = kernel[id];
     if (load.kind != Expr::Kind::Load || stride_along(kernel, load, kElement) < shortest) continue;
     if (found) {
@@ -41,10 +44,10 @@ std::optional<Transposition> find_transposition(const Kernel& kernel, int64_t sh
       }
       continue;
     }
-    int64_t stride = 1;
-    for (const int64_t next : digit_boundaries(load.index, extent)) {
-      const bool nests = stride % wide == 0 && next % stride == 0 && extent % next == 0;
-      if (nests && next / stride >= shortest && steps_by_one(load, stride)) {
+    Size stride = 1;
+    for (const Size& next : digit_boundaries(load.index, extent)) {
+      const bool nests = divides(wide, stride) && divides(stride, next) && divides(next, extent);
+      if (nests && (next / stride).high() >= shortest && steps_by_one(load, stride)) {
         found = {extent / next, next / stride, stride / wide, wide, {id}};
       }
       stride = next;

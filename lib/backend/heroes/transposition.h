@@ -10,7 +10,7 @@ namespace detc {
 /// A Loop kernel seen as [outer, tall, middle, wide], where its stores are contiguous along `wide`
 /// and some of its loads along `tall`. Schedules move such a loop in tiles of those two axes.
 struct Transposition {
-  int64_t outer, tall, middle, wide;
+  Size outer, tall, middle, wide;
   /// The loads that are contiguous along `tall`.
   std::vector<ExprId> loads;
 
@@ -20,7 +20,7 @@ struct Transposition {
   }
 };
 
-/// Nothing if the loop has no such loads, or if either axis is shorter than `shortest`.
+/// Nothing if the loop has no such loads, or if either axis is always shorter than `shortest`.
 std::optional<Transposition> find_transposition(const Kernel& kernel, int64_t shortest);
 
 }  // namespace detc

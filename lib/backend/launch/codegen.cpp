@@ -34,7 +34,7 @@ class BufferTable {
     if (is_check_state(graph_, id)) id = graph_.results.back();
     if (const auto known = buffers_.find(id); known != buffers_.end()) return known->second;
     const Node& node = graph_.nodes[id];
-    Buffer buffer{.bytes = node.type.bytes()};
+    Buffer buffer{.bytes = node.type.bytes().high()};
     if (is_check_state(graph_, id)) {
       buffer.space = Space::Checks;
     } else if (node.op == Op::Input) {
@@ -70,17 +70,20 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
 
   Compiled compiled{{}, schedule.workspace_bytes};
   for (const LaunchGroup::Launcher& step : schedule.launchers) {
-    if (target_.is_gpu() && step.tasks > target_.gpu().most_blocks) {
+    const int64_t most_tasks = std::max<int64_t>(step.tasks.high(), 1);
+    if (target_.is_gpu() && most_tasks > target_.gpu().most_blocks) {
       fail("the kernel of ", group.names().empty() ? "an output" : quote(group.names().back()),
-           " is too large for a GPU: it needs ", step.tasks, " blocks");
+           " is too large for a GPU: it needs ", most_tasks, " blocks");
     }
     Launch launch{
         .kernel = cat(schedule.name, '_', functions_++),
         .index_bits = std::ranges::all_of(group.kernels(), indexes_with_32_bits) ? 32 : 64,
-        .tasks = step.tasks,
+        .tasks = most_tasks,
         .threads = step.threads,
-        .flops = compiled.launches.empty() ? flops : 0};
-    module_.define({launch.kernel, writes, step.threads, step.resident_blocks},
+        .flops = compiled.launches.empty() ? flops : 0,
+        .sizes = group.dims()};
+    if (step.tasks != most_tasks) launch.task_formula = step.tasks.formula();
+    module_.define({launch.kernel, writes, step.threads, step.resident_blocks, launch.sizes},
                    [&](const Entry& entry) { launch.scratch_bytes = step.emit(entry); });
     DETC_ASSERT(!target_.is_gpu() || launch.scratch_bytes <= target_.gpu().block.shared_bytes);
     compiled.launches.push_back(std::move(launch));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 #include "backend/llvm/module.h"
 
 namespace detc {
@@ -21,10 +21,12 @@ class LaunchGroup {
   /// Equal for two groups exactly when one function can serve both.
   std::string description() const;
   std::vector<std::string> names() const;
+  /// The ranged dimensions that its code is given, in order.
+  std::vector<std::string> dims() const;
 
   /// One launch of the group. Only a kernel that is alone may need several, or a workspace.
   struct Launcher {
-    int64_t tasks = 0;
+    Size tasks;
     int threads = 1;
     int resident_blocks = 1;
     /// Emits one task, and returns the scratch memory that it needs.
@@ -46,7 +48,13 @@ class LaunchGroup {
     std::vector<std::vector<size_t>> members;
   };
 
-  Launcher side_by_side(std::vector<Step> steps) const;
+  /// A step that all of a family's members run.
+  struct Part {
+    const Family* family;
+    Step step;
+  };
+
+  static Launcher side_by_side(std::vector<Part> parts);
 
   std::span<const Kernel> kernels_;
   std::vector<Parameter> parameters_;

@@ -173,6 +173,10 @@ void while_loop(const std::function<Reg()>& condition, const Body& body);
 /// The counter has the dtype of `first` and `last`. Loops are never unrolled for you.
 void for_range(Reg first, Reg last, const std::function<void(Reg)>& body, int64_t step = 1);
 
+/// Emits `body`, which has no control flow and reads only constants and the kernel's sizes, at the
+/// start of the function, so that all of it may use the result.
+Reg at_entry(const std::function<Reg()>& body);
+
 /// `choices[index]`, found by branching. The choices have one length.
 std::vector<Pointer> choose(Reg index, const std::vector<std::vector<Pointer>>& choices);
 

@@ -113,6 +113,13 @@ void for_range(Reg first, Reg last, const std::function<void(Reg)>& body, int64_
   });
 }
 
+Reg at_entry(const std::function<Reg()>& body) {
+  const llvm::IRBuilder<>::InsertPointGuard restore(ir());
+  llvm::BasicBlock& entry = ir().GetInsertBlock()->getParent()->getEntryBlock();
+  if (llvm::Instruction* last = entry.getTerminator()) ir().SetInsertPoint(last);
+  return body();
+}
+
 std::vector<Pointer> choose(Reg index, const std::vector<std::vector<Pointer>>& choices) {
   if (choices.size() == 1) return choices[0];
   llvm::BasicBlock* after = new_block();

@@ -66,6 +66,23 @@ std::vector<Pointer> launch_arguments(llvm::Function& function, const KernelSign
   return arguments;
 }
 
+std::map<std::string, Reg> launch_sizes(llvm::Function& function,
+                                        const KernelSignature& signature) {
+  std::map<std::string, Reg> sizes;
+  unsigned place = signature.writes.size();
+  for (const std::string& name : signature.sizes) {
+    sizes[name] = {function.getArg(place++), DType::I64};
+  }
+  return sizes;
+}
+
+/// The types of a launch's arguments and sizes.
+std::vector<llvm::Type*> launch_parameters(const KernelSignature& signature, llvm::Type* pointer) {
+  std::vector<llvm::Type*> parameters(signature.writes.size(), pointer);
+  parameters.insert(parameters.end(), signature.sizes.size(), ir().getInt64Ty());
+  return parameters;
+}
+
 Pointer shared_memory() {
   llvm::Module& module = current_emission->module;
   llvm::GlobalVariable* shared = module.getNamedGlobal("shared");
@@ -81,8 +98,8 @@ Pointer shared_memory() {
 
 void define_gpu_kernel(const KernelSignature& signature,
                        const std::function<void(const Entry&)>& body) {
-  const std::vector<llvm::Type*> parameters(signature.writes.size(),
-                                            ir().getPtrTy(kGlobalAddressSpace));
+  const std::vector<llvm::Type*> parameters =
+      launch_parameters(signature, ir().getPtrTy(kGlobalAddressSpace));
   define_function(signature.name, ir().getVoidTy(), parameters, [&](llvm::Function& kernel) {
     kernel.setLinkage(llvm::GlobalValue::ExternalLinkage);
     kernel.setCallingConv(llvm::CallingConv::PTX_Kernel);
@@ -90,7 +107,8 @@ void define_gpu_kernel(const KernelSignature& signature,
     kernel.addFnAttr("nvvm.maxntid", to_string(signature.threads));
     kernel.addFnAttr("nvvm.minctasm", to_string(signature.resident_blocks));
     const Reg block = cuda::block_number();
-    body({launch_arguments(kernel, signature), block, shared_memory()});
+    body({launch_arguments(kernel, signature), block, shared_memory(),
+          launch_sizes(kernel, signature)});
     ir().CreateRetVoid();
   });
 }
@@ -99,18 +117,19 @@ void define_gpu_kernel(const KernelSignature& signature,
 /// `CpuKernel` unpacks its arguments for one that runs the tasks.
 void define_cpu_kernel(const KernelSignature& signature,
                        const std::function<void(const Entry&)>& body) {
-  const unsigned count = signature.writes.size();
+  const unsigned count = signature.writes.size() + signature.sizes.size();
   llvm::Type* pointer = ir().getPtrTy();
   llvm::Type* integer = ir().getInt64Ty();
-  std::vector<llvm::Type*> parameters(count, pointer);
+  std::vector<llvm::Type*> parameters = launch_parameters(signature, pointer);
   parameters.insert(parameters.end(), {integer, integer, pointer});
   llvm::Function* tasks = define_function(
       signature.name + "_tasks", ir().getVoidTy(), parameters, [&](llvm::Function& self) {
         self.addParamAttr(count + 2, llvm::Attribute::NoAlias);
         const std::vector<Pointer> arguments = launch_arguments(self, signature);
         const Pointer scratch(self.getArg(count + 2), DType::U8);
-        for_range({self.getArg(count), DType::I64}, {self.getArg(count + 1), DType::I64},
-                  [&](Reg task) { body({arguments, task, scratch}); });
+        for_range(
+            {self.getArg(count), DType::I64}, {self.getArg(count + 1), DType::I64},
+            [&](Reg task) { body({arguments, task, scratch, launch_sizes(self, signature)}); });
         cpu::fence_streaming_stores();
         ir().CreateRetVoid();
       });
@@ -120,7 +139,7 @@ void define_cpu_kernel(const KernelSignature& signature,
                     std::vector<llvm::Value*> values;
                     for (unsigned i = 0; i < count; ++i) {
                       llvm::Value* slot = ir().CreateConstGEP1_64(pointer, kernel.getArg(0), i);
-                      values.push_back(ir().CreateLoad(pointer, slot));
+                      values.push_back(ir().CreateLoad(parameters[i], slot));
                     }
                     for (unsigned i = 1; i <= 3; ++i) values.push_back(kernel.getArg(i));
                     ir().CreateCall(tasks, values);

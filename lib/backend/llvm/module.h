@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ struct Entry {
   Reg task;
   /// Aligned to 64 bytes. The thread's own memory on a CPU, the block's shared memory on a GPU.
   Pointer scratch;
+  /// The `i64` size of each ranged dimension, by its name.
+  std::map<std::string, Reg> sizes;
 };
 
 struct KernelSignature {
@@ -28,6 +31,8 @@ struct KernelSignature {
   /// GPUs only: the block's size, and how many blocks the registers must leave room for.
   int threads = 1;
   int resident_blocks = 1;
+  /// The dimensions whose sizes follow the arguments.
+  std::vector<std::string> sizes;
 };
 
 /// The code of one target. Different modules may be built on different threads.

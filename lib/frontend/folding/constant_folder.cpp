@@ -16,8 +16,8 @@ constexpr double kWorkOfVisit = 8;
 constexpr int64_t kMostBytes = int64_t{1} << 60;
 
 /// In a type whose products cannot overflow.
-double elements(Value value) { return static_cast<double>(value.type().elements()); }
-double size(Value value, int64_t axis) { return static_cast<double>(value.shape()[axis]); }
+double elements(Value value) { return static_cast<double>(value.type().elements().fixed()); }
+double size(Value value, int64_t axis) { return static_cast<double>(value.shape()[axis].fixed()); }
 
 /// Each dot that reads a weight may transpose and narrow it. That is deferred, and done once.
 bool is_shared_work(Value value) {
@@ -25,19 +25,34 @@ bool is_shared_work(Value value) {
          (value.op() == Op::Convert && size_of(value.dtype()) < size_of(value[0].dtype()));
 }
 
+bool has_fixed_attributes(const Node& node) {
+  switch (node.op) {
+    case Op::Size: return false;
+    case Op::Slice: return node.get<SliceAttributes>().start.is_fixed();
+    case Op::Pad: return node.get<PadAttributes>().low.is_fixed();
+    case Op::Check: return !node.get<CheckSpec>().formulas;
+    case Op::Gather: return node.get<Indexing>().limits.is_fixed();
+    case Op::Scatter: return node.get<ScatterAttributes>().indexing.limits.is_fixed();
+    case Op::Reduce: return node.get<ReduceAttributes>().counts.total.is_fixed();
+    default: return true;
+  }
+}
+
 }  // namespace
+
+bool ConstantFolder::is_constant(Value value) { return tree_of(value).is_constant; }
 
 std::optional<int64_t> ConstantFolder::input_behind(Value value) { return tree_of(value).input; }
 
 std::optional<int64_t> ConstantFolder::stored_bytes(Value value) {
   const Tree& tree = tree_of(value);
-  return tree.input ? std::nullopt : std::optional(tree.stored_bytes);
+  return tree.is_constant ? std::optional(tree.stored_bytes) : std::nullopt;
 }
 
 std::optional<Tensor> ConstantFolder::compute(Value value, double share) {
   const bool keeps = results_ == Results::Kept;
   if (keeps && value.op() == Op::Constant) return value.get<Tensor>();
-  if (input_behind(value)) return std::nullopt;
+  if (!is_constant(value)) return std::nullopt;
   const std::optional<std::set<NodeId>> needed = afford(value, share * budget_);
   if (!needed) return std::nullopt;
   for (NodeId id : *needed) {
@@ -58,15 +73,17 @@ const ConstantFolder::Tree& ConstantFolder::tree_of(Value value) {
     const Value next(&value.builder(), static_cast<NodeId>(trees_.size()));
     Tree tree;
     if (next.op() == Op::Input) tree.input = next.get<InputAttributes>().index;
-    if (next.op() == Op::Constant) tree.stored_bytes = next.type().bytes();
+    if (next.op() == Op::Constant) tree.stored_bytes = next.type().bytes().fixed();
+    tree.is_constant = !tree.input && next.type().is_fixed() && has_fixed_attributes(next.node());
     for (NodeId id : next.node().operands) {
       const Tree& operand = trees_[id];
       tree.input = std::max(tree.input, operand.input);
+      tree.is_constant = tree.is_constant && operand.is_constant;
       tree.stored_bytes = std::min(tree.stored_bytes + operand.stored_bytes, kMostBytes);
       tree.depth = std::max(tree.depth, operand.depth + 1);
       tree.work += operand.work;
     }
-    if (results_ == Results::Deferred && !tree.input) tree.work += 1 + work_of(next);
+    if (results_ == Results::Deferred && tree.is_constant) tree.work += 1 + work_of(next);
     trees_.push_back(tree);
   }
   return trees_[value.id()];

@@ -9,7 +9,7 @@
 
 namespace detc {
 
-/// Computes, with the reference interpreter, the values of one builder that depend on no input.
+/// Computes, with the reference interpreter, the values of one builder that are constant.
 /// All its work together is bounded, so that asking for a huge value fails quickly.
 class ConstantFolder {
  public:
@@ -26,11 +26,13 @@ class ConstantFolder {
   ConstantFolder(int64_t budget, Results results)
       : budget_(static_cast<double>(budget)), results_(results) {}
 
+  /// Whether it depends on no input and on no size that is chosen at run time.
+  bool is_constant(Value value);
   /// The place among the graph's inputs of one that `value` depends on, if there is one.
   std::optional<int64_t> input_behind(Value value);
-  /// The bytes of the constants that `value` is made from, or nothing if it depends on an input.
+  /// The bytes of the constants that `value` is made from, or nothing if it is not constant.
   std::optional<int64_t> stored_bytes(Value value);
-  /// Nothing if the value depends on an input, or if its work and the work done so far would pass
+  /// Nothing if the value is not constant, or if its work and the work done so far would pass
   /// `share` of the budget.
   std::optional<Tensor> compute(Value value, double share = 1);
 
@@ -38,6 +40,7 @@ class ConstantFolder {
   /// Of a node with everything under it, counted as a tree.
   struct Tree {
     std::optional<int64_t> input;
+    bool is_constant = true;
     int64_t stored_bytes = 0;
     int depth = 0;
     /// Only counted for deferred results.

@@ -43,7 +43,8 @@ Strided read_broadcast(const Node& node, const Operands& operands, const Box& bo
 }
 
 Strided read_slice(const Node& node, const Operands& operands, const Box& box) {
-  const auto& [start, step] = node.get<SliceAttributes>();
+  const Dims start = node.get<SliceAttributes>().start.fixed();
+  const Dims& step = node.get<SliceAttributes>().step;
   Box source = box;
   for (size_t axis = 0; axis < start.size(); ++axis) {
     source.start[axis] = start[axis] + box.start[axis] * step[axis];
@@ -61,7 +62,7 @@ Strided read_reverse(const Node& node, const Operands& operands, const Box& box)
   const Dims& axes = node.get<AxesAttributes>().axes;
   Box source = box;
   for (int64_t axis : axes) {
-    source.start[axis] = node.type.shape[axis] - box.start[axis] - box.size[axis];
+    source.start[axis] = node.type.shape[axis].fixed() - box.start[axis] - box.size[axis];
   }
   Strided x = read_box(operands[0], source);
   for (int64_t axis : axes) {
@@ -104,7 +105,7 @@ Strided read_concat(const Node& node, const Operands& parts, const Box& box) {
 }
 
 Strided read_pad(const Node& node, const Operands& operands, const Box& box) {
-  const Dims& origin = node.get<PadAttributes>().low;
+  const Dims origin = node.get<PadAttributes>().low.fixed();
   const Box inside = overlap(box, origin, operands[0]);
   if (inside.size == box.size) return read_box(operands[0], inside);
   Tensor result(TensorType{node.type.dtype, box.size});
@@ -176,16 +177,17 @@ std::string identity_of(const Node& node, const Operands& operands) {
 
 Tensor evaluate_lazily(const Node& node, const Operands& operands) {
   const Reader reader = reader_of(node);
-  const bool waits = node.type.bytes() > kSmallTensorBytes || node.op == Op::Concat;
+  const TensorType type = node.type.fixed();
+  const bool waits = type.bytes() > kSmallTensorBytes || node.op == Op::Concat;
   const bool has_deferred = std::ranges::any_of(operands, &Tensor::recipe);
   const int cost = cost_of(node, operands);
-  if (!reader || node.type.elements() == 0 || !(waits || has_deferred) || cost > kMostCost) {
+  if (!reader || type.elements() == 0 || !(waits || has_deferred) || cost > kMostCost) {
     return evaluate_node(node, operands);
   }
-  if (!waits) return dense(reader(node, operands, whole_box(node.type.shape)));
+  if (!waits) return dense(reader(node, operands, whole_box(type.shape)));
 
   const auto recipe = std::make_shared<Recipe>();
-  recipe->type = node.type;
+  recipe->type = type;
   recipe->read = [=](const Box& box) { return reader(node, operands, box); };
   recipe->identity = identity_of(node, operands);
   recipe->cost = cost;

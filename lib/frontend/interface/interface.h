@@ -14,7 +14,7 @@
 // Changes to the inputs and outputs of a source, whatever its format: see docs/interface.md.
 namespace detc {
 
-/// A size, or the name of a dimension.
+/// A size, the name of a dimension, or a formula.
 using DeclaredSize = std::variant<int64_t, std::string>;
 /// By the name of the input.
 using DeclaredShapes = std::map<std::string, std::vector<DeclaredSize>>;
@@ -26,7 +26,7 @@ struct FixedValue {
   std::filesystem::path file;
 };
 
-/// A number, or the name of a dimension.
+/// A number, the name of a dimension, or a formula.
 using RangeEnd = std::variant<long double, std::string>;
 
 /// Each may have `*`s, which stand for the same texts in both, in order.

@@ -75,13 +75,25 @@ struct TensorCores {
   Profile profile;
 };
 
+struct FixedShape {
+  explicit FixedShape(const AttentionShape& shape)
+      : result(shape.result.fixed()),
+        rows(shape.rows.fixed()),
+        keys(shape.keys.fixed()),
+        depth(shape.depth.fixed()),
+        columns(shape.columns.fixed()) {}
+
+  Dims result;
+  int64_t rows, keys, depth, columns;
+};
+
 template <class Arithmetic>
 class Evaluator {
  public:
   Evaluator(const Node& node, const std::vector<Tensor>& operands, Arithmetic arithmetic)
       : attributes_(node.get<AttentionAttributes>()),
         arithmetic_(arithmetic),
-        shape_(operands[0].type().shape, operands[2].type().shape),
+        shape_(AttentionShape(operands[0].type().shape, operands[2].type().shape)),
         q_(elements_of(operands[0])),
         k_(elements_of(operands[1])),
         v_(elements_of(operands[2])),
@@ -185,7 +197,7 @@ class Evaluator {
 
   const AttentionAttributes& attributes_;
   const Arithmetic arithmetic_;
-  const AttentionShape shape_;
+  const FixedShape shape_;
   const std::vector<Element> q_, k_, v_;
   const Tensor* mask_;
 };
@@ -196,7 +208,9 @@ Tensor evaluate_attention(const Node& node, const std::vector<Tensor>& operands)
   const DType dtype = operands[0].type().dtype;
   const Profile profile = node.get<AttentionAttributes>().profile;
   const auto with = [&](auto arithmetic) {
-    return Evaluator(node, operands, arithmetic).run(node.type.dtype).reshaped(node.type.shape);
+    return Evaluator(node, operands, arithmetic)
+        .run(node.type.dtype)
+        .reshaped(node.type.shape.fixed());
   };
   if (profile != Profile::Portable) return with(TensorCores{dtype, profile});
   return dtype == DType::F64 ? with(Chains<double>{dtype}) : with(Chains<float>{dtype});

@@ -37,14 +37,14 @@ Tensor reduce(const Node& node, const std::vector<Tensor>& operands) {
   const auto& how = node.get<ReduceAttributes>();
   if (how.combine == Combine::Moments) return reduce_moments(node, operands);
   const auto in_order = how.order == Order::Chain ? chain : lanes;
-  return map_rows(operands[0], how.axes, node.type,
+  return map_rows(operands[0], how.axes, node.type.fixed(),
                   [&](const Row& row) { return Row{in_order(row, how.combine, node.type.dtype)}; });
 }
 
 Tensor scan(const Node& node, const Tensor& x) {
   const auto& how = node.get<ScanAttributes>();
   const Dims axis_last = joined(other_axes(node.type.rank(), {how.axis}), {how.axis});
-  const TensorType type{node.type.dtype, pick(node.type.shape, axis_last)};
+  const TensorType type{node.type.dtype, pick(x.type().shape, axis_last)};
   const Tensor prefixes = map_rows(x, {how.axis}, type, [&](const Row& row) {
     return chain_prefixes(row, how.combine, type.dtype);
   });
@@ -62,8 +62,8 @@ Row sorted_indices(Row row, DType dtype, bool descending, int64_t count) {
 }
 
 Tensor sort(const Node& node, const Tensor& x, bool descending) {
-  return map_rows(x, {node.type.rank() - 1}, node.type, [&](const Row& row) {
-    return sorted_indices(row, x.type().dtype, descending, node.type.shape.back());
+  return map_rows(x, {node.type.rank() - 1}, node.type.fixed(), [&](const Row& row) {
+    return sorted_indices(row, x.type().dtype, descending, node.type.shape.back().fixed());
   });
 }
 
@@ -73,7 +73,7 @@ Tensor arg_extreme(const Node& node, const Tensor& x) {
     if (is_nan(bits, dtype)) return 0;
     return node.op == Op::ArgMin ? sort_key(bits, dtype) : ~sort_key(bits, dtype);
   };
-  return map_rows(x, {node.get<AxisAttributes>().axis}, node.type, [&](const Row& row) {
+  return map_rows(x, {node.get<AxisAttributes>().axis}, node.type.fixed(), [&](const Row& row) {
     return Row{static_cast<uint64_t>(std::ranges::min_element(row, {}, badness) - row.begin())};
   });
 }
@@ -110,10 +110,10 @@ Tensor dot(const Node& node, const Tensor& a, const Tensor& b) {
                    : dtype == DType::F32      ? float_run<float, uint32_t>
                    : dtype == DType::F64      ? float_run<double, uint64_t>
                                               : integer_run;
-  const Dims& shape = node.type.shape;
+  const Dims shape = node.type.shape.fixed();
   const int64_t depth = a.type().shape[2];
   const Tensor columns = transposed(b, {0, 2, 1});
-  Tensor result(node.type);
+  Tensor result(node.type.fixed());
   Row runs;
   for_each_position(shape, [&](int64_t i, const Dims& p) {
     const int64_t row = (p[0] * shape[1] + p[1]) * depth;
@@ -161,10 +161,10 @@ Tensor scatter(const Node& node, const std::vector<Tensor>& operands) {
   });
   std::ranges::sort(order);
 
-  Tensor result(node.type);
+  Tensor result(node.type.fixed());
   Row terms;
   auto next = order.begin();
-  for (int64_t place = 0, count = node.type.elements(); place < count; ++place) {
+  for (int64_t place = 0, count = result.type().elements(); place < count; ++place) {
     terms = {operands[0].bits(place)};
     for (; next != order.end() && next->place == place; ++next) terms.push_back(next->bits);
     result.set_bits(place, combine_slot(terms, combine, node.type.dtype));

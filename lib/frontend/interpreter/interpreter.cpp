@@ -18,17 +18,17 @@ namespace {
 
 Tensor evaluate_iota(const Node& node) {
   const int64_t axis = node.get<AxisAttributes>().axis;
-  Tensor result(node.type);
-  interpreter::for_each_position(node.type.shape, [&](int64_t i, const Dims& position) {
+  Tensor result(node.type.fixed());
+  interpreter::for_each_position(result.type().shape, [&](int64_t i, const Dims& position) {
     result.set_bits(i, convert_bits(position[axis], DType::I64, node.type.dtype));
   });
   return result;
 }
 
 Tensor evaluate_philox(const Node& node, const std::vector<Tensor>& operands) {
-  const int64_t length = node.type.shape[1];
-  Tensor result(node.type);
-  for (int64_t i = 0, count = node.type.elements(); i < count; ++i) {
+  const int64_t length = node.type.shape[1].fixed();
+  Tensor result(node.type.fixed());
+  for (int64_t i = 0, count = result.type().elements(); i < count; ++i) {
     const auto operand = [&](int number) { return operands[number].bits(i / length); };
     result.set_bits(i, philox_word(operand(0), operand(1), operand(2), i % length));
   }
@@ -48,9 +48,9 @@ uint64_t element(const Node& node, DType dtype, uint64_t a, uint64_t b, uint64_t
 
 Tensor evaluate_elementwise(const Node& node, const std::vector<Tensor>& operands) {
   const DType dtype = operands.back().type().dtype;
-  Tensor result(node.type);
+  Tensor result(node.type.fixed());
   std::array<uint64_t, 3> bits{};
-  for (int64_t i = 0, count = node.type.elements(); i < count; ++i) {
+  for (int64_t i = 0, count = result.type().elements(); i < count; ++i) {
     for (size_t j = 0; j < operands.size(); ++j) bits[j] = operands[j].bits(i);
     result.set_bits(i, element(node, dtype, bits[0], bits[1], bits[2]));
   }
@@ -106,7 +106,7 @@ std::vector<Tensor> evaluate_results(const Graph& graph, const std::vector<Tenso
     const Node& node = graph.nodes[id];
     values[id] = node.op == Op::Input ? with_plain_bools(inputs[node.get<InputAttributes>().index])
                                       : evaluate_node(node, read_all(node.operands));
-    DETC_ASSERT(values[id].type() == node.type);
+    DETC_ASSERT(node.type == values[id].type());
   }
   return read_all(graph.results);
 }
@@ -115,7 +115,7 @@ std::vector<Tensor> evaluate_results(const Graph& graph, const std::vector<Tenso
 
 Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
   DETC_ASSERT(node.op != Op::Input && operands.size() == node.operands.size());
-  if (node.type.elements() == 0) return Tensor(node.type);
+  if (node.type.elements() == 0) return Tensor(node.type.fixed());
   if (node.op == Op::Constant) return node.get<Tensor>();
   if (node.op == Op::Iota) return evaluate_iota(node);
   if (node.op == Op::Philox) return evaluate_philox(node, operands);
@@ -127,6 +127,7 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
 }
 
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs) {
+  DETC_ASSERT(graph.ranges.empty());
   if (graph.checks.empty()) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const auto check = check_of(graph.inputs.at(i));

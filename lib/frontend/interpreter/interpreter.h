@@ -5,7 +5,8 @@
 #include "frontend/ir/graph.h"
 
 // The reference interpreter: docs/numerics.md as a plain program, which shares no code with the
-// passes or the back ends. It expects the default floating-point mode.
+// passes or the back ends. It expects the default floating-point mode. All sizes must be fixed:
+// see specialize.h.
 namespace detc {
 
 /// The graph's outputs, in order. `inputs` are in the graph's order and have its types. Fails

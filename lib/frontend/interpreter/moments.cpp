@@ -63,7 +63,7 @@ Moments<Float> in_lanes(std::span<const Moments<Float>> terms, bool are_blocks) 
 template <class Float>
 Tensor reduce_rows(const Node& node, const std::vector<Tensor>& operands) {
   const auto& how = node.get<ReduceAttributes>();
-  const auto [total, unit, partial] = how.counts;
+  const auto& [total, unit, partial] = how.counts;
   const DType dtype = node.type.dtype;
   const Dims& shape = operands[0].type().shape;
   const Dims terms_last = joined(other_axes(std::ssize(shape), how.axes), how.axes);
@@ -71,10 +71,10 @@ Tensor reduce_rows(const Node& node, const std::vector<Tensor>& operands) {
   const Tensor squares = transposed(operands.back(), terms_last);
   const int64_t length = product(pick(shape, how.axes));
 
-  Tensor result(node.type);
+  Tensor result(node.type.fixed());
   std::vector<Moments<Float>> terms;
   for_each_position(drop_axes(shape, how.axes), [&](int64_t row, const Dims& position) {
-    int64_t left = total - (partial ? position[kBlockAxis] * length * unit : 0);
+    int64_t left = total.fixed() - (partial ? position[kBlockAxis] * length * unit : 0);
     terms.clear();
     for (int64_t i = row * length; left > 0 && i < (row + 1) * length; ++i, left -= unit) {
       terms.push_back({std::min(left, unit), Float(number_of(means.bits(i), dtype)),
@@ -82,7 +82,7 @@ Tensor reduce_rows(const Node& node, const std::vector<Tensor>& operands) {
     }
     const Moments<Float> moments = in_lanes<Float>(terms, unit > 1);
     result.set_bits(row, bits_of(moments.squares, dtype));
-    if (partial) result.set_bits(node.type.elements() / 2 + row, bits_of(moments.mean, dtype));
+    if (partial) result.set_bits(result.type().elements() / 2 + row, bits_of(moments.mean, dtype));
   });
   return result;
 }

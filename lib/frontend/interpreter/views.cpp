@@ -94,7 +94,7 @@ Layout window_layout(const Dims& shape, const WindowAttributes& window) {
 
 Tensor concat(const Node& node, const std::vector<Tensor>& parts) {
   const int64_t axis = node.get<AxisAttributes>().axis;
-  Tensor result(node.type);
+  Tensor result(node.type.fixed());
   Dims start(node.type.rank(), 0);
   for (const Tensor& part : parts) {
     write_at(result, start, part);
@@ -104,8 +104,9 @@ Tensor concat(const Node& node, const std::vector<Tensor>& parts) {
 }
 
 Tensor pad(const Node& node, const Tensor& x, const Tensor& scalar) {
-  const auto& [low, interior] = node.get<PadAttributes>();
-  const Dims& shape = node.type.shape;
+  const Dims low = node.get<PadAttributes>().low.fixed();
+  const Dims& interior = node.get<PadAttributes>().interior;
+  const Dims shape = node.type.shape.fixed();
   const size_t rank = shape.size();
   Tensor result = read_through(scalar, shape, {0, Dims(rank, 0)});
   // On each axis, `count` elements of x from `first` on land inside the result.
@@ -127,9 +128,9 @@ Tensor pad(const Node& node, const Tensor& x, const Tensor& scalar) {
 
 Tensor gather(const Node& node, const std::vector<Tensor>& operands) {
   const Tensor& x = operands[0];
-  const Dims places = indexed_places(node.get<Indexing>(), node.type.shape, x.type().shape,
+  const Dims places = indexed_places(node.get<Indexing>(), node.type.shape.fixed(), x.type().shape,
                                      std::span(operands).subspan(1), /*clamp=*/true);
-  Tensor result(node.type);
+  Tensor result(node.type.fixed());
   for (int64_t i = 0; i < std::ssize(places); ++i) result.set_bits(i, x.bits(places[i]));
   return result;
 }
@@ -165,14 +166,15 @@ Dims indexed_places(const Indexing& indexing, const Dims& shape, const Dims& ope
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (indexing.follows[axis] >= 0) followed.strides[indexing.follows[axis]] += strides[axis];
   }
+  const Dims limits = indexing.limits.fixed();
   Dims places(product(shape));
   for_each_position(shape, [&](int64_t i, const Dims& p) {
     int64_t place = followed.at(p);
     bool inside = true;
     for (size_t j = 0; j < starts.size(); ++j) {
       const int64_t start = index_of(starts[j].bits(in_starts.at(p)), starts[j].type().dtype);
-      const int64_t clamped = std::clamp<int64_t>(start, 0, indexing.limits[j]);
-      inside = inside && start == clamped;
+      const int64_t clamped = std::max<int64_t>(std::min(start, limits[j]), 0);
+      inside = inside && start >= 0 && start <= limits[j];
       place += clamped * strides[indexing.indexed[j]];
     }
     places[i] = inside || clamp ? place : -1;
@@ -183,7 +185,7 @@ Dims indexed_places(const Indexing& indexing, const Dims& shape, const Dims& ope
 Tensor evaluate_view(const Node& node, const std::vector<Tensor>& operands) {
   const Tensor& x = operands[0];
   const Dims& from = x.type().shape;
-  const Dims& shape = node.type.shape;
+  const Dims shape = node.type.shape.fixed();
   switch (node.op) {
     case Op::Reshape: return x.reshaped(shape);
     case Op::Transpose: return transposed(x, node.get<AxesAttributes>().axes);
@@ -192,7 +194,7 @@ Tensor evaluate_view(const Node& node, const std::vector<Tensor>& operands) {
           x, shape, broadcast_layout(from, node.type.rank(), node.get<AxesAttributes>().axes));
     case Op::Slice: {
       const auto& [start, step] = node.get<SliceAttributes>();
-      return read_through(x, shape, box(from, start, step));
+      return read_through(x, shape, box(from, start.fixed(), step));
     }
     case Op::Reverse:
       return read_through(x, shape, reverse_layout(from, node.get<AxesAttributes>().axes));

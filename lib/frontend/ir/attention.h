@@ -21,7 +21,7 @@ inline double score_factor(const AttentionAttributes& attributes) {
 
 /// A group is one key head of one batch. Its rows are the queries of all heads that read it.
 struct AttentionShape {
-  AttentionShape(const Dims& q, const Dims& v)
+  AttentionShape(const Shape& q, const Shape& v)
       : result{q[0], q[1], q[2], v[3]},
         groups(v[0] * v[1]),
         rows(q[1] / v[1] * q[2]),
@@ -30,12 +30,12 @@ struct AttentionShape {
         depth(q[3]),
         columns(v[3]) {}
 
-  int64_t blocks() const { return ceil_div(keys, kAttentionBlock); }
+  Size blocks() const { return ceil_div(keys, kAttentionBlock); }
 
   /// [B, H, T, Dv]. Once that is transposed, the node may have any shape of its size.
-  Dims result;
-  int64_t groups, rows;
-  int64_t queries, keys, depth, columns;  ///< T, S, D and Dv.
+  Shape result;
+  Size groups, rows;
+  Size queries, keys, depth, columns;  ///< T, S, D and Dv.
 };
 
 }  // namespace detc

@@ -4,12 +4,14 @@
 #include <variant>
 
 #include "frontend/ir/op.h"
+#include "frontend/ir/value_type.h"
 #include "target/profile.h"
 #include "tensor/checks.h"
 #include "tensor/tensor.h"
 
 // In these comments `p` is a position in the result. Axes are never negative. Whatever the
-// result's type already tells is not repeated in an attribute.
+// result's type already tells is not repeated in an attribute. A node's rules need only hold at
+// the sizes that meet its graph's requirements.
 namespace detc {
 
 /// The orders of addition: see docs/numerics.md.
@@ -22,6 +24,12 @@ enum class Order : uint8_t { Lanes, Chain };
 struct InputAttributes {
   int64_t index = 0;
   bool operator==(const InputAttributes&) const = default;
+};
+
+/// Size: this, as an `i64` scalar.
+struct SizeAttributes {
+  Size size;
+  bool operator==(const SizeAttributes&) const = default;
 };
 
 /// Iota: p[axis], converted from `i64`. Concat: the axis joined.
@@ -40,7 +48,8 @@ struct AxesAttributes {
 
 /// Slice: x[start + p * step].
 struct SliceAttributes {
-  Dims start, step;
+  Shape start;
+  Dims step;
   bool operator==(const SliceAttributes&) const = default;
 };
 
@@ -53,7 +62,8 @@ struct WindowAttributes {
 
 /// Pad(x, scalar): x[i] lands at low + i * (interior + 1), if that lies in the result.
 struct PadAttributes {
-  Dims low, interior;
+  Shape low;
+  Dims interior;
   bool operator==(const PadAttributes&) const = default;
 };
 
@@ -67,7 +77,7 @@ struct PadAttributes {
 struct Indexing {
   Dims index_axes;  ///< Ascending: the axis of p for each axis of the starts.
   Dims indexed;
-  Dims limits;
+  Shape limits;
   Dims follows;
   bool operator==(const Indexing&) const = default;
 };
@@ -85,7 +95,7 @@ struct ScatterAttributes {
 
 /// Where a Reduce of Moments stands in a variance of `total` elements.
 struct MomentCounts {
-  int64_t total = 0;
+  Size total;
   /// The elements that a term stands for. Above 1 the terms are blocks' states, and the operands
   /// are their means and their squares.
   int64_t unit = 1;
@@ -114,8 +124,9 @@ struct DotAttributes {
 };
 
 /// Attention(q [B, H, T, D], k [B, Hkv, S, D], v [B, Hkv, S, Dv], optional mask [B, H, T, S]):
-/// see docs/attention.md. No size is 0, and any of the mask's may be 1. The operands have one
-/// dtype, which is a half unless the profile is `Portable`. The result is rounded to its own dtype.
+/// see docs/attention.md. No size is fixed at 0, and any of the mask's may be 1. The operands have
+/// one dtype, which is a half unless the profile is `Portable`. The result is rounded to its own
+/// dtype.
 struct AttentionAttributes {
   double scale = 1;
   bool causal = false;
@@ -146,9 +157,10 @@ struct SortAttributes {
 ///     (s, n) is word offset[s] + n of stream s;
 ///   - DynamicUpdateSlice(x, update, a scalar start per axis), which clamps its starts;
 ///   - TopK(x), the `i32` indices of the largest along the last axis, largest first.
-using Attributes = std::variant<std::monostate, InputAttributes, Tensor, AxisAttributes,
-                                AxesAttributes, SliceAttributes, WindowAttributes, PadAttributes,
-                                Indexing, ScatterAttributes, ReduceAttributes, DotAttributes,
-                                AttentionAttributes, ScanAttributes, SortAttributes, CheckSpec>;
+using Attributes =
+    std::variant<std::monostate, InputAttributes, Tensor, SizeAttributes, AxisAttributes,
+                 AxesAttributes, SliceAttributes, WindowAttributes, PadAttributes, Indexing,
+                 ScatterAttributes, ReduceAttributes, DotAttributes, AttentionAttributes,
+                 ScanAttributes, SortAttributes, CheckSpec>;
 
 }  // namespace detc

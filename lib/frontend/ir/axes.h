@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tensor/tensor.h"
+#include "frontend/ir/value_type.h"
 
-// Small operations on lists of axes and sizes.
+// Small operations on lists of axes and sizes. `Entries` is `Dims` or `Shape`.
 namespace detc {
 
 /// first, first + 1, ..., last - 1.
@@ -32,23 +32,27 @@ inline Dims other_axes(int64_t rank, const Dims& axes) {
 }
 
 /// entries[axes[0]], entries[axes[1]], ...
-inline Dims pick(const Dims& entries, const Dims& axes) {
-  Dims picked;
+template <class Entries = Dims>
+Entries pick(const Entries& entries, const Dims& axes) {
+  Entries picked;
   picked.reserve(axes.size());
   for (int64_t axis : axes) picked.push_back(entries[axis]);
   return picked;
 }
 
-inline Dims drop_axes(const Dims& entries, const Dims& axes) {
+template <class Entries = Dims>
+Entries drop_axes(const Entries& entries, const Dims& axes) {
   return pick(entries, other_axes(std::ssize(entries), axes));
 }
 
-inline Dims with_entry(Dims entries, int64_t axis, int64_t entry) {
+template <class Entries = Dims>
+Entries with_entry(Entries entries, int64_t axis, const typename Entries::value_type& entry) {
   entries[axis] = entry;
   return entries;
 }
 
-inline Dims joined(Dims first, const Dims& second) {
+template <class Entries = Dims>
+Entries joined(Entries first, const std::type_identity_t<Entries>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
@@ -60,8 +64,9 @@ inline Dims inverse_of(const Dims& perm) {
   return inverse;
 }
 
-inline bool all_equal_to(const Dims& entries, int64_t wanted) {
-  return std::ranges::count(entries, wanted) == std::ssize(entries);
+template <class Entries>
+bool all_equal_to(const Entries& entries, int64_t wanted) {
+  return std::ranges::all_of(entries, [&](const auto& entry) { return entry == wanted; });
 }
 
 }  // namespace detc

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,9 +22,9 @@ class Value {
   NodeId id() const { return id_; }
   const Node& node() const;
   Op op() const { return node().op; }
-  const TensorType& type() const { return node().type; }
+  const ValueType& type() const { return node().type; }
   DType dtype() const { return type().dtype; }
-  const Dims& shape() const { return type().shape; }
+  const Shape& shape() const { return type().shape; }
   int64_t rank() const { return type().rank(); }
   template <class T>
   const T& get() const {
@@ -41,11 +42,17 @@ class Value {
 
 class Builder {
  public:
-  explicit Builder(Precision precision = {}) { graph_.precision = precision; }
+  explicit Builder(Precision precision = {}, DimRanges ranges = {},
+                   std::vector<Requirement> requirements = {});
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
   const Precision& precision() const { return graph_.precision; }
+  const DimRanges& ranges() const { return graph_.ranges; }
+
+  /// Fails with `reason()` if the condition cannot hold. If it holds only at some sizes, a run at
+  /// the others is refused with that reason.
+  void require(const Condition& condition, const std::function<std::string()>& reason);
 
   /// The source nodes that the nodes added from now on belong to.
   void set_names(std::vector<std::string> names) { names_ = std::move(names); }
@@ -53,14 +60,16 @@ class Builder {
   /// Records that `value` also computes these source nodes.
   void add_names(Value value, const std::vector<std::string>& names);
 
-  Value add(Op op, TensorType type, const std::vector<Value>& operands, Attributes attributes = {});
+  Value add(Op op, ValueType type, const std::vector<Value>& operands, Attributes attributes = {});
   Value input(InputSpec spec);
   Value constant(Tensor tensor);
   /// A scalar constant with these bits, broadcast to the type's shape.
-  Value splat(const TensorType& type, uint64_t bits);
+  Value splat(const ValueType& type, uint64_t bits);
   /// Likewise with a number, converted to the type's dtype.
-  Value filled(const TensorType& type, double number);
-  Value iota(TensorType type, int64_t axis);
+  Value filled(const ValueType& type, double number);
+  /// An `i64` scalar.
+  Value size(const Size& size);
+  Value iota(ValueType type, int64_t axis);
   void output(std::string name, Value value, std::optional<std::string> alias = {});
 
   const Node& node(NodeId id) const { return nodes_[id]; }
@@ -88,18 +97,20 @@ inline Value widened(Value x) { return convert(x, compute_dtype(x.dtype())); }
 Value bitcast(Value x, DType dtype);
 /// x with its NaNs made canonical.
 Value canonicalize(Value x);
-Value reshape(Value x, Dims shape);
+Value reshape(Value x, Shape shape);
 Value transpose(Value x, Dims perm);
-Value broadcast(Value x, Dims shape, Dims axes);
-Value slice(Value x, Dims start, const Dims& stop, Dims step);
+Value broadcast(Value x, Shape shape, Dims axes);
+Value slice(Value x, Shape start, const Shape& stop, Dims step);
 /// x[start:stop] on one axis.
-Value slice_axis(Value x, int64_t axis, int64_t start, int64_t stop);
+Value slice_axis(Value x, int64_t axis, const Size& start, const Size& stop);
+/// x under a shape that its builder has required to equal its own.
+Value conform(Value x, const Shape& shape);
 Value reverse(Value x, Dims axes);
-Value window(Value x, const Dims& sizes, Dims strides, Dims dilation);
+Value window(Value x, const Shape& sizes, Dims strides, Dims dilation);
 Value concat(const std::vector<Value>& parts, int64_t axis);
-Value pad(Value x, Value scalar, Dims low, const Dims& high, Dims interior);
+Value pad(Value x, Value scalar, Shape low, const Shape& high, Dims interior);
 /// Lengthens one axis to `size`, at its end, with elements that have these bits.
-Value pad_axis(Value x, int64_t axis, int64_t size, uint64_t bits);
+Value pad_axis(Value x, int64_t axis, const Size& size, uint64_t bits);
 Value reduce(Value x, Dims axes, Combine combine, Order order = Order::Lanes);
 Value dot(Value a, Value b, Profile profile = Profile::Portable);
 

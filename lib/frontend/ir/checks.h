@@ -10,6 +10,10 @@ namespace detc {
 /// if they all do.
 std::optional<CheckSpec> make_check(std::string subject, DType dtype, ValueRange range);
 
+/// Likewise for [low, high), whose ends may be chosen at run time.
+std::optional<CheckSpec> make_check(std::string subject, DType dtype, const Size& low,
+                                    const Size& high);
+
 /// The check of an input's declared range, if it has one that a run enforces.
 std::optional<CheckSpec> check_of(const InputSpec& input);
 

@@ -8,12 +8,14 @@
 namespace detc {
 namespace {
 
-std::string field(std::string_view key, const Dims& entries) {
+template <class Entries>
+std::string field(std::string_view key, const Entries& entries) {
   return cat(' ', key, "=[", join(entries, ","), ']');
 }
 
 std::string describe(std::monostate) { return {}; }
 std::string describe(const InputAttributes& a) { return cat(" index=", a.index); }
+std::string describe(const SizeAttributes& a) { return cat(' ', a.size); }
 std::string describe(const AxisAttributes& a) { return cat(" axis=", a.axis); }
 std::string describe(const AxesAttributes& a) { return field("axes", a.axes); }
 std::string describe(const ScanAttributes& a) { return cat(' ', a.combine, " axis=", a.axis); }
@@ -33,6 +35,7 @@ std::string describe(const SortAttributes& a) {
 }
 
 std::string describe(const CheckSpec& a) {
+  if (a.formulas) return cat(" in [", a.formulas->low, ", ", a.formulas->high, ") for ", a.subject);
   return cat(" in [", static_cast<int64_t>(a.low), ", ", static_cast<int64_t>(a.high), ") for ",
              a.subject);
 }
@@ -88,6 +91,14 @@ std::string describe(const Node& node) {
 
 }  // namespace
 
+ValueType type_of(const InputSpec& input, const DimRanges& ranges) {
+  ValueType type = input.type;
+  for (size_t axis = 0; axis < input.sizes.size(); ++axis) {
+    type.shape[axis] = Size::of(input.sizes[axis], {.ranges = ranges});
+  }
+  return type;
+}
+
 std::vector<bool> live_nodes(const Graph& graph) {
   std::vector<bool> live(graph.nodes.size());
   for (NodeId result : graph.results) live[result] = true;
@@ -104,6 +115,10 @@ std::string to_string(const Attributes& attributes) {
 
 std::string to_string(const Graph& graph) {
   std::string text;
+  for (const auto& [name, range] : graph.ranges) {
+    text += cat("dim ", Formula::spell(name), " = ", range.low, "..", range.high, '\n');
+  }
+  for (const Requirement& each : graph.requirements) text += cat("require ", each.holds, '\n');
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     text += cat('%', id, " = ", describe(graph.nodes[id]), '\n');
   }

@@ -14,7 +14,7 @@ using NodeId = int32_t;
 
 struct Node {
   Op op = Op::Input;
-  TensorType type;
+  ValueType type;
   std::vector<NodeId> operands;
   Attributes attributes;
   /// The source graph's nodes that this one computes, in whole or part.
@@ -30,7 +30,10 @@ struct Node {
 /// whether or not a node reads it.
 struct Graph {
   std::string name;
+  /// The named dimensions whose sizes are fixed, and those that are chosen at run time.
   DimValues dims;
+  DimRanges ranges;
+  std::vector<Requirement> requirements;
   std::vector<InputSpec> inputs;
   std::vector<Node> nodes;
   std::vector<OutputSpec> outputs;
@@ -46,6 +49,9 @@ struct Graph {
 
 /// The name of the check state, which no user's tensor can have.
 inline constexpr const char* kCheckState = "";
+
+/// The type of an input of a graph with these ranges.
+ValueType type_of(const InputSpec& input, const DimRanges& ranges);
 
 /// For each node, whether an output depends on it.
 std::vector<bool> live_nodes(const Graph& graph);

@@ -12,6 +12,7 @@ namespace detc {
 enum class Op : uint8_t {
   Input,
   Constant,
+  Size,
   Iota,
   Philox,
 

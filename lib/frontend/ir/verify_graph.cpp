@@ -11,7 +11,7 @@ namespace {
 
 std::string verify_nodes(const Graph& graph) {
   std::vector<bool> has_node(graph.inputs.size());
-  std::vector<const TensorType*> types;
+  std::vector<const ValueType*> types;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     types.clear();
@@ -27,7 +27,8 @@ std::string verify_nodes(const Graph& graph) {
     }
     if (node.op != Op::Input) continue;
     const int64_t index = node.get<InputAttributes>().index;
-    if (index < 0 || index >= std::ssize(graph.inputs) || graph.inputs[index].type != node.type) {
+    if (index < 0 || index >= std::ssize(graph.inputs) ||
+        type_of(graph.inputs[index], graph.ranges) != node.type) {
       return cat('%', id, ": an input is listed, with its node's type");
     }
     if (has_node[index]) return cat('%', id, ": an input has one node at most");
@@ -38,9 +39,9 @@ std::string verify_nodes(const Graph& graph) {
 
 std::string verify_interface(const Graph& graph) {
   // The inputs that are not yet an output's alias.
-  std::unordered_map<std::string_view, const TensorType*> free;
+  std::unordered_map<std::string_view, const InputSpec*> free;
   for (const InputSpec& input : graph.inputs) {
-    if (free.emplace(input.name, &input.type).second) continue;
+    if (free.emplace(input.name, &input).second) continue;
     return cat("input ", quote(input.name), ": inputs have different names");
   }
   if (graph.results.size() != graph.outputs.size()) return "each output has one result";
@@ -48,12 +49,13 @@ std::string verify_interface(const Graph& graph) {
     const OutputSpec& output = graph.outputs[i];
     const NodeId result = graph.results[i];
     if (result < 0 || result >= std::ssize(graph.nodes) ||
-        graph.nodes[result].type != output.type) {
+        graph.nodes[result].type.high() != output.type ||
+        graph.nodes[result].type.formulas() != output.sizes) {
       return cat("output ", quote(output.name), ": its result is a node of its type");
     }
     if (!output.alias) continue;
     const auto input = free.extract(*output.alias);
-    if (!input || *input.mapped() != output.type) {
+    if (!input || type_of(*input.mapped(), graph.ranges) != graph.nodes[result].type) {
       return cat("output ", quote(output.name),
                  ": its alias is an input of its type, which no other output has");
     }

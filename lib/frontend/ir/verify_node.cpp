@@ -28,15 +28,16 @@ bool is_permutation(const Dims& axes, int64_t rank) {
 }
 
 /// Whether there is an entry for each axis, and none is below `least`.
-bool per_axis(const Dims& entries, int64_t rank, int64_t least) {
+template <class Entries>
+bool per_axis(const Entries& entries, int64_t rank, int64_t least) {
   return std::ssize(entries) == rank &&
-         std::ranges::all_of(entries, [&](int64_t entry) { return entry >= least; });
+         std::ranges::all_of(entries, [&](const Size& entry) { return entry.high() >= least; });
 }
 
-/// How far the last of `count` places is from the first, in a type that cannot overflow.
-__int128 reach(int64_t count, int64_t step) { return __int128{count - 1} * step; }
+/// How far the last of `count` places is at least from the first, in a type that cannot overflow.
+__int128 reach(const Size& count, int64_t step) { return __int128{count.low() - 1} * step; }
 
-bool is_empty(const Dims& shape) { return std::ranges::count(shape, 0) > 0; }
+bool is_empty(const Shape& shape) { return std::ranges::count(shape, Size(0)) > 0; }
 
 /// Whether the elementwise op is defined on `dtype`.
 bool takes(Op op, DType dtype) {
@@ -73,6 +74,7 @@ bool has_its_attributes(const Node& node) {
   switch (node.op) {
     case Op::Input: return std::holds_alternative<InputAttributes>(held);
     case Op::Constant: return std::holds_alternative<Tensor>(held);
+    case Op::Size: return std::holds_alternative<SizeAttributes>(held);
     case Op::Iota:
     case Op::Concat:
     case Op::ArgMin:
@@ -96,10 +98,11 @@ bool has_its_attributes(const Node& node) {
   }
 }
 
-/// The rules of one node. Those of an op may count on its attributes and its number of operands.
+/// The rules of one node. One that depends on sizes is broken if no choice of them can meet it.
+/// Those of an op may count on its attributes and its number of operands.
 class NodeRules {
  public:
-  NodeRules(const Node& node, std::span<const TensorType* const> operands)
+  NodeRules(const Node& node, std::span<const ValueType* const> operands)
       : node_(node), result_(node.type), operands_(operands), count_(std::ssize(operands)) {}
 
   Broken check() const {
@@ -111,6 +114,8 @@ class NodeRules {
     switch (node_.op) {
       case Op::Input: return nullptr;
       case Op::Constant: return constant();
+      case Op::Size:
+        return result_ == ValueType{DType::I64, {}} ? nullptr : "a size is an i64 scalar";
       case Op::Iota: return iota();
       case Op::Philox: return philox();
       case Op::Reshape: return reshape();
@@ -139,8 +144,8 @@ class NodeRules {
   }
 
  private:
-  const TensorType& operand(int64_t number) const { return *operands_[number]; }
-  const TensorType& x() const { return operand(0); }
+  const ValueType& operand(int64_t number) const { return *operands_[number]; }
+  const ValueType& x() const { return operand(0); }
 
   bool has_its_operands() const {
     const Op op = node_.op;
@@ -148,6 +153,7 @@ class NodeRules {
     switch (op) {
       case Op::Input:
       case Op::Constant:
+      case Op::Size:
       case Op::Iota: return count_ == 0;
       case Op::Pad:
       case Op::Dot: return count_ == 2;
@@ -188,7 +194,7 @@ class NodeRules {
   }
 
   Broken constant() const {
-    return node_.get<Tensor>().type() == result_ ? nullptr : "a constant has its tensor's type";
+    return result_ == node_.get<Tensor>().type() ? nullptr : "a constant has its tensor's type";
   }
 
   Broken iota() const {
@@ -198,15 +204,16 @@ class NodeRules {
 
   Broken philox() const {
     if (result_.dtype != DType::U32 || result_.rank() != 2) return "the result is u32 [S, N]";
-    const TensorType streams{DType::U64, {result_.shape[0]}};
+    const ValueType streams{DType::U64, {result_.shape[0]}};
     return x() == streams && operand(1) == streams && operand(2) == streams
                ? nullptr
                : "the operands are u64 [S]";
   }
 
   Broken reshape() const {
-    return x().elements() == result_.elements() ? nullptr
-                                                : "a reshape keeps the number of elements";
+    return maybe(same_size(x().elements(), result_.elements()))
+               ? nullptr
+               : "a reshape keeps the number of elements";
   }
 
   Broken transpose() const {
@@ -236,7 +243,7 @@ class NodeRules {
       return "each axis has a size, a start that is not negative and a positive step";
     }
     for (int64_t i = 0; i < rank; ++i) {
-      if (start[i] + reach(result_.shape[i], step[i]) >= x().shape[i]) {
+      if (surely(start[i] + (result_.shape[i] - 1) * step[i] >= x().shape[i])) {
         return "the slice lies within the operand";
       }
     }
@@ -260,7 +267,7 @@ class NodeRules {
     if (is_empty(result_.shape)) return nullptr;
     for (int64_t i = 0; i < rank; ++i) {
       if (reach(result_.shape[i], strides[i]) + reach(result_.shape[rank + i], dilation[i]) >=
-          x().shape[i]) {
+          x().shape[i].high()) {
         return "every window lies within the operand";
       }
     }
@@ -270,8 +277,8 @@ class NodeRules {
   Broken concat() const {
     const int64_t axis = node_.get<AxisAttributes>().axis;
     if (axis < 0 || axis >= result_.rank()) return "the axis is one of the result's";
-    __int128 total = 0;
-    for (const TensorType* part : operands_) {
+    Size total;
+    for (const ValueType* part : operands_) {
       if (part->dtype != result_.dtype || part->rank() != result_.rank() ||
           with_entry(part->shape, axis, result_.shape[axis]) != result_.shape) {
         return "the parts have the result's type, but for their size on the axis";
@@ -283,7 +290,7 @@ class NodeRules {
 
   Broken pad() const {
     const auto& [low, interior] = node_.get<PadAttributes>();
-    if (operand(1) != TensorType{x().dtype, {}}) return "the padding is a scalar of x's dtype";
+    if (operand(1) != ValueType{x().dtype, {}}) return "the padding is a scalar of x's dtype";
     const int64_t rank = x().rank();
     return result_.rank() == rank && std::ssize(low) == rank && per_axis(interior, rank, 0)
                ? nullptr
@@ -296,20 +303,20 @@ class NodeRules {
     if (!is_integer(x().dtype) || spec.dtype != x().dtype || spec.low >= spec.high) {
       return "the range holds an integer of the operand's dtype";
     }
-    return count_ == 1 || operand(1) == TensorType{DType::Bool, x().shape}
+    return count_ == 1 || operand(1) == ValueType{DType::Bool, x().shape}
                ? nullptr
                : "`where` is a bool of the operand's shape";
   }
 
   /// `p` is a gather's result or a scatter's updates, and the starts begin at operand `first`.
-  Broken indexing(const Indexing& how, const TensorType& p, int64_t first) const {
+  Broken indexing(const Indexing& how, const ValueType& p, int64_t first) const {
     const int64_t starts = count_ - first;
     if (std::ssize(how.indexed) != starts || !per_axis(how.limits, starts, 0) ||
         !are_axes(how.indexed, x().rank())) {
       return "each tensor of starts has its own axis of the operand, and a limit";
     }
     if (!are_ascending_axes(how.index_axes, p.rank())) return "the index axes ascend";
-    const TensorType type{operand(first).dtype, pick(p.shape, how.index_axes)};
+    const ValueType type{operand(first).dtype, pick(p.shape, how.index_axes)};
     for (int64_t i = first; i < count_; ++i) {
       if (operand(i) != type || !is_integer(type.dtype)) {
         return "the starts have one integer dtype, and the index axes' shape";
@@ -322,8 +329,8 @@ class NodeRules {
     if (is_empty(p.shape)) return nullptr;
     for (int64_t axis = 0; axis < x().rank(); ++axis) {
       const int64_t j = place_of(how.indexed, axis);
-      const int64_t span = how.follows[axis] < 0 ? 1 : p.shape[how.follows[axis]];
-      if ((j < starts ? how.limits[j] : 0) > x().shape[axis] - span) {
+      const Size span = how.follows[axis] < 0 ? 1 : p.shape[how.follows[axis]];
+      if (surely((j < starts ? how.limits[j] : 0) > x().shape[axis] - span)) {
         return "the limits keep every position within the operand";
       }
     }
@@ -333,10 +340,11 @@ class NodeRules {
   Broken update() const {
     if (result_ != x()) return "the result has the operand's type";
     if (operand(1).dtype != x().dtype ||
-        !std::ranges::equal(operand(1).shape, x().shape, std::less_equal{})) {
+        !std::ranges::equal(operand(1).shape, x().shape,
+                            [](const Size& a, const Size& b) { return maybe(a <= b); })) {
       return "the update has the operand's dtype, and fits within it";
     }
-    for (const TensorType* start : operands_.subspan(2)) {
+    for (const ValueType* start : operands_.subspan(2)) {
       if (!is_integer(start->dtype) || start->rank() != 0) return "the starts are integer scalars";
     }
     return nullptr;
@@ -349,8 +357,8 @@ class NodeRules {
       return "the operand and the result have one dtype, which is not a half";
     }
     if (!are_ascending_axes(axes, x().rank())) return "the axes ascend";
-    const Dims rows = drop_axes(x().shape, axes);
-    if (result_.shape != (counts.partial ? joined({2}, rows) : rows)) {
+    const Shape rows = drop_axes(x().shape, axes);
+    if (result_.shape != (counts.partial ? joined(Shape{2}, rows) : rows)) {
       return "the result has the axes that are left";
     }
     if (combine == Combine::Moments) return moments(axes, counts);
@@ -364,16 +372,16 @@ class NodeRules {
       return "the operands of partial moments are [outer, blocks, 1024, inner]";
     }
     if (counts.unit < 1) return "the terms stand for `total` elements";
-    const int64_t terms = ceil_div(counts.total, counts.unit);
+    const Size terms = ceil_div(counts.total, counts.unit);
     const bool fits = counts.partial ? ceil_div(terms, kLaneBlock) == x().shape[kBlockAxis]
                                      : terms == product(pick(x().shape, axes));
     return fits ? nullptr : "the terms stand for `total` elements";
   }
 
   Broken dot() const {
-    const Dims &a = x().shape, &b = operand(1).shape;
+    const Shape &a = x().shape, &b = operand(1).shape;
     if (a.size() != 3 || b.size() != 3 || a[0] != b[0] || a[2] != b[1] ||
-        result_.shape != Dims{a[0], a[1], b[2]}) {
+        result_.shape != Shape{a[0], a[1], b[2]}) {
       return "[B, M, K] and [B, K, N] give [B, M, N]";
     }
     if (x().dtype != operand(1).dtype) return "the operands have one dtype";
@@ -386,7 +394,7 @@ class NodeRules {
 
   Broken attention() const {
     const auto& attributes = node_.get<AttentionAttributes>();
-    const Dims &q = x().shape, &k = operand(1).shape, &v = operand(2).shape;
+    const Shape &q = x().shape, &k = operand(1).shape, &v = operand(2).shape;
     if (!per_axis(q, 4, 1) || !per_axis(k, 4, 1) || !per_axis(v, 4, 1) || q[0] != k[0] ||
         q[1] % k[1] != 0 || q[3] != k[3] || with_entry(v, 3, k[3]) != k) {
       return "q, k and v are [B, H, T, D], [B, Hkv, S, D] and [B, Hkv, S, Dv], and not empty";
@@ -398,7 +406,7 @@ class NodeRules {
     if (attributes.profile != Profile::Portable && !is_half(x().dtype)) {
       return "the operands are halves unless the profile is portable";
     }
-    const auto stretches = [](int64_t size, int64_t to) { return size == 1 || size == to; };
+    const auto stretches = [](const Size& size, const Size& to) { return size == 1 || size == to; };
     if (count_ == 4 && (operand(3).dtype != DType::Bool ||
                         !std::ranges::equal(operand(3).shape, with_entry(q, 3, k[2]), stretches))) {
       return "the mask is a bool [B, H, T, S], of which any size may be 1";
@@ -444,7 +452,7 @@ class NodeRules {
 
   Broken top_k() const {
     const int64_t last = x().rank() - 1;
-    if (last < 0 || result_.rank() != x().rank() || result_.shape[last] > x().shape[last] ||
+    if (last < 0 || result_.rank() != x().rank() || surely(result_.shape[last] > x().shape[last]) ||
         with_entry(result_.shape, last, x().shape[last]) != x().shape) {
       return "the result has the operand's shape, with a last axis that is no longer";
     }
@@ -469,15 +477,15 @@ class NodeRules {
 
   Broken row_scatter() const {
     if (const Broken rule = combining()) return rule;
-    const Dims &rows = x().shape, &updates = operand(1).shape;
+    const Shape &rows = x().shape, &updates = operand(1).shape;
     if (rows.size() != 3 || updates.size() != 3 || with_entry(updates, 1, rows[1]) != rows) {
       return "the operand and the updates are [B, S, W] and [B, N, W]";
     }
-    const Dims slots = {updates[0], updates[1]};
+    const Shape slots = {updates[0], updates[1]};
     if (!is_unsigned(operand(2).dtype) || operand(2).shape != slots) {
       return "the slots are unsigned [B, N]";
     }
-    if (count_ == 4 && operand(3) != TensorType{DType::I32, slots}) {
+    if (count_ == 4 && operand(3) != ValueType{DType::I32, slots}) {
       return "the order of the slots is i32 [B, N]";
     }
     if (node_.get<ScatterAttributes>().indexing !=
@@ -488,19 +496,19 @@ class NodeRules {
   }
 
   const Node& node_;
-  const TensorType& result_;
-  std::span<const TensorType* const> operands_;
+  const ValueType& result_;
+  std::span<const ValueType* const> operands_;
   int64_t count_;
 };
 
 }  // namespace
 
-std::string verify(const Node& node, std::span<const TensorType* const> operands) {
+std::string verify(const Node& node, std::span<const ValueType* const> operands) {
   const Broken rule = NodeRules(node, operands).check();
   if (rule == nullptr) return {};
   std::vector<std::string> types;
   types.reserve(operands.size());
-  for (const TensorType* type : operands) types.push_back(to_string(*type));
+  for (const ValueType* type : operands) types.push_back(to_string(*type));
   return cat(node.type, ' ', node.op, '(', join(types), ')', node.attributes, ": ", rule);
 }
 

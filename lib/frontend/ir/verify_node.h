@@ -13,6 +13,6 @@ namespace detc {
 ///   f32[4] add(f32[4], i32[4]): the operands have one dtype
 ///
 /// `operands` are the types of its operands. `Builder::add` checks each node with this.
-std::string verify(const Node& node, std::span<const TensorType* const> operands);
+std::string verify(const Node& node, std::span<const ValueType* const> operands);
 
 }  // namespace detc

@@ -46,12 +46,13 @@ Value read_inline(const Json& json, Builder& builder, DimTable& dims) {
   const Json& value = required(json, "value");
   const Dims written = nested_shape(value);
   const Json* shape = json.find("shape");
-  const TensorType type{read_dtype(required(json, "dtype")),
-                        shape != nullptr ? dims.read_shape(*shape) : written};
+  const ValueType declared{read_dtype(required(json, "dtype")),
+                           shape != nullptr ? dims.read_shape(*shape) : written};
   check_shape(written);
   std::vector<uint64_t> elements;
-  flatten(value, written, type.dtype, elements);
-  if (written.empty()) return builder.splat(type, elements[0]);
+  flatten(value, written, declared.dtype, elements);
+  if (written.empty()) return builder.splat(declared, elements[0]);
+  const TensorType type = declared.fixed();
   if (std::ssize(elements) != type.elements()) {
     fail("\"value\" has ", elements.size(), " elements, and ", type, " has ", type.elements());
   }
@@ -72,7 +73,7 @@ Tensor read_stored(const Json& json, DimTable& dims, WeightFiles& files) {
   check_shape(tensor.type().shape);
   TensorType declared = tensor.type();
   if (const Json* dtype = json.find("dtype")) declared.dtype = read_dtype(*dtype);
-  if (const Json* shape = json.find("shape")) declared.shape = dims.read_shape(*shape);
+  if (const Json* shape = json.find("shape")) declared.shape = dims.read_shape(*shape).fixed();
   if (declared != tensor.type()) {
     fail("the graph declares ", declared, ", and ", quote(file), " holds ", tensor.type());
   }

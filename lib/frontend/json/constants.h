@@ -4,7 +4,7 @@
 #include <map>
 
 #include "frontend/ir/builder.h"
-#include "frontend/json/fields.h"
+#include "frontend/json/dim_table.h"
 #include "tensor/safetensors.h"
 
 namespace detc {

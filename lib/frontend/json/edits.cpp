@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "frontend/interface/aliases.h"
-#include "frontend/interface/sizes.h"
 #include "frontend/ops/limits.h"
 #include "support/error.h"
 #include "support/suggest.h"
@@ -68,7 +67,10 @@ DimValues default_dims(const Json& root) {
   DimValues dims;
   const Json* defaults = root.find("dims");
   if (defaults == nullptr || defaults->as<Json::Object>() == nullptr) return dims;
-  for (const auto& [name, size] : *defaults->as<Json::Object>()) dims[name] = size_in(size);
+  for (const auto& [name, size] : *defaults->as<Json::Object>()) {
+    const Json* number = size.as<Json::Object>() != nullptr ? size.find("default") : &size;
+    if (number != nullptr) dims[name] = size_in(*number);
+  }
   return dims;
 }
 
@@ -105,20 +107,29 @@ Entries unneeded(const Json& root, std::vector<std::string> outputs) {
       }
     }
   }
+  for (const Json& requirement : items(root, "requires")) {
+    const auto node = definers.find(text_of(requirement.find("node")));
+    if (node != definers.end() && dropped.contains(node->second)) dropped.insert(&requirement);
+  }
   return dropped;
 }
 
 /// The texts in an entry that stand where a dimension can.
 void collect_dims(const Json& json, std::set<std::string>& dims) {
-  constexpr std::string_view kOtherTexts[] = {"name",  "inputs", "op",  "dtype",   "doc",
-                                              "value", "file",   "key", "combine", "label"};
-  if (const auto* text = json.as<std::string>()) dims.insert(*text);
+  constexpr std::string_view kOtherTexts[] = {"name",    "inputs", "op",   "dtype",
+                                              "doc",     "value",  "file", "key",
+                                              "combine", "label",  "node", "reason"};
+  if (const auto* text = json.as<std::string>()) {
+    dims.insert(*text);
+    for (const std::string& name : names_in(*text)) dims.insert(name);
+  }
   if (const auto* list = json.as<Json::List>()) {
     for (const Json& item : *list) collect_dims(item, dims);
   }
   if (const auto* members = json.as<Json::Object>()) {
     for (const auto& [key, value] : *members) {
-      if (std::ranges::count(kOtherTexts, key) == 0) collect_dims(value, dims);
+      const bool is_size = key == "value" && text_of(json.find("op")) == "size";
+      if (is_size || std::ranges::count(kOtherTexts, key) == 0) collect_dims(value, dims);
     }
     for (const Json& operand : items(json, "inputs")) {
       if (const Json* dim = operand.find("dim")) collect_dims(*dim, dims);
@@ -140,9 +151,10 @@ void replace_outputs(Json& root, const std::vector<std::string>& names) {
 
 void write_ranges(Json& root, const InterfaceEdits& edits, const DimValues& dims) {
   const auto end_json = [&](const RangeEnd& end) -> Json {
-    const auto* name = std::get_if<std::string>(&end);
-    if (name == nullptr) return {std::get<long double>(end)};
-    return dims.contains(*name) ? Json{static_cast<long double>(dims.at(*name))} : Json{*name};
+    const auto* text = std::get_if<std::string>(&end);
+    if (text == nullptr) return {std::get<long double>(end)};
+    const std::optional<Size> size = SettledDims{{dims}}.size_of(*text);
+    return size ? Json{static_cast<long double>(size->fixed())} : Json{*text};
   };
   for (Json& input : items(root, "inputs")) {
     const auto range = edits.ranges.find(name_of(input));
@@ -187,7 +199,7 @@ Signature graph_signature(const Json& root, const InterfaceEdits& edits) {
   return signature;
 }
 
-Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimValues& dims) {
+Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimChoices& dims) {
   if (!edits.kept.empty()) {
     fail("--keep-input is for ONNX models, and this is a JSON graph",
          "\n  hint: if it was imported, give the flag to `detc import`");
@@ -196,17 +208,17 @@ Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimValues&
   std::set<std::string> inputs;
   for (const auto& [name, shape] : shapes) inputs.insert(name);
   check_edits(edits, inputs, constant_inputs(root));
-  auto [values, mentioned] = settle_dims(shapes, edits, dims, default_dims(root));
+  SettledDims settled = settle_dims(shapes, edits, dims, default_dims(root));
 
   if (!edits.outputs.empty()) replace_outputs(root, edits.outputs);
-  write_ranges(root, edits, values);
+  write_ranges(root, edits, settled.values.fixed);
   const Signature signature = graph_signature(root, edits);
   std::erase_if(inputs, [&](const std::string& name) { return signature.inputs.contains(name); });
   write_aliases(root, edits.aliases, inputs, signature.constant_inputs);
 
   Entries dropped = unneeded(root, edits.outputs);
-  for (const Json* entry : dropped) collect_dims(*entry, mentioned);
-  return {std::move(values), std::move(mentioned), std::move(dropped), edits.fixed};
+  for (const Json* entry : dropped) collect_dims(*entry, settled.mentioned);
+  return {std::move(settled), std::move(dropped), edits.fixed};
 }
 
 void write_edits(Json& root, const InterfaceEdits& edits, const DimValues& dims) {

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "frontend/interface/interface.h"
+#include "frontend/interface/sizes.h"
 #include "frontend/json/json.h"
 
 // Edits of the interface, made on a graph's JSON. What is malformed is left to the reader.
@@ -11,16 +11,15 @@ namespace detc {
 /// What the reader must know of the edits, beyond what they change in the JSON. No entry moves, so
 /// that an error's place is the one in the file.
 struct Adaptation {
-  DimValues dims;
-  /// Dimensions that may be set although nothing that is read uses them.
-  std::set<std::string> spare_dims;
-  /// The inputs, constants and nodes that the new outputs do not need.
+  /// Those that it mentions may be set although nothing that is read uses them.
+  SettledDims dims;
+  /// The inputs, constants, nodes and requirements that the new outputs do not need.
   std::unordered_set<const Json*> dropped;
   std::map<std::string, FixedValue> fixed;
 };
 
 /// Checks the edits, and makes them.
-Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimValues& dims);
+Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimChoices& dims);
 
 /// Writes the edits' outputs, ranges and aliases into a graph whose inputs are final. `dims` give
 /// the ends of ranges.

@@ -15,12 +15,6 @@ const T& expect(const Json& json, std::string_view key, std::string_view wanted)
   return *value;
 }
 
-void check_dim(const std::string& name, int64_t value) {
-  if (value < 0 || value > kMaxElements) {
-    fail("the dimension ", quote(name), " is ", value, ", and must be from 0 to 2^40");
-  }
-}
-
 }  // namespace
 
 void check_keys(const Json& json, std::string_view what, Names known) {
@@ -91,57 +85,6 @@ Literal read_literal(const Json& json) {
     if (*text == "-inf") return {-INFINITY};
   }
   fail(R"("value" needs numbers, booleans, "nan", "inf" or "-inf", not )", json);
-}
-
-void DimTable::read_defaults(const Json& dims) {
-  for (const auto& [name, value] : expect<Json::Object>(dims, "dims", "an object")) {
-    if (name == "doc" && value.as<std::string>() != nullptr) continue;
-    if (name.empty()) fail("a dimension's name is empty");
-    const int64_t size = read_integer(value, name);
-    check_dim(name, size);
-    values_.emplace(name, size);
-    mentioned_.insert(name);
-  }
-}
-
-int64_t DimTable::read_size(const Json& json, std::string_view key) {
-  const auto* name = json.as<std::string>();
-  if (name == nullptr) return read_integer(json, key);
-  const auto found = values_.find(*name);
-  if (found == values_.end()) {
-    if (name->find_first_not_of("-0123456789") == std::string::npos) {
-      fail(quote(key), " has the text ", json, ": write a size without quotes");
-    }
-    fail("the dimension ", json, " has no value: set it with --dim, or give a default in \"dims\"",
-         suggest(*name, keys_of(values_)));
-  }
-  check_dim(*name, found->second);
-  mentioned_.insert(*name);
-  return found->second;
-}
-
-Dims DimTable::read_sizes(const Json& json, std::string_view key) {
-  Dims sizes;
-  for (const Json& size : read_list(json, key)) sizes.push_back(read_size(size, key));
-  return sizes;
-}
-
-Dims DimTable::read_shape(const Json& json) {
-  Dims shape = read_sizes(json, "shape");
-  check_shape(shape);
-  return shape;
-}
-
-DimValues DimTable::finish() const {
-  for (const auto& [name, value] : values_) {
-    check_dim(name, value);
-    if (mentioned_.contains(name)) continue;
-    const Names known(mentioned_.begin(), mentioned_.end());
-    const std::string nearest = suggest(name, known);
-    fail("--dim sets ", quote(name), ", and the graph has no such dimension",
-         nearest.empty() && !known.empty() ? cat("; it has ", join(known)) : nearest);
-  }
-  return values_;
 }
 
 }  // namespace detc

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <set>
-
 #include "frontend/json/json.h"
 #include "frontend/ops/literal.h"
 #include "support/error.h"
 #include "support/suggest.h"
-#include "tensor/signature.h"
 
 // Typed reading of a graph's JSON. `key` names the value in the message of a failure.
 namespace detc {
@@ -39,27 +36,5 @@ int64_t read_integer(const Json& json, std::string_view key);
 DType read_dtype(const Json& json);
 /// A number, a boolean, "nan", "inf" or "-inf".
 Literal read_literal(const Json& json);
-
-/// A graph's named dimensions.
-class DimTable {
- public:
-  /// `overrides` come from the command line. Those in `spare` need not be used.
-  DimTable(DimValues overrides, std::set<std::string> spare)
-      : values_(std::move(overrides)), mentioned_(std::move(spare)) {}
-
-  void read_defaults(const Json& dims);
-  /// A whole number or a dimension's name.
-  int64_t read_size(const Json& json, std::string_view key);
-  Dims read_sizes(const Json& json, std::string_view key);
-  /// A list of sizes within the limits on tensors.
-  Dims read_shape(const Json& json);
-
-  /// Fails if an override is of a dimension that the graph neither declares nor uses.
-  DimValues finish() const;
-
- private:
-  DimValues values_;
-  std::set<std::string> mentioned_;
-};
 
 }  // namespace detc

@@ -29,8 +29,8 @@ Dims read_axes(const Json& json, std::string_view key) {
   return axes;
 }
 
-Dims read_pairs(const Json& json, std::string_view key, DimTable& dims) {
-  Dims flat;
+Shape read_pairs(const Json& json, std::string_view key, DimTable& dims) {
+  Shape flat;
   for (const Json& item : read_list(json, key)) {
     const auto* pair = item.as<Json::List>();
     if (pair == nullptr || pair->size() != 2) {
@@ -77,10 +77,14 @@ Operand read_long_literal(const Json& json, Builder& builder, DimTable& dims) {
   const Json* value = json.find("value");
   const Json* dim = json.find("dim");
   if ((value == nullptr) == (dim == nullptr)) fail(R"(a literal needs either "value" or "dim")");
-  const Literal literal = value != nullptr
-                              ? read_literal(*value)
-                              : Literal{static_cast<long double>(dims.read_size(*dim, "dim"))};
   const Json* given = json.find("dtype");
+  const Size size = dim != nullptr ? dims.read_size(*dim, "dim") : 0;
+  if (!size.is_fixed()) {
+    if (given == nullptr) return {to_string(size), size};
+    return {to_string(size), size_literal(builder, size, read_dtype(*given))};
+  }
+  const Literal literal =
+      value != nullptr ? read_literal(*value) : Literal{static_cast<long double>(size.fixed())};
   if (given == nullptr) return {to_string(literal), literal};
   const DType dtype = read_dtype(*given);
   return {to_string(literal), builder.splat({dtype, {}}, literal_bits(literal, dtype))};
@@ -111,12 +115,12 @@ std::vector<std::string> read_result_names(const Json& node) {
 std::vector<Value> read_node(const Json& node, Builder& builder, DimTable& dims,
                              const std::function<Value(const std::string&)>& value_named) {
   const OpSpec& spec = find_op(read_name(required(node, "op"), "op"));
-  AttributeValues attributes = read_attributes(node, spec, dims);
   const std::vector<std::string> names = read_result_names(node);
   // Every step bears every name, unless that would be many steps times many names.
   constexpr size_t kMostShared = 8;
   const bool are_shared = names.size() <= kMostShared;
   builder.set_names(are_shared ? names : std::vector{names[0]});
+  AttributeValues attributes = read_attributes(node, spec, dims);
   std::vector<Operand> operands;
   for (const Json& input : optional_list(node, "inputs")) {
     const auto* name = input.as<std::string>();

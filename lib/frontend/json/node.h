@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "frontend/ir/builder.h"
-#include "frontend/json/fields.h"
+#include "frontend/json/dim_table.h"
 
 // One entry of "nodes".
 namespace detc {

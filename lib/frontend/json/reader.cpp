@@ -1,14 +1,14 @@
 #include "frontend/json/reader.h"
 
 #include <algorithm>
-#include <cmath>
 #include <unordered_map>
 
-#include "frontend/ir/scalar.h"
 #include "frontend/json/constants.h"
 #include "frontend/json/edits.h"
+#include "frontend/json/inputs.h"
 #include "frontend/json/node.h"
 #include "frontend/json/warnings.h"
+#include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
 #include "support/files.h"
 
@@ -31,28 +31,6 @@ struct Definition {
   std::optional<Value> value;
 };
 
-std::optional<ValueRange> read_range(const Json& json, const TensorType& type, DimTable& dims) {
-  const Json::List& ends = read_list(json, "range");
-  if (ends.size() != 2) fail("\"range\" needs two numbers, low and high, not ", ends.size());
-  const auto read_end = [&](const Json& end) -> long double {
-    return end.as<std::string>() != nullptr ? dims.read_size(end, "range")
-                                            : read_number(end, "range");
-  };
-  const ValueRange range{read_end(ends[0]), read_end(ends[1])};
-  if (range.low == range.high && type.elements() == 0) return std::nullopt;
-  const std::string text = cat("the range [", Literal{range.low}, ", ", Literal{range.high}, ')');
-  if (range.low >= range.high) fail(text, " is empty: it includes low and excludes high");
-  if (is_float(type.dtype)) return range;
-  if (std::trunc(range.low) != range.low || std::trunc(range.high) != range.high) {
-    fail(text, " needs whole numbers for ", type.dtype);
-  }
-  if (range.high <= integer_value(lowest_integer(type.dtype), type.dtype) ||
-      range.low > integer_value(highest_integer(type.dtype), type.dtype)) {
-    fail(text, " holds no ", type.dtype);
-  }
-  return range;
-}
-
 class Reader {
  public:
   Reader(const Json& root, const Adaptation& adaptation, const std::filesystem::path& path,
@@ -61,14 +39,15 @@ class Reader {
         adaptation_(adaptation),
         weights_(std::move(weights)),
         file_(path.string()),
-        dims_(adaptation.dims, adaptation.spare_dims),
-        files_(path),
-        builder_(precision) {}
+        builder_(precision, adaptation.dims.values.ranges, adaptation.dims.requirements),
+        dims_(adaptation.dims, builder_),
+        files_(path) {}
 
   LoadedGraph read() && {
     read_header();
     for_each("constant_inputs", &Reader::read_constant_input);
     for_each("inputs", &Reader::read_input);
+    for_each("requires", &Reader::read_requirement);
     for_each("constants", &Reader::read_constant_entry);
     for_each("nodes", &Reader::declare_node);
     lower_nodes();
@@ -133,8 +112,8 @@ class Reader {
       fail("the graph has format ", *format, ", and this detc reads format ", kGraphFormat);
     }
     check_keys(root_, "a graph",
-               {"format", "name", "$schema", "dims", "inputs", "constant_inputs", "constants",
-                "nodes", "outputs"});
+               {"format", "name", "$schema", "dims", "requires", "inputs", "constant_inputs",
+                "constants", "nodes", "outputs"});
     if (read_list(required(root_, "outputs"), "outputs").empty()) fail("\"outputs\" is empty");
     int64_t count = 0;
     for (const char* list : {"inputs", "constants", "nodes"})
@@ -143,7 +122,7 @@ class Reader {
       fail("the graph has ", count, " inputs, constants and nodes, and the limit is ", kMaxNodes);
     }
     if (const Json* dims = root_.find("dims")) {
-      placed([&] { return cat(file_, ": /dims"); }, [&] { dims_.read_defaults(*dims); });
+      placed([&] { return cat(file_, ": /dims"); }, [&] { dims_.read_declarations(*dims); });
     }
   }
 
@@ -164,24 +143,29 @@ class Reader {
   }
 
   void read_input(const Json& json, Entry entry) {
-    check_keys(json, "an input", {"name", "dtype", "shape", "range"});
-    InputSpec spec{
-        read_name(required(json, "name"), "name"),
-        {read_dtype(required(json, "dtype")), dims_.read_shape(required(json, "shape"))}};
-    if (const Json* range = json.find("range")) spec.range = read_range(*range, spec.type, dims_);
-    builder_.set_names({spec.name});
+    const InputSpec spec = read_input_spec(json, builder_, dims_);
     if (constant_inputs_.contains(spec.name)) {
       fail(quote(spec.name), " is also in \"constant_inputs\"");
     }
     const auto fixed = adaptation_.fixed.find(spec.name);
-    define(spec.name, entry).value =
-        fixed == adaptation_.fixed.end() ? builder_.input(spec) : fixed_value(fixed->second, spec);
+    define(spec.name, entry).value = fixed == adaptation_.fixed.end()
+                                         ? builder_.input(spec)
+                                         : fixed_input(fixed->second, spec, builder_);
   }
 
-  Value fixed_value(const FixedValue& value, const InputSpec& spec) {
-    const Tensor tensor = fixed_tensor(value, spec);
-    return tensor.type() == spec.type ? builder_.constant(tensor)
-                                      : builder_.splat(spec.type, tensor.bits(0));
+  void read_requirement(const Json& json, Entry) {
+    check_keys(json, "a requirement", {"holds", "reason", "node"});
+    const Json& holds = required(json, "holds");
+    const Json *reason = json.find("reason"), *node = json.find("node");
+    const std::string why = reason != nullptr ? read_text(*reason, "reason") : "";
+    builder_.set_names({node != nullptr ? read_text(*node, "node") : ""});
+    // An input that a cut has dropped needs no sizes.
+    if (!adaptation_.dropped.empty() && !dims_.has_values_for(read_name(holds, "holds"))) return;
+    const Condition condition = dims_.read_condition(holds, "holds");
+    if (!maybe(condition)) {
+      fail("the sizes do not meet the requirement ", holds, why.empty() ? "" : ": ", why);
+    }
+    builder_.require(condition, [&] { return why.empty() ? "the graph requires it" : why; });
   }
 
   void read_constant_input(const Json& json, Entry) {
@@ -264,32 +248,38 @@ class Reader {
     if (is_object) check_keys(json, "an output", {"name", "alias"});
     const std::string& name =
         is_object ? read_name(required(json, "name"), "name") : read_name(json, "outputs");
-    const Value value = *definition_of(name).value;
+    Value value = *definition_of(name).value;
     if (!outputs_.insert(name).second) fail(quote(name), " is an output twice");
     std::optional<std::string> alias;
     if (const Json* input = json.find("alias")) {
       alias = read_name(*input, "alias");
-      claim_buffer(*alias, value.type());
+      builder_.set_names({name});
+      value = claim_buffer(*alias, value);
     }
     builder_.output(name, value, alias);
   }
 
-  void claim_buffer(const std::string& name, const TensorType& type) {
+  /// Gives the output in the shape of the input `name`.
+  Value claim_buffer(const std::string& name, Value output) {
     const Definition& input = definition_of(name);
     if (input.entry.list != "inputs") fail("the alias ", quote(name), " is not an input");
-    if (input.value->type() != type) {
-      fail("the output is ", type, ", and its alias ", quote(name), " is ", input.value->type());
-    }
+    const ValueType& type = input.value->type();
+    const auto reason = [&] {
+      return cat("the output is ", output.type(), ", and its alias ", quote(name), " is ", type);
+    };
+    if (output.dtype() != type.dtype) fail(reason());
+    const Value conformed = required_as(output, type.shape, reason);
     if (!aliased_.insert(name).second) fail(quote(name), " is already another output's alias");
+    return conformed;
   }
 
   const Json& root_;
   const Adaptation& adaptation_;
   std::map<std::string, Tensor> weights_;
   std::string file_;
+  Builder builder_;
   DimTable dims_;
   WeightFiles files_;
-  Builder builder_;
   std::unordered_map<std::string, Definition> definitions_;
   std::vector<std::pair<std::string, NodeId>> computed_;
   std::set<std::string> constant_inputs_;
@@ -299,7 +289,7 @@ class Reader {
 
 }  // namespace
 
-LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims,
+LoadedGraph read_graph(const std::filesystem::path& path, const DimChoices& dims,
                        Precision precision) {
   // A file is mapped, so that one past the limit is refused unread. A pipe cannot be.
   std::error_code ignored;
@@ -308,7 +298,7 @@ LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims,
   return parse_graph(read_file(path), dims, path, precision);
 }
 
-LoadedGraph parse_graph(std::string_view text, const DimValues& dims,
+LoadedGraph parse_graph(std::string_view text, const DimChoices& dims,
                         const std::filesystem::path& path, Precision precision,
                         const InterfaceEdits& edits) {
   Json root = parse_json(text, path.string());
@@ -320,9 +310,12 @@ LoadedGraph parse_graph(std::string_view text, const DimValues& dims,
 }
 
 LoadedGraph lower_graph(const Json& root, const std::map<std::string, Tensor>& weights,
-                        const std::filesystem::path& path, Precision precision) {
+                        const std::filesystem::path& path, Precision precision,
+                        const DimRanges& ranges) {
+  Adaptation adaptation{.dims = {.values = {.ranges = ranges}}};
+  for (const auto& [name, range] : ranges) adaptation.dims.mentioned.insert(name);
   return placed([&] { return path.string(); },
-                [&] { return Reader(root, {}, path, precision, weights).read(); });
+                [&] { return Reader(root, adaptation, path, precision, weights).read(); });
 }
 
 }  // namespace detc

@@ -29,17 +29,18 @@ struct LoadedGraph {
 
 /// Reads, checks and lowers a graph. `dims` override the graph's defaults; one that the graph does
 /// not have is an error.
-LoadedGraph read_graph(const std::filesystem::path& path, const DimValues& dims = {},
+LoadedGraph read_graph(const std::filesystem::path& path, const DimChoices& dims = {},
                        Precision precision = {});
 
 /// Likewise for text that stands for the file at `path`, which need not exist.
-LoadedGraph parse_graph(std::string_view text, const DimValues& dims = {},
+LoadedGraph parse_graph(std::string_view text, const DimChoices& dims = {},
                         const std::filesystem::path& path = "graph.json", Precision precision = {},
                         const InterfaceEdits& edits = {});
 
 /// Likewise for a graph that was made in memory. A constant that `weights` names is taken from
 /// there, and its file is not opened.
 LoadedGraph lower_graph(const Json& root, const std::map<std::string, Tensor>& weights,
-                        const std::filesystem::path& path, Precision precision);
+                        const std::filesystem::path& path, Precision precision,
+                        const DimRanges& ranges = {});
 
 }  // namespace detc

@@ -25,12 +25,13 @@ constexpr const char* kFrame = R"json({
     "format": {"const": 1},
     "name": {"description": "A name for the bundle.", "type": "string"},
     "dims": {
-      "description": "Default values of named dimensions.",
+      "description": "Defaults and limits of named dimensions.",
       "type": "object",
       "propertyNames": {"minLength": 1},
-      "properties": {"doc": {"anyOf": [{"type": "string"}, {"$ref": "#/definitions/count"}]}},
-      "additionalProperties": {"$ref": "#/definitions/count"}
+      "properties": {"doc": {"anyOf": [{"type": "string"}, {"$ref": "#/definitions/declaration"}]}},
+      "additionalProperties": {"$ref": "#/definitions/declaration"}
     },
+    "requires": {"type": "array", "items": {"$ref": "#/definitions/requirement"}},
     "inputs": {"type": "array", "items": {"$ref": "#/definitions/input"}},
     "constant_inputs": {
       "description": "Inputs of the graph's source that are constants here. A value given for one is refused.",
@@ -48,8 +49,33 @@ constexpr const char* kFrame = R"json({
   "definitions": {
     "name": {"type": "string", "minLength": 1},
     "count": {"type": "integer", "minimum": 0},
+    "declaration": {
+      "description": "A default, or an object with a default and the lowest and highest size.",
+      "if": {"type": "object"},
+      "then": {
+        "properties": {
+          "default": {"$ref": "#/definitions/count"},
+          "min": {"$ref": "#/definitions/count"},
+          "max": {"$ref": "#/definitions/count"},
+          "doc": {}
+        },
+        "additionalProperties": false
+      },
+      "else": {"$ref": "#/definitions/count"}
+    },
+    "requirement": {
+      "type": "object",
+      "properties": {
+        "holds": {"description": "A formula that is not 0 at valid sizes.", "type": "string", "minLength": 1},
+        "reason": {"description": "What is wrong at other sizes.", "type": "string"},
+        "node": {"description": "The node that needs it.", "type": "string"},
+        "doc": {}
+      },
+      "required": ["holds"],
+      "additionalProperties": false
+    },
     "dimension": {
-      "description": "The name of a dimension, from \"dims\" or --dim.", "type": "string", "minLength": 1
+      "description": "The name of a dimension, from \"dims\" or --dim, or a formula of such names.", "type": "string", "minLength": 1
     },
     "size": {"anyOf": [{"type": "integer"}, {"$ref": "#/definitions/dimension"}]},
     "shape": {
@@ -196,6 +222,8 @@ Schema attribute_schema(const AttributeSpec& attribute) {
   const auto set_default = [&]<class T>(const T& value) {
     if constexpr (std::is_enum_v<T>) {
       schema["default"] = to_string(value);
+    } else if constexpr (std::is_same_v<T, Size> || std::is_same_v<T, Shape>) {
+      schema["default"] = value.fixed();
     } else {
       schema["default"] = value;
     }

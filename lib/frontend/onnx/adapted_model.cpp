@@ -49,6 +49,24 @@ void edit_port(Port& port, const InterfaceEdits& edits, const Stored* initialize
   if (fixed != edits.fixed.end() && !port.shape) port.shape.emplace();
 }
 
+/// Exporters' formulas are not always true, so a flag may give one another size. For that they
+/// count as dimensions that have defaults. No default is taken, as no flag names them.
+DimValues overridable_formulas(const DeclaredShapes& declared, const InterfaceEdits& edits) {
+  DimValues formulas;
+  for (const auto& [input, shape] : declared) {
+    for (const DeclaredSize& size : shape) {
+      const auto* text = std::get_if<std::string>(&size);
+      if (text != nullptr && names_in(*text) != std::vector{*text}) formulas[*text] = 0;
+    }
+  }
+  for (const auto& [input, shape] : edits.shapes) {
+    for (const DeclaredSize& size : shape) {
+      if (const auto* text = std::get_if<std::string>(&size)) formulas.erase(*text);
+    }
+  }
+  return formulas;
+}
+
 }  // namespace
 
 AdaptedModel::AdaptedModel(Model original, const InterfaceEdits& edits)
@@ -86,15 +104,15 @@ AdaptedModel::AdaptedModel(Model original, const InterfaceEdits& edits)
   for (const auto& [name, value] : edits.fixed) constant_inputs.push_back(name);
 }
 
-DimValues AdaptedModel::settle(const InterfaceEdits& edits, const DimValues& given) const {
-  SettledDims settled = settle_dims(declared, edits, given);
+SettledDims AdaptedModel::settle(const InterfaceEdits& edits, const DimChoices& given) const {
+  SettledDims settled = settle_dims(declared, edits, given, overridable_formulas(declared, edits));
   for (const auto& [input, shape] : declared) {
     for (const DeclaredSize& size : shape) {
       if (const auto* name = std::get_if<std::string>(&size)) settled.mentioned.insert(*name);
     }
   }
   check_dims(settled.values, settled.mentioned);
-  return std::move(settled.values);
+  return settled;
 }
 
 }  // namespace detc::onnx

@@ -11,7 +11,7 @@ struct AdaptedModel {
 
   /// `given`, with what follows from it and from the edits that the model was made with. Fails on a
   /// name that nothing uses.
-  DimValues settle(const InterfaceEdits& edits, const DimValues& given) const;
+  SettledDims settle(const InterfaceEdits& edits, const DimChoices& given) const;
 
   Model model;
   /// Those that have an initializer and are not kept, and those that are fixed.

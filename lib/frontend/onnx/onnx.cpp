@@ -3,52 +3,24 @@
 #include <algorithm>
 #include <cctype>
 
-#include "frontend/json/edits.h"
 #include "frontend/json/fields.h"
-#include "frontend/onnx/adapted_model.h"
-#include "frontend/onnx/draft/document.h"
+#include "frontend/onnx/open_translation.h"
 #include "frontend/onnx/walker.h"
 
 namespace detc {
 namespace {
 
-struct Translation {
-  onnx::Document document;
-  std::vector<std::string> warnings;
-  DimValues dims;
-};
-
-std::string provenance(const DimValues& dims) {
-  std::vector<std::string> sizes;
-  for (const auto& [name, size] : dims) sizes.push_back(cat(name, '=', size));
-  return onnx::as_utf8(cat("Imported from ONNX", dims.empty() ? "" : " with ", join(sizes)));
+std::vector<std::string> warnings_at(const std::filesystem::path& path,
+                                     std::vector<std::string> warnings) {
+  for (std::string& warning : warnings) warning = cat(path.string(), ": ", warning);
+  return warnings;
 }
 
-Json::Object header_of(const onnx::AdaptedModel& adapted, const DimValues& dims) {
-  Json::Object header = {{"name", {onnx::as_utf8(adapted.model.name)}},
-                         {"doc", {provenance(dims)}}};
-  Json::List constants;
-  for (const std::string& name : adapted.constant_inputs) {
-    if (!name.empty()) constants.push_back({onnx::as_utf8(name)});
-  }
-  if (!constants.empty()) header.push_back({"constant_inputs", {std::move(constants)}});
-  return header;
-}
-
-Translation translate(const onnx::Model& model, const std::filesystem::path& path,
-                      const DimValues& given, Precision precision, const InterfaceEdits& edits,
-                      const std::string& weights_file) try {
-  const onnx::AdaptedModel adapted(model, edits);
-  DimValues dims = adapted.settle(edits, given);
-  onnx::Draft draft(precision);
-  onnx::Walked walked = onnx::walk(adapted.model, dims, draft);
-  for (std::string& warning : walked.warnings) warning = cat(path.string(), ": ", warning);
-  onnx::Document document =
-      onnx::make_document(draft, walked.outputs, header_of(adapted, dims), weights_file);
-  write_edits(document.root, edits, dims);
-  return {std::move(document), std::move(walked.warnings), std::move(dims)};
-} catch (const Error& error) {
-  throw error.at(path.string());
+/// Within the limits on tensors, as an unbounded range is not.
+DimRanges modest(DimRanges ranges) {
+  constexpr int64_t kWidth = 255;
+  for (auto& [name, range] : ranges) range.high = std::min(range.high, range.low + kWidth);
+  return ranges;
 }
 
 }  // namespace
@@ -84,29 +56,41 @@ Signature OnnxModel::signature(const InterfaceEdits& edits) const {
   return signature;
 }
 
-LoadedGraph OnnxModel::load(const DimValues& dims, Precision precision,
+LoadedGraph OnnxModel::load(const DimChoices& dims, Precision precision,
                             const InterfaceEdits& edits) const {
-  const auto [document, warnings, settled] =
-      translate(*model_, path_, dims, precision, edits, "weights");
-  LoadedGraph loaded = lower_graph(document.root, document.weights, path_, precision);
-  loaded.graph.dims = settled;
+  const onnx::Translation translation =
+      placed([&] { return path_.string(); },
+             [&] {
+               return onnx::translate(onnx::AdaptedModel(*model_, edits), edits, {dims}, precision,
+                                      "weights");
+             });
+  const onnx::Document& document = translation.document;
+  LoadedGraph loaded =
+      lower_graph(document.root, document.weights, path_, precision, translation.dims.ranges);
+  loaded.graph.dims = translation.dims.fixed;
   loaded.files = model_->files;
   std::erase_if(loaded.weights,
                 [&](const auto& weight) { return !document.stored.contains(weight.first); });
   loaded.files.merge(fixed_files(edits));
+  const std::vector<std::string> warnings = warnings_at(path_, translation.warnings);
   loaded.warnings.insert(loaded.warnings.begin(), warnings.begin(), warnings.end());
   return loaded;
 }
 
-ImportedGraph OnnxModel::to_json(const DimValues& dims, const std::string& weights_file,
+ImportedGraph OnnxModel::to_json(const DimChoices& dims, const std::string& weights_file,
                                  const InterfaceEdits& edits) const {
-  const auto [document, warnings, settled] =
-      translate(*model_, path_, dims, {}, edits, weights_file);
+  const onnx::Translation translation = placed(
+      [&] { return path_.string(); },
+      [&] {
+        return onnx::translate_open(onnx::AdaptedModel(*model_, edits), edits, dims, weights_file);
+      });
+  const onnx::Document& document = translation.document;
   // Only the reader checks these.
   if (!edits.ranges.empty() || !edits.aliases.empty() || !edits.outputs.empty()) {
-    lower_graph(document.root, document.weights, path_, {});
+    lower_graph(document.root, document.weights, path_, {}, modest(translation.dims.ranges));
   }
-  ImportedGraph imported{onnx::document_text(document.root), {}, warnings};
+  ImportedGraph imported{
+      onnx::document_text(document.root), {}, warnings_at(path_, translation.warnings)};
   for (const auto& [name, tensor] : document.weights) imported.weights.push_back({name, tensor});
   return imported;
 }

@@ -37,10 +37,11 @@ class OnnxModel {
   InterfaceNames names() const;
   /// Its inputs include the seed of the random ops. One of unknown rank shows as a scalar.
   Signature signature(const InterfaceEdits& edits = {}) const;
-  LoadedGraph load(const DimValues& dims, Precision precision = {},
+  LoadedGraph load(const DimChoices& dims, Precision precision = {},
                    const InterfaceEdits& edits = {}) const;
-  /// The graph that `load` lowers, as text that names `weights_file`.
-  ImportedGraph to_json(const DimValues& dims, const std::string& weights_file,
+  /// A graph that gives what `load` does at any size, as text that names `weights_file`. A size in
+  /// `dims` is only a default, unless the graph cannot keep that dimension open.
+  ImportedGraph to_json(const DimChoices& dims, const std::string& weights_file,
                         const InterfaceEdits& edits = {}) const;
   /// The path of each file of external data, by its name in the model.
   const std::map<std::string, std::filesystem::path>& files() const;

@@ -115,11 +115,11 @@ class Walker : public Surroundings {
  public:
   Walker(const Model& model, Draft& draft) : model_(model), draft_(draft) {}
 
-  Walked walk(const DimValues& given) && {
+  Walked walk(const SettledDims& dims) && {
     const Body& body = model_.body;
     if (body.outputs.empty()) fail("the model has no outputs");
     Scope scope{.opset = model_.opset};
-    const std::vector<Datum> results = run_body(body, read_inputs(given), scope);
+    const std::vector<Datum> results = run_body(body, read_inputs(dims), scope);
     Walked walked;
     std::set<std::string_view> seen;
     bool whole = problems_with_inputs_ == 0;
@@ -129,7 +129,7 @@ class Walker : public Surroundings {
       const auto output = [&] { walked.outputs.push_back(make_output(port, results[i], walked)); };
       whole &= attempt(&port, [&] { return Culprit{"output", port.name}; }, output);
     }
-    if (!whole) fail("cannot import the model:\n  ", join(problems_.messages(), "\n  "));
+    if (!whole) fail(kImportFailure, join(problems_.messages(), "\n  "));
     for (const std::string& problem : problems_.messages()) {
       walked.warnings.push_back(cat("left out, since no output needs it: ", problem));
     }
@@ -186,8 +186,8 @@ class Walker : public Surroundings {
     return done;
   }
 
-  std::vector<Datum> read_inputs(const DimValues& given) {
-    const DimValues dims = resolve_dims(model_.body.inputs, given);
+  std::vector<Datum> read_inputs(const SettledDims& dims) {
+    check_resolved(model_.body.inputs, dims);
     std::vector<Datum> inputs;
     for (const Port& port : model_.body.inputs) {
       Datum& input = inputs.emplace_back(Failed{&port.name});
@@ -200,22 +200,36 @@ class Walker : public Surroundings {
               fail("it has no shape, not even a rank",
                    hint("give one with --shape INPUT=SIZE,..."));
             }
-            input = input_or_fixed({port.name, {*port.dtype, shape_of(port, dims)}});
+            input = input_or_fixed(port.name, {*port.dtype, shape_of(port, dims)});
           });
     }
     const std::string seed = seed_name(model_);
-    if (model_.fixed.contains(seed)) seed_ = input_or_fixed({seed, {DType::I64, {}}});
+    if (model_.fixed.contains(seed)) seed_ = input_or_fixed(seed, {DType::I64, {}});
     problems_with_inputs_ = problems_.size();
     return inputs;
   }
 
-  Term input_or_fixed(const InputSpec& spec) {
-    const auto fixed = model_.fixed.find(spec.name);
-    if (fixed == model_.fixed.end()) return draft_.input(spec.name, spec.type);
+  Shape shape_of(const Port& port, const SettledDims& dims) {
+    Shape shape;
+    for (const DeclaredSize& size : *port.shape) {
+      std::vector<Size> divisors;
+      shape.push_back(*dims.size_of(size, &divisors));
+      for (const Size& divisor : divisors) {
+        draft_.require(divisor >= 1, "the shape of ", quote(port.name), " has a divisor below 1");
+      }
+    }
+    return shape;
+  }
+
+  Term input_or_fixed(const std::string& name, const ValueType& type) {
+    const auto fixed = model_.fixed.find(name);
+    if (fixed == model_.fixed.end()) return draft_.input(name, type);
+    check_shape(type.shape);
+    const InputSpec spec{name, type.high()};
     const Term value = draft_.constant(fixed_.emplace_back(fixed_tensor(fixed->second, spec)));
-    draft_.set_name(value, spec.name + "/constant");
-    const Term whole = broadcast(value, spec.type.shape);
-    draft_.set_name(whole, spec.name);
+    draft_.set_name(value, name + "/constant");
+    const Term whole = broadcast(value, type.shape);
+    draft_.set_name(whole, name);
     return whole;
   }
 
@@ -241,8 +255,8 @@ class Walker : public Surroundings {
     return alias;
   }
 
-  static bool fits(const std::vector<DeclaredSize>& declared, const Dims& shape) {
-    return std::ranges::equal(declared, shape, [](const DeclaredSize& size, int64_t actual) {
+  static bool fits(const std::vector<DeclaredSize>& declared, const Shape& shape) {
+    return std::ranges::equal(declared, shape, [](const DeclaredSize& size, const Size& actual) {
       return !std::holds_alternative<int64_t>(size) || std::get<int64_t>(size) == actual;
     });
   }
@@ -357,10 +371,15 @@ class Walker : public Surroundings {
                             [](const Datum& d) { return std::holds_alternative<Failed>(d); })) {
       throw Blocked();
     }
+    const size_t first_new = draft_.entries().size();
     std::vector<Datum> results =
         op->lower(Site(*this, operation, *scope.opset, inputs, std::move(attributes))).data;
     if (lists_word("Div Mul Pow Reciprocal", op->name)) {
       results[0] = guard_norm(std::get<Term>(results[0]));
+    }
+    for (Datum& result : results) {
+      auto* term = std::get_if<Term>(&result);
+      if (term != nullptr && term->id() >= first_new) *term = simplified(*term);
     }
     return results;
   }
@@ -442,7 +461,7 @@ std::string seed_name(const Model& model) {
   return name;
 }
 
-Walked walk(const Model& model, const DimValues& dims, Draft& draft) {
+Walked walk(const Model& model, const SettledDims& dims, Draft& draft) {
   return Walker(model, draft).walk(dims);
 }
 

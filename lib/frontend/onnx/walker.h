@@ -1,5 +1,6 @@
 #pragma once
 
+#include "frontend/interface/sizes.h"
 #include "frontend/onnx/draft/draft.h"
 
 namespace detc::onnx {
@@ -10,9 +11,12 @@ struct Walked {
   std::vector<std::string> warnings;
 };
 
+/// Begins the message that lists the refused nodes, each on a line.
+inline constexpr std::string_view kImportFailure = "cannot import the model:\n  ";
+
 /// Lowers the model into `draft`, with functions inlined and subgraphs unrolled. Fails with one
 /// message for all the nodes that it refuses, unless no output needs any of them.
-Walked walk(const Model& model, const DimValues& dims, Draft& draft);
+Walked walk(const Model& model, const SettledDims& dims, Draft& draft);
 
 /// The name of the input that is added if the model draws random numbers.
 std::string seed_name(const Model& model);

@@ -54,20 +54,25 @@ std::map<Role, DType> dtypes_of_roles(const OpSpec& spec, const std::vector<Oper
   return dtypes;
 }
 
-Value typed_literal(Builder& builder, Literal literal, Role role,
+Value typed_operand(Builder& builder, const Operand& operand, Role role,
                     const std::map<Role, DType>& dtypes) {
+  if (const auto* value = std::get_if<Value>(&operand.content)) return *value;
+  const auto* literal = std::get_if<Literal>(&operand.content);
   DType dtype = DType::Bool;
   if (dtypes.contains(role)) {
     dtype = dtypes.at(role);
-  } else if (role == Role::Index) {
-    dtype = DType::I64;
-  } else if (role == Role::Word) {
-    dtype = literal.number < 0x1p63L ? DType::I64 : DType::U64;
-  } else if (role != Role::Condition && !literal.is_boolean) {
-    fail("no other input tells the dtype of the literal ", literal,
-         hint("write it as {\"value\": ", literal, ", \"dtype\": \"f32\"}, or another dtype"));
+  } else if (role == Role::Index || role == Role::Word) {
+    const bool is_huge = role == Role::Word && literal != nullptr && literal->number >= 0x1p63L;
+    dtype = is_huge ? DType::U64 : DType::I64;
+  } else if (role != Role::Condition && (literal == nullptr || !literal->is_boolean)) {
+    const std::string text = literal != nullptr ? to_string(*literal) : operand.label;
+    fail(
+        "no other input tells the dtype of the literal ", text,
+        hint("write it as {", literal != nullptr ? "\"value\": " + text : "\"dim\": " + quote(text),
+             ", \"dtype\": \"f32\"}, or another dtype"));
   }
-  return builder.splat({dtype, {}}, literal_bits(literal, dtype));
+  return literal != nullptr ? builder.splat({dtype, {}}, literal_bits(*literal, dtype))
+                            : size_literal(builder, std::get<Size>(operand.content), dtype);
 }
 
 std::vector<Value> typed_operands(Builder& builder, const OpSpec& spec,
@@ -76,9 +81,7 @@ std::vector<Value> typed_operands(Builder& builder, const OpSpec& spec,
   std::vector<Value> values;
   for (size_t i = 0; i < operands.size(); ++i) {
     const OperandSpec& wanted = operand_spec(spec, i);
-    const auto* literal = std::get_if<Literal>(&operands[i].content);
-    values.push_back(literal != nullptr ? typed_literal(builder, *literal, wanted.role, dtypes)
-                                        : std::get<Value>(operands[i].content));
+    values.push_back(typed_operand(builder, operands[i], wanted.role, dtypes));
     const Domain domain = domain_of(spec, wanted.role);
     if (!contains(domain, values.back().dtype())) {
       fail(spec.name, " needs ", describe(domain), " for ", quote(wanted.name), ", not ",
@@ -126,6 +129,14 @@ int64_t checked_axis(std::string_view name, int64_t axis, int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
+std::string broadcast_fault(const Shape& a, const Shape& b, size_t back) {
+  const Size &left = a[a.size() - back], &right = b[b.size() - back];
+  const auto may_be_one = [](const Size& size) { return size.low() <= 1 && size.high() >= 1; };
+  return cat("the shapes [", join(a), "] and [", join(b), "] do not broadcast: on axis -", back,
+             " their sizes are ", left, " and ", right,
+             may_be_one(left) || may_be_one(right) ? ", and a range never stretches from 1" : "");
+}
+
 }  // namespace
 
 std::vector<Value> lower(Builder& builder, const OpSpec& spec, const std::vector<Operand>& operands,
@@ -138,7 +149,8 @@ std::vector<Value> lower(Builder& builder, const OpSpec& spec, const std::vector
     std::vector<Value> results = spec.lower(call).values;
     for (Value& result : results) {
       check_shape(result.shape());
-      if (result.type().elements() == 0) result = builder.splat(result.type(), 0);
+      const ValueType type{result.dtype(), tightened(result.shape())};
+      result = is_empty(type.shape) ? builder.splat(type, 0) : conform(result, type.shape);
     }
     return results;
   } catch (const Error& error) {
@@ -162,15 +174,21 @@ Dims Call::axes(std::string_view name, int64_t rank) const {
   return axes;
 }
 
-Dims Call::per_axis(std::string_view name, int64_t count, int64_t least) const {
-  Dims entries = has(name) ? get<Dims>(name) : Dims(count, least);
+Shape Call::per_axis(std::string_view name, int64_t count, int64_t least) const {
+  Shape entries = has(name) ? sizes(name) : Shape(count, least);
   if (std::ssize(entries) != count) {
     fail(quote(name), " needs one entry per axis: ", count, ", not ", entries.size());
   }
-  for (int64_t entry : entries) {
-    if (entry < least) fail(quote(name), " has the entry ", entry, ", which is below ", least);
+  for (const Size& entry : entries) {
+    builder_.require(entry >= least, [&] {
+      return cat(quote(name), " has the entry ", entry, ", which is below ", least);
+    });
   }
   return entries;
+}
+
+Dims Call::fixed_per_axis(std::string_view name, int64_t count, int64_t least) const {
+  return per_axis(name, count, least).fixed();
 }
 
 void check_disjoint(std::string_view key, const Dims& axes, std::string_view other_key,
@@ -182,35 +200,67 @@ void check_disjoint(std::string_view key, const Dims& axes, std::string_view oth
   }
 }
 
-Dims common_shape(const Dims& a, const Dims& b) {
-  Dims shape = a.size() >= b.size() ? a : b;
+Size equated(Builder& builder, const Size& a, const Size& b,
+             const std::function<std::string()>& reason) {
+  if (a == b) return a;
+  // The choice does not depend on the order of the two, so all nodes settle on one of them.
+  const auto key = [](const Size& size) { return std::pair(!size.is_fixed(), size.high()); };
+  const bool keeps_a = key(a) != key(b) ? key(a) < key(b) : std::is_lt(compare(a, b));
+  builder.require(keeps_a ? same_size(b, a) : same_size(a, b), reason);
+  return keeps_a ? a : b;
+}
+
+Shape equated(Builder& builder, const Shape& a, const Shape& b,
+              const std::function<std::string()>& reason) {
+  if (a.size() != b.size()) fail(reason());
+  Shape shape = a;
+  for (size_t i = 0; i < a.size(); ++i) shape[i] = equated(builder, a[i], b[i], reason);
+  return shape;
+}
+
+Value required_as(Value x, const Shape& shape, const std::function<std::string()>& reason) {
+  if (x.shape() == shape) return x;
+  equated(x.builder(), x.shape(), shape, reason);
+  return conform(x, shape);
+}
+
+Shape common_shape(Builder& builder, const Shape& a, const Shape& b) {
+  Shape shape = a.size() >= b.size() ? a : b;
   for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
-    const int64_t left = a[a.size() - back];
-    const int64_t right = b[b.size() - back];
-    if (left != right && left != 1 && right != 1) {
-      fail("the shapes [", join(a), "] and [", join(b), "] do not broadcast: on axis -", back,
-           " their sizes are ", left, " and ", right);
-    }
-    shape[shape.size() - back] = left == 1 ? right : left;
+    const Size &left = a[a.size() - back], &right = b[b.size() - back];
+    const auto reason = [&] { return broadcast_fault(a, b, back); };
+    shape[shape.size() - back] = left == 1    ? right
+                                 : right == 1 ? left
+                                              : equated(builder, left, right, reason);
   }
   check_elements(shape);
   return shape;
 }
 
-Value broadcast_to(Value x, const Dims& shape) {
-  if (common_shape(x.shape(), shape) != shape) {
-    fail("the shape [", join(x.shape()), "] does not broadcast to [", join(shape), ']');
+Value broadcast_to(Value x, const Shape& shape) {
+  const auto reason = [&] {
+    return cat("the shape [", join(x.shape()), "] does not broadcast to [", join(shape), ']');
+  };
+  const int64_t rank = std::ssize(common_shape(x.builder(), x.shape(), shape));
+  if (rank != std::ssize(shape)) fail(reason());
+  const Dims axes = axis_range(rank - x.rank(), rank);
+  Shape own = pick(shape, axes);
+  for (int64_t i = 0; i < x.rank(); ++i) {
+    if (x.shape()[i] == 1) own[i] = 1;
   }
-  return broadcast(x, shape, axis_range(std::ssize(shape) - x.rank(), std::ssize(shape)));
+  return broadcast(required_as(x, own, reason), shape, axes);
 }
 
-Value checked_pad(Value x, Value scalar, const Dims& low, const Dims& high, const Dims& interior) {
-  Dims shape = x.shape();
+Value checked_pad(Value x, Value scalar, const Shape& low, const Shape& high,
+                  const Dims& interior) {
+  Shape shape = x.shape();
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    const int64_t gaps = std::max<int64_t>(shape[axis] - 1, 0);
+    const Size gaps = max(shape[axis] - 1, 0);
     check_elements({gaps, interior[axis]});
     shape[axis] += low[axis] + high[axis] + gaps * interior[axis];
-    if (shape[axis] < 0) fail("the padding leaves an axis with the negative size ", shape[axis]);
+    x.builder().require(shape[axis] >= 0, [&] {
+      return cat("the padding leaves an axis with the negative size ", shape[axis]);
+    });
   }
   check_elements(shape);
   return pad(x, scalar, low, high, interior);

@@ -13,7 +13,8 @@ namespace detc {
 struct Operand {
   /// How messages name it: a quoted name, or a literal's text.
   std::string label;
-  std::variant<Value, Literal> content;
+  /// A Size is a literal whose number may be chosen at run time.
+  std::variant<Value, Literal, Size> content;
 };
 
 /// Adds the primitives of one use of an op, and returns its results. Fails if the operands or the
@@ -43,12 +44,22 @@ class Call {
   const T& get(std::string_view name) const {
     return std::get<T>(attributes_.at(name));
   }
+  Size size(std::string_view name) const { return as_size(attributes_.at(name)); }
+  Shape sizes(std::string_view name) const { return as_sizes(attributes_.at(name)); }
   /// An axis of a tensor of this rank, made non-negative.
   int64_t axis(std::string_view name, int64_t rank) const;
   /// Distinct axes, in the order given.
   Dims axes(std::string_view name, int64_t rank) const;
   /// `count` entries, none below `least`. All are `least` if the attribute is absent.
-  Dims per_axis(std::string_view name, int64_t count, int64_t least) const;
+  Shape per_axis(std::string_view name, int64_t count, int64_t least) const;
+  /// Likewise, for entries that cannot be chosen at run time.
+  Dims fixed_per_axis(std::string_view name, int64_t count, int64_t least) const;
+
+  /// `Builder::require`, with the reason in parts.
+  template <class... Parts>
+  void require(const Condition& condition, const Parts&... reason) const {
+    builder_.require(condition, [&] { return cat(reason...); });
+  }
 
  private:
   Builder& builder_;
@@ -67,11 +78,21 @@ std::string hint(const Parts&... parts) {
 /// Fails if two attributes share an axis.
 void check_disjoint(std::string_view key, const Dims& axes, std::string_view other_key,
                     const Dims& others);
-/// The shape that NumPy broadcasts both to. Fails if there is none.
-Dims common_shape(const Dims& a, const Dims& b);
-/// Broadcasts along the leading axes and those of size 1. Fails unless x fits the shape.
-Value broadcast_to(Value x, const Dims& shape);
-/// `pad`, which fails if a size would be negative or too large.
-Value checked_pad(Value x, Value scalar, const Dims& low, const Dims& high, const Dims& interior);
+
+/// Requires that two sizes are equal, and gives the one of them that tells more.
+Size equated(Builder& builder, const Size& a, const Size& b,
+             const std::function<std::string()>& reason);
+/// Likewise for each axis. Fails if the ranks differ.
+Shape equated(Builder& builder, const Shape& a, const Shape& b,
+              const std::function<std::string()>& reason);
+/// Requires that x has this shape, and conforms it.
+Value required_as(Value x, const Shape& shape, const std::function<std::string()>& reason);
+/// The shape that NumPy broadcasts both to. Only a size that is always 1 stretches: any other two
+/// are required to be equal.
+Shape common_shape(Builder& builder, const Shape& a, const Shape& b);
+/// Broadcasts along the leading axes and those of size 1. Requires that x fits the shape.
+Value broadcast_to(Value x, const Shape& shape);
+/// `pad`, which requires that no size is negative or too large.
+Value checked_pad(Value x, Value scalar, const Shape& low, const Shape& high, const Dims& interior);
 
 }  // namespace detc

@@ -1,6 +1,7 @@
 #include "frontend/ir/checks.h"
 
 #include "frontend/ops/call.h"
+#include "frontend/ops/limits.h"
 
 namespace detc {
 namespace {
@@ -9,21 +10,19 @@ Results lower_check_range(const Call& call) {
   const Value x = call[0];
   std::vector<Value> operands{x};
   if (call.operands().size() > 1) operands.push_back(broadcast_to(call[1], x.shape()));
-  if (x.type().elements() == 0) return x;
+  const Size low = call.size("low"), high = call.size("high");
+  const auto [lowest, highest] = sizes_held_by(x.dtype());
+  const Size first = max(low, lowest), end = min(high, highest + 1);
+  call.require(has_elements(x.shape()) <= max(end - first, 0), "the range [", low, ", ", high,
+               ") holds no ", x.dtype());
+  if (is_empty(x.shape()) || !maybe(first < end)) return x;
 
-  const int64_t low = call.get<int64_t>("low");
-  const int64_t high = call.get<int64_t>("high");
-  const ValueRange range{static_cast<long double>(low), static_cast<long double>(high)};
-  const ValueRange all = range_of(x.dtype());
-  if (low >= high || range.high <= all.low || range.low >= all.high) {
-    fail("the range [", low, ", ", high, ") holds no ", x.dtype());
-  }
   const std::vector<std::string>& names = call.builder().names();
   const std::string label = call.has("label") ? call.get<std::string>("label")
                             : names.empty()   ? ""
                                               : names[0];
   const std::optional<CheckSpec> check =
-      make_check(cat("the node ", quote(label)), x.dtype(), range);
+      make_check(cat("the node ", quote(label)), x.dtype(), first, end);
   return check ? call.builder().add(Op::Check, x.type(), operands, *check) : x;
 }
 

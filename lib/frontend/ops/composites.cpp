@@ -1,9 +1,11 @@
 #include "frontend/ops/composites.h"
 
-#include <algorithm>
 #include <cfloat>
+#include <cmath>
 
 #include "frontend/ir/axes.h"
+#include "frontend/ops/limits.h"
+#include "frontend/ops/literal.h"
 
 namespace detc {
 namespace {
@@ -112,21 +114,33 @@ Value gated(Value x, Value exponent) {
   return above_minus_infinity(x) / divisor;
 }
 
+/// The scalar max(count - correction, 0), computed in `f64` and rounded once.
+Value corrected(Builder& builder, const Size& count, double correction, DType dtype) {
+  // A whole correction is exact in integers, which spares a GPU its slow `f64`.
+  if (std::trunc(correction) == correction && std::fabs(correction) <= kMaxElements) {
+    return size_literal(builder, max(count - static_cast<int64_t>(correction), 0), dtype);
+  }
+  const Value terms = size_literal(builder, count, DType::F64);
+  return convert(relu(terms - like(terms, correction)), dtype);
+}
+
 }  // namespace
 
-Value spread(Value reduced, const Dims& shape, const Dims& axes) {
+Value spread(Value reduced, const Shape& shape, const Dims& axes) {
   return broadcast(reduced, shape, other_axes(std::ssize(shape), axes));
 }
 
 Value mean(Value x, const Dims& axes) {
   const Value sum = reduce(widened(x), axes, Combine::Add);
-  return convert(sum / like(sum, static_cast<double>(product(pick(x.shape(), axes)))), x.dtype());
+  const Value count = size_literal(x.builder(), product(pick(x.shape(), axes)), sum.dtype());
+  return convert(sum / broadcast(count, sum.shape(), {}), x.dtype());
 }
 
 Value variance(Value x, const Dims& axes, double correction) {
   const Value squares = reduce(widened(x), axes, Combine::Moments);
-  const double divisor = static_cast<double>(product(pick(x.shape(), axes))) - correction;
-  return convert(squares / like(squares, std::max(divisor, 0.0)), x.dtype());
+  const Value divisor =
+      corrected(x.builder(), product(pick(x.shape(), axes)), correction, squares.dtype());
+  return convert(squares / broadcast(divisor, squares.shape(), {}), x.dtype());
 }
 
 Value standard_deviation(Value x, const Dims& axes, double correction) {

@@ -7,7 +7,7 @@
 namespace detc {
 
 /// The result of reducing `axes`, put back on each element of `shape`.
-Value spread(Value reduced, const Dims& shape, const Dims& axes);
+Value spread(Value reduced, const Shape& shape, const Dims& axes);
 
 /// Powers of two for the rows of a norm that overflow. They bring any finite row so low that its
 /// sum fits, or the sum of its squared deviations.

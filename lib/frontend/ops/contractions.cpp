@@ -7,8 +7,6 @@
 namespace detc {
 namespace {
 
-using enum AttributeKind;
-
 DType result_dtype(const Call& call) {
   const DType from = call[0].dtype();
   if (!call.has("dtype")) return from;
@@ -31,7 +29,7 @@ Value grouped(Value x, const Dims& first, const Dims& second, const Dims& third)
 }
 
 /// Dot for any dtype, with its result in `shape`.
-Value dot_as(Value a, Value b, DType dtype, const Dims& shape) {
+Value dot_as(Value a, Value b, DType dtype, const Shape& shape) {
   check_elements(shape);
   const Profile profile = a.builder().precision().profile;
   if (profile != Profile::Portable && is_half(a.dtype()) && dtype != DType::F64) {
@@ -55,28 +53,32 @@ DotAxes read_dot_axes(const Call& call, Value x, std::string_view side) {
   return axes;
 }
 
-void check_same_sizes(std::string_view what, const Dims& left, const Dims& right) {
-  if (left != right)
-    fail("dot ", what, " sizes differ: [", join(left), "] and [", join(right), ']');
-}
-
 Results lower_dot(const Call& call) {
-  const Dims& a_shape = call[0].shape();
-  const Dims& b_shape = call[1].shape();
+  Shape a_shape = call[0].shape();
+  Shape b_shape = call[1].shape();
   const DotAxes a = read_dot_axes(call, call[0], "lhs");
   const DotAxes b = read_dot_axes(call, call[1], "rhs");
-  check_same_sizes("batch", pick(a_shape, a.batch), pick(b_shape, b.batch));
-  check_same_sizes("contracting", pick(a_shape, a.contracting), pick(b_shape, b.contracting));
-  const Dims shape = joined(pick(a_shape, joined(a.batch, a.free)), pick(b_shape, b.free));
+  const auto equate = [&](std::string_view what, const Dims& a_axes, const Dims& b_axes) {
+    const Shape left = pick(a_shape, a_axes), right = pick(b_shape, b_axes);
+    const Shape both = equated(call.builder(), left, right, [&] {
+      return cat("dot ", what, " sizes differ: [", join(left), "] and [", join(right), ']');
+    });
+    for (size_t i = 0; i < both.size(); ++i) a_shape[a_axes[i]] = b_shape[b_axes[i]] = both[i];
+  };
+  equate("batch", a.batch, b.batch);
+  equate("contracting", a.contracting, b.contracting);
+  const Shape shape = joined(pick(a_shape, joined(a.batch, a.free)), pick(b_shape, b.free));
   const DType dtype = result_dtype(call);
-  const Value left = grouped(factor(call[0], dtype), a.batch, a.free, a.contracting);
-  const Value right = grouped(factor(call[1], dtype), b.batch, b.contracting, b.free);
+  const Value left =
+      grouped(conform(factor(call[0], dtype), a_shape), a.batch, a.free, a.contracting);
+  const Value right =
+      grouped(conform(factor(call[1], dtype), b_shape), b.batch, b.contracting, b.free);
   return dot_as(left, right, dtype, shape);
 }
 
 /// Advice to swap the last two axes of an operand, if that makes its inner size `wanted`.
-std::string transpose_hint(const Call& call, size_t side, int64_t wanted) {
-  TensorType type = call[side].type();
+std::string transpose_hint(const Call& call, size_t side, const Size& wanted) {
+  ValueType type = call[side].type();
   const int64_t last = type.rank() - 1;
   if (last < 1) return {};
   std::swap(type.shape[last - 1], type.shape[last]);
@@ -84,7 +86,7 @@ std::string transpose_hint(const Call& call, size_t side, int64_t wanted) {
   return hint("transposing ", call.label(side), " gives ", type, ", which fits");
 }
 
-Dims batch_shape(Value x) { return {x.shape().begin(), x.shape().end() - 2}; }
+Shape batch_shape(Value x) { return {x.shape().begin(), x.shape().end() - 2}; }
 
 Results lower_matmul(const Call& call) {
   if (call[0].rank() == 0 || call[1].rank() == 0) {
@@ -95,16 +97,17 @@ Results lower_matmul(const Call& call) {
   Value b = factor(call[1], dtype);
   if (a.rank() == 1) a = reshape(a, {1, a.shape()[0]});
   if (b.rank() == 1) b = reshape(b, {b.shape()[0], 1});
-  const int64_t m = a.shape()[a.rank() - 2];
-  const int64_t k = a.shape().back();
-  const int64_t n = b.shape().back();
-  if (const int64_t inner = b.shape()[b.rank() - 2]; inner != k) {
-    const std::string advice = transpose_hint(call, 1, k);
-    fail("matmul inner sizes differ: ", k, " and ", inner,
-         advice.empty() ? transpose_hint(call, 0, inner) : advice);
-  }
-  const Dims batch = common_shape(batch_shape(a), batch_shape(b));
-  Dims shape = batch;
+  const Size m = a.shape()[a.rank() - 2], n = b.shape().back();
+  const Size a_inner = a.shape().back(), b_inner = b.shape()[b.rank() - 2];
+  const Size k = equated(call.builder(), a_inner, b_inner, [&] {
+    const std::string advice = transpose_hint(call, 1, a_inner);
+    return cat("matmul inner sizes differ: ", a_inner, " and ", b_inner,
+               advice.empty() ? transpose_hint(call, 0, b_inner) : advice);
+  });
+  a = conform(a, joined(batch_shape(a), {m, k}));
+  b = conform(b, joined(batch_shape(b), {k, n}));
+  const Shape batch = common_shape(call.builder(), batch_shape(a), batch_shape(b));
+  Shape shape = batch;
   if (call[0].rank() > 1) shape.push_back(m);
   if (call[1].rank() > 1) shape.push_back(n);
 
@@ -119,11 +122,11 @@ Results lower_matmul(const Call& call) {
 }
 
 struct Borders {
-  Dims low, high;
+  Shape low, high;
 };
 
 Borders read_padding(const Call& call, int64_t count) {
-  const Dims flat = call.has("padding") ? call.get<Dims>("padding") : Dims(2 * count, 0);
+  const Shape flat = call.has("padding") ? call.sizes("padding") : Shape(2 * count, 0);
   if (std::ssize(flat) != 2 * count) {
     fail("\"padding\" needs one [low, high] pair per axis: ", count, ", not ", flat.size() / 2);
   }
@@ -135,7 +138,7 @@ Borders read_padding(const Call& call, int64_t count) {
   return borders;
 }
 
-Value checked_window(Value x, const Dims& sizes, const Dims& strides, const Dims& dilation) {
+Value checked_window(Value x, const Shape& sizes, const Dims& strides, const Dims& dilation) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) check_elements({sizes[axis], dilation[axis]});
   const Value windows = window(x, sizes, strides, dilation);
   check_elements(windows.shape());
@@ -150,74 +153,82 @@ Results lower_reduce_window(const Call& call) {
     fail("reduce_window combines by \"add\", \"min\" or \"max\", not \"", combine, '"');
   }
   if (combine == Combine::Add && x.dtype() == DType::Bool) fail("reduce_window cannot add bool");
-  const Dims sizes = call.per_axis("window", rank, 1);
-  const Dims strides = call.per_axis("strides", rank, 1);
+  const Shape sizes = call.per_axis("window", rank, 1);
+  const Dims strides = call.fixed_per_axis("strides", rank, 1);
   const Borders borders = read_padding(call, rank);
   const Value identity = x.builder().splat({x.dtype(), {}}, identity_bits(combine, x.dtype()));
   const Value padded = checked_pad(x, identity, borders.low, borders.high, Dims(rank, 0));
-  const Value windows = checked_window(padded, sizes, strides, call.per_axis("dilation", rank, 1));
+  const Value windows =
+      checked_window(padded, sizes, strides, call.fixed_per_axis("dilation", rank, 1));
   return convert(reduce(windows, axis_range(rank, 2 * rank), combine, Order::Chain),
                  call[0].dtype());
 }
 
-void check_conv_operands(Value x, Value w, int64_t groups) {
-  if (x.rank() < 2 || w.rank() != x.rank()) {
+/// x and w, in shapes that show how the groups divide their channels.
+std::pair<Value, Value> conv_operands(const Call& call, int64_t groups) {
+  const Shape &x = call[0].shape(), &w = call[1].shape();
+  if (x.size() < 2 || w.size() != x.size()) {
     fail("conv needs x (N, C, spatial...) and w (O, C/groups, spatial...) of one rank");
   }
   if (groups < 1) fail("\"groups\" must be at least 1, not ", groups);
-  if (x.shape()[1] % groups != 0 || w.shape()[0] % groups != 0) {
-    fail(groups, " groups must divide both the ", x.shape()[1], " input channels and the ",
-         w.shape()[0], " output channels");
+  for (const Size& count : {x[1], w[0]}) {
+    call.require(same_size(count, count / groups * groups), groups, " groups must divide both the ",
+                 x[1], " input channels and the ", w[0], " output channels");
   }
-  if (x.shape()[1] / groups != w.shape()[1]) {
-    fail("conv channels differ: x has ", x.shape()[1] / groups, " per group, and w takes ",
-         w.shape()[1]);
-  }
-  if (has_axis(drop_axes(w.shape(), {0, 1}), 0)) fail("conv needs a kernel that is not empty");
+  const auto reason = [&] {
+    return cat("conv channels differ: x has ", x[1] / groups, " per group, and w takes ", w[1]);
+  };
+  const Size channels = equated(call.builder(), x[1] / groups, w[1], reason);
+  const Shape kernel = drop_axes(w, {0, 1});
+  for (const Size& size : kernel) call.require(size >= 1, "conv needs a kernel that is not empty");
+  return {required_as(dot_operand(call[0]), with_entry(x, 1, groups * channels), reason),
+          conform(dot_operand(call[1]), joined(Shape{w[0] / groups * groups, channels}, kernel))};
+}
+
+/// An entry for the batch, those of the spatial axes, and one for the channels.
+template <class Entries>
+Entries framed(const Entries& spatial, int64_t ends) {
+  return joined(joined(Entries(1, ends), spatial), Entries(1, ends));
 }
 
 /// A convolution's inputs for each result: [N, places..., 1, 1, kernel..., C].
-Value conv_patches(const Call& call, const Dims& kernel) {
+Value conv_patches(const Call& call, Value x, const Shape& kernel) {
   const int64_t rank = std::ssize(kernel);
-  // An entry for the batch, those of the spatial axes, and one for the channels.
-  const auto framed = [](const Dims& spatial, int64_t ends) {
-    return joined(joined({ends}, spatial), {ends});
-  };
-  const Value x =
-      transpose(dot_operand(call[0]), joined(joined({0}, axis_range(2, rank + 2)), {1}));
+  x = transpose(x, joined(joined({0}, axis_range(2, rank + 2)), {1}));
   const Borders borders = read_padding(call, rank);
-  Dims holes = call.per_axis("input_dilation", rank, 1);
+  Dims holes = call.fixed_per_axis("input_dilation", rank, 1);
   for (int64_t& count : holes) --count;
   const Value padded = checked_pad(x, x.builder().splat({x.dtype(), {}}, 0), framed(borders.low, 0),
                                    framed(borders.high, 0), framed(holes, 0));
-  const Dims sizes = with_entry(framed(kernel, 1), rank + 1, x.shape().back());
-  const Dims strides = framed(call.per_axis("strides", rank, 1), 1);
-  return checked_window(padded, sizes, strides, framed(call.per_axis("dilation", rank, 1), 1));
+  const Shape sizes = with_entry(framed(kernel, 1), rank + 1, x.shape().back());
+  const Dims strides = framed(call.fixed_per_axis("strides", rank, 1), 1);
+  const Dims dilation = framed(call.fixed_per_axis("dilation", rank, 1), 1);
+  return checked_window(padded, sizes, strides, dilation);
 }
 
 Results lower_conv(const Call& call) {
-  const Value w = dot_operand(call[1]);
-  const int64_t groups = call.get<int64_t>("groups");
-  check_conv_operands(call[0], w, groups);
-  const int64_t batch = call[0].shape()[0];
-  const int64_t filters = w.shape()[0] / groups;
-  const int64_t channels = w.shape()[1];
-  const Dims kernel = drop_axes(w.shape(), {0, 1});
-  const Value patches = conv_patches(call, kernel);
-  const Dims places = pick(patches.shape(), axis_range(1, std::ssize(kernel) + 1));
+  const int64_t groups = call.size("groups").fixed();
+  const auto [x, w] = conv_operands(call, groups);
+  const Size batch = x.shape()[0], filters = w.shape()[0] / groups, channels = w.shape()[1];
+  const Shape kernel = drop_axes(w.shape(), {0, 1});
+  const Value patches = conv_patches(call, x, kernel);
+  const Shape places = pick(patches.shape(), axis_range(1, std::ssize(kernel) + 1));
 
-  const Dims by_group = {batch * product(places), product(kernel), groups, channels};
+  const Shape by_group = {batch * product(places), product(kernel), groups, channels};
   const Value left = grouped(reshape(patches, by_group), {2}, {0}, {1, 3});
   const Value right =
       grouped(reshape(w, {groups, filters, channels, product(kernel)}), {0}, {3, 2}, {1});
   const Value sums =
       dot_as(left, right, call[1].dtype(), {groups, batch, product(places), filters});
-  return reshape(transpose(sums, {1, 0, 3, 2}), joined({batch, w.shape()[0]}, places));
+  const Value result =
+      reshape(transpose(sums, {1, 0, 3, 2}), joined(Shape{batch, w.shape()[0]}, places));
+  return conform(result, with_entry(result.shape(), 1, call[1].shape()[0]));
 }
 
 }  // namespace
 
 std::vector<OpSpec> contraction_ops() {
+  using enum AttributeKind;
   using enum Domain;
   const auto axes = [](std::string_view name) { return defaulted(name, Axes, Dims{}); };
   const AttributeSpec dtype = defaulted("dtype", Type);

@@ -4,11 +4,9 @@
 namespace detc {
 namespace {
 
-using enum AttributeKind;
-
 std::vector<Value> broadcast_operands(const Call& call) {
-  Dims shape;
-  for (Value operand : call.operands()) shape = common_shape(shape, operand.shape());
+  Shape shape;
+  for (Value x : call.operands()) shape = common_shape(call.builder(), shape, x.shape());
   std::vector<Value> operands = call.operands();
   for (Value& operand : operands) operand = broadcast_to(operand, shape);
   return operands;
@@ -66,6 +64,7 @@ OpSpec binary(std::string_view name, Op op, Domain domain) {
 }  // namespace
 
 std::vector<OpSpec> elementwise_ops() {
+  using enum AttributeKind;
   using enum Domain;
   return {
       unary("neg", Op::Neg, Numbers),

@@ -5,23 +5,55 @@
 #include "support/error.h"
 
 namespace detc {
+namespace {
 
-void check_elements(const Dims& shape) {
-  int64_t room = kMaxElements;
-  for (int64_t size : shape) room /= std::max<int64_t>(size, 1);
-  if (room == 0) {
-    fail("the shape [", join(shape), "] is too large: the limit is 2^40 elements in a tensor");
-  }
+std::string negative_size(const Shape& shape, const Size& size) {
+  return cat("the shape [", join(shape), "] has the negative size ", size);
 }
 
-void check_shape(const Dims& shape) {
+}  // namespace
+
+void check_elements(const Shape& shape) {
+  int64_t room = kMaxElements;
+  for (const Size& size : shape) room /= std::max<int64_t>(size.high(), 1);
+  if (room > 0) return;
+  fail("the shape [", join(shape), "] is too large",
+       shape.is_fixed() ? "" : cat(" at its upper bounds [", join(shape.high()), ']'),
+       ": the limit is 2^40 elements in a tensor");
+}
+
+void check_shape(const Shape& shape) {
   if (std::ssize(shape) > kMaxRank) {
     fail("a shape has ", shape.size(), " axes, and the limit is ", kMaxRank);
   }
-  for (int64_t size : shape) {
-    if (size < 0) fail("the shape [", join(shape), "] has the negative size ", size);
+  for (const Size& size : shape) {
+    if (size.high() < 0) fail(negative_size(shape, size));
   }
   check_elements(shape);
+}
+
+void check_shape(Builder& builder, const Shape& shape) {
+  check_shape(shape);
+  for (const Size& size : shape) {
+    builder.require(size >= 0, [&] { return negative_size(shape, size); });
+  }
+}
+
+Shape tightened(Shape shape) {
+  for (Size& size : shape) {
+    if (size.high() == std::max<int64_t>(size.low(), 0)) size = size.high();
+  }
+  return shape;
+}
+
+bool is_empty(const Shape& shape) {
+  return std::ranges::any_of(shape, [](const Size& size) { return size.high() <= 0; });
+}
+
+Size has_elements(const Shape& shape) {
+  Shape doubtful = shape;
+  std::erase_if(doubtful, [](const Size& size) { return size.low() > 0; });
+  return min(product(doubtful), 1);
 }
 
 }  // namespace detc

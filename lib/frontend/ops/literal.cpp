@@ -1,5 +1,6 @@
 #include "frontend/ops/literal.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -37,6 +38,27 @@ uint64_t literal_bits(Literal literal, DType dtype) {
   }
   const auto magnitude = static_cast<uint64_t>(std::fabs(number));
   return (number < 0 ? -magnitude : magnitude) & bit_mask(dtype);
+}
+
+Value size_literal(Builder& builder, const Size& size, DType dtype) {
+  if (size.is_fixed()) {
+    return builder.splat({dtype, {}},
+                         literal_bits({static_cast<long double>(size.fixed())}, dtype));
+  }
+  const auto reason = [&] { return cat(dtype, " cannot hold ", size); };
+  const auto [lowest, highest] = sizes_held_by(dtype);
+  builder.require(size >= lowest, reason);
+  builder.require(size <= highest, reason);
+  return convert(builder.size(size), dtype);
+}
+
+DimRange sizes_held_by(DType dtype) {
+  constexpr int64_t kBeyondSizes = int64_t{1} << 60;
+  constexpr int64_t kLastFiniteInF16 = 65519;
+  if (dtype == DType::F16) return {-kLastFiniteInF16, kLastFiniteInF16};
+  if (is_float(dtype)) return {-kBeyondSizes, kBeyondSizes};
+  const auto highest = int64_t(std::min<uint64_t>(highest_integer(dtype), kBeyondSizes));
+  return {is_signed(dtype) ? -highest - 1 : 0, highest};
 }
 
 long double integer_value(uint64_t bits, DType dtype) {

@@ -29,6 +29,16 @@ bool contains(Domain domain, DType dtype) {
   DETC_UNREACHABLE();
 }
 
+Size as_size(const AttributeValue& value) {
+  const auto* number = std::get_if<int64_t>(&value);
+  return number != nullptr ? *number : std::get<Size>(value);
+}
+
+Shape as_sizes(const AttributeValue& value) {
+  const auto* numbers = std::get_if<Dims>(&value);
+  return numbers != nullptr ? *numbers : std::get<Shape>(value);
+}
+
 const OpTable& op_table() {
   static const OpTable table = make_table();
   return table;

@@ -43,14 +43,20 @@ enum class AttributeKind : uint8_t {
   Type,      ///< DType.
   Combiner,  ///< Combine.
   Axis,      ///< int64_t.
-  Size,      ///< int64_t, which a dimension's name may give.
+  Size,      ///< Size or int64_t, which a formula may give.
   Word,      ///< int64_t: the bits of a `u64`.
   Axes,      ///< Dims.
-  Sizes,     ///< Dims, which dimensions' names may give.
-  Padding,   ///< Dims, flattened from [low, high] pairs of sizes.
+  Sizes,     ///< Shape or Dims, which formulas may give.
+  Padding,   ///< Likewise, flattened from [low, high] pairs.
 };
 
-using AttributeValue = std::variant<bool, double, DType, Combine, int64_t, Dims, std::string>;
+using AttributeValue =
+    std::variant<bool, double, DType, Combine, int64_t, Dims, std::string, Size, Shape>;
+/// Of an attribute that holds a Size or an int64_t.
+Size as_size(const AttributeValue& value);
+/// Of one that holds a Shape or Dims.
+Shape as_sizes(const AttributeValue& value);
+
 /// By the name in the AttributeSpec.
 using AttributeValues = std::map<std::string_view, AttributeValue>;
 

@@ -15,7 +15,7 @@ bool is_computed(Value x, int views) {
 bool rounds_before(Value view) {
   if (view.op() == Op::Slice) {
     return is_computed(view, 0) &&
-           view.type().elements() >= view[0].type().elements() / kLeastSlicedPart;
+           view.type().elements().high() >= view[0].type().elements().high() / kLeastSlicedPart;
   }
   return view.op() == Op::Reshape || view.op() == Op::Transpose || view.op() == Op::Broadcast ||
          view.op() == Op::Reverse;

@@ -8,10 +8,10 @@ namespace {
 Value draw_bits(const Call& call) {
   Builder& builder = call.builder();
   const Value seed = call[0];
-  const Dims& shape = call.get<Dims>("shape");
-  const Dims result = joined(seed.shape(), shape);
-  check_shape(result);
-  const TensorType streams{DType::U64, {seed.type().elements()}};
+  const Shape shape = call.sizes("shape");
+  const Shape result = joined(seed.shape(), shape);
+  check_shape(builder, result);
+  const ValueType streams{DType::U64, {seed.type().elements()}};
   const auto per_stream = [&](Value x) {
     return reshape(broadcast_to(convert(x, DType::U64), seed.shape()), streams.shape);
   };

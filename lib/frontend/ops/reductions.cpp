@@ -1,14 +1,12 @@
 #include "frontend/ir/axes.h"
-#include "frontend/ir/scalar.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/composites.h"
 #include "frontend/ops/indexing.h"
+#include "frontend/ops/limits.h"
 
 // Ops that work along axes: reductions, scans, sorts, softmax and the norms.
 namespace detc {
 namespace {
-
-using enum AttributeKind;
 
 Dims reduced_axes(const Call& call) {
   const int64_t rank = call[0].rank();
@@ -17,7 +15,7 @@ Dims reduced_axes(const Call& call) {
 
 Value apply_keepdims(const Call& call, Value reduced, const Dims& axes) {
   if (!call.get<bool>("keepdims")) return reduced;
-  Dims shape = call[0].shape();
+  Shape shape = call[0].shape();
   for (int64_t axis : axes) shape[axis] = 1;
   return reshape(reduced, shape);
 }
@@ -33,33 +31,34 @@ Results lower_mean(const Call& call) {
   return apply_keepdims(call, mean(call[0], axes), axes);
 }
 
-void check_holds_indices(DType dtype, int64_t size) {
+void check_holds_indices(const Call& call, DType dtype, const Size& size) {
   if (!is_integer(dtype)) fail("\"dtype\" must be an integer dtype, not ", dtype);
-  if (size > 0 && static_cast<uint64_t>(size - 1) > highest_integer(dtype)) {
-    fail(dtype, " cannot hold the indices of an axis of size ", size);
-  }
+  call.require(size <= sizes_held_by(dtype).high + 1, dtype,
+               " cannot hold the indices of an axis of size ", size);
 }
 
 Value lower_arg_extreme(const Call& call, Op op) {
   const Value x = call[0];
   const int64_t axis = call.axis("axis", x.rank());
-  const TensorType type{call.get<DType>("dtype"), drop_axes(x.shape(), {axis})};
-  if (x.shape()[axis] == 0) fail(call.op(), " has no element to pick: axis ", axis, " is empty");
-  check_holds_indices(type.dtype, x.shape()[axis]);
+  const ValueType type{call.get<DType>("dtype"), drop_axes(x.shape(), {axis})};
+  call.require(x.shape()[axis] >= 1, call.op(), " has no element to pick: axis ", axis,
+               " is empty");
+  check_holds_indices(call, type.dtype, x.shape()[axis]);
   return apply_keepdims(call, call.builder().add(op, type, {x}, AxisAttributes{axis}), {axis});
 }
 
 /// Moves each element one step along `axis`, dropping the last, and puts `bits` first.
 Value shifted(Value x, int64_t axis, uint64_t bits) {
-  const Dims zeros(x.rank(), 0);
-  const Value rest = slice_axis(x, axis, 0, x.shape()[axis] - 1);
-  return pad(rest, x.builder().splat({x.dtype(), {}}, bits), with_entry(zeros, axis, 1), zeros,
-             zeros);
+  const Shape zeros(x.rank(), 0);
+  const Size size = x.shape()[axis], kept = max(size - 1, 0);
+  return pad(slice_axis(x, axis, 0, kept), x.builder().splat({x.dtype(), {}}, bits),
+             with_entry(zeros, axis, 1), with_entry(zeros, axis, size - kept - 1),
+             Dims(x.rank(), 0));
 }
 
 Value lower_scan(const Call& call, Combine combine) {
   const int64_t axis = call.axis("axis", call[0].rank());
-  if (call[0].type().elements() == 0) return call[0];
+  if (is_empty(call[0].shape())) return call[0];
   const Dims reversed = call.get<bool>("reverse") ? Dims{axis} : Dims{};
   const Value terms = reverse(widened(call[0]), reversed);
   Value prefixes =
@@ -81,17 +80,18 @@ Value sorted_order(const Call& call, int64_t axis, DType dtype) {
 
 Results lower_argsort(const Call& call) {
   const int64_t axis = call.axis("axis", call[0].rank());
-  check_holds_indices(call.get<DType>("dtype"), call[0].shape()[axis]);
+  check_holds_indices(call, call.get<DType>("dtype"), call[0].shape()[axis]);
   return sorted_order(call, axis, call.get<DType>("dtype"));
 }
 
 Results lower_sort(const Call& call) {
-  const Dims& shape = call[0].shape();
+  const Shape& shape = call[0].shape();
   const int64_t axis = call.axis("axis", call[0].rank());
-  const Value order = sorted_order(call, axis, shape[axis] <= INT32_MAX ? DType::I32 : DType::I64);
+  const Value order =
+      sorted_order(call, axis, shape[axis].high() <= INT32_MAX ? DType::I32 : DType::I64);
   std::vector<Value> results;
   for (Value operand : call.operands()) {
-    if (operand.shape() != shape) fail("sort needs inputs of one shape");
+    operand = required_as(operand, shape, [] { return "sort needs inputs of one shape"; });
     results.push_back(gather_along(operand, order, axis));
   }
   return results;
@@ -105,11 +105,12 @@ int64_t last_axis(const Call& call) {
 Results lower_top_k(const Call& call) {
   const Value x = call[0];
   const int64_t axis = last_axis(call);
-  const int64_t k = call.get<int64_t>("k");
-  if (k < 0 || k > x.shape()[axis]) {
-    fail("\"k\" is ", k, ", and must be from 0 to the last axis's size ", x.shape()[axis]);
+  const Size k = call.size("k");
+  for (const Condition& bound : {k >= 0, k <= x.shape()[axis]}) {
+    call.require(bound, "\"k\" is ", k, ", and must be from 0 to the last axis's size ",
+                 x.shape()[axis]);
   }
-  check_holds_indices(DType::I32, x.shape()[axis]);
+  check_holds_indices(call, DType::I32, x.shape()[axis]);
   const Value order =
       call.builder().add(Op::TopK, {DType::I32, with_entry(x.shape(), axis, k)}, {x});
   return std::vector{gather_along(x, order, axis), order};
@@ -136,6 +137,7 @@ Results lower_norm(const Call& call) {
 }
 
 std::vector<AttributeSpec> reduction_attributes() {
+  using enum AttributeKind;
   return {defaulted("axes", Axes), defaulted("keepdims", Flag, false)};
 }
 
@@ -146,7 +148,7 @@ OpSpec reduction_op(std::string_view name, Domain domain, Combine combine) {
 
 OpSpec spread_op(std::string_view name, Value (*measure)(Value, const Dims&, double)) {
   std::vector<AttributeSpec> attributes = reduction_attributes();
-  attributes.push_back(defaulted("correction", Real, 0.0));
+  attributes.push_back(defaulted("correction", AttributeKind::Real, 0.0));
   return {name, Domain::Floats, {{"x"}}, attributes, [measure](const Call& call) {
             const Dims axes = reduced_axes(call);
             return apply_keepdims(call, measure(call[0], axes, call.get<double>("correction")),
@@ -155,6 +157,7 @@ OpSpec spread_op(std::string_view name, Value (*measure)(Value, const Dims&, dou
 }
 
 OpSpec arg_extreme_op(std::string_view name, Op op) {
+  using enum AttributeKind;
   return {
       name,
       Domain::Any,
@@ -164,6 +167,7 @@ OpSpec arg_extreme_op(std::string_view name, Op op) {
 }
 
 OpSpec scan_op(std::string_view name, Domain domain, Combine combine) {
+  using enum AttributeKind;
   return {name,
           domain,
           {{"x"}},
@@ -174,6 +178,7 @@ OpSpec scan_op(std::string_view name, Domain domain, Combine combine) {
 }  // namespace
 
 std::vector<OpSpec> reduction_ops() {
+  using enum AttributeKind;
   using enum Domain;
   const AttributeSpec axis = defaulted("axis", Axis, -1);
   const AttributeSpec descending = defaulted("descending", Flag, false);

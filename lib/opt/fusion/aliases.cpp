@@ -17,8 +17,13 @@ constexpr NodeId kNoNode = -1;
 
 bool is_update(Op op) { return op == Op::DynamicUpdateSlice || is_scatter(op); }
 
+/// Stops at one whose sizes are only required to agree.
 NodeId skip_reshapes(const Graph& graph, NodeId id) {
-  while (graph.nodes[id].op == Op::Reshape) id = graph.nodes[id].operands[0];
+  const auto keeps_size = [&](const Node& node) {
+    return node.op == Op::Reshape &&
+           node.type.elements() == graph.nodes[node.operands[0]].type.elements();
+  };
+  while (keeps_size(graph.nodes[id])) id = graph.nodes[id].operands[0];
   return id;
 }
 
@@ -175,7 +180,7 @@ class AliasPlacer {
   /// Appends a node and a kernel that copy `source`, which is stored.
   NodeId add_copy(NodeId source, std::vector<Kernel>& kernels) {
     const NodeId copy = append_copy(graph_, source);
-    if (graph_.nodes[copy].type.elements() > 0) {
+    if (graph_.nodes[copy].type.elements() != 0) {
       kernels.push_back(describe_group(graph_, grouping_.stored, {copy}));
     }
     return copy;

@@ -69,15 +69,24 @@ class ExprBuilder {
     return all;
   }
 
+  ExprId position(const Index& index, DType dtype) {
+    const DType narrowest = index.fits_32_bits() ? DType::I32 : DType::I64;
+    return convert(add({Kind::Position, narrowest, {}, index}), dtype);
+  }
+
+  ExprId size(const Size& size, DType dtype) {
+    return size.is_fixed() ? constant(dtype, size.fixed()) : position(size, dtype);
+  }
+
   /// The integer `x`, clamped to [0, limit].
-  Index clamped(ExprId x, int64_t limit) {
+  Index clamped(ExprId x, const Size& limit) {
     const DType from = dtype_of(x);
-    if (from == DType::U64) x = primitive(Op::Minimum, from, {x, constant(from, limit)});
-    const bool narrow =
-        (size_of(from) < 4 || from == DType::I32) && limit <= std::numeric_limits<int32_t>::max();
+    if (from == DType::U64) x = primitive(Op::Minimum, from, {x, size(limit, from)});
+    const bool narrow = (size_of(from) < 4 || from == DType::I32) &&
+                        limit.high() <= std::numeric_limits<int32_t>::max();
     const DType dtype = narrow ? DType::I32 : DType::I64;
     x = primitive(Op::Maximum, dtype, {convert(x, dtype), constant(dtype, 0)});
-    return Index::data(primitive(Op::Minimum, dtype, {x, constant(dtype, limit)}), limit + 1);
+    return Index::data(primitive(Op::Minimum, dtype, {x, size(limit, dtype)}), limit + 1);
   }
 
   /// Within a kernel a computed NaN has any payload. This makes it the canonical one, for the
@@ -141,7 +150,7 @@ class Describer {
   }
 
  private:
-  const TensorType& type(NodeId id) const { return graph_.nodes[id].type; }
+  const ValueType& type(NodeId id) const { return graph_.nodes[id].type; }
 
   /// Sets the hero and the extents, and returns the root's element, unless the hero is an Other.
   std::optional<Index> choose_axes() {
@@ -180,12 +189,12 @@ class Describer {
   }
 
   void describe_update() {
-    const TensorType& update = type(root_.operands[1]);
+    const ValueType& update = type(root_.operands[1]);
     kernel_.extents = {update.elements()};
     const Index element = kernel_.axis(kElement);
     Position position = unflatten(element, update.shape);
     for (size_t axis = 0; axis < position.size(); ++axis) {
-      const int64_t limit = root_.type.shape[axis] - update.shape[axis];
+      const Size limit = root_.type.shape[axis] - update.shape[axis];
       if (limit == 0) continue;
       position[axis] = position[axis] + exprs_.clamped(read({root_.operands[2 + axis], 0}), limit);
     }
@@ -199,9 +208,10 @@ class Describer {
       kernel_.operand_types.push_back(type(operand));
       kernel_.extents.push_back(type(operand).elements());
       const int axis = int(kernel_.operands.size());
-      kernel_.operands.push_back(kernel_.extents[axis] == 0
-                                     ? exprs_.constant(type(operand).dtype, 0)
-                                     : exprs_.with_exact_bits(read({operand, kernel_.axis(axis)})));
+      kernel_.operands.push_back(
+          kernel_.extents[axis] == 0
+              ? exprs_.constant(type(operand).dtype, 0)
+              : exprs_.with_exact_bits(read_in_advance({operand, kernel_.axis(axis)}, 1U << axis)));
     }
   }
 
@@ -215,16 +225,45 @@ class Describer {
     return values_[key] = stored_[access.node] ? load(access) : compute(access.node, access.index);
   }
 
+  /// Reads a value that may be computed though it is not needed: a view's choice that is not taken,
+  /// or a term that does not vary along these axes, which may be empty.
+  ExprId read_in_advance(const Access& access, uint64_t axes) {
+    const std::optional<uint64_t> outer = needed_along_;
+    if (type(access.node).elements().low() <= 0) needed_along_ = outer.value_or(axes) & axes;
+    const ExprId value = read(access);
+    needed_along_ = outer;
+    return value;
+  }
+
+  /// Whether a load that is made in advance may come from an empty tensor. An index has no range
+  /// then, unless one of its own variables or guards shows that the tensor has elements.
+  bool may_find_nothing(const Access& access) const {
+    if (!needed_along_ || (axes_of(kernel_, access.index) & *needed_along_) != 0) return false;
+    Shape counts = {root_.type.elements()};
+    for_each_atom(access.index, [&](const Atom& atom) {
+      if (atom.kind == Atom::Kind::Variable || atom.kind == Atom::Kind::Assumed) {
+        counts.push_back(atom.high + 1);
+      }
+    });
+    return std::ranges::any_of(type(access.node).shape, [&](const Size& size) {
+      return size.low() <= 0 &&
+             std::ranges::none_of(counts, [&](const Size& count) { return divides(size, count); });
+    });
+  }
+
   ExprId load(const Access& access) {
     const Node& node = graph_.nodes[access.node];
-    if (node.op == Op::Constant && access.index.is_constant()) {
-      return exprs_.constant(node.type.dtype, node.get<Tensor>().bits(access.index.constant()));
+    const Size& place = access.index.constant();
+    if (node.op == Op::Constant && access.index.is_constant() && place.is_fixed()) {
+      return exprs_.constant(node.type.dtype, node.get<Tensor>().bits(place.fixed()));
     }
     const auto [entry, added] = parameters_.try_emplace(access.node, kernel_.parameters.size());
     if (added) kernel_.parameters.push_back({access.node, node.type.dtype, node.type.elements()});
+    std::vector<Bound> guards = assumptions(access.index);
+    if (may_find_nothing(access)) guards.push_back({0, node.type.elements()});
     return exprs_.add({.kind = Kind::Load,
                        .dtype = node.type.dtype,
-                       .operands = exprs_.all_of(assumptions(access.index)),
+                       .operands = exprs_.all_of(guards),
                        .index = access.index,
                        .parameter = int(entry->second)});
   }
@@ -239,14 +278,14 @@ class Describer {
     visited_.insert(id);
     if (is_view(node.op)) return compute_view(node, element);
     if (node.op == Op::Iota) {
-      const Index count = unflatten(element, node.type.shape)[node.get<AxisAttributes>().axis];
-      const DType narrowest = count.fits_32_bits() ? DType::I32 : DType::I64;
-      return exprs_.convert(exprs_.add({Kind::Position, narrowest, {}, count}), dtype);
+      const int64_t axis = node.get<AxisAttributes>().axis;
+      return exprs_.position(unflatten(element, node.type.shape)[axis], dtype);
     }
+    if (node.op == Op::Size) return exprs_.size(node.get<SizeAttributes>().size, dtype);
     if (node.op == Op::Reduce) return compute_reduction(node);
     if (node.op == Op::Dot) {
-      const ExprId a = read({node.operands[0], at({kBatch, kM, kDepth})});
-      const ExprId b = read({node.operands[1], at({kBatch, kDepth, kN})});
+      const ExprId a = read_in_advance({node.operands[0], at({kBatch, kM, kDepth})}, 1U << kDepth);
+      const ExprId b = read_in_advance({node.operands[1], at({kBatch, kDepth, kN})}, 1U << kDepth);
       return exprs_.add({Kind::Product, dtype, {a, b}});
     }
     if (node.op == Op::Philox) return compute_philox(node, element);
@@ -272,20 +311,23 @@ class Describer {
               .total = counts.total,
               .unit = counts.unit};
     for (const Access& term : reduction_term(graph_, node, at({kRow}), at({kTerm}))) {
-      expr.operands.push_back(read(term));
+      expr.operands.push_back(read_in_advance(term, 1U << kTerm));
     }
     if (counts.partial) expr.index = unflatten(at({kRow}), reduction_rows(node))[kBlockAxis];
     return exprs_.add(std::move(expr));
   }
 
   ExprId compute_view(const Node& node, const Index& element) {
-    const std::vector<Choice> choices = view_choices(
-        graph_, node, element,
-        [&](const Access& access, int64_t limit) { return exprs_.clamped(read(access), limit); });
-    ExprId value = read(choices.back().access);
+    const std::vector<Choice> choices =
+        view_choices(graph_, node, element, [&](const Access& access, const Size& limit) {
+          return exprs_.clamped(read(access), limit);
+        });
+    if (choices.size() == 1 && choices[0].conditions.empty()) return read(choices[0].access);
+    ExprId value = read_in_advance(choices.back().access, 0);
     for (auto choice = choices.rbegin() + 1; choice != choices.rend(); ++choice) {
       const ExprId taken = exprs_.all_of(choice->conditions)[0];
-      value = exprs_.apply(Op::Select, node.type.dtype, {taken, read(choice->access), value});
+      const ExprId chosen = read_in_advance(choice->access, 0);
+      value = exprs_.apply(Op::Select, node.type.dtype, {taken, chosen, value});
     }
     return value;
   }
@@ -299,6 +341,9 @@ class Describer {
   std::map<std::pair<NodeId, Index>, ExprId> values_;
   std::map<NodeId, int64_t> parameters_;
   std::set<NodeId> visited_;
+  /// Set while a value that may be empty is read in advance. What varies along one of these axes is
+  /// only computed where it is needed.
+  std::optional<uint64_t> needed_along_;
 };
 
 }  // namespace

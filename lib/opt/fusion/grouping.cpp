@@ -16,6 +16,8 @@ constexpr int64_t kMaxIndexSize = 48;
 constexpr size_t kMaxFusedConcatOperands = 4;
 /// The most arithmetic that is repeated, rather than stored once.
 constexpr int kMaxRepeatedOps = 6;
+/// Likewise for a number that follows from sizes and constants, which a kernel computes only once.
+constexpr int kMaxOpsOnSizes = 32;
 
 /// What can be told of a node from the nodes above it.
 struct Ancestry {
@@ -24,28 +26,49 @@ struct Ancestry {
   NodeId source = -1;
   /// A Reduce of whose results it is an elementwise function, or -1.
   NodeId reduction = -1;
+  /// The ops that compute it, if it is one number, or a broadcast of one, and no input affects it.
+  std::optional<int> ops_on_numbers;
+  bool reads_size = false;
+
+  /// Whether it would be a constant if the sizes were fixed.
+  bool follows_from_sizes() const { return reads_size && ops_on_numbers; }
 };
+
+std::optional<int> count_ops_on_numbers(const Node& node, const std::vector<Ancestry>& above) {
+  if (node.op == Op::Size || (node.op == Op::Constant && node.type.elements() == 1)) return 0;
+  const bool moves = node.op >= Op::Reshape && node.op <= Op::Window;
+  if (!moves && !is_elementwise(node.op)) return std::nullopt;
+  int count = moves ? 0 : 1;
+  for (NodeId operand : node.operands) count += above[operand].ops_on_numbers.value_or(INT16_MAX);
+  return count <= kMaxOpsOnSizes ? std::optional(count) : std::nullopt;
+}
 
 Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above) {
   constexpr int kCostly = kMaxRepeatedOps + 1;
   const Node& node = graph.nodes[id];
   if (node.op == Op::Reduce) return {kCostly, id, id};
   if (is_hero(node.op)) return {kCostly, id};
-  if (node.operands.empty()) return {0, node.op != Op::Iota && node.type.elements() > 1 ? id : -1};
+  const std::optional<int> ops = count_ops_on_numbers(node, above);
+  if (node.operands.empty()) {
+    const bool is_source = node.op != Op::Iota && node.type.elements().high() > 1;
+    return {0, is_source ? id : -1, -1, ops, node.op == Op::Size};
+  }
 
   const bool slow =
       is_elementary(node.op) || node.op == Op::Div || node.op == Op::Sqrt || node.op == Op::Philox;
-  Ancestry result{slow ? kCostly : is_view(node.op) ? 0 : 1};
+  Ancestry result{slow ? kCostly : is_view(node.op) ? 0 : 1, -1, -1, ops};
   for (NodeId operand : node.operands) {
     const Ancestry& other = above[operand];
     const bool second_source =
         std::min(result.source, other.source) >= 0 && result.source != other.source;
     result.cost = second_source ? kCostly : std::min(kCostly, result.cost + other.cost);
     result.source = std::max(result.source, other.source);
+    result.reads_size = result.reads_size || other.reads_size;
     if (is_elementwise(node.op) || node.op == Op::Reshape) {
       result.reduction = std::max(result.reduction, other.reduction);
     }
   }
+  if (result.follows_from_sizes()) result.cost = 0;
   return result;
 }
 
@@ -54,11 +77,13 @@ Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above
 bool rereads(const Graph& graph, const Node& hero, size_t operand) {
   constexpr int64_t kFewRows = 8;
   if (hero.op != Op::Attention) return hero.op == Op::Dot;
-  return (operand == 1 || operand == 2) && graph.nodes[hero.operands[0]].type.shape[2] > kFewRows;
+  return (operand == 1 || operand == 2) &&
+         graph.nodes[hero.operands[0]].type.shape[2].high() > kFewRows;
 }
 
 /// How a group reads a node at one index.
 struct Use {
+  /// At the largest sizes.
   int64_t evaluations = 0;
   /// Feeds a Dot, which reads each element many times and wants it in memory.
   bool in_dot = false;
@@ -110,10 +135,10 @@ class Grouper {
   }
 
  private:
-  int64_t elements(NodeId id) const { return graph_.nodes[id].type.elements(); }
+  Size elements(NodeId id) const { return graph_.nodes[id].type.elements(); }
 
   /// Its elements, unless it is a Reduce that stores several for each row.
-  int64_t rows_of(NodeId id) const {
+  Size rows_of(NodeId id) const {
     const Node& node = graph_.nodes[id];
     return node.op == Op::Reduce ? product(reduction_rows(node)) : elements(id);
   }
@@ -126,12 +151,12 @@ class Grouper {
     const Site site{groups_.size(), Index::variable(kElement, rows_of(id))};
     groups_.push_back({{id}, site.index});
     if (node.op == Op::Reduce) reserve_rows(id, site);
-    read_operands(id, site, {elements(id)});
+    read_operands(id, site, {elements(id).high()});
   }
 
   void open_parts(NodeId id) {
     const Node& node = graph_.nodes[id];
-    int64_t offset = 0;
+    Size offset;
     for (size_t part = 0; part < node.operands.size(); ++part) {
       const NodeId operand = node.operands[part];
       if (elements(operand) == 0) continue;
@@ -144,7 +169,7 @@ class Grouper {
   /// Whether to compute the node at each of its uses.
   bool admit(NodeId id, const std::map<Site, Use>& uses) {
     const Node& node = graph_.nodes[id];
-    if (node.op == Op::Iota) return true;
+    if (node.op == Op::Iota || node.op == Op::Size) return true;
     for (const auto& [site, use] : uses) {
       if (groups_[site.group].accesses > kMaxAccessesPerGroup) return false;
       if (is_view(node.op) && site.index.size() > kMaxIndexSize) return false;
@@ -152,6 +177,7 @@ class Grouper {
     if (node.op == Op::Concat && node.operands.size() > kMaxFusedConcatOperands) return false;
     if (is_view(node.op)) return true;
     if (!fuse_) return false;
+    if (ancestry_[id].follows_from_sizes()) return true;
     if (node.op == Op::Convert &&
         size_of(graph_.nodes[node.operands[0]].type.dtype) < size_of(node.type.dtype)) {
       return true;  // The narrow value is the cheaper one to store.
@@ -172,14 +198,14 @@ class Grouper {
     }
     if (is_hero(node.op)) return false;
     const NodeId reduction = ancestry_[id].reduction;
-    return evaluations(site, use) < 2 * elements(id) ||
+    return evaluations(site, use) / 2 < elements(id).high() ||
            (reduction >= 0 && reserve_rows(reduction, site));
   }
 
   int64_t evaluations(const Site& site, const Use& use) const {
     const OpenGroup& group = groups_[site.group];
     if (site.index.is_constant()) return 1;
-    return group.reduction >= 0 && site.index == group.row ? rows_of(group.reduction)
+    return group.reduction >= 0 && site.index == group.row ? rows_of(group.reduction).high()
                                                            : use.evaluations;
   }
 
@@ -187,8 +213,8 @@ class Grouper {
   bool reserve_rows(NodeId id, const Site& site) {
     OpenGroup& group = groups_[site.group];
     const Node& node = graph_.nodes[id];
-    const int64_t rows = rows_of(id);
-    const int64_t length = reduction_length(graph_, node);
+    const Size rows = rows_of(id);
+    const Size length = reduction_length(graph_, node);
     if (group.reduction >= 0) {
       const Node& first = graph_.nodes[group.reduction];
       return site.index == group.row && rows_of(group.reduction) == rows &&
@@ -218,7 +244,7 @@ class Grouper {
 
   void read_whole(size_t group, NodeId id, int variable, bool in_dot) {
     if (elements(id) == 0) return;
-    read(group, {id, Index::variable(variable, elements(id))}, {elements(id), in_dot});
+    read(group, {id, Index::variable(variable, elements(id))}, {elements(id).high(), in_dot});
   }
 
   void read_operands(NodeId id, const Site& site, Use use) {
@@ -227,14 +253,14 @@ class Grouper {
     if (is_hero(node.op)) group.heroes.push_back(id);
     if (node.op == Op::Reduce) {
       for (const Access& term : reduction_term(graph_, node, group.row, group.term)) {
-        read(site.group, term, {elements(term.node)});
+        read(site.group, term, {elements(term.node).high()});
       }
     } else if (is_hero(node.op)) {
       for (size_t i = 0; i < node.operands.size(); ++i) {
         read_whole(site.group, node.operands[i], fresh_variable_++, rereads(graph_, node, i));
       }
     } else if (is_view(node.op)) {
-      const StartReader read_start = [&](const Access& access, int64_t limit) {
+      const StartReader read_start = [&](const Access& access, const Size& limit) {
         read(site.group, access, {use.evaluations});
         return Index::data(fresh_variable_++, limit + 1);
       };

@@ -15,7 +15,7 @@ struct Group {
   bool spans_terms = false;
   /// A Concat of many operands has a group for each: this is its number, and where it starts.
   int64_t part = -1;
-  int64_t part_offset = 0;
+  Size part_offset;
   /// The root is a DynamicUpdateSlice whose buffer already holds the operand.
   bool update_only = false;
 };

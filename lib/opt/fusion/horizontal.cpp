@@ -3,20 +3,25 @@
 #include <algorithm>
 
 #include "opt/fusion/ready_list.h"
+#include "opt/rewrite/sizes.h"
 
 namespace detc {
 namespace {
 
 /// A larger kernel fills a device alone.
 constexpr int64_t kMaxElements = 1 << 22;
-/// A GPU kernel has 4 KiB of parameters.
+/// Even at their bounds, the tasks of all members can be counted in 32 bits.
+constexpr int64_t kMaxElementsAtBounds = 1 << 26;
+/// A GPU kernel has 4 KiB of parameters, for its buffers and its sizes.
 constexpr size_t kMaxParameters = 500;
+/// A launch's number of tasks is one formula, with a term for each different ranged member.
+constexpr size_t kMaxRangedMembers = 16;
 constexpr size_t kMaxExprs = 4096;
 
 // A GPU launch has the threads of its widest member and the registers of its heaviest, and cannot
 // have both at their most. Shared memory is also the largest member's, so it always fits.
 bool is_wide(const Kernel& kernel) {
-  return kernel.hero == Hero::Reduction && kernel.extents[kTerm] > 8 * kLaneBlock;
+  return kernel.hero == Hero::Reduction && kernel.extents[kTerm].high() > 8 * kLaneBlock;
 }
 bool is_heavy(const Kernel& kernel) { return kernel.exprs.size() > 32; }
 
@@ -26,14 +31,20 @@ class Launch {
   const std::vector<size_t>& members() const { return members_; }
 
   bool has_room_for(const Kernel& kernel) const {
-    return members_.empty() || (buffers_.size() + kernel.parameters.size() <= kMaxParameters &&
-                                exprs_ + kernel.exprs.size() <= kMaxExprs &&
-                                !((wide_ || is_wide(kernel)) && (heavy_ || is_heavy(kernel))));
+    if (members_.empty()) return true;
+    const size_t parameters = kernel.parameters.size() + dims_of(kernel).size();
+    return buffers_.size() + dims_.size() + parameters <= kMaxParameters &&
+           exprs_ + kernel.exprs.size() <= kMaxExprs &&
+           !((wide_ || is_wide(kernel)) && (heavy_ || is_heavy(kernel))) &&
+           (kernel.extents.is_fixed() || ranged_.size() < kMaxRangedMembers ||
+            ranged_.contains(to_string(kernel)));
   }
 
   void add(size_t number, const Kernel& kernel) {
     members_.push_back(number);
     for (const Parameter& parameter : kernel.parameters) buffers_.insert(parameter.node);
+    dims_.merge(dims_of(kernel));
+    if (!kernel.extents.is_fixed()) ranged_.insert(to_string(kernel));
     exprs_ += kernel.exprs.size();
     wide_ = wide_ || is_wide(kernel);
     heavy_ = heavy_ || is_heavy(kernel);
@@ -42,6 +53,9 @@ class Launch {
  private:
   std::vector<size_t> members_;
   std::set<NodeId> buffers_;
+  DimRanges dims_;
+  /// The descriptions of the members whose extents are ranged.
+  std::set<std::string> ranged_;
   size_t exprs_ = 0;
   bool wide_ = false, heavy_ = false;
 };
@@ -78,9 +92,10 @@ class HorizontalFuser {
  private:
   bool is_candidate(size_t number) const {
     const Kernel& kernel = kernels_[number];
-    return (kernel.hero == Hero::Loop || kernel.hero == Hero::Reduction) &&
-           product(kernel.extents) <= kMaxElements && !ready_list_.is_pinned(number) &&
-           !is_stream_candidate(kernel);
+    if (kernel.hero != Hero::Loop && kernel.hero != Hero::Reduction) return false;
+    const Size elements = product(kernel.extents);
+    return typical(elements) <= kMaxElements && elements.high() <= kMaxElementsAtBounds &&
+           !ready_list_.is_pinned(number) && !is_stream_candidate(kernel);
   }
 
   void join_launch(size_t kernel) {
@@ -105,8 +120,8 @@ class HorizontalFuser {
     std::set<std::tuple<Hero, Dims, std::string, size_t>> sorted;
     for (const size_t member : members) {
       const Kernel& kernel = kernels_[member];
-      sorted.emplace(kernel.hero, kernel.extents, members.size() > 1 ? to_string(kernel) : "",
-                     member);
+      sorted.emplace(kernel.hero, kernel.extents.high(),
+                     members.size() > 1 ? to_string(kernel) : "", member);
     }
     const size_t first = result_.size();
     for (const auto& [hero, extents, text, member] : sorted) {

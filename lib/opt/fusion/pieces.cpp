@@ -13,8 +13,9 @@ static_assert(kCutAxis == kElement && kCutAxis == kRow);
 bool varies_within(const Index& index, int64_t limit) {
   bool fits = index.high() - index.low() < limit;
   for_each_atom(index, [&](const Atom& atom) {
-    fits = fits && atom.high <= limit && atom.inner.high() - atom.inner.low() < limit &&
-           atom.inner.fits_32_bits();
+    fits = fits && atom.high.high() <= limit &&
+           (atom.divisor.is_fixed() || atom.divisor.high() <= limit) &&
+           atom.inner.high() - atom.inner.low() < limit && atom.inner.fits_32_bits();
   });
   return fits;
 }
@@ -38,8 +39,9 @@ int64_t aligned_size(const Kernel& kernel, int64_t size) {
   for (const Expr& expr : kernel.exprs) {
     for_each_atom(expr.index, [&](const Atom& atom) {
       const bool divides = atom.kind == Atom::Kind::Quotient || atom.kind == Atom::Kind::Remainder;
-      if (divides && atom.divisor <= size && (axes_of(kernel, atom.inner) >> kCutAxis & 1) != 0) {
-        period = std::max(period, atom.divisor);
+      if (divides && atom.divisor.fixed() <= size &&
+          (axes_of(kernel, atom.inner) >> kCutAxis & 1) != 0) {
+        period = std::max(period, atom.divisor.fixed());
       }
     });
   }
@@ -47,7 +49,7 @@ int64_t aligned_size(const Kernel& kernel, int64_t size) {
 }
 
 std::vector<Kernel> pieces_of(const Kernel& kernel, int64_t limit) {
-  const int64_t extent = kernel.extents[kCutAxis];
+  const int64_t extent = kernel.extents[kCutAxis].fixed();
   for (int64_t count = 2; count <= kMaxPieces && count < 2 * extent; count *= 2) {
     const int64_t size = aligned_size(kernel, ceil_div(extent, count));
     std::vector<Kernel> pieces;
@@ -68,7 +70,8 @@ bool indexes_within(const Kernel& kernel, int64_t limit) {
     const bool counts_blocks = expr.kind == Expr::Kind::Reduce;
     return varies_within(expr.index * (counts_blocks ? kLaneBlock : 1), limit);
   };
-  return std::ranges::max(kernel.extents) <= limit && std::ranges::all_of(kernel.exprs, fits) &&
+  return std::ranges::max(kernel.extents.high()) <= limit &&
+         std::ranges::all_of(kernel.exprs, fits) &&
          std::ranges::all_of(kernel.stores,
                              [&](const Store& store) { return varies_within(store.index, limit); });
 }
@@ -77,7 +80,7 @@ Program split_into_pieces(Program program, int64_t limit) {
   std::vector<Kernel> kernels;
   for (Kernel& kernel : program.kernels) {
     const bool can_cut = kernel.hero == Hero::Loop || kernel.hero == Hero::Reduction;
-    if (can_cut && !indexes_within(kernel, limit)) {
+    if (can_cut && !indexes_within(kernel, limit) && dims_of(kernel).empty()) {
       std::ranges::move(pieces_of(kernel, limit), std::back_inserter(kernels));
     } else {
       kernels.push_back(std::move(kernel));

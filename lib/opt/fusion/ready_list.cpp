@@ -23,7 +23,7 @@ ReadyList::ReadyList(const Program& program)
       if (parameter.writes) {
         ++writers_left_[node];
         if (aliased.contains(node)) pinned_[kernel] = true;
-        if (!results.contains(node)) arena_bytes_[node] = graph.nodes[node].type.bytes();
+        if (!results.contains(node)) arena_bytes_[node] = graph.nodes[node].type.bytes().high();
       } else if (writers_left_[node] > 0) {
         readers_[node].push_back(kernel);
         ++unwritten_[kernel];

@@ -21,7 +21,8 @@ std::vector<std::string> sweeps(const Kernel& kernel) {
   for (const Expr& expr : kernel.exprs) {
     if (expr.kind != Expr::Kind::Load || dependencies(expr) != expr.operands) continue;
     const Parameter& source = kernel.parameters[expr.parameter];
-    if (2 * source.elements <= product(kernel.extents)) continue;  // A broadcast stays in cache.
+    // A broadcast stays in cache.
+    if (source.elements.high() <= product(kernel.extents).high() / 2) continue;
     keys.push_back(
         cat(join(kernel.extents), ' ', int(kernel.order), ' ', source.node, ' ', expr.index));
   }

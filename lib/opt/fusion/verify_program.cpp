@@ -11,7 +11,7 @@ constexpr int kNone = -1;
 bool has_node(const Graph& graph, NodeId id) { return id >= 0 && id < std::ssize(graph.nodes); }
 bool is_given(const Node& node) { return node.op == Op::Input || node.op == Op::Constant; }
 
-bool holds(const Node& node, DType dtype, int64_t elements) {
+bool holds(const Node& node, DType dtype, const Size& elements) {
   return node.type.dtype == dtype && node.type.elements() == elements;
 }
 
@@ -41,16 +41,18 @@ std::string verify_results(const Program& program) {
     }
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    const TensorType& type = graph.outputs[i].type;
+    const OutputSpec& output = graph.outputs[i];
+    const ValueType type = type_of({.type = output.type, .sizes = output.sizes}, graph.ranges);
     const NodeId result = graph.results[i];
     const auto problem = [&](const char* rule) {
-      return cat("output ", quote(graph.outputs[i].name), ": ", rule);
+      return cat("output ", quote(output.name), ": ", rule);
     };
-    if (!has_node(graph, result) || !holds(graph.nodes[result], type.dtype, type.elements()) ||
-        taken[result] || program.homes.contains(result)) {
+    if (!has_node(graph, result) || graph.nodes[result].type.dtype != type.dtype ||
+        !maybe(same_size(graph.nodes[result].type.elements(), type.elements())) || taken[result] ||
+        program.homes.contains(result)) {
       return problem("its result has its dtype and size, and a buffer of its own");
     }
-    if (!written[result] && type.elements() > 0) return problem("a kernel writes its result");
+    if (!written[result] && type.elements() != 0) return problem("a kernel writes its result");
     taken[result] = true;
   }
   return {};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/ir/axes.h"
 #include "support/error.h"
 
 namespace detc {
@@ -32,7 +33,7 @@ class ViewReader {
   }
 
  private:
-  const Dims& shape(size_t operand) const {
+  const Shape& shape(size_t operand) const {
     return graph_.nodes[view_.operands[operand]].type.shape;
   }
 
@@ -51,7 +52,7 @@ class ViewReader {
 
   /// Offers the operand at `source`, where that lies inside it and `conditions` hold.
   void offer(size_t operand, Position source, std::vector<Bound> conditions) {
-    const Dims& sizes = shape(operand);
+    const Shape& sizes = shape(operand);
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       conditions.push_back({source[axis], sizes[axis]});
     }
@@ -127,8 +128,8 @@ class ViewReader {
   void read_update() {
     Position source = position_;
     for (size_t axis = 0; axis < source.size(); ++axis) {
-      const int64_t limit = shape(0)[axis] - shape(1)[axis];
-      if (limit > 0)
+      const Size limit = shape(0)[axis] - shape(1)[axis];
+      if (limit.high() > 0)
         source[axis] = source[axis] - read_start_({view_.operands[2 + axis], 0}, limit);
     }
     offer(1, source, {});
@@ -153,7 +154,7 @@ std::vector<Choice> view_choices(const Graph& graph, const Node& view, const Ind
   return choices;
 }
 
-Index concat_destination(const Graph& graph, const Node& concat, size_t part, int64_t offset,
+Index concat_destination(const Graph& graph, const Node& concat, size_t part, const Size& offset,
                          const Index& element) {
   Position position = unflatten(element, graph.nodes[concat.operands[part]].type.shape);
   const int64_t axis = concat.get<AxisAttributes>().axis;
@@ -161,20 +162,21 @@ Index concat_destination(const Graph& graph, const Node& concat, size_t part, in
   return flatten(position, concat.type.shape);
 }
 
-Dims reduction_rows(const Node& reduce) {
-  const Dims& shape = reduce.type.shape;
+Shape reduction_rows(const Node& reduce) {
+  const Shape& shape = reduce.type.shape;
   return {shape.begin() + (reduce.get<ReduceAttributes>().counts.partial ? 1 : 0), shape.end()};
 }
 
-int64_t reduction_length(const Graph& graph, const Node& reduce) {
-  return graph.nodes[reduce.operands[0]].type.elements() / product(reduction_rows(reduce));
+Size reduction_length(const Graph& graph, const Node& reduce) {
+  const Shape& shape = graph.nodes[reduce.operands[0]].type.shape;
+  return product(pick(shape, reduce.get<ReduceAttributes>().axes));
 }
 
 std::vector<Access> reduction_term(const Graph& graph, const Node& reduce, const Index& row,
                                    const Index& term) {
-  const Dims& shape = graph.nodes[reduce.operands[0]].type.shape;
+  const Shape& shape = graph.nodes[reduce.operands[0]].type.shape;
   const Dims& axes = reduce.get<ReduceAttributes>().axes;
-  Dims reduced_shape;
+  Shape reduced_shape;
   for (int64_t axis : axes) reduced_shape.push_back(shape[axis]);
   Position position = unflatten(row, reduction_rows(reduce));
   const Position reduced = unflatten(term, reduced_shape);

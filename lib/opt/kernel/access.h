@@ -21,20 +21,20 @@ struct Choice {
 };
 
 /// Gives the integer at an access, clamped to [0, limit].
-using StartReader = std::function<Index(const Access&, int64_t limit)>;
+using StartReader = std::function<Index(const Access&, const Size& limit)>;
 
 /// The view's element is the first choice whose conditions hold, or else the last.
 std::vector<Choice> view_choices(const Graph& graph, const Node& view, const Index& element,
                                  const StartReader& read_start);
 
 /// Where an element of a Concat's operand `part` lands. `offset` is where that part starts.
-Index concat_destination(const Graph& graph, const Node& concat, size_t part, int64_t offset,
+Index concat_destination(const Graph& graph, const Node& concat, size_t part, const Size& offset,
                          const Index& element);
 
 /// The shape of a Reduce's rows: that of its result, unless each row gives a state of two numbers.
-Dims reduction_rows(const Node& reduce);
+Shape reduction_rows(const Node& reduce);
 /// The number of terms in each row of a Reduce.
-int64_t reduction_length(const Graph& graph, const Node& reduce);
+Size reduction_length(const Graph& graph, const Node& reduce);
 /// The term's element in each operand.
 std::vector<Access> reduction_term(const Graph& graph, const Node& reduce, const Index& row,
                                    const Index& term);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
+#include "frontend/ir/polynomial.h"
 #include "support/error.h"
 
 namespace detc {
@@ -12,55 +12,73 @@ namespace {
 using Kind = Atom::Kind;
 using Term = Index::Term;
 
-int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
-
 Index index_of(Atom atom) {
-  if (atom.low == atom.high) return atom.low;
+  if (atom.high == 0) return 0;
   atom.size = atom.inner.size() + 1;
   return Index({std::make_shared<const Atom>(std::move(atom)), 1});
 }
 
 std::strong_ordering compare(const Atom& a, const Atom& b) {
   if (&a == &b) return std::strong_ordering::equal;
-  return std::tie(a.kind, a.id, a.divisor, a.high, a.inner) <=>
-         std::tie(b.kind, b.id, b.divisor, b.high, b.inner);
+  auto order = std::tie(a.kind, a.id) <=> std::tie(b.kind, b.id);
+  if (std::is_eq(order)) order = compare(a.divisor, b.divisor);
+  if (std::is_eq(order)) order = compare(a.high, b.high);
+  return std::is_eq(order) ? a.inner <=> b.inner : order;
 }
 
 /// index = factor * multiple + rest.
 struct Division {
-  int64_t factor;
+  Size factor;
   Index multiple, rest;
 };
 
+/// How many times to take `factor` from `low` so that what is left is not negative: as many as can
+/// be without a quotient that the run must compute.
+Size periods_in(const Size& low, const Size& factor) {
+  if (low.is_fixed() && factor.is_fixed()) return low / factor;
+  const Size whole = divide_polynomials(low, factor).quotient;
+  for (const Size& periods : {whole, whole - 1}) {
+    // The factor counts as at least 1.
+    const Size left = low - periods * factor;
+    if (surely(left >= 0) || left == factor - 1) return periods;
+  }
+  return surely(low >= 0) ? 0 : low / factor;
+}
+
 /// Moves into the multiple whatever `factor` divides.
-Division divide_terms(const Index& index, int64_t factor) {
-  const int64_t whole = floor_div(index.constant(), factor);
-  Division result{factor, whole, index.constant() - whole * factor};
+Division divide_terms(const Index& index, const Size& factor) {
+  Division result{factor, 0, index.constant()};
   for (const auto& [atom, coefficient] : index.terms()) {
-    if (coefficient % factor == 0) {
-      result.multiple = result.multiple + Index({atom, coefficient / factor});
+    if (const std::optional<Size> quotient = exact_quotient(coefficient, factor)) {
+      result.multiple = result.multiple + Index({atom, *quotient});
     } else {
       result.rest = result.rest + Index({atom, coefficient});
     }
   }
-  // Bring the rest's lowest value into [0, factor).
-  const int64_t periods = floor_div(result.rest.low(), factor);
+  const Size periods = periods_in(result.rest.lowest(), factor);
   result.multiple = result.multiple + periods;
   result.rest = result.rest - periods * factor;
   return result;
 }
 
+bool is_below(const Index& index, const Size& limit) { return surely(index.highest() < limit); }
+
 /// Finds the largest factor of `divisor` that leaves a rest too small to carry:
 /// (8a + b) / 32 is a / 4 when b < 8.
-std::optional<Division> split_low_digits(const Index& index, int64_t divisor) {
+std::optional<Division> split_low_digits(const Index& index, const Size& divisor) {
   std::optional<Division> best;
   for (const Term& term : index.terms()) {
-    const int64_t factor = std::gcd(term.coefficient, divisor);
-    if (factor <= (best ? best->factor : 1)) continue;
+    const Size factor = gcd(term.coefficient, divisor);
+    if (factor.high() <= (best ? best->factor.high() : 1)) continue;
     Division division = divide_terms(index, factor);
-    if (division.rest.high() < factor) best = std::move(division);
+    if (is_below(division.rest, factor)) best = std::move(division);
   }
   return best;
+}
+
+bool fits_i32(const Size& size) {
+  constexpr int64_t kMax = std::numeric_limits<int32_t>::max();
+  return size.low() >= -kMax && size.high() <= kMax;
 }
 
 const Atom* sole_atom(const Index& index, Kind kind) {
@@ -80,8 +98,8 @@ std::optional<Index> join_digits(const Index& sum) {
   for (const Term& low : sum.terms()) {
     if (low.atom->kind != Kind::Remainder) continue;
     const Index& whole = low.atom->inner;
-    const int64_t base = low.atom->divisor;
-    const int64_t weight = low.coefficient * base;
+    const Size& base = low.atom->divisor;
+    const Size weight = low.coefficient * base;
     const Index quotient = whole / base;
     if (has_terms(sum, quotient * weight)) {
       return sum - Index(low) - quotient * weight + whole * low.coefficient;
@@ -97,23 +115,27 @@ std::optional<Index> join_digits(const Index& sum) {
 
 }  // namespace
 
-Index Index::variable(int id, int64_t extent) {
+Index Index::variable(int id, const Size& extent) {
   return index_of({.kind = Kind::Variable, .id = id, .high = extent - 1});
 }
 
-Index Index::data(int id, int64_t extent) {
+Index Index::data(int id, const Size& extent) {
   return index_of({.kind = Kind::Data, .id = id, .high = extent - 1});
 }
 
-int64_t Index::low() const {
-  int64_t sum = constant_;
-  for (const auto& [atom, factor] : terms_) sum += factor * (factor > 0 ? atom->low : atom->high);
+Size Index::lowest() const {
+  Size sum = constant_;
+  for (const auto& [atom, factor] : terms_) {
+    if (factor.low() < 0) sum += min(factor, 0) * atom->high;
+  }
   return sum;
 }
 
-int64_t Index::high() const {
-  int64_t sum = constant_;
-  for (const auto& [atom, factor] : terms_) sum += factor * (factor > 0 ? atom->high : atom->low);
+Size Index::highest() const {
+  Size sum = constant_;
+  for (const auto& [atom, factor] : terms_) {
+    sum += (factor.low() >= 0 ? factor : max(factor, 0)) * atom->high;
+  }
   return sum;
 }
 
@@ -124,9 +146,10 @@ int64_t Index::size() const {
 }
 
 bool Index::fits_32_bits() const {
-  constexpr int64_t kMax = std::numeric_limits<int32_t>::max();
-  return low() >= -kMax && high() <= kMax && std::ranges::all_of(terms_, [](const Term& term) {
-           return term.atom->high <= kMax && term.atom->inner.fits_32_bits();
+  return fits_i32(lowest()) && fits_i32(highest()) &&
+         std::ranges::all_of(terms_, [](const Term& term) {
+           const Atom& atom = *term.atom;
+           return fits_i32(atom.high) && fits_i32(atom.divisor) && atom.inner.fits_32_bits();
          });
 }
 
@@ -138,7 +161,7 @@ Index operator+(const Index& a, const Index& b) {
     while (left != a.terms_.end() && std::is_lt(compare(*left->atom, *right.atom))) {
       sum.terms_.push_back(*left++);
     }
-    int64_t coefficient = right.coefficient;
+    Size coefficient = right.coefficient;
     if (left != a.terms_.end() && std::is_eq(compare(*left->atom, *right.atom))) {
       coefficient += left++->coefficient;
     }
@@ -148,18 +171,18 @@ Index operator+(const Index& a, const Index& b) {
   return sum;
 }
 
-Index operator*(Index a, int64_t factor) {
+Index operator*(Index a, const Size& factor) {
   if (factor == 0) return 0;
   a.constant_ *= factor;
   for (Term& term : a.terms_) term.coefficient *= factor;
   return a;
 }
 
-Index operator/(const Index& a, int64_t divisor) {
-  DETC_ASSERT(divisor > 0);
+Index operator/(const Index& a, const Size& divisor) {
+  DETC_ASSERT(divisor.high() > 0);
   if (divisor == 1) return a;
   const auto [factor, whole, rest] = divide_terms(a, divisor);
-  if (rest.high() < divisor) return whole;
+  if (is_below(rest, divisor)) return whole;
   if (const auto digits = split_low_digits(rest, divisor)) {
     return whole + digits->multiple / (divisor / digits->factor);
   }
@@ -167,24 +190,24 @@ Index operator/(const Index& a, int64_t divisor) {
     return whole + (inner->inner + rest.constant() * inner->divisor) / (inner->divisor * divisor);
   }
   if (const Atom* inner = sole_atom(rest, Kind::Remainder);
-      inner != nullptr && rest.constant() == 0 && inner->divisor % divisor == 0) {
+      inner != nullptr && rest.constant() == 0 && divides(divisor, inner->divisor)) {
     return whole + inner->inner / divisor % (inner->divisor / divisor);
   }
   return whole + index_of({.kind = Kind::Quotient,
                            .divisor = divisor,
                            .inner = rest,
-                           .high = rest.high() / divisor});
+                           .high = rest.highest() / divisor});
 }
 
-Index operator%(const Index& a, int64_t divisor) {
-  DETC_ASSERT(divisor > 0);
+Index operator%(const Index& a, const Size& divisor) {
+  DETC_ASSERT(divisor.high() > 0);
   Index rest = divide_terms(a, divisor).rest;
-  if (rest.high() < divisor) return rest;
+  if (is_below(rest, divisor)) return rest;
   if (const auto digits = split_low_digits(rest, divisor)) {
     return digits->multiple % (divisor / digits->factor) * digits->factor + digits->rest;
   }
   if (const Atom* inner = sole_atom(rest, Kind::Remainder);
-      inner != nullptr && inner->divisor % divisor == 0) {
+      inner != nullptr && divides(divisor, inner->divisor)) {
     return (inner->inner + rest.constant()) % divisor;
   }
   return index_of(
@@ -192,18 +215,19 @@ Index operator%(const Index& a, int64_t divisor) {
 }
 
 std::strong_ordering operator<=>(const Index& a, const Index& b) {
-  if (a.constant_ != b.constant_) return a.constant_ <=> b.constant_;
+  if (a.constant_ != b.constant_) return compare(a.constant_, b.constant_);
   return std::lexicographical_compare_three_way(a.terms_.begin(), a.terms_.end(), b.terms_.begin(),
                                                 b.terms_.end(), [](const Term& x, const Term& y) {
                                                   return x.coefficient != y.coefficient
-                                                             ? x.coefficient <=> y.coefficient
+                                                             ? compare(x.coefficient, y.coefficient)
                                                              : compare(*x.atom, *y.atom);
                                                 });
 }
 
 std::optional<bool> Bound::known() const {
-  if (extent <= 0 || index.high() < 0 || index.low() >= extent) return false;
-  if (index.low() >= 0 && index.high() < extent) return true;
+  const Size lowest = index.lowest(), highest = index.highest();
+  if (extent.high() <= 0 || highest.high() < 0 || surely(lowest >= extent)) return false;
+  if (lowest.low() >= 0 && surely(highest < extent)) return true;
   return std::nullopt;
 }
 
@@ -231,6 +255,16 @@ void for_each_atom(const Index& index, const std::function<void(const Atom&)>& v
   }
 }
 
+void for_each_size(const Index& index, const std::function<void(const Size&)>& visit) {
+  visit(index.constant());
+  for (const auto& [atom, coefficient] : index.terms()) {
+    visit(coefficient);
+    visit(atom->divisor);
+    visit(atom->high);
+    for_each_size(atom->inner, visit);
+  }
+}
+
 Index substitute(const Index& index, const std::vector<Index>& values,
                  const std::vector<int>& data_ids) {
   const auto replace = [&](const std::shared_ptr<const Atom>& atom) -> Index {
@@ -250,16 +284,19 @@ Index substitute(const Index& index, const std::vector<Index>& values,
   return sum;
 }
 
-Position unflatten(const Index& flat, const Dims& shape) {
-  const Dims strides = strides_of(shape);
+Position unflatten(const Index& flat, const Shape& shape) {
+  const Shape strides = strides_of(shape);
   Position position(shape.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1) position[axis] = flat / strides[axis] % shape[axis];
+  Index outer;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    // A product of ranged sizes hides its factors, so they divide one at a time.
+    outer = strides[axis].is_fixed() ? flat / max(strides[axis], 1) : outer / shape[axis + 1];
+    if (shape[axis].high() > 1) position[axis] = outer % shape[axis];
   }
   return position;
 }
 
-Index flatten(const Position& position, const Dims& shape) {
+Index flatten(const Position& position, const Shape& shape) {
   Index flat;
   for (size_t axis = 0; axis < shape.size(); ++axis) flat = flat * shape[axis] + position[axis];
   for (int64_t joins = flat.size(); joins > 0; --joins) {
@@ -283,7 +320,10 @@ std::string to_string(const Index& index) {
   };
   std::vector<std::string> parts;
   for (const auto& [atom, coefficient] : index.terms()) {
-    parts.push_back(cat(coefficient == 1 ? "" : cat(coefficient, '*'), atom_text(*atom)));
+    parts.push_back(cat(coefficient == 1         ? ""
+                        : coefficient.is_fixed() ? cat(coefficient, '*')
+                                                 : cat('(', coefficient, ")*"),
+                        atom_text(*atom)));
   }
   if (index.constant() != 0 || parts.empty()) parts.push_back(to_string(index.constant()));
   return join(parts, " + ");

@@ -47,6 +47,14 @@ std::string describe_hero(const Kernel& kernel) {
 
 }  // namespace
 
+std::strong_ordering Expr::operator<=>(const Expr& other) const {
+  auto order = std::tie(kind, dtype, operands, index, bits, parameter, op, combine, unit, axes) <=>
+               std::tie(other.kind, other.dtype, other.operands, other.index, other.bits,
+                        other.parameter, other.op, other.combine, other.unit, other.axes);
+  if (std::is_eq(order)) order = compare(extent, other.extent);
+  return std::is_eq(order) ? compare(total, other.total) : order;
+}
+
 std::vector<ExprId> dependencies(const Expr& expr) {
   std::vector<ExprId> ids = expr.operands;
   for_each_atom(expr.index, [&](const Atom& atom) {
@@ -62,6 +70,27 @@ uint64_t axes_of(const Kernel& kernel, const Index& index) {
     if (atom.kind == Atom::Kind::Data) axes |= kernel[atom.id].axes;
   });
   return axes;
+}
+
+DimRanges dims_of(const Kernel& kernel) {
+  DimRanges dims;
+  const auto note = [&](const Size& size) {
+    if (!size.is_fixed()) dims.merge(size.dims());
+  };
+  std::ranges::for_each(kernel.extents, note);
+  std::ranges::for_each(kernel.node.type.shape, note);
+  for (const ValueType& type : kernel.operand_types) std::ranges::for_each(type.shape, note);
+  if (const auto* scatter = std::get_if<ScatterAttributes>(&kernel.node.attributes)) {
+    std::ranges::for_each(scatter->indexing.limits, note);
+  }
+  for (const Parameter& parameter : kernel.parameters) note(parameter.elements);
+  for (const Expr& expr : kernel.exprs) {
+    for_each_size(expr.index, note);
+    note(expr.extent);
+    note(expr.total);
+  }
+  for (const Store& store : kernel.stores) for_each_size(store.index, note);
+  return dims;
 }
 
 bool is_stream_candidate(const Kernel& kernel) {

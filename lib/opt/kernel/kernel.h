@@ -35,17 +35,19 @@ struct Expr {
   Index index;
   // Each of these belongs to one kind, and keeps its default in the others.
   uint64_t bits = 0;
-  int64_t extent = 0;
+  Size extent;
   int parameter = 0;
   Op op = Op::Input;
   Combine combine = Combine::Add;
-  int64_t total = 0;
+  Size total;
   int64_t unit = 1;
   /// Bit `a` is set if the value depends on axis `a`.
   uint64_t axes = 0;
 
   bool varies_with(int axis) const { return (axes >> axis & 1) != 0; }
-  auto operator<=>(const Expr&) const = default;
+  bool operator==(const Expr&) const = default;
+  /// An order for sorting.
+  std::strong_ordering operator<=>(const Expr& other) const;
 };
 
 struct Store {
@@ -60,7 +62,7 @@ struct Store {
 struct Parameter {
   NodeId node = 0;
   DType dtype = DType::F32;
-  int64_t elements = 0;
+  Size elements;
   bool writes = false;
 };
 
@@ -87,7 +89,7 @@ inline constexpr int kBatch = 0, kM = 1, kN = 2, kDepth = 3;
 
 struct Kernel {
   Hero hero = Hero::Loop;
-  Dims extents;
+  Shape extents;
   std::vector<Parameter> parameters;
   /// Operands come before their users.
   std::vector<Expr> exprs;
@@ -100,7 +102,7 @@ struct Kernel {
   /// Of a hero without stores: its node, and its operands' types and elements. An empty operand's
   /// is a zero.
   Node node;
-  std::vector<TensorType> operand_types;
+  std::vector<ValueType> operand_types;
   std::vector<ExprId> operands;
 
   /// The source graph's nodes that it computes, in whole or part.
@@ -122,6 +124,9 @@ struct Kernel {
 std::vector<ExprId> dependencies(const Expr& expr);
 /// The axes that `index` depends on, as a mask.
 uint64_t axes_of(const Kernel& kernel, const Index& index);
+
+/// The ranged dimensions that its code needs the sizes of.
+DimRanges dims_of(const Kernel& kernel);
 
 /// Whether the kernel is a GEMM, a convolution or a draw of random numbers.
 bool is_stream_candidate(const Kernel& kernel);

@@ -20,10 +20,13 @@ bool has_entry(const std::vector<T>& list, int number) {
 }
 
 /// A sum of plain variables reaches both ends of its range. One with quotients or remainders may
-/// not, so only its whole range can prove anything.
-bool leaves(const Index& index, int64_t elements) {
+/// not, so only its whole range can prove anything. So too where a requirement may be what keeps it
+/// in.
+bool leaves(const Index& index, const Size& elements) {
   const std::optional<bool> inside = Bound{index, elements}.known();
-  return inside ? !*inside : index.size() == std::ssize(index.terms());
+  if (inside) return !*inside;
+  return index.size() == std::ssize(index.terms()) &&
+         (surely(index.lowest() < 0) || surely(index.highest() >= elements));
 }
 
 bool has_only_its_fields(const Expr& expr) {
@@ -41,10 +44,10 @@ bool has_only_its_fields(const Expr& expr) {
          (moments || (expr.total == kUnused.total && expr.unit == kUnused.unit));
 }
 
-std::string verify_on(const Node& node, const std::vector<TensorType>& operands) {
-  std::vector<const TensorType*> types;
+std::string verify_on(const Node& node, const std::vector<ValueType>& operands) {
+  std::vector<const ValueType*> types;
   types.reserve(operands.size());
-  for (const TensorType& type : operands) types.push_back(&type);
+  for (const ValueType& type : operands) types.push_back(&type);
   return verify(node, types);
 }
 
@@ -129,7 +132,7 @@ class KernelRules {
                    ? ""
                    : "a position is an integer with no operands";
       case Kind::Within:
-        return expr.operands.empty() && expr.dtype == DType::Bool && expr.extent > 0
+        return expr.operands.empty() && expr.dtype == DType::Bool && expr.extent.high() > 0
                    ? ""
                    : "a bound is a bool with no operands, and a positive extent";
       case Kind::Load: return load(expr);
@@ -167,9 +170,10 @@ class KernelRules {
                  : "philox takes three u64 and gives a u32";
     }
     if (!is_elementwise(expr.op)) return "the op is elementwise, or philox";
-    std::vector<TensorType> scalars;
+    std::vector<ValueType> scalars;
     scalars.reserve(expr.operands.size());
-    for (const ExprId operand : expr.operands) scalars.push_back({kernel_[operand].dtype, {}});
+    for (const ExprId operand : expr.operands)
+      scalars.emplace_back(kernel_[operand].dtype, Shape());
     if (std::string problem = verify_on({expr.op, {expr.dtype, {}}}, scalars); !problem.empty()) {
       return problem;
     }
@@ -182,7 +186,7 @@ class KernelRules {
     if (kernel_.hero != Hero::Reduction) return "only a reduction's kernel reduces";
     if (expr.combine == Combine::Set) return "only a scatter takes the combiner set";
     if (expr.combine == Combine::Moments &&
-        (!is_float(expr.dtype) || expr.total < 1 || expr.unit < 1)) {
+        (!is_float(expr.dtype) || expr.total.high() < 1 || expr.unit < 1)) {
       return "moments are of floats, and have positive counts";
     }
     return takes(expr, expr.unit > 1 ? 2 : 1, expr.dtype) && !is_half(expr.dtype)
@@ -243,7 +247,7 @@ class KernelRules {
   }
 
   std::string hero_with_stores() const {
-    if (std::ranges::min(kernel_.extents) < 1) return "no extent is 0";
+    if (std::ranges::min(kernel_.extents.high()) < 1) return "no extent is 0";
     if (!kernel_.operands.empty() || !kernel_.operand_types.empty()) {
       return "only a hero without stores has operands";
     }
@@ -278,7 +282,7 @@ class KernelRules {
     }
     if (kernel_.operands.size() != kernel_.operand_types.size()) return "each operand has a type";
     for (int i = 0; i < std::ssize(kernel_.operands); ++i) {
-      const TensorType& type = kernel_.operand_types[i];
+      const ValueType& type = kernel_.operand_types[i];
       const ExprId id = kernel_.operands[i];
       if (!has_entry(kernel_.exprs, id) || kernel_[id].dtype != type.dtype ||
           (kernel_[id].axes & ~bit(i)) != 0 || kernel_.extents[i] != type.elements()) {

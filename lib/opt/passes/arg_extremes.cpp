@@ -38,14 +38,14 @@ Value pick_in_two_stages(Value x, Op op, int64_t axis) {
   Value wanted =
       elementwise(Op::Eq, {x, broadcast(extreme, x.shape(), other_axes(x.rank(), {axis}))});
   if (is_float(x.dtype())) wanted = elementwise(Op::Or, {wanted, elementwise(Op::Ne, {x, x})});
-  const TensorType type{DType::I64, x.shape()};
-  const Value past_end = x.builder().splat(type, x.shape()[axis]);
+  const ValueType type{DType::I64, x.shape()};
+  const Value past_end = x.builder().splat(type, x.shape()[axis].high());
   return reduce(elementwise(Op::Select, {wanted, x.builder().iota(type, axis), past_end}), {axis},
                 Combine::Min);
 }
 
 Value pick_index(Value x, Op op, int64_t axis) {
-  const int index_bits = int(std::bit_width(uint64_t(x.shape()[axis] - 1)));
+  const int index_bits = int(std::bit_width(uint64_t(x.shape()[axis].high() - 1)));
   // One bit is spare, so that an unsigned rank stays positive.
   const int bits = 8 * size_of(x.dtype()) + index_bits + 1;
   if (bits > 64) return pick_in_two_stages(widened(x), op, axis);

@@ -21,7 +21,7 @@ std::vector<NodeId> sole_readers(const Graph& graph) {
 }
 
 /// Makes `attention` do what `reader` does to it, if it can.
-bool absorb(Node& attention, const Node& reader, const TensorType& read) {
+bool absorb(Node& attention, const Node& reader, const ValueType& read) {
   if (reader.op == Op::Transpose) {
     const Dims& axes = reader.get<AxesAttributes>().axes;
     if (read.shape != attention.type.shape || axes.back() != 3) return false;
@@ -30,7 +30,7 @@ bool absorb(Node& attention, const Node& reader, const TensorType& read) {
     attention.type.shape = reader.type.shape;
     return true;
   }
-  return reader.op == Op::Reshape ||
+  return (reader.op == Op::Reshape && reader.type.elements() == read.elements()) ||
          (reader.op == Op::Convert && read.dtype == DType::F32 && is_half(reader.type.dtype));
 }
 

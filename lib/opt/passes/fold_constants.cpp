@@ -17,7 +17,7 @@ constexpr int64_t kSmallBytes = 16 << 10;
 int64_t budget_for(const Graph& graph) {
   int64_t budget = int64_t{1} << 25;
   for (const Node& node : graph.nodes) {
-    if (node.op == Op::Constant) budget += 2 * node.type.elements();
+    if (node.op == Op::Constant) budget += 2 * node.type.elements().fixed();
   }
   return budget;
 }
@@ -26,8 +26,9 @@ bool is_worth_storing(Value v, int64_t source_bytes) {
   if (v.op() == Op::Constant) return true;
   if (v.op() == Op::Iota || v.op() == Op::Broadcast || v.op() == Op::Window) return false;
   if (v.op() == Op::Reshape && v[0].op() == Op::Constant) return true;  // It shares the bytes.
-  if (v.type().bytes() <= kSmallBytes) return true;
-  return !is_view(v.op()) && v.op() != Op::Bitcast && v.type().bytes() <= source_bytes;
+  const int64_t bytes = v.type().bytes().fixed();
+  if (bytes <= kSmallBytes) return true;
+  return !is_view(v.op()) && v.op() != Op::Bitcast && bytes <= source_bytes;
 }
 
 /// The bits of every element, if they are all the same.
@@ -51,6 +52,7 @@ std::optional<uint64_t> uniform_bits(const Tensor& tensor) {
 Graph fold_constants(const Graph& graph) {
   ConstantFolder folder(budget_for(graph), ConstantFolder::Results::Deferred);
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
+    if (!v.type().is_fixed()) return std::nullopt;
     const std::optional<int64_t> source_bytes = folder.stored_bytes(v);
     if (!source_bytes || !is_worth_storing(v, *source_bytes)) return std::nullopt;
     const std::optional<Tensor> tensor = folder.compute(v);

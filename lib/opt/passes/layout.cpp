@@ -13,7 +13,7 @@ using Replacement = std::optional<Value>;
 
 const Dims& axes_of(Value view) { return view.get<AxesAttributes>().axes; }
 
-/// The axes of `v` that are longer than 1, outermost in memory first.
+/// The axes of `v` that may be longer than 1, outermost in memory first.
 Dims memory_order(Value v) {
   Dims order = v.op() == Op::Transpose ? inverse_of(axes_of(v)) : axis_range(0, v.rank());
   std::erase_if(order, [&](int64_t axis) { return v.shape()[axis] == 1; });
@@ -59,31 +59,33 @@ Replacement sink_past_axes(Value v, Value leader) {
 }
 
 /// The order in memory of the axes of `shape`, if none of them joins axes of `x` that lie apart.
-std::optional<Dims> reshaped_order(Value x, const Dims& shape) {
-  const Dims old_strides = strides_of(x.shape()), strides = strides_of(shape);
+std::optional<Dims> reshaped_order(Value x, const Shape& shape) {
+  const Shape old_strides = strides_of(x.shape()), strides = strides_of(shape);
   const Dims old_order = memory_order(x);
   Dims order;
   for (size_t first = 0, last = 0; first < old_order.size(); first = ++last) {
     const auto span = [&](size_t i) { return old_strides[old_order[i]] * x.shape()[old_order[i]]; };
     while (last + 1 < old_order.size() && span(last + 1) == old_strides[old_order[last]]) ++last;
-    const int64_t low = old_strides[old_order[last]], high = span(first);
+    const Size low = old_strides[old_order[last]], high = span(first);
     for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-      if (shape[axis] > 1 && strides[axis] >= low && strides[axis] * shape[axis] <= high) {
+      if (shape[axis] != 1 && divides(low, strides[axis]) &&
+          divides(strides[axis] * shape[axis], high)) {
         order.push_back(axis);
       }
     }
-    if (!has_axis(strides, low)) return std::nullopt;
+    if (std::ranges::count(strides, low) == 0) return std::nullopt;
   }
   return joined(other_axes(std::ssize(shape), order), order);
 }
 
 Replacement sink_past_reshape(Value v) {
+  if (v.type().elements() != v[0].type().elements()) return std::nullopt;
   if (const std::optional<Dims> order = reshaped_order(v[0], v.shape())) {
     return transpose(reshape(v[0][0], pick(v.shape(), *order)), inverse_of(*order));
   }
   // No order fits, as for a grouped convolution. The one chosen keeps neighbours together.
-  const int64_t step = strides_of(v[0].shape())[memory_order(v[0]).back()];
-  const Dims strides = strides_of(v.shape());
+  const int64_t step = strides_of(v[0].shape())[memory_order(v[0]).back()].high();
+  const Dims strides = strides_of(v.shape()).high();
   const int64_t inner =
       std::ranges::find_if(strides, [&](int64_t s) { return s <= step; }) - strides.begin();
   if (strides[inner] == 1) return std::nullopt;
@@ -112,7 +114,7 @@ Replacement sink_past_reduce(Value v, Value x) {
 Value sink_past_window(Value v) {
   const auto& [strides, dilation] = v.get<WindowAttributes>();
   const Dims order = inverse_of(axes_of(v[0]));
-  const Dims sizes(v.shape().begin() + v[0].rank(), v.shape().end());
+  const Shape sizes(v.shape().begin() + v[0].rank(), v.shape().end());
   Dims inner = axes_of(v[0]);
   for (int64_t& axis : inner) axis += v[0].rank();
   return transpose(window(v[0][0], pick(sizes, order), pick(strides, order), pick(dilation, order)),
@@ -161,7 +163,7 @@ class Assigner {
   /// Other transposes fuse as they are, and often into fewer kernels.
   bool sinks(Value v) const {
     return v.op() == Op::Transpose && below_dots_.contains(v.id()) &&
-           !std::ranges::is_sorted(memory_order(v)) && v.type().elements() > 0;
+           !std::ranges::is_sorted(memory_order(v)) && v.type().elements() != 0;
   }
 
   Replacement replace(Value v) const {

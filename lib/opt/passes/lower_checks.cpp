@@ -6,54 +6,94 @@
 #include "frontend/ir/axes.h"
 #include "frontend/ir/checks.h"
 #include "opt/rewrite/integer_bounds.h"
+#include "opt/rewrite/ramps.h"
 #include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/sizes.h"
+#include "support/text.h"
 
 namespace detc {
 namespace {
 
-/// `u64[1]`. Elements that `where` leaves out count as `low`.
-Value largest_distance(Value x, std::optional<Value> where, const CheckSpec& check) {
+/// For a check with formulas: see `CheckSpec`.
+Value distances_outside(Value x, const SizeBounds& allowed) {
   Builder& builder = x.builder();
-  const TensorType type{DType::U64, x.shape()};
-  Value distances =
-      elementwise(Op::Add, {convert(x, DType::U64), builder.splat(type, check.distance_of(0))});
+  const Value wide = convert(x, DType::I64);
+  const auto compared = [&](Op op, const Size& end) {
+    return elementwise(op, {wide, filled_with(builder, wide.type(), end)});
+  };
+  // The largest unsigned values have become negative.
+  const Size least = is_signed(x.dtype()) ? *allowed.least : max(*allowed.least, 0);
+  const Value inside =
+      elementwise(Op::And, {compared(Op::Ge, least), compared(Op::Le, *allowed.most)});
+  const auto number = [&](uint64_t bits) { return builder.splat({DType::U64, x.shape()}, bits); };
+  const Value shifted = elementwise(Op::Xor, {convert(x, DType::U64), number(uint64_t{1} << 63)});
+  return elementwise(Op::Select,
+                     {inside, number(0), elementwise(Op::Maximum, {shifted, number(1)})});
+}
+
+/// `u64[1]`. Elements that `where` leaves out have the distance 0, and so has an empty tensor.
+Value largest_distance(Value x, std::optional<Value> where, const CheckSpec& check,
+                       const Graph& graph) {
+  Builder& builder = x.builder();
+  const ValueType type{DType::U64, x.shape()};
+  Value distances = check.formulas
+                        ? distances_outside(x, allowed_by(check, graph))
+                        : elementwise(Op::Add, {convert(x, DType::U64),
+                                                builder.splat(type, check.distance_of(0))});
   if (where) distances = elementwise(Op::Select, {*where, distances, builder.splat(type, 0)});
   const Value all = reshape(distances, {type.elements()});
   return type.elements() == 1 ? all : reshape(reduce(all, {0}, Combine::Max), {1});
 }
 
+/// Whether integers within both kinds of bounds pass the check at all sizes.
+bool always_pass(const ValueRange& numbers, const SizeBounds& sizes, const CheckSpec& check,
+                 const Graph& graph) {
+  if (!check.formulas) return numbers.low >= check.low && numbers.high <= check.high;
+  const auto [least, most] = allowed_by(check, graph);
+  return (numbers.low >= least->high() || (sizes.least && surely(*sizes.least >= *least))) &&
+         (numbers.high - 1 <= most->low() || (sizes.most && surely(*sizes.most <= *most)));
+}
+
 /// The graph without the checks that cannot fail, or that repeat an earlier one.
 Graph without_needless_checks(Graph graph) {
-  const std::vector<ValueRange> bounds = find_integer_bounds(graph);
+  const std::vector<ValueRange> numbers = find_integer_bounds(graph);
+  const std::vector<SizeBounds> sizes = find_size_bounds(graph, numbers);
   const std::vector<bool> live = live_nodes(graph);
-  std::set<std::tuple<std::vector<NodeId>, long double, long double>> seen;
+  std::set<std::tuple<std::vector<NodeId>, long double, long double, std::string>> seen;
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     Node& node = graph.nodes[id];
     if (node.op != Op::Check || !live[id]) continue;
     const CheckSpec& check = node.get<CheckSpec>();
-    const ValueRange& known = bounds[node.operands[0]];
-    const bool may_fail = known.low < check.low || known.high > check.high;
-    if (may_fail && seen.emplace(node.operands, check.low, check.high).second) continue;
-    node = {Op::Reshape, node.type, {node.operands[0]}, {}, node.names};
+    const NodeId x = node.operands[0];
+    const std::string formulas =
+        check.formulas ? cat(check.formulas->low, ';', check.formulas->high) : "";
+    if (!always_pass(numbers[x], sizes[x], check, graph) &&
+        seen.emplace(node.operands, check.low, check.high, formulas).second) {
+      continue;
+    }
+    node = {Op::Reshape, node.type, {x}, {}, node.names};
   }
   return graph;
 }
 
 class CheckRecorder {
  public:
+  explicit CheckRecorder(const Graph& source) : source_(source) {}
+
   std::optional<Value> replace(Value value) {
     if (value.op() != Op::Check) return std::nullopt;
+    if (counts_within(value[0], value.get<CheckSpec>())) return value[0];
     const bool conditional = value.node().operands.size() > 1;
     record(value[0], conditional ? std::optional(value[1]) : std::nullopt, value.get<CheckSpec>());
     return value[0];
   }
 
   /// The inputs' checks come first, since a bad input may make later ones fail too.
-  void finish(Builder& builder, const std::vector<Value>& inputs, const Graph& source) {
+  void finish(Builder& builder, const std::vector<Value>& inputs) {
     builder.set_names({});
     const auto of_nodes = static_cast<std::ptrdiff_t>(checks_.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (const auto check = check_of(source.inputs[i])) record(inputs[i], {}, *check);
+      if (const auto check = check_of(source_.inputs[i])) record(inputs[i], {}, *check);
     }
     if (checks_.empty()) return;
     std::ranges::rotate(checks_, checks_.begin() + of_nodes);
@@ -66,11 +106,21 @@ class CheckRecorder {
   std::vector<CheckSpec> checks() && { return std::move(checks_); }
 
  private:
-  void record(Value x, std::optional<Value> where, const CheckSpec& check) {
-    checks_.push_back(check);
-    distances_.push_back(largest_distance(x, where, check));
+  /// Whether x is a ramp that stays inside the range.
+  bool counts_within(Value x, const CheckSpec& check) {
+    const std::optional<Ramp>& ramp = ramps_(x);
+    const auto [least, most] = allowed_by(check, source_);
+    return ramp && least && most && surely(ramp->least(x.shape()) >= *least) &&
+           surely(ramp->most(x.shape()) <= *most);
   }
 
+  void record(Value x, std::optional<Value> where, const CheckSpec& check) {
+    checks_.push_back(check);
+    distances_.push_back(largest_distance(x, where, check, source_));
+  }
+
+  const Graph& source_;
+  Ramps ramps_;
   std::vector<CheckSpec> checks_;
   std::vector<Value> distances_;
 };
@@ -83,11 +133,11 @@ Graph lower_checks(const Graph& graph) {
                             return check_of(input).has_value();
                           });
   if (!has_checks || !graph.checks.empty()) return graph;
-  CheckRecorder recorder;
+  CheckRecorder recorder(graph);
   Graph result = rewrite(
       without_needless_checks(graph), [&](Value value) { return recorder.replace(value); },
       [&](Builder& builder, const std::vector<Value>& inputs) {
-        recorder.finish(builder, inputs, graph);
+        recorder.finish(builder, inputs);
       });
   result.checks = std::move(recorder).checks();
   return result;

@@ -6,6 +6,7 @@
 #include "frontend/ir/axes.h"
 #include "opt/rewrite/dead_code.h"
 #include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/sizes.h"
 #include "opt/rewrite/weights.h"
 #include "support/text.h"
 
@@ -25,7 +26,8 @@ std::optional<Value> column_constant(Value v, int64_t columns) {
   if (v.op() == Op::Reshape) v = v[0];
   if (v.op() == Op::Broadcast) {
     const Dims& axes = v.get<AxesAttributes>().axes;
-    const auto first = std::ranges::find_if(v[0].shape(), [](int64_t size) { return size != 1; });
+    const auto first =
+        std::ranges::find_if(v[0].shape(), [](const Size& size) { return size != 1; });
     if (first == v[0].shape().end() || !std::ranges::is_sorted(axes)) return std::nullopt;
     const Dims inner = axis_range(axes[first - v[0].shape().begin()], v.rank());
     if (product(pick(v.shape(), inner)) != columns) return std::nullopt;
@@ -59,7 +61,7 @@ struct Candidate {
   std::vector<NodeId> exits;
 
   Value dot() const { return steps[0].value; }
-  int64_t columns() const { return dot().shape()[2]; }
+  int64_t columns() const { return dot().shape()[2].fixed(); }
 };
 
 using Siblings = std::vector<const Candidate*>;
@@ -137,9 +139,11 @@ class Survey {
   }
 
   void consider_dot(Value v) {
-    const int64_t results = v.type().elements();
-    if (results == 0 || results >= kResultsOfLargeDot || v.shape()[2] % kColumnMultiple != 0)
+    const Size results = v.type().elements();
+    if (results == 0 || typical(results) >= kResultsOfLargeDot ||
+        !divides(kColumnMultiple, v.shape()[2])) {
       return;
+    }
     const std::optional<Value> weight = narrow_weight(v[1]);
     if (!weight || !is_read_once(v[1])) return;
     enter(v, std::ssize(candidates_), 0);
@@ -216,7 +220,7 @@ Value joined_constant(Builder& builder, const Siblings& siblings, const Part& pa
 /// Step `number` of all siblings at once, given the merged steps before it.
 Value merged_step(const Siblings& siblings, size_t number, const std::vector<Value>& earlier) {
   Builder& builder = earlier[0].builder();
-  const Dims& shape = earlier[0].shape();
+  const Shape& shape = earlier[0].shape();
   const Step& step = siblings[0]->steps[number];
   std::vector<Value> operands;
   for (size_t i = 0; i < step.operands.size(); ++i) {

@@ -12,14 +12,14 @@ namespace {
 
 Value transposed(Value matrices) { return transpose(matrices, {0, 2, 1}); }
 
-bool has_one_column(const TensorType& product) {
-  return product.shape[2] == 1 && product.shape[1] > 1;
+bool has_one_column(const ValueType& product) {
+  return product.shape[2] == 1 && product.shape[1].high() > 1;
 }
 
 /// [B, K, N] as [B, N / 16, K, 16].
 Value panels_of(Value weight) {
-  const int64_t batch = weight.shape()[0], depth = weight.shape()[1];
-  const int64_t count = ceil_div(weight.shape()[2], kPanelWidth);
+  const Size batch = weight.shape()[0], depth = weight.shape()[1];
+  const Size count = ceil_div(weight.shape()[2], kPanelWidth);
   const Value padded = pad_axis(weight, 2, count * kPanelWidth, 0);
   return transpose(reshape(padded, {batch, depth, count, kPanelWidth}), {0, 2, 1, 3});
 }
@@ -29,7 +29,7 @@ Value panels_of(Value weight) {
 Value joined_panels_of(Value weight) {
   const Recipe* recipe = weight.op() == Op::Constant ? weight.get<Tensor>().recipe() : nullptr;
   const auto is_whole = [](const Tensor& part) { return part.type().shape[2] % kPanelWidth == 0; };
-  if (!recipe || recipe->type != weight.type() || recipe->axis != 2 ||
+  if (!recipe || recipe->type != weight.type().fixed() || recipe->axis != 2 ||
       !std::ranges::all_of(recipe->parts, is_whole)) {
     return panels_of(weight);
   }
@@ -46,10 +46,10 @@ Value in_rows(Value weight, Contents& contents) {
 }
 
 Value in_panels(Value weight, Contents& contents) {
-  const int64_t batch = weight.shape()[0], depth = weight.shape()[1], n = weight.shape()[2];
-  if (n < kPanelWidth / 2) return in_rows(weight, contents);
+  const Size batch = weight.shape()[0], depth = weight.shape()[1], n = weight.shape()[2];
+  if (n.fixed() < kPanelWidth / 2) return in_rows(weight, contents);
   const Value packed = in_rows(joined_panels_of(weight), contents);
-  const Dims padded = {batch, depth, round_up(n, kPanelWidth)};
+  const Shape padded = {batch, depth, round_up(n, kPanelWidth)};
   return slice_axis(reshape(transpose(packed, {0, 2, 1, 3}), padded), 2, 0, n);
 }
 
@@ -76,7 +76,7 @@ class Packer {
     if (flip) operand = transposed(operand);
     const std::optional<Value> weight = narrow_weight(operand);
     if (!weight || (!right && weight->op() == Op::Constant)) return entry->second = operand;
-    if (right && weight->type().bytes() > kSmallTensorBytes) {
+    if (right && weight->type().bytes().fixed() > kSmallTensorBytes) {
       const Tensor tensor = contents_(*weight);
       weights_->emplace(identity_of(tensor), tensor);
     }
@@ -96,8 +96,8 @@ Graph gather_from_packed(const Graph& graph, const PackedWeights& weights) {
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
     if (v.op() != Op::Gather || v[0].rank() != 2) return std::nullopt;
     const std::optional<Value> table = narrow_weight(v[0]);
-    if (!table || table->type().bytes() <= kSmallTensorBytes) return std::nullopt;
-    const Dims swapped = {table->shape()[1], table->shape()[0]};
+    if (!table || table->type().bytes().fixed() <= kSmallTensorBytes) return std::nullopt;
+    const Shape swapped = {table->shape()[1], table->shape()[0]};
     const Value weight = reshape(transpose(*table, {1, 0}), {1, swapped[0], swapped[1]});
     if (!weights.contains(identity_of(contents(weight)))) return std::nullopt;
     std::vector<Value> operands = v.operands();
@@ -117,7 +117,8 @@ const Node* left_weight(const Node& product, const NodeAt& node_at) {
     if (!is_view(node->op) && node->op != Op::Convert) break;
     node = &node_at(node->operands[0]);
   }
-  return node->op == Op::Constant && node->type.bytes() > kSmallTensorBytes ? node : nullptr;
+  return node->op == Op::Constant && node->type.bytes().fixed() > kSmallTensorBytes ? node
+                                                                                    : nullptr;
 }
 
 }  // namespace

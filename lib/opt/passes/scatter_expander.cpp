@@ -6,6 +6,7 @@
 #include "frontend/folding/constant_folder.h"
 #include "frontend/ir/axes.h"
 #include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/sizes.h"
 #include "support/error.h"
 
 namespace detc {
@@ -20,8 +21,8 @@ struct Groups {
   Dims batch, slot, column;
 };
 
-Value with_number(Op op, Value x, int64_t number) {
-  return elementwise(op, {x, x.builder().splat(x.type(), number)});
+Value with_number(Op op, Value x, const Size& number) {
+  return elementwise(op, {x, filled_with(x.builder(), x.type(), number)});
 }
 
 /// `a op b`, or `b` if there is no `a` yet.
@@ -43,8 +44,8 @@ class Expansion {
     Dims turn = joined(indexing_.index_axes, other_axes(updates.rank(), indexing_.index_axes));
     std::erase_if(turn, [&](int64_t axis) { return has_axis(joined(batch, column), axis); });
 
-    const int64_t batches = size(groups_.batch), rows = size(groups_.slot);
-    const int64_t count = product(pick(updates.shape(), turn)), columns = size(groups_.column);
+    const Size batches = size(groups_.batch), rows = size(groups_.slot);
+    const Size count = product(pick(updates.shape(), turn)), columns = size(groups_.column);
     const bool shared = std::ranges::none_of(batch, [&](int64_t a) { return is_index_axis(a); });
     const Value slots = shared
                             ? broadcast(reshape(slots_along(turn), {count}), {batches, count}, {1})
@@ -59,10 +60,10 @@ class Expansion {
 
  private:
   bool is_index_axis(int64_t axis) const { return has_axis(indexing_.index_axes, axis); }
-  int64_t size(const Dims& axes) const { return product(pick(scatter_.shape(), axes)); }
+  Size size(const Dims& axes) const { return product(pick(scatter_.shape(), axes)); }
 
   /// How many places the updates take on an axis of the operand.
-  int64_t span(int64_t axis) const {
+  Size span(int64_t axis) const {
     return indexing_.follows[axis] < 0 ? 1 : scatter_[1].shape()[indexing_.follows[axis]];
   }
 
@@ -86,16 +87,16 @@ class Expansion {
   /// The slot of each update, in a tensor that has these axes of the updates.
   Value slots_along(const Dims& axes) const {
     Builder& builder = scatter_.builder();
-    const int64_t rows = size(groups_.slot);
-    const TensorType type{rows <= INT32_MAX ? DType::U32 : DType::U64,
-                          pick(scatter_[1].shape(), axes)};
+    const Size rows = size(groups_.slot);
+    const ValueType type{rows.high() <= INT32_MAX ? DType::U32 : DType::U64,
+                         pick(scatter_[1].shape(), axes)};
     Dims places;
     for (int64_t axis : indexing_.index_axes) places.push_back(place_of(axes, axis));
 
     std::optional<Value> inside, slot;
     const auto add = [&](int64_t axis, Value position) {
       if (!has_axis(groups_.slot, axis)) return;
-      const int64_t stride = size(axis_range(axis + 1, groups_.slot.back() + 1));
+      const Size stride = size(axis_range(axis + 1, groups_.slot.back() + 1));
       slot = extend(Op::Add, slot, stride == 1 ? position : with_number(Op::Mul, position, stride));
     };
     for (size_t j = 0; j < indexing_.indexed.size(); ++j) {
@@ -103,14 +104,15 @@ class Expansion {
       const Value given = scatter_[2 + j];
       const DType wide = size_of(given.dtype()) == 8 ? DType::U64 : type.dtype;
       const Value start = broadcast(convert(given, wide), type.shape, places);
-      inside = extend(Op::And, inside, with_number(Op::Le, start, indexing_.limits[j]));
+      // The limit is only negative where the result is empty.
+      inside = extend(Op::And, inside, with_number(Op::Le, start, max(indexing_.limits[j], 0)));
       add(indexing_.indexed[j], convert(start, type.dtype));
     }
     for (int64_t axis : groups_.slot) {
-      if (span(axis) > 1) add(axis, builder.iota(type, place_of(axes, indexing_.follows[axis])));
+      if (span(axis) != 1) add(axis, builder.iota(type, place_of(axes, indexing_.follows[axis])));
     }
-    return elementwise(Op::Select,
-                       {*inside, slot ? *slot : builder.splat(type, 0), builder.splat(type, rows)});
+    return elementwise(Op::Select, {*inside, slot ? *slot : builder.splat(type, 0),
+                                    filled_with(builder, type, rows)});
   }
 
   Value scatter_;
@@ -147,20 +149,20 @@ bool combines_in_result(DType dtype, Combine combine) {
          combine != Combine::Mul;
 }
 
-ScatterMethod scatter_method(const TensorType& operand, int64_t updates, Combine combine) {
+ScatterMethod scatter_method(const ValueType& operand, const Size& updates, Combine combine) {
   constexpr int64_t kFewUpdates = 16, kLittleWork = 1 << 26;
   constexpr int64_t kFewElements = 1 << 20, kSlotsPerUpdate = 2;
-  const int64_t elements = operand.elements();
-  if (updates <= kFewUpdates || (updates < kChainRun && elements <= kLittleWork / updates)) {
+  const int64_t elements = operand.elements().high(), most = updates.high();
+  if (most <= kFewUpdates || (most < kChainRun && elements <= kLittleWork / most)) {
     return ScatterMethod::Search;
   }
   const bool rounds = is_float(operand.dtype) && combine == Combine::Add;
-  if (rounds || combine == Combine::Mul || std::max(elements, updates) > INT32_MAX) {
+  if (rounds || combine == Combine::Mul || std::max(elements, most) > INT32_MAX) {
     return ScatterMethod::Sort;
   }
   // Two more passes over a large operand would cost more than sorting its few updates.
   const bool pays = combine == Combine::Set || combines_in_result(operand.dtype, combine) ||
-                    elements <= kFewElements || operand.shape[1] <= kSlotsPerUpdate * updates;
+                    elements <= kFewElements || operand.shape[1].high() <= kSlotsPerUpdate * most;
   return pays ? ScatterMethod::Atomics : ScatterMethod::Sort;
 }
 
@@ -175,7 +177,7 @@ Graph sort_scatter_slots(const Graph& graph) {
   SlotSorter sorter;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
     if (v.op() != Op::RowScatter) return std::nullopt;
-    const int64_t count = v[2].shape()[1];
+    const int64_t count = v[2].shape()[1].high();
     const Combine combine = v.get<ScatterAttributes>().combine;
     if (scatter_method(v[0].type(), count, combine) != ScatterMethod::Sort) return std::nullopt;
     if (count > INT32_MAX) {
@@ -183,7 +185,7 @@ Graph sort_scatter_slots(const Graph& graph) {
            " is too large for a GPU: it sorts ", count, " updates, and the limit is ", INT32_MAX);
     }
     return v.builder().add(Op::RowScatter, v.type(),
-                           {v[0], v[1], v[2], sorter.order_of(v[2], v[0].shape()[1])},
+                           {v[0], v[1], v[2], sorter.order_of(v[2], v[0].shape()[1].high())},
                            v.node().attributes);
   });
 }

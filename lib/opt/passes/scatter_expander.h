@@ -19,8 +19,9 @@ enum class ScatterMethod : uint8_t {
   Sort,
 };
 
-/// For a RowScatter with this operand, and so many updates to each batch.
-ScatterMethod scatter_method(const TensorType& operand, int64_t updates, Combine combine);
+/// For a RowScatter with this operand, and so many updates to each batch. One method serves all
+/// sizes, and is chosen at their bounds.
+ScatterMethod scatter_method(const ValueType& operand, const Size& updates, Combine combine);
 /// Whether atomics can work on the result itself, and need no second array of its size.
 bool combines_in_result(DType dtype, Combine combine);
 

@@ -135,9 +135,9 @@ Replacement compute_before_broadcast(Value v) {
     const Dims own = varying_axes(operand);
     std::erase_if(same, [&](int64_t axis) { return has_axis(own, axis); });
   }
-  if (product(pick(v.shape(), same)) <= 1) return std::nullopt;
+  if (product(pick(v.shape(), same)).high() <= 1) return std::nullopt;
   const Dims varying = other_axes(v.rank(), same);
-  const Dims shape = pick(v.shape(), varying);
+  const Shape shape = pick(v.shape(), varying);
   for (Value& operand : operands) {
     Dims axes = varying_axes(operand);
     const Value source = simplified(reshape(operand[0], pick(v.shape(), axes)));
@@ -157,14 +157,25 @@ Replacement view_of_splat(Value v) {
   return std::nullopt;
 }
 
-Value merge_slices(Value outer, Value inner) {
+/// Where a slice of this shape ends.
+Shape stop_of(const Shape& start, const Shape& shape, const Dims& step) {
+  Shape stop = start;
+  for (size_t axis = 0; axis < stop.size(); ++axis)
+    stop[axis] += (shape[axis] - 1) * step[axis] + 1;
+  return stop;
+}
+
+// Each of two views may be valid at some sizes though none suit both, and then they stay apart.
+Replacement merge_slices(Value outer, Value inner) {
   auto [start, step] = inner.get<SliceAttributes>();
   const auto& within = outer.get<SliceAttributes>();
-  Dims stop(outer.rank());
   for (int64_t axis = 0; axis < outer.rank(); ++axis) {
     start[axis] += within.start[axis] * step[axis];
     step[axis] *= within.step[axis];
-    stop[axis] = start[axis] + (outer.shape()[axis] - 1) * step[axis] + 1;
+  }
+  const Shape stop = stop_of(start, outer.shape(), step);
+  for (int64_t axis = 0; axis < outer.rank(); ++axis) {
+    if (surely(stop[axis] > inner[0].shape()[axis])) return std::nullopt;
   }
   return slice(inner[0], start, stop, step);
 }
@@ -174,7 +185,9 @@ Replacement merge_views(Value v) {
   const Value x = v[0][0];
   const auto axes = [](Value view) -> const Dims& { return view.get<AxesAttributes>().axes; };
   switch (v.op()) {
-    case Op::Reshape: return reshape(x, v.shape());
+    case Op::Reshape:
+      if (!maybe(same_size(x.type().elements(), v.type().elements()))) return std::nullopt;
+      return reshape(x, v.shape());
     case Op::Transpose: return transpose(x, pick(axes(v[0]), axes(v)));
     case Op::Broadcast: return broadcast(x, v.shape(), pick(axes(v), axes(v[0])));
     case Op::Slice: return merge_slices(v, v[0]);
@@ -219,13 +232,12 @@ Replacement slice_of_one_part(Value v) {
   const int64_t axis = v[0].get<AxisAttributes>().axis;
   auto [start, step] = v.get<SliceAttributes>();
   size_t part = 0;
-  for (; start[axis] >= v[0][part].shape()[axis]; ++part) {
-    if (part == kPartsSearched) return std::nullopt;
+  for (; surely(start[axis] >= v[0][part].shape()[axis]); ++part) {
+    if (part == kPartsSearched || part + 1 == v[0].node().operands.size()) return std::nullopt;
     start[axis] -= v[0][part].shape()[axis];
   }
-  Dims stop(v.rank());
-  for (int64_t a = 0; a < v.rank(); ++a) stop[a] = start[a] + (v.shape()[a] - 1) * step[a] + 1;
-  if (stop[axis] > v[0][part].shape()[axis]) return std::nullopt;
+  const Shape stop = stop_of(start, v.shape(), step);
+  if (maybe(stop[axis] > v[0][part].shape()[axis])) return std::nullopt;
   return slice(v[0][part], start, stop, step);
 }
 

@@ -11,6 +11,7 @@ inline constexpr int64_t kMaxDotDepth = kChainRun * kChainRun;
 
 /// Cuts long reductions and dots where their order of addition cuts them anyway, so that the parts
 /// run in parallel, and replaces those of no terms by their identity. Kernels depend on it.
+/// A ranged length is cut if its bound is long. Joining one part, or none, changes no bit.
 ///
 ///   before:  y = sum(x[50000])
 ///   after:   y = sum(sum(reshape(pad(x, 0), [49, 1024]), axis 1))

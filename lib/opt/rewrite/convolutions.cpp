@@ -27,17 +27,17 @@ Value over_source(Value v, Value source) {
 bool has_channels_apart(Value source) {
   if (source.op() == Op::Pad) source = source[0];
   if (source.op() != Op::Transpose || source.shape().back() == 1) return false;
-  return strides_of(source[0].shape())[source.get<AxesAttributes>().axes.back()] > 1;
+  return strides_of(source[0].shape())[source.get<AxesAttributes>().axes.back()].high() > 1;
 }
 
 /// For a [channels, places, terms] and b [channels, terms, 1].
 Value unrolled(Value a, Value b, bool channels_innermost) {
-  const int64_t channels = a.shape()[0], places = a.shape()[1];
+  const Size channels = a.shape()[0], places = a.shape()[1];
   const Dims order = channels_innermost ? Dims{1, 0} : Dims{0, 1};
-  const Value zero = a.builder().splat({a.dtype(), pick({channels, places}, order)}, 0);
+  const Value zero = a.builder().splat({a.dtype(), pick(Shape{channels, places}, order)}, 0);
   const Value terms = transpose(a, joined(order, {2}));
   Value sum = zero;
-  for (int64_t k = 0; k < a.shape()[2]; ++k) {
+  for (int64_t k = 0; k < a.shape()[2].fixed(); ++k) {
     const Value weights = reshape(slice_axis(b, 1, k, k + 1), {channels});
     sum = elementwise(Op::Fma, {reshape(slice_axis(terms, 2, k, k + 1), zero.shape()),
                                 broadcast(weights, zero.shape(), {order[0]}), sum});
@@ -54,9 +54,10 @@ std::optional<Value> reform_convolution(Value dot) {
   if (!window || !is_float(a.dtype())) return std::nullopt;
   const Value source = (*window)[0];
   const bool apart = has_channels_apart(source);
-  const bool few = source.shape().back() < kFewestVectorChannels;
-  if (dot.shape()[2] == 1 && a.shape()[2] <= kMostUnrolledTerms && a.dtype() == dot.dtype() &&
-      a.shape()[0] == source.shape().back()) {
+  const bool few = source.shape().back().high() < kFewestVectorChannels;
+  const Size& terms = a.shape()[2];
+  if (dot.shape()[2] == 1 && terms.is_fixed() && terms.fixed() <= kMostUnrolledTerms &&
+      a.dtype() == dot.dtype() && a.shape()[0] == source.shape().back()) {
     return unrolled(a, b, !apart && !few);
   }
   if (!apart && !(few && source.op() == Op::Pad)) return std::nullopt;

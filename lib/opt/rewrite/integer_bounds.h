@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "frontend/ir/graph.h"
@@ -11,8 +12,19 @@ namespace detc {
 /// in every run that passes its checks. The entries of float nodes mean nothing.
 std::vector<ValueRange> find_integer_bounds(const Graph& graph);
 
-/// For each integer input that is used as an index, an n such that 0 to n - 1 reach the smallest
-/// table that it indexes. It is a guide for drawing inputs: some of those values may fail a check.
-std::vector<std::optional<int64_t>> find_index_extents(const Graph& graph);
+/// Inclusive bounds at the sizes of a run. One that is unknown or huge is left out.
+struct SizeBounds {
+  std::optional<Size> least, most;
+};
+
+/// The same analysis with ends that follow the sizes, given what `find_integer_bounds` found.
+std::vector<SizeBounds> find_size_bounds(const Graph& graph,
+                                         const std::vector<ValueRange>& numbers);
+
+/// The values that pass one of the graph's checks. Both ends are there if it has formulas.
+SizeBounds allowed_by(const CheckSpec& check, const Graph& graph);
+
+/// The operands whose elements a node passes on unchanged.
+std::span<const NodeId> sources_of(const Node& node);
 
 }  // namespace detc

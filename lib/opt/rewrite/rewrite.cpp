@@ -6,7 +6,7 @@
 namespace detc {
 
 Graph rewrite(const Graph& graph, const Rule& rule, const Appendix& appendix) {
-  Builder builder(graph.precision);
+  Builder builder(graph.precision, graph.ranges, graph.requirements);
   std::vector<Value> inputs;
   inputs.reserve(graph.inputs.size());
   for (const InputSpec& spec : graph.inputs) {

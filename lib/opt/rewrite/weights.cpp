@@ -13,7 +13,8 @@ std::optional<Value> narrow_weight(Value v, int views) {
   if (v.op() == Op::Constant) return v;
   const bool rearranges = v.op() == Op::Reshape || v.op() == Op::Transpose || v.op() == Op::Slice ||
                           v.op() == Op::Reverse;
-  if (views == kMaxViews || !(rearranges || widens(v))) return std::nullopt;
+  if (views == kMaxViews || !(rearranges || widens(v)) || !v.type().is_fixed()) return std::nullopt;
+  if (v.op() == Op::Slice && !v.get<SliceAttributes>().start.is_fixed()) return std::nullopt;
   const std::optional<Value> source = narrow_weight(v[0], views + 1);
   if (!source) return std::nullopt;
   // Two widenings are not always one: `i8` to `u16` to `u32`.

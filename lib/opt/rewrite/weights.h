@@ -5,7 +5,8 @@
 
 #include "frontend/ir/builder.h"
 
-// A weight is a constant under a few views that rearrange it, and maybe one widening.
+// A weight is a constant under a few views that rearrange it, and maybe one widening. None of them
+// depends on a size that is chosen at run time.
 namespace detc {
 
 /// `v` without its widening, if it is a weight. It may add nodes to v's builder.

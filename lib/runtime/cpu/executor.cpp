@@ -69,9 +69,13 @@ class CpuExecutor final : public Executor {
 
   void reserve(size_t /*slot*/, const Binding& /*binding*/) override {}
 
-  void bind(std::span<const Binding> bindings) override {
-    loaded_->arguments.bind(bindings, [](size_t /*launch*/) {});
+  void resize(const Sizes& sizes) override {
+    loaded_->arguments.resize(sizes);
+    const StandardFloatMode mode;  // Costs are estimated in floating point.
+    loaded_->waves.arrange(loaded_->arguments, sizes);
   }
+
+  void bind(std::span<const Binding> bindings) override { loaded_->arguments.bind(bindings); }
 
   void run() override {
     launch_all();
@@ -95,9 +99,9 @@ class CpuExecutor final : public Executor {
 
   std::vector<double> time_launches() override {
     std::vector<double> seconds;
-    seconds.reserve(loaded_->steps.size());
+    seconds.reserve(loaded_->kernels.size());
     const StandardFloatMode mode;
-    for (size_t index = 0; index < loaded_->steps.size(); ++index) {
+    for (size_t index = 0; index < loaded_->kernels.size(); ++index) {
       seconds.push_back(seconds_of([&] { launch(index); }));
     }
     team_.rest();
@@ -106,16 +110,10 @@ class CpuExecutor final : public Executor {
   }
 
  private:
-  struct Step {
-    CpuKernel kernel;
-    int64_t tasks;
-    bool alias_copy;
-  };
-
   struct LoadedPlan {
     ArgumentTable arguments;
-    std::vector<Wave> waves;
-    std::vector<Step> steps;
+    Waves waves;
+    std::vector<CpuKernel> kernels;
   };
 
   size_t checks_offset() const { return arena_bytes_ + seats_ * scratch_stride_; }
@@ -127,10 +125,11 @@ class CpuExecutor final : public Executor {
     const ArgumentTable::Bases bases{
         .constants = reinterpret_cast<uintptr_t>(bundle_.constants().data()),
         .arena = memory,
-        .checks = memory + checks_offset() + checks_.offset(index)};
-    LoadedPlan loaded{{variant, plan, bases}, find_waves(plan, seats_)};
+        .checks = memory + checks_offset() + checks_.offset(index),
+        .empty = reinterpret_cast<uintptr_t>(kEmptyBuffer)};
+    LoadedPlan loaded{{variant, plan, bases}, {variant, plan, seats_}};
     for (const Launch& launch : plan.launches) {
-      loaded.steps.push_back({library_->kernel(launch.kernel), launch.tasks, launch.alias_copy});
+      loaded.kernels.push_back(library_->kernel(launch.kernel));
     }
     return loaded;
   }
@@ -138,15 +137,15 @@ class CpuExecutor final : public Executor {
   /// Calls `start(kernel, arguments, tasks)`, unless the launch is skipped.
   template <class Start>
   void with_launch(size_t index, Start start) {
-    const Step& step = loaded_->steps[index];
     ArgumentTable& arguments = loaded_->arguments;
-    if (step.alias_copy && arguments.shares_buffer(index)) return;
-    start(step.kernel, arguments.pointers().data() + arguments.start(index), step.tasks);
+    if (arguments.is_skipped(index)) return;
+    start(loaded_->kernels[index], arguments.slots().data() + arguments.start(index),
+          arguments.tasks(index));
   }
 
   void launch(size_t index) { with_launch(index, std::bind_front(&Team::launch, &team_)); }
 
-  void launch(const Wave& wave) {
+  void launch(Wave wave) {
     job_.clear();
     for (const size_t index : wave) with_launch(index, std::bind_front(&Job::add, &job_));
     void* const argument = &job_;
@@ -155,7 +154,7 @@ class CpuExecutor final : public Executor {
 
   void launch_all() {
     const StandardFloatMode mode;
-    for (const Wave& wave : loaded_->waves) wave.size() == 1 ? launch(wave[0]) : launch(wave);
+    for (const Wave wave : loaded_->waves.all()) wave.size() == 1 ? launch(wave[0]) : launch(wave);
     team_.rest();
   }
 

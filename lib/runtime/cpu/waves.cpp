@@ -1,64 +1,101 @@
 #include "runtime/cpu/waves.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace detc::cpu {
 namespace {
+
+using runtime::ArgumentTable;
+using runtime::Sizes;
 
 /// With this many tasks per thread, a launch leaves no thread idle for long.
 constexpr int64_t kPlentyOfTasks = 8;
 /// The microseconds that other threads must take off the caller, to pay for calling them.
 constexpr double kWorthSharing = 4;
 
-double microseconds_on_one_thread(const Plan& plan, const Launch& launch) {
-  constexpr double kFlopsPerMicrosecond = 50e3, kBytesPerMicrosecond = 20e3;
-  double bytes = 0;
-  for (const Argument& argument : launch.arguments) {
-    bytes += double(plan.buffers[argument.buffer].bytes);
+}  // namespace
+
+Waves::Waves(const Variant& variant, const Plan& plan, int threads)
+    : variant_(&variant),
+      plan_(&plan),
+      threads_(threads),
+      levels_(plan.launches.size()),
+      stream_levels_(plan.streams),
+      order_(plan.launches.size()),
+      waves_(plan.launches.size()) {}
+
+void Waves::arrange(const ArgumentTable& arguments, const Sizes& sizes) {
+  order_.clear();
+  waves_.clear();
+  for (size_t index = 0; index < levels_.size(); ++index) {
+    if (arguments.tasks(index) > 0) order_.push_back(index);
   }
-  return std::max(double(launch.flops) / kFlopsPerMicrosecond, bytes / kBytesPerMicrosecond);
+  if (threads_ > 1 && plan_->streams > 1) {
+    sort_by_level(arguments);
+    for (auto first = order_.begin(); first != order_.end();) {
+      const auto last = std::find_if(
+          first, order_.end(), [&](size_t index) { return levels_[index] != levels_[*first]; });
+      add_level({first, last}, arguments, sizes);
+      first = last;
+    }
+    if (waves_.size() < order_.size()) return;
+    std::ranges::sort(order_);
+    waves_.clear();
+  }
+  for (const size_t& index : order_) waves_.emplace_back(&index, 1);
 }
 
-/// The launches by the length of the longest chain that ends in them.
-std::vector<Wave> find_levels(const Plan& plan) {
-  std::vector<Wave> levels;
-  std::vector<size_t> stream_ends(plan.streams), launch_ends;
-  for (const Launch& launch : plan.launches) {
-    size_t level = stream_ends[launch.stream];
-    for (const int64_t wait : launch.waits) level = std::max(level, launch_ends[wait]);
-    if (level == levels.size()) levels.emplace_back();
-    levels[level].push_back(launch_ends.size());
-    launch_ends.push_back(stream_ends[launch.stream] = level + 1);
+void Waves::sort_by_level(const ArgumentTable& arguments) {
+  std::ranges::fill(stream_levels_, 0);
+  for (size_t index = 0; index < levels_.size(); ++index) {
+    const Launch& launch = plan_->launches[index];
+    size_t& level = stream_levels_[launch.stream];
+    for (const int64_t wait : launch.waits) level = std::max(level, levels_[wait]);
+    if (arguments.tasks(index) > 0) ++level;
+    levels_[index] = level;
   }
-  return levels;
+  std::ranges::sort(order_, {}, [&](size_t index) { return std::pair(levels_[index], index); });
 }
 
-/// Those of a level's launches that should share a wave.
-Wave choose_sharers(const Plan& plan, Wave level, int threads) {
-  std::erase_if(level,
-                [&](size_t i) { return plan.launches[i].tasks >= kPlentyOfTasks * threads; });
+void Waves::add_level(std::span<size_t> level, const ArgumentTable& arguments, const Sizes& sizes) {
+  const auto has_plenty = [&](size_t index) {
+    return arguments.tasks(index) >= kPlentyOfTasks * threads_;
+  };
+  size_t sharers = std::ranges::count_if(level, std::not_fn(has_plenty));
   double total = 0, longest = 0;
   for (const size_t index : level) {
-    const double time = microseconds_on_one_thread(plan, plan.launches[index]);
+    if (sharers < 2 || has_plenty(index)) continue;
+    const double time = microseconds_on_one_thread(index, arguments.tasks(index), sizes);
     total += time;
     longest = std::max(longest, time);
   }
-  return threads > 1 && total - longest >= kWorthSharing ? level : Wave();
+  if (total - longest >= kWorthSharing) {
+    std::ranges::sort(level, {}, [&](size_t index) { return std::pair(has_plenty(index), index); });
+    waves_.emplace_back(level.first(sharers));
+  } else {
+    sharers = 0;
+  }
+  for (const size_t& index : level.subspan(sharers)) waves_.emplace_back(&index, 1);
 }
 
-}  // namespace
-
-std::vector<Wave> find_waves(const Plan& plan, int threads) {
-  std::vector<Wave> waves;
-  for (const Wave& level : find_levels(plan)) {
-    const Wave sharers = choose_sharers(plan, level, threads);
-    if (!sharers.empty()) waves.push_back(sharers);
-    for (const size_t index : level) {
-      if (!std::ranges::binary_search(sharers, index)) waves.push_back({index});
-    }
+double Waves::microseconds_on_one_thread(size_t index, int64_t tasks, const Sizes& sizes) const {
+  constexpr double kFlopsPerMicrosecond = 50e3, kBytesPerMicrosecond = 20e3;
+  const Launch& launch = plan_->launches[index];
+  // The manifest has the work at the bounds. Most work grows with each size that its kernel is
+  // given, and every task but the last is about full.
+  double share = 1;
+  for (const std::string& name : launch.sizes) {
+    share *= double(sizes.get(name)) / std::max(double(variant_->ranges.at(name).high), 1.0);
   }
-  if (waves.size() == plan.launches.size()) std::ranges::sort(waves);
-  return waves;
+  if (launch.task_formula) share = std::max(share, double(tasks - 1) / double(launch.tasks));
+  double bytes = 0;
+  for (const Argument& argument : launch.arguments) {
+    const Buffer& buffer = plan_->buffers[argument.buffer];
+    bytes += double(buffer.bytes) * (buffer.space == Space::Constant ? 1 : share);
+  }
+  return std::max(double(launch.flops) * share / kFlopsPerMicrosecond,
+                  bytes / kBytesPerMicrosecond);
 }
 
 void Job::clear() {

@@ -1,18 +1,41 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "bundle/manifest.h"
+#include "runtime/arguments.h"
 
 namespace detc::cpu {
 
 /// Launches, by their numbers, that nothing orders, and that the threads run as one job.
-using Wave = std::vector<size_t>;
+using Wave = std::span<const size_t>;
 
-/// Every launch once, in an order that the plan's streams and waits allow. Launches share a wave
-/// if they have too few tasks to keep `threads` busy alone, and work enough to pay for sharing.
-/// If none do, the order is the listed one.
-std::vector<Wave> find_waves(const Plan& plan, int threads);
+/// Every launch that has tasks, once, in an order that the plan's streams and waits allow. Launches
+/// share a wave if they have too few tasks to keep the threads busy alone, and work enough to pay
+/// for sharing. If none do, the order is the listed one.
+class Waves {
+ public:
+  Waves(const Variant& variant, const Plan& plan, int threads);
+
+  /// Chooses the waves for these sizes, which `arguments` has taken. Allocates nothing.
+  void arrange(const runtime::ArgumentTable& arguments, const runtime::Sizes& sizes);
+  std::span<const Wave> all() const { return waves_; }
+
+ private:
+  void sort_by_level(const runtime::ArgumentTable& arguments);
+  void add_level(std::span<size_t> level, const runtime::ArgumentTable& arguments,
+                 const runtime::Sizes& sizes);
+  double microseconds_on_one_thread(size_t index, int64_t tasks, const runtime::Sizes& sizes) const;
+
+  const Variant* variant_;
+  const Plan* plan_;
+  int threads_;
+  /// The length of the longest chain of launches with tasks that ends in each launch or stream.
+  std::vector<size_t> levels_, stream_levels_;
+  std::vector<size_t> order_;
+  std::vector<Wave> waves_;  ///< Parts of `order_`.
+};
 
 /// The tasks of a wave's launches, numbered as one launch's. Each launch's are spread evenly over
 /// the whole range, so that equal parts of it are about equal work.

@@ -82,7 +82,7 @@ class Residence {
   DevicePointer constants(const Bundle& bundle) {
     const std::lock_guard lock(mutex_);
     const Current current(gpu_);
-    if (!constants_.get()) constants_ = upload_constants(gpu_, bundle);
+    if (!constants_.get()) constants_ = upload(gpu_, bundle.constants(), "the constants");
     return constants_.get();
   }
 
@@ -125,6 +125,9 @@ class CudaExecutor final : public Executor {
     const Current current(gpu_);
     const Needs needs = needs_of(bundle.manifest(), target);
     arena_ = allocate(gpu_, needs.arena_bytes, "a context's working memory");
+    if (bundle.manifest().features.contains(kRangesFeature)) {
+      empty_ = upload(gpu_, kEmptyBuffer, "an empty buffer");
+    }
     checks_memory_ = allocate_mapped(gpu_, checks_.bytes());
     checks_.attach(static_cast<std::byte*>(checks_memory_.get()));
     stream_ = make_stream(gpu_, kStreamDefault);
@@ -146,7 +149,8 @@ class CudaExecutor final : public Executor {
       const ArgumentTable::Bases bases{
           .constants = constants_,
           .arena = arena_.get(),
-          .checks = device_address(checks_memory_) + checks_.offset(index)};
+          .checks = device_address(checks_memory_) + checks_.offset(index),
+          .empty = empty_.get()};
       loaded_plans_[index].emplace(gpu_, module_, plan, ArgumentTable(variant, plan, bases),
                                    as_graph_);
     }
@@ -159,11 +163,18 @@ class CudaExecutor final : public Executor {
   }
 
   void reserve(size_t slot, const Binding& binding) override {
-    if (binding.memory == Memory::Device || binding.bytes <= stages_[slot].bytes) return;
+    const size_t most = slot < input_count() ? variant_->inputs[slot].type.bytes()
+                                             : variant_->outputs[slot - input_count()].type.bytes();
+    const size_t present = stages_[slot].bytes;
+    if (binding.memory == Memory::Device || std::min(binding.bytes, most) <= present) return;
     const Current current(gpu_);
-    if (stages_[slot].bytes > 0) finish_runs();  // A run may still be using the smaller one.
-    stages_[slot] = {allocate(gpu_, binding.bytes, "a copy of a host buffer"), binding.bytes};
+    if (present > 0) finish_runs();  // A run may still be using the smaller one.
+    // It at least doubles, for a buffer that grows with every run.
+    const size_t bytes = std::min(std::max(binding.bytes, 2 * present), most);
+    stages_[slot] = {allocate(gpu_, bytes, "a copy of a host buffer"), bytes};
   }
+
+  void resize(const Sizes& sizes) override { loaded_->arguments().resize(sizes); }
 
   void bind(std::span<const Binding> bindings) override {
     callers_.assign(bindings.begin(), bindings.end());
@@ -172,7 +183,7 @@ class CudaExecutor final : public Executor {
       if (!is_staged(slot)) continue;
       on_device_[slot].data = reinterpret_cast<std::byte*>(stages_[stage_of(slot)].memory.get());
     }
-    loaded_->bind(on_device_);
+    loaded_->arguments().bind(on_device_);
   }
 
   void run() override {
@@ -299,6 +310,7 @@ class CudaExecutor final : public Executor {
   /// On the host, so that no run needs a copy for it, not even one in the caller's graph.
   MappedMemory checks_memory_;
   DeviceMemory arena_;
+  DeviceMemory empty_;
   Stream stream_;
   std::vector<Stream> sides_;
   Event finished_;  ///< Follows the last run.

@@ -72,14 +72,14 @@ Event make_event(const Gpu& gpu, unsigned flags) {
   return {gpu, event};
 }
 
-DeviceMemory upload_constants(const Gpu& gpu, const runtime::Bundle& bundle) {
-  const std::span<const std::byte> bytes = bundle.constants();
-  DeviceMemory memory = allocate(gpu, bytes.size(), "the constants");
+DeviceMemory upload(const Gpu& gpu, std::span<const std::byte> bytes, const char* purpose) {
+  DeviceMemory memory = allocate(gpu, bytes.size(), purpose);
   if (bytes.empty()) return memory;
   const Stream stream = make_stream(gpu, kStreamNonBlocking);
+  const std::string action = cat("copy ", purpose, " to the GPU");
   check(driver().cuMemcpyHtoDAsync(memory.get(), bytes.data(), bytes.size(), stream.get()),
-        "copy the constants to the GPU");
-  check(driver().cuStreamSynchronize(stream.get()), "copy the constants to the GPU");
+        action.c_str());
+  check(driver().cuStreamSynchronize(stream.get()), action.c_str());
   return memory;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -92,7 +93,8 @@ MappedMemory allocate_mapped(const Gpu& gpu, size_t bytes);
 DevicePointer device_address(const MappedMemory& memory);
 Stream make_stream(const Gpu& gpu, unsigned flags);
 Event make_event(const Gpu& gpu, unsigned flags = kEventDisableTiming);
-DeviceMemory upload_constants(const Gpu& gpu, const runtime::Bundle& bundle);
+/// Allocates as `allocate` does, and returns when the bytes have arrived.
+DeviceMemory upload(const Gpu& gpu, std::span<const std::byte> bytes, const char* purpose);
 
 /// The driver cannot compile a target's PTX, and may yet compile an older target's.
 struct PtxTooNew : Error {

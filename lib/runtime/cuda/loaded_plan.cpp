@@ -10,9 +10,10 @@ LoadedPlan::LoadedPlan(const Gpu& gpu, const Module& module, const Plan& plan,
       arguments_(std::move(arguments)),
       steps_(plan.launches.size()),
       mark_(make_event(gpu)) {
-  for (void*& pointer : arguments_.pointers()) parameters_.push_back(static_cast<void*>(&pointer));
+  for (void*& slot : arguments_.slots()) parameters_.push_back(static_cast<void*>(&slot));
   for (size_t index = 0; index < size(); ++index) {
     const Launch& launch = plan.launches[index];
+    const bool has_parameters = !launch.arguments.empty() || !launch.sizes.empty();
     steps_[index].kernel = {
         .func = module.function(launch.kernel),
         .gridDimX = static_cast<unsigned>(launch.tasks),
@@ -22,7 +23,7 @@ LoadedPlan::LoadedPlan(const Gpu& gpu, const Module& module, const Plan& plan,
         .blockDimY = 1,
         .blockDimZ = 1,
         .sharedMemBytes = static_cast<unsigned>(launch.scratch_bytes),
-        .kernelParams = launch.arguments.empty() ? nullptr : &parameters_[arguments_.start(index)]};
+        .kernelParams = has_parameters ? &parameters_[arguments_.start(index)] : nullptr};
     for (int64_t wait : launch.waits) {
       if (!steps_[wait].finished.get()) steps_[wait].finished = make_event(gpu);
     }
@@ -55,24 +56,28 @@ void LoadedPlan::build_graph(const Gpu& gpu) {
   executable_ = {gpu, executable};
 }
 
-void LoadedPlan::bind(std::span<const runtime::Binding> bindings) {
-  arguments_.bind(bindings, [&](size_t launch) { steps_[launch].node_is_stale = true; });
+// Both calls change later launches of the graph alone, not those that are in flight. A grid cannot
+// be empty, so a node without tasks is disabled, and then only passes on its dependencies.
+void LoadedPlan::update_node(size_t index) {
+  constexpr const char* kAction = "update a CUDA graph";
+  Step& step = steps_[index];
+  const bool needed = !arguments_.is_skipped(index);
+  if (needed) {
+    step.kernel.gridDimX = static_cast<unsigned>(arguments_.tasks(index));
+    check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), step.node, &step.kernel),
+          kAction);
+  }
+  if (needed != step.node_is_enabled) {
+    check(driver().cuGraphNodeSetEnabled(executable_.get(), step.node, needed ? 1 : 0), kAction);
+    step.node_is_enabled = needed;
+  }
+  arguments_.mark_seen(index);
 }
 
 void LoadedPlan::replay(CUstream_st* stream) {
   if (size() == 0) return;
   for (size_t index = 0; index < size(); ++index) {
-    Step& step = steps_[index];
-    if (!step.node_is_stale) continue;
-    // This changes later launches of the graph alone, not those that are in flight.
-    check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), step.node, &step.kernel),
-          "rebind a CUDA graph");
-    if (plan_.launches[index].alias_copy) {
-      const bool needed = !arguments_.shares_buffer(index);
-      check(driver().cuGraphNodeSetEnabled(executable_.get(), step.node, needed ? 1 : 0),
-            "rebind a CUDA graph");
-    }
-    step.node_is_stale = false;
+    if (arguments_.has_changed(index)) update_node(index);
   }
   check(driver().cuGraphLaunch(executable_.get(), stream), "launch a CUDA graph");
 }
@@ -95,9 +100,10 @@ void LoadedPlan::launch_all(CUstream_st* stream, std::span<const Stream> sides) 
 }
 
 void LoadedPlan::launch(size_t index, CUstream_st* stream) const {
-  if (plan_.launches[index].alias_copy && arguments_.shares_buffer(index)) return;
+  if (arguments_.is_skipped(index)) return;
   const KernelNodeParams& kernel = steps_[index].kernel;
-  check(driver().cuLaunchKernel(kernel.func, kernel.gridDimX, 1, 1, kernel.blockDimX, 1, 1,
+  const auto blocks = static_cast<unsigned>(arguments_.tasks(index));
+  check(driver().cuLaunchKernel(kernel.func, blocks, 1, 1, kernel.blockDimX, 1, 1,
                                 kernel.sharedMemBytes, stream, kernel.kernelParams, nullptr),
         "launch a kernel");
 }

@@ -20,8 +20,8 @@ class LoadedPlan {
 
   size_t size() const { return steps_.size(); }
 
-  /// `bindings` holds device addresses.
-  void bind(std::span<const runtime::Binding> bindings);
+  /// Its buffers are device addresses. A change leaves alone the launches that are in flight.
+  runtime::ArgumentTable& arguments() { return arguments_; }
 
   void replay(CUstream_st* stream);
   /// Launches the kernels one by one. `stream` is the plan's stream 0; the others are `sides`,
@@ -34,16 +34,17 @@ class LoadedPlan {
     KernelNodeParams kernel{};
     Event finished;  ///< Only if a launch waits for this one.
     CUgraphNode_st* node = nullptr;
-    bool node_is_stale = false;
+    bool node_is_enabled = true;
   };
 
   void build_graph(const Gpu& gpu);
+  void update_node(size_t index);
   /// Makes `follower` wait for all that is now on `leader`.
   void follow(CUstream_st* follower, CUstream_st* leader) const;
 
   const Plan& plan_;
   runtime::ArgumentTable arguments_;
-  std::vector<void*> parameters_;  ///< The address of each pointer in `arguments_`.
+  std::vector<void*> parameters_;  ///< The address of each slot of `arguments_`.
   std::vector<Step> steps_;
   Event mark_;
   /// The nodes of `graph_` name the launches to rebind, so it lives as long as `executable_`.

@@ -76,28 +76,40 @@ typedef struct detc_dim {
   int64_t size;
 } detc_dim;
 
+/* A dimension whose size is chosen at run time: low <= size <= high. */
+typedef struct detc_range {
+  const char* name;
+  int64_t low;
+  int64_t high;
+} detc_range;
+
 /* The runtime owns the next two structs, and later versions may add fields at their ends. */
 typedef struct detc_variant_info {
-  const detc_dim* dims; /* In order of name. */
+  const detc_dim* dims; /* Those of a fixed size, in order of name. */
   size_t dim_count;
   size_t input_count;
   size_t output_count;
+  const detc_range* ranges; /* The other dimensions, in order of name. */
+  size_t range_count;
 } detc_variant_info;
 
 typedef struct detc_tensor_info {
   const char* name;
   detc_dtype dtype;
-  const int64_t* shape;
+  const int64_t* shape; /* An axis that depends on a range shows its upper bound. */
   size_t rank;
-  size_t bytes;
+  size_t bytes;      /* Enough at any sizes. */
   const char* alias; /* For an output, the input whose buffer it may share. Otherwise NULL. */
   /* An input's declared range: range_low <= value < range_high. A bound that is not declared is
-   * infinite, and one that a double cannot hold is rounded inwards. */
+   * infinite, and one that a double cannot hold is rounded inwards. One that depends on sizes is
+   * the widest that it can be. */
   double range_low;
   double range_high;
+  /* The formula of each axis, such as "batch", "past + seq" or "64". NULL if the shape is fixed. */
+  const char* const* sizes;
 } detc_tensor_info;
 
-/* A variant is the graph compiled for one set of sizes. There is at least one. */
+/* A variant is the graph compiled for one set of sizes and ranges. There is at least one. */
 DETC_API size_t detc_bundle_variant_count(const detc_bundle* bundle);
 /* These three return NULL for an index that is out of range. */
 DETC_API const detc_variant_info* detc_bundle_variant(const detc_bundle* bundle, size_t variant);
@@ -107,7 +119,9 @@ DETC_API const detc_tensor_info* detc_bundle_output(const detc_bundle* bundle, s
                                                     size_t index);
 
 /* Finds the smallest variant in which each given dimension has at least the given size: the one
- * whose dimensions have the least product, and the first among equals. The caller pads to it. */
+ * whose dimensions have the least product, and the first among equals. The caller pads to it.
+ * A range counts as the least of its sizes that is large enough, and detc_context_set_dim sets it.
+ */
 DETC_API detc_status detc_bundle_find_variant(const detc_bundle* bundle, const detc_dim* dims,
                                               size_t dim_count, size_t* variant);
 
@@ -146,8 +160,25 @@ DETC_API const char* detc_context_target(const detc_context* context);
  * was compiled for CPUs alone. */
 DETC_API const char* detc_context_fallback_reason(const detc_context* context);
 
-/* Changing the variant unbinds every buffer. */
+/* Changing the variant unbinds every buffer. A range keeps its size if it still holds that. */
 DETC_API detc_status detc_context_select_variant(detc_context* context, size_t variant);
+
+/* Sets the size of a range for all later runs. Until then it is the range's upper bound. A fixed
+ * dimension accepts the size that it has. It allocates nothing and keeps the bindings, and runs
+ * that are already enqueued or captured keep their sizes.
+ *
+ * A graph may require more of its sizes together, such as past + seq <= 2048. A run checks this,
+ * so set them in any order. */
+DETC_API detc_status detc_context_set_dim(detc_context* context, const char* name, int64_t size);
+/* The present size of a dimension, fixed or ranged. */
+DETC_API detc_status detc_context_get_dim(detc_context* context, const char* name, int64_t* size);
+
+/* A tensor's shape at the present sizes, which must meet the graph's requirements. `shape` has
+ * room for `capacity` axes, or is NULL to ask for the rank alone. `rank` may be NULL. */
+DETC_API detc_status detc_context_input_shape(detc_context* context, const char* name,
+                                              int64_t* shape, size_t capacity, size_t* rank);
+DETC_API detc_status detc_context_output_shape(detc_context* context, const char* name,
+                                               int64_t* shape, size_t capacity, size_t* rank);
 
 typedef enum detc_memory {
   DETC_MEMORY_HOST = 0,  /* A CPU uses it in place. For a GPU, each run copies it in or out. */
@@ -158,6 +189,9 @@ typedef enum detc_memory {
  *
  * `dtype` and `bytes` must be the tensor's own. Host memory must be aligned to the element's size
  * (64 bytes is fastest), and device memory to 16 bytes. `data` may be NULL if `bytes` is 0.
+ *
+ * If the shape depends on a range, `bytes` is the room in the buffer, and a run checks that it is
+ * enough. The elements are dense at the run's sizes, and the run touches nothing after them.
  *
  * Inputs may overlap each other. An output may overlap nothing, except that one with an `alias`
  * may be bound to exactly that input's buffer. A run checks this, so bind in any order.
@@ -182,9 +216,11 @@ DETC_API detc_status detc_context_bind_output(detc_context* context, const char*
 DETC_API detc_status detc_context_run(detc_context* context);
 
 /* On a GPU, puts a run on `stream` (NULL is the legacy default stream), after this context's
- * earlier runs. It is complete when the stream has passed it; buffers may be bound anew at once.
+ * earlier runs. It is complete when the stream has passed it; sizes may be set and buffers
+ * bound anew at once.
  *
- * The stream may be capturing, if all buffers are device memory. The captured graph uses this
+ * The stream may be capturing, if all buffers are device memory. The captured graph keeps the
+ * present sizes and buffers, whatever is set later. It uses this
  * context's working memory: the caller keeps the context alive, and orders the graph's launches
  * with the context's other runs. To learn of a failed check in those launches, wait until they
  * are complete and then call detc_context_wait. */

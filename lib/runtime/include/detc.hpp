@@ -56,6 +56,12 @@ class Bundle {
     if (info == nullptr) return {};
     return {info->dims, info->dims + info->dim_count};
   }
+  /// The dimensions that `Context::set_dim` sets.
+  std::vector<detc_range> ranges(size_t variant = 0) const {
+    const detc_variant_info* info = detc_bundle_variant(get(), variant);
+    if (info == nullptr) return {};
+    return {info->ranges, info->ranges + info->range_count};
+  }
   /// Each with its declared range, from `range_low` up to `range_high`.
   std::vector<detc_tensor_info> inputs(size_t variant = 0) const {
     return list(detc_bundle_input, variant);
@@ -96,6 +102,20 @@ class Context {
   const char* fallback_reason() const { return detc_context_fallback_reason(get()); }
   void select_variant(size_t variant) { check(detc_context_select_variant(get(), variant)); }
 
+  void set_dim(const char* name, int64_t size) { check(detc_context_set_dim(get(), name, size)); }
+  int64_t dim(const char* name) const {
+    int64_t size = 0;
+    check(detc_context_get_dim(get(), name, &size));
+    return size;
+  }
+  /// At the present sizes.
+  std::vector<int64_t> input_shape(const char* name) const {
+    return shape(detc_context_input_shape, name);
+  }
+  std::vector<int64_t> output_shape(const char* name) const {
+    return shape(detc_context_output_shape, name);
+  }
+
   void bind_input(const char* name, detc_dtype dtype, const void* data, size_t bytes,
                   detc_memory memory = DETC_MEMORY_HOST) {
     check(detc_context_bind_input(get(), name, dtype, data, bytes, memory));
@@ -125,6 +145,14 @@ class Context {
 
  private:
   void check(detc_status status) const { api::check(status, get()); }
+
+  std::vector<int64_t> shape(decltype(detc_context_input_shape)* query, const char* name) const {
+    size_t rank = 0;
+    check(query(get(), name, nullptr, 0, &rank));
+    std::vector<int64_t> sizes(rank);
+    check(query(get(), name, sizes.data(), rank, nullptr));
+    return sizes;
+  }
 
   std::unique_ptr<detc_context, void (*)(detc_context*)> handle_{nullptr, detc_context_free};
 };

@@ -5,6 +5,7 @@
 #include "runtime/bundle.h"
 #include "runtime/verify/ordering.h"
 #include "runtime/verify/ptx_audit.h"
+#include "runtime/verify/range_ends.h"
 #include "support/error.h"
 
 namespace detc {
@@ -85,6 +86,7 @@ class Verifier {
           return fault.origin == cat("/variants/", index) || fault.origin.starts_with(path);
         };
         if (std::ranges::any_of(faults, spoils_plan)) continue;
+        if (const auto fault = fault_at_range_ends(variant, plan)) report(path, *fault);
         for (const Race& race : find_races(variant, plan)) {
           report(cat(path, "/launches/", race.later), describe(plan, race));
         }

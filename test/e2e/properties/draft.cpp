@@ -13,6 +13,9 @@ namespace {
 
 struct TooLarge {};
 
+/// Formulas of formulas grow quickly.
+constexpr size_t kLongestType = 160;
+
 }  // namespace
 
 void Draft::play(void (*move)(Draft&), uint64_t seed) {
@@ -32,9 +35,13 @@ std::string Draft::text() const {
 }
 
 std::string Draft::text_with(const std::vector<std::string>& outputs) const {
-  std::string text =
-      cat("{'inputs': [\n", join(inputs_, ",\n"), "],\n'constants': [\n", join(constants_, ",\n"),
-          "],\n'nodes': [\n", join(nodes_, ",\n"), "],\n'outputs': [", join(outputs), "]}");
+  std::vector<std::string> dims;
+  for (const auto& [name, range] : ranges_) {
+    dims.push_back(entry(name, cat("{'min': ", range.low, ", 'max': ", range.high, '}')));
+  }
+  std::string text = cat("{'dims': {", join(dims), "},\n'inputs': [\n", join(inputs_, ",\n"),
+                         "],\n'constants': [\n", join(constants_, ",\n"), "],\n'nodes': [\n",
+                         join(nodes_, ",\n"), "],\n'outputs': [", join(outputs), "]}");
   std::ranges::replace(text, '\'', '"');
   return text;
 }
@@ -43,32 +50,6 @@ std::string Draft::word(const std::string& words) {
   std::istringstream stream(words);
   const std::vector<std::string> all(std::istream_iterator<std::string>(stream), {});
   return all[below(std::ssize(all))];
-}
-
-int64_t Draft::size(int64_t most) {
-  if (one_in(60)) return 0;
-  most = std::max<int64_t>(most, 1);
-  if (one_in(2)) return between(1, std::min<int64_t>(most, 6));
-  if (one_in(3)) return between(1, most);
-  int64_t power = choose({8, 16, 32, 64, 256, 1024, 16384, 65536});
-  while (power > most) power /= 2;
-  return std::max<int64_t>(1, power + choose({-1, 0, 0, 1}));
-}
-
-Dims Draft::shape(int64_t rank) {
-  Dims sizes;
-  for (int64_t left = elements_; std::ssize(sizes) < rank;) {
-    // The last axis drawn often takes what the others left, or large tensors would be rare.
-    const bool fills = std::ssize(sizes) == rank - 1 && left > 1 && one_in(2);
-    sizes.push_back(fills ? between(left / 2, left) : size(left));
-    left /= std::max<int64_t>(sizes.back(), 1);
-  }
-  return shuffled(sizes);
-}
-
-Dims Draft::shuffled(Dims entries) {
-  for (int64_t i = 1; i < std::ssize(entries); ++i) std::swap(entries[i], entries[below(i + 1)]);
-  return entries;
 }
 
 Dims Draft::axes(int64_t rank, int64_t count) {
@@ -84,15 +65,15 @@ DType Draft::index_dtype() {
   return choose({I32, I32, I32, I64, I64, I8, I16, U8, U16, U32, U64});
 }
 
-Item Draft::declare_input(DType dtype, const Dims& shape, const std::string& more) {
-  if (product(shape) > 8 * elements_) throw TooLarge{};
+Item Draft::declare_input(DType dtype, const Shape& shape, const std::string& more) {
+  if (product(shape.high()) > 8 * elements_) throw TooLarge{};
   const Item item{cat("'x", names_++, '\''), dtype, shape};
   inputs_.push_back(cat("{'name': ", item.text, ", ", entry("dtype", dtype), ", ",
                         entry("shape", shape), more, '}'));
   return item;
 }
 
-Item Draft::declare_constant(DType dtype, const Dims& shape, const Dims& numbers) {
+Item Draft::declare_constant(DType dtype, const Shape& shape, const Dims& numbers) {
   const Item item{cat("'c", names_++, '\''), dtype, shape};
   constants_.push_back(
       cat("{'name': ", item.text, ", ", entry("dtype", dtype), ", ", entry("shape", shape), ", ",
@@ -100,13 +81,13 @@ Item Draft::declare_constant(DType dtype, const Dims& shape, const Dims& numbers
   return item;
 }
 
-Item Draft::fresh(DType dtype, const Dims& shape) {
+Item Draft::fresh(DType dtype, const Shape& shape) {
   constexpr int64_t kLongestList = 300;
-  const int64_t elements = product(shape);
+  const int64_t elements = product(shape.high());
   if (dtype == DType::Bool || elements > kLongestList || !one_in(5)) {
     return items_.emplace_back(declare_input(dtype, shape, ""));
   }
-  Dims numbers(one_in(3) ? 1 : elements);
+  Dims numbers(one_in(3) || !shape.is_fixed() ? 1 : elements);
   for (int64_t& number : numbers) number = between(is_unsigned(dtype) ? 0 : -2, 5);
   return declare_constant(dtype, shape, numbers);
 }
@@ -127,34 +108,38 @@ Item Draft::operand_of(const std::string& op, int64_t least_rank) {
   return wanted == x.dtype ? x : add("convert", {x}, {entry("dtype", wanted)});
 }
 
-Item Draft::like(DType dtype, const Dims& shape) {
+Item Draft::like(DType dtype, const Shape& shape) {
   std::vector<Item> fitting;
   std::ranges::copy_if(items_, std::back_inserter(fitting),
                        [&](const Item& item) { return product(item.shape) == product(shape); });
+  if (ranged_ && !shape.empty() && one_in(16)) {
+    const int64_t axis = below(std::ssize(shape));
+    return fresh(dtype, with_entry(shape, axis, twin_of(shape[axis])));
+  }
   if (fitting.empty() || one_in(4)) return fresh(dtype, shape);
   Item item = fitting[below(std::ssize(fitting))];
   if (item.shape != shape) item = add("reshape", {item}, {entry("shape", shape)});
   return item.dtype == dtype ? item : add("convert", {item}, {entry("dtype", dtype)});
 }
 
-Item Draft::indices(const Dims& shape, int64_t size, DType dtype) {
+Item Draft::indices(const Shape& shape, const Size& size, DType dtype) {
   constexpr int64_t kLongestList = 60;
   if (one_in(6)) return like(dtype, shape);
   const int64_t low = is_signed(dtype) ? -1 : 0;
-  const int64_t high = std::min(size, size_of(dtype) == 1 ? int64_t{120} : int64_t{30'000}) + 1;
+  const Size high = clamp(size, 0, size_of(dtype) == 1 ? 120 : 30'000) + 1;
   if (!shape.empty() && one_in(8)) {
     return add(
         "iota", {},
         {entry("dtype", dtype), entry("shape", shape), entry("axis", below(std::ssize(shape)))});
   }
-  if (product(shape) > kLongestList || !one_in(4)) {
-    return declare_input(dtype, shape, ", " + entry("range", Dims{low, high}));
+  if (!shape.is_fixed() || product(shape.high()) > kLongestList || !one_in(4)) {
+    return declare_input(dtype, shape, ", " + entry("range", Shape{low, high}));
   }
   // Known indices, which often count up.
   const int64_t first = below(3), step = below(3);
-  Dims numbers(product(shape));
+  Dims numbers(product(shape.fixed()));
   for (int64_t i = 0; i < std::ssize(numbers); ++i) {
-    numbers[i] = step == 0 ? between(low, high) : first + i * step;
+    numbers[i] = step == 0 ? between(low, high.high()) : first + i * step;
   }
   return declare_constant(dtype, shape, numbers);
 }
@@ -169,10 +154,11 @@ Item Draft::add(const std::string& op, const std::vector<Item>& inputs,
   while (std::ssize(names) < results) names.push_back(cat("'v", names_++, '\''));
   nodes_.push_back(node(results == 1 ? cat('v', names_ - 1) : cat('[', join(names), ']'), op,
                         join(operands), join(attributes)));
-  const Graph graph = graph_of(text_with(names));
+  const Graph graph = graph_of(text_with(names), {.ranges = ranges_});
   for (int i = 0; i < results; ++i) {
-    const TensorType& type = graph.outputs[i].type;
-    if (type.elements() > 4 * elements_ || type.rank() > 6) throw TooLarge{};
+    const ValueType& type = graph.nodes[graph.results[i]].type;
+    if (type.high().elements() > 4 * elements_ || type.rank() > 6) throw TooLarge{};
+    if (to_string(type).size() > kLongestType) throw TooLarge{};
     items_.push_back({names[i], type.dtype, type.shape});
     (one_in(8) ? outputs_ : unread_).insert(names[i]);
   }

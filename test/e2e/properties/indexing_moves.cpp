@@ -11,40 +11,40 @@ struct Numbers {
   Dims window_axes, collapsed, indexed, operand_batch, index_batch;
   int64_t vector_axis = 0;
   /// A window's size on each axis of the operand.
-  Dims sizes;
+  Shape sizes;
   /// Of the indices, and of the gather's result or the scatter's updates.
-  Dims index_shape, shape;
+  Shape index_shape, shape;
   /// About the most starts that one axis has.
-  int64_t starts = 1;
+  Size starts = 1;
 };
 
 /// Makes each axis of x a batching, collapsed or window axis, and indexes some of the last two.
-void draw_operand_axes(Draft& d, const Dims& x, Numbers& n) {
+void draw_operand_axes(Draft& d, const Shape& x, Numbers& n) {
   for (int64_t axis = 0; axis < std::ssize(x); ++axis) {
     if (d.one_in(5) && n.operand_batch.size() < 2) {
       n.operand_batch.push_back(axis);
-      n.sizes.push_back(std::min<int64_t>(x[axis], 1));
+      n.sizes.push_back(min(x[axis], 1));
       continue;
     }
-    const bool collapsed = x[axis] > 0 && d.one_in(2);
+    const bool collapsed = x[axis].high() > 0 && d.one_in(2);
     if (collapsed) n.collapsed.push_back(axis);
-    n.sizes.push_back(collapsed ? 1 : d.one_in(2) ? x[axis] : std::min(x[axis], d.size(x[axis])));
+    n.sizes.push_back(collapsed ? 1 : d.one_in(2) ? x[axis] : min(x[axis], d.size(x[axis].high())));
     if (d.one_in(4)) continue;
     n.indexed.push_back(axis);
-    n.starts = std::max(n.starts, x[axis] - n.sizes.back() + 1);
+    n.starts = max(n.starts, x[axis] - n.sizes.back() + 1);
   }
   n.indexed = d.shuffled(n.indexed);
 }
 
-Numbers draw_numbers(Draft& d, const Dims& x) {
+Numbers draw_numbers(Draft& d, const Shape& x) {
   Numbers n;
   draw_operand_axes(d, x, n);
-  const Dims window = drop_axes(n.sizes, joined(n.collapsed, n.operand_batch));
+  const Shape window = drop_axes(n.sizes, joined(n.collapsed, n.operand_batch));
 
   const int64_t paired = std::ssize(n.operand_batch);
   const int64_t free = std::min(d.below(3), 8 - paired - std::ssize(window));
-  Dims batch(paired + free);
-  for (int64_t& size : batch) size = d.size(free == 1 ? 600 : 24);
+  Shape batch(paired + free, 0);
+  for (Size& size : batch) size = d.size(free == 1 ? 600 : 24);
   n.index_batch = d.axes(std::ssize(batch), paired);
   for (int64_t i = 0; i < paired; ++i) batch[n.index_batch[i]] = x[n.operand_batch[i]];
 
@@ -67,9 +67,10 @@ Numbers draw_numbers(Draft& d, const Dims& x) {
 
 void add_dynamic_slice(Draft& d) {
   const Item x = d.any(1);
-  Dims sizes;
-  for (const int64_t size : x.shape)
-    sizes.push_back(d.one_in(2) ? size : size - d.below(size + 1) / 2);
+  Shape sizes;
+  for (const Size& size : x.shape) {
+    sizes.push_back(d.one_in(2) ? size : d.one_in(2) ? d.up_to(size) : size - d.up_to(size / 2));
+  }
   const bool updates = d.one_in(2);
   std::vector<Item> inputs = {x};
   if (updates) inputs.push_back(d.like(x.dtype, sizes));
@@ -83,12 +84,12 @@ void add_dynamic_slice(Draft& d) {
 
 void add_take(Draft& d) {
   const Item x = d.any(1);
-  if (product(x.shape) == 0) return;
-  const int64_t axis = d.below(x.rank()), size = x.shape[axis];
-  const int64_t count = d.size(size + 4);
+  if (product(x.shape.high()) == 0) return;
+  const int64_t axis = d.below(x.rank());
+  const Size size = x.shape[axis], count = d.size(size.high() + 4);
   const bool along = d.one_in(2);
-  const Dims shape =
-      along ? with_entry(x.shape, axis, count) : d.choose<Dims>({{}, {count}, {count}, {2, count}});
+  const Shape shape = along ? with_entry(x.shape, axis, count)
+                            : d.choose({Shape{}, Shape{count}, Shape{count}, Shape{2, count}});
   d.add(along ? "take_along_axis" : "take", {x, d.indices(shape, size, d.index_dtype())},
         {entry("axis", axis)});
 }
@@ -96,14 +97,16 @@ void add_take(Draft& d) {
 /// One that passes, for a reason that the compiler does not see.
 void add_check(Draft& draft) {
   const Item x = draft.operand_of("check_range");
-  const Item inside = draft.add("eq", {x, draft.add("clamp", {x, {"0"}, {"4"}})});
-  draft.add("check_range", {x, inside}, {entry("low", 0), entry("high", 5)});
+  const Size last = draft.size(6);
+  const Item top{cat('{', entry("dim", last), '}')};
+  const Item inside = draft.add("eq", {x, draft.add("clamp", {x, {"0"}, top})});
+  draft.add("check_range", {x, inside}, {entry("low", 0), entry("high", last + 1)});
 }
 
 void add_segments(Draft& d) {
   const std::string op = d.word("segment_sum segment_sum segment_min segment_max");
   const Item x = d.operand_of(op, 1);
-  const int64_t segments = d.size(x.shape[0] + 2);
+  const Size segments = d.size(x.shape[0].high() + 2);
   d.add(op, {x, d.indices({x.shape[0]}, segments, d.index_dtype())},
         {entry("num_segments", segments)});
 }

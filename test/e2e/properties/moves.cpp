@@ -9,9 +9,12 @@ namespace {
 /// Something that broadcasts to x's shape.
 Item partner(Draft& d, const Item& x) {
   if (x.dtype != DType::Bool && d.one_in(5)) return {cat(d.below(4)), x.dtype};
+  if (size_of(x.dtype) >= 4 && x.rank() > 0 && d.one_in(12)) {
+    return {cat('{', entry("dim", max(x.shape.back(), 0)), '}'), x.dtype};
+  }
   if (!d.one_in(3)) return d.like(x.dtype, x.shape);
-  Dims shape(x.shape.begin() + d.below(x.rank() + 1), x.shape.end());
-  for (int64_t& size : shape) size = d.one_in(3) ? 1 : size;
+  Shape shape(x.shape.begin() + d.below(x.rank() + 1), x.shape.end());
+  for (Size& size : shape) size = d.one_in(3) ? 1 : size;
   return d.like(x.dtype, shape);
 }
 
@@ -48,6 +51,12 @@ void add_iota(Draft& d) {
   d.add("add", {x, counts});
 }
 
+void add_size(Draft& d) {
+  const Item x = d.operand_of("mul");
+  const Item size = d.add("size", {}, {entry("value", product(x.shape) - d.size(9))});
+  d.add("mul", {x, d.add("convert", {size}, {entry("dtype", x.dtype)})});
+}
+
 void add_random(Draft& d) {
   const Item x = d.any();
   const std::string op = d.word("rng_bits rng_uniform rng_normal");
@@ -57,12 +66,22 @@ void add_random(Draft& d) {
 
 void add_reshape(Draft& d) {
   const Item x = d.any();
-  Dims shape(d.between(1, 4), 1);
-  int64_t left = product(x.shape);
-  for (int64_t factor = 2; factor < 40 && left > 0; ++factor) {
-    for (; left % factor == 0; left /= factor) shape[d.below(std::ssize(shape))] *= factor;
+  Shape shape(d.between(1, 4), 1);
+  const auto some_axis = [&]() -> Size& { return shape[d.below(std::ssize(shape))]; };
+  int64_t left = 1;
+  for (const Size& size : x.shape) {
+    left *= fixed_factor(size);
+    if (size.is_fixed()) continue;
+    // Only some sizes can be cut in two.
+    const int64_t parts = size.high() - size.low() > 8 && d.one_in(10) ? 2 : 1;
+    left *= parts;
+    some_axis() *= size / (fixed_factor(size) * parts);
   }
-  shape[d.below(std::ssize(shape))] *= left;
+  for (int64_t factor = 2; factor < 40 && left > 0; ++factor) {
+    for (; left % factor == 0; left /= factor) some_axis() *= factor;
+  }
+  some_axis() *= left;
+  if (product(shape.high()) > 0 && d.one_in(6)) some_axis() = -1;
   d.add("reshape", {x}, {entry("shape", shape)});
 }
 
@@ -78,9 +97,9 @@ void add_reverse(Draft& d) {
 
 void add_broadcast(Draft& d) {
   const Item x = d.any();
-  Dims shape(x.rank() + d.below(2));
+  Shape shape(x.rank() + d.below(2), 0);
   const Dims dims = d.axes(std::ssize(shape), x.rank());
-  for (int64_t& size : shape) size = d.size(8);
+  for (Size& size : shape) size = d.size(8);
   for (int64_t i = 0; i < x.rank(); ++i) {
     if (x.shape[i] != 1) shape[dims[i]] = x.shape[i];
   }
@@ -89,10 +108,12 @@ void add_broadcast(Draft& d) {
 
 void add_slice(Draft& d) {
   const Item x = d.any(1);
-  Dims start, stop, step;
-  for (const int64_t size : x.shape) {
-    start.push_back(d.one_in(2) ? 0 : d.below(size / 2 + 1));
-    stop.push_back(d.one_in(2) ? size : size - d.below((size - start.back()) / 2 + 1));
+  Shape start, stop;
+  Dims step;
+  for (const Size& size : x.shape) {
+    const Size most = size.is_fixed() ? size / 2 : size;
+    start.push_back(d.one_in(2) ? 0 : d.up_to(most));
+    stop.push_back(d.one_in(2) ? size : size - d.up_to((size - start.back()) / 2));
     step.push_back(d.choose({1, 1, 1, 2, 3}));
   }
   d.add("slice", {x}, {entry("start", start), entry("stop", stop), entry("step", step)});
@@ -111,11 +132,14 @@ void add_concat(Draft& d) {
 
 void add_pad(Draft& d) {
   const Item x = d.any(1);
-  Dims low, high, interior;
-  for (const int64_t size : x.shape) {
-    const int64_t crop = std::min<int64_t>(size / 2, 3);
-    low.push_back(d.one_in(2) ? 0 : d.between(-crop, 4));
-    high.push_back(d.one_in(2) ? 0 : d.between(-crop, 4));
+  Shape low, high;
+  Dims interior;
+  for (const Size& size : x.shape) {
+    const auto border = [&]() -> Size {
+      return d.one_in(2) ? 0 : d.one_in(3) ? -d.up_to(min(size / 2, 3)) : d.size(4);
+    };
+    low.push_back(border());
+    high.push_back(border());
     interior.push_back(d.choose({0, 0, 0, 0, 1, 2}));
   }
   d.add("pad", {x, d.like(x.dtype, {})},
@@ -127,7 +151,9 @@ void add_reduction(Draft& d) {
   const Item x = d.operand_of(op, 1);
   const Dims axes = d.one_in(2) ? Dims{x.rank() - 1} : d.axes(x.rank(), d.below(x.rank() + 1));
   if (d.one_in(2)) {
-    d.add(op, {x}, {entry("axes", axes), entry("keepdims", d.flag())});
+    std::vector how = {entry("axes", axes), entry("keepdims", d.flag())};
+    if (op == "var" || op == "std") how.push_back(entry("correction", d.word("0 1 1 -2 0.3 5.5")));
+    d.add(op, {x}, how);
     return;
   }
   const Item reduced = d.add(op, {x}, {entry("axes", axes), entry("keepdims", "true")});
@@ -141,7 +167,7 @@ void add_along_axis(Draft& d) {
   const int64_t axis = d.below(x.rank());
   if (op.starts_with("cum")) {
     d.add(op, {x}, {entry("axis", axis), entry("reverse", d.flag()), entry("exclusive", d.flag())});
-  } else if (x.shape[axis] > 0 || !op.starts_with("arg")) {
+  } else if (x.shape[axis].high() > 0 || !op.starts_with("arg")) {
     d.add(op, {x}, {entry("axis", axis)});
   }
 }
@@ -159,7 +185,11 @@ void add_sort(Draft& d) {
   switch (d.below(3)) {
     case 0: d.add("argsort", {x}, how); break;
     case 1: d.add("sort", {x, d.like(d.dtype(), x.shape)}, how, 2); break;
-    default: d.add("top_k", {x}, {entry("k", std::min(x.shape.back(), d.size(300)))}, 2);
+    default:
+      d.add("top_k", {x},
+            {entry("k", d.one_in(4) ? d.up_to(min(x.shape.back(), 300))
+                                    : min(x.shape.back(), d.size(300)))},
+            2);
   }
 }
 
@@ -171,8 +201,8 @@ void add_matmul(Draft& d) {
 void add_dot(Draft& d) {
   const Item a = d.operand_of("dot");
   const Dims shared = d.axes(a.rank(), d.below(a.rank() + 1));
-  Dims shape(shared.size() + d.below(3));
-  for (int64_t& size : shape) size = d.size(40);
+  Shape shape(shared.size() + d.below(3), 0);
+  for (Size& size : shape) size = d.size(40);
   const Dims places = d.axes(std::ssize(shape), std::ssize(shared));
   for (size_t i = 0; i < shared.size(); ++i) shape[places[i]] = a.shape[shared[i]];
   if (a.rank() + shape.size() > 8 + shared.size()) return;
@@ -185,20 +215,21 @@ void add_dot(Draft& d) {
 
 void add_attention(Draft& d) {
   const Item x = d.operand_of("attention", 1);
-  const int64_t batch = d.size(2), key_heads = d.between(1, 2);
+  const Size batch = d.size(2), key_heads = max(d.size(2), 1);
   const Item q =
       x.rank() == 4 ? x
                     : d.like(x.dtype, {batch, key_heads * d.between(1, 3), d.size(70), d.size(20)});
-  const int64_t heads = std::gcd(q.shape[1], key_heads), keys = d.size(260);
+  const Size heads = gcd(q.shape[1], key_heads), keys = d.size(260);
   const Item k = d.like(q.dtype, {q.shape[0], heads, keys, q.shape[3]});
   std::vector<Item> inputs = {q, k, d.like(q.dtype, with_entry(k.shape, 3, d.size(40)))};
   if (!d.one_in(3)) {
-    Dims shape = with_entry(q.shape, 3, keys);
-    for (int64_t& size : shape) size = d.one_in(3) ? 1 : size;
-    inputs.push_back(d.like(DType::Bool, {shape.begin() + d.below(3), shape.end()}));
+    Shape shape = with_entry(q.shape, 3, keys);
+    for (Size& size : shape) size = d.one_in(3) ? 1 : size;
+    inputs.push_back(d.like(DType::Bool, Shape(shape.begin() + d.below(3), shape.end())));
   }
   std::vector<std::string> how = {entry("causal", d.flag())};
-  if (d.one_in(2)) how.push_back(entry("scale", d.word("1 0 -0.5 40")));
+  const bool knows_depth = q.shape[3].is_fixed();
+  if (!knows_depth || d.one_in(2)) how.push_back(entry("scale", d.word("1 0 -0.5 40")));
   d.add("attention", inputs, how);
 }
 
@@ -209,23 +240,37 @@ Dims few_above_one(Draft& d, int64_t count, int64_t most) {
   return entries;
 }
 
-std::vector<std::string> window_attributes(Draft& d, int64_t axes) {
-  std::vector<std::string> pairs(axes);
-  for (std::string& pair : pairs) {
-    const int64_t low = d.choose({0, 0, 1, 2});
-    pair = cat('[', low, ", ", d.choose({0, 0, 1, 3}), ']');
+Shape draw_window(Draft& d, int64_t rank, int64_t most) {
+  Shape window = few_above_one(d, rank, most);
+  if (d.one_in(4)) window[d.below(rank)] = max(d.size(most), 1);
+  return window;
+}
+
+std::vector<std::string> window_attributes(Draft& d, const Shape& sizes, const Shape& window) {
+  const int64_t axes = std::ssize(sizes);
+  const Dims strides = few_above_one(d, axes, 3), dilation = few_above_one(d, axes, 2);
+  const bool same = d.one_in(4);  // As SAME padding, which depends on the size.
+  std::vector<std::string> pairs;
+  for (int64_t i = 0; i < axes; ++i) {
+    const Size last = (ceil_div(sizes[i], strides[i]) - 1) * strides[i];
+    const Size total = max(last + (window[i] - 1) * dilation[i] + 1 - sizes[i], 0);
+    const Size low = same ? total / 2 : d.choose({0, 0, 1, 2});
+    const Size high = same ? total - low : d.choose({0, 0, 1, 3});
+    pairs.push_back(cat('[', size_json(low), ", ", size_json(high), ']'));
   }
-  return {entry("strides", few_above_one(d, axes, 3)), entry("dilation", few_above_one(d, axes, 2)),
+  return {entry("strides", strides), entry("dilation", dilation),
           entry("padding", cat('[', join(pairs), ']'))};
 }
 
 void add_conv(Draft& d) {
   const Item x = d.operand_of("conv", 3);
-  const int64_t spatial = x.rank() - 2, channels = x.shape[1];
-  const int64_t groups = d.one_in(2) ? 1 : std::gcd(channels, d.choose<int64_t>({2, 3, 12}));
-  const Dims features = {groups * d.size(9), channels / groups};
-  const Item w = d.like(x.dtype, joined(features, few_above_one(d, spatial, 3)));
-  std::vector<std::string> how = window_attributes(d, spatial);
+  const int64_t spatial = x.rank() - 2;
+  const Size channels = x.shape[1];
+  const Size groups = d.one_in(2) ? 1 : gcd(channels, d.choose({2, 3, 12}));
+  const Shape features = {groups * d.size(9), channels / groups};
+  const Shape kernel = draw_window(d, spatial, 3);
+  const Item w = d.like(x.dtype, joined(features, kernel));
+  std::vector<std::string> how = window_attributes(d, drop_axes(x.shape, {0, 1}), kernel);
   how.push_back(entry("groups", groups));
   if (d.one_in(4)) how.push_back(entry("input_dilation", few_above_one(d, spatial, 2)));
   d.add("conv", {x, w}, how);
@@ -233,8 +278,9 @@ void add_conv(Draft& d) {
 
 void add_reduce_window(Draft& d) {
   const Item x = d.any(1);
-  std::vector<std::string> how = window_attributes(d, x.rank());
-  how.push_back(entry("window", few_above_one(d, x.rank(), 4)));
+  const Shape window = draw_window(d, x.rank(), 4);
+  std::vector<std::string> how = window_attributes(d, x.shape, window);
+  how.push_back(entry("window", window));
   how.push_back(
       entry("combine", d.word(x.dtype == DType::Bool ? "'min' 'max'" : "'add' 'add' 'min' 'max'")));
   d.add("reduce_window", {x}, how);
@@ -253,15 +299,19 @@ void add_fusible(Draft& draft) {
                 add_reshape, add_broadcast, add_view})(draft);
 }
 
+void add_hero(Draft& draft) {
+  draft.choose({add_reduction, add_reduction, add_reduction, add_along_axis, add_along_axis,
+                add_norm, add_sort, add_matmul, add_dot, add_conv, add_attention, add_reduce_window,
+                add_gather, add_scatter})(draft);
+}
+
 void add_any(Draft& draft) {
   if (draft.one_in(3)) return add_view(draft);
   if (draft.one_in(2)) {
     return draft.choose({add_elementwise, add_elementwise, add_elementwise, add_elementwise,
-                         add_cast, add_cast, add_select, add_iota, add_random})(draft);
+                         add_cast, add_cast, add_select, add_iota, add_size, add_random})(draft);
   }
-  draft.choose({add_reduction, add_reduction, add_reduction, add_along_axis, add_along_axis,
-                add_norm, add_sort, add_matmul, add_dot, add_conv, add_attention, add_reduce_window,
-                add_gather, add_scatter})(draft);
+  add_hero(draft);
 }
 
 }  // namespace detc::test

@@ -9,6 +9,8 @@ void add_any(Draft& draft);
 void add_view(Draft& draft);
 /// Reductions and dots, and what fuses with them.
 void add_fusible(Draft& draft);
+/// An op that has a kernel of its own.
+void add_hero(Draft& draft);
 /// With any dimension numbers.
 void add_gather(Draft& draft);
 void add_scatter(Draft& draft);

@@ -21,7 +21,7 @@ TEST_CASE("a folder computes what depends on no input") {
     Builder builder;
     builder.input({"unused", {DType::I32, {2}}});
     const Value x = builder.input({"x", {DType::I32, {2}}});
-    const Value known = doubled(builder.constant(tensor_of(x.type(), {1, 2})), 1);
+    const Value known = doubled(builder.constant(tensor_of(x.type().fixed(), {1, 2})), 1);
     const Value unknown = elementwise(Op::Mul, {known, x});
     ConstantFolder folder(1000, results);
     CHECK_EQ(shown(folder.compute(known)), "i32[2] 2 4");
@@ -30,6 +30,23 @@ TEST_CASE("a folder computes what depends on no input") {
     CHECK_EQ(folder.input_behind(unknown).value_or(-1), 1);
     CHECK_EQ(folder.stored_bytes(known).value_or(-1), 16);
     CHECK_EQ(folder.stored_bytes(unknown).value_or(-1), -1);
+  }
+}
+
+TEST_CASE("what depends on a size that is a range is not constant") {
+  for (const auto results : {Kept, Deferred}) {
+    Builder builder({}, {{"n", {0, 3}}});
+    const Size n = Size::dim("n", {0, 3});
+    const Value ramp = builder.iota({DType::I32, {4}}, 0);
+    ConstantFolder folder(1000, results);
+    for (const Value value : {builder.size(n), slice_axis(ramp, 0, n, n + 1),
+                              reduce(slice_axis(ramp, 0, 0, n), {0}, Combine::Add)}) {
+      CHECK_FALSE(folder.is_constant(doubled(value, 1)));
+      CHECK_FALSE(folder.input_behind(value));
+      CHECK_FALSE(folder.stored_bytes(value));
+      CHECK_EQ(shown(folder.compute(value)), "none");
+    }
+    CHECK(folder.is_constant(ramp));
   }
 }
 

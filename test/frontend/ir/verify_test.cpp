@@ -12,15 +12,17 @@
 namespace detc::test {
 namespace {
 
-/// Of a text such as "f32[2,3] i32[]".
-std::vector<TensorType> types_of(const std::string& text) {
-  std::vector<TensorType> types;
+/// Of a text such as "f32[2,n+1] i32[]", where n is from 0 to 8.
+std::vector<ValueType> types_of(const std::string& text) {
+  std::vector<ValueType> types;
   std::istringstream words(text);
   for (std::string dtype, sizes; std::getline(words >> std::ws, dtype, '[');) {
-    Dims& shape = types.emplace_back(parse_dtype(dtype).value()).shape;
+    Shape& shape = types.emplace_back(parse_dtype(dtype).value(), Shape{}).shape;
     std::getline(words, sizes, ']');
     std::istringstream list(sizes);
-    for (std::string size; std::getline(list, size, ',');) shape.push_back(std::stoll(size));
+    for (std::string size; std::getline(list, size, ',');) {
+      shape.push_back(Size::of(Formula::parse(size), {.ranges = {{"n", {0, 8}}}}));
+    }
   }
   return types;
 }
@@ -36,10 +38,10 @@ struct Case {
 
 void check_cases(const std::vector<Case>& cases) {
   for (const Case& each : cases) {
-    const std::vector<TensorType> types = types_of(each.operands);
-    std::vector<const TensorType*> operands;
+    const std::vector<ValueType> types = types_of(each.operands);
+    std::vector<const ValueType*> operands;
     operands.reserve(types.size());
-    for (const TensorType& type : types) operands.push_back(&type);
+    for (const ValueType& type : types) operands.push_back(&type);
     const std::string problem =
         verify({each.op, types_of(each.result)[0], {}, each.attributes}, operands);
     INFO(cat(each.result, ' ', each.op, ' ', each.operands, " gave: ", problem));
@@ -48,6 +50,21 @@ void check_cases(const std::vector<Case>& cases) {
 }
 
 using enum Op;
+
+TEST_CASE("a rule about sizes is broken only if no run can meet it") {
+  const SliceAttributes from_two{Shape(1, 2), Dims(1, 1)};
+  check_cases({
+      {"i64[]", Op::Size, "", SizeAttributes{}, ""},
+      {"i32[]", Op::Size, "", SizeAttributes{}, "a size is an i64 scalar"},
+      {"f32[n-8]", Input, "", InputAttributes{}, ""},
+      {"f32[n-9]", Input, "", InputAttributes{}, "no size is negative"},
+      {"f32[n]", Neg, "f32[8]", {}, "every operand has the result's shape"},
+      {"f32[2,3]", Reshape, "f32[n]", {}, ""},
+      {"f32[n+1]", Reshape, "f32[n]", {}, "a reshape keeps"},
+      {"f32[6]", Slice, "f32[n]", from_two, ""},
+      {"f32[n-1]", Slice, "f32[n]", from_two, "the slice lies within"},
+  });
+}
 
 TEST_CASE("the rules of all nodes, and of those with no operand to follow") {
   const Tensor pair(TensorType{DType::F32, {2}});

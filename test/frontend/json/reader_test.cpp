@@ -24,7 +24,7 @@ std::string report_of(const Read& read) {
 }
 
 std::string refusal(std::string_view json, const DimValues& dims = {}) {
-  return report_of([&] { graph_of(json, dims); });
+  return report_of([&] { graph_of(json, {dims}); });
 }
 
 void check_says(const std::string& report, std::string_view part) {
@@ -142,8 +142,8 @@ TEST_CASE("named dimensions have defaults and overrides") {
   const std::string text =
       "{'dims': {'rows': 4}, 'inputs': [{'name': 'x', 'dtype': 'i32', 'shape': ['rows', 'cols'], "
       "'range': [0, 'rows']}], 'outputs': ['x']}";
-  CHECK_EQ(to_string(graph_of(text, {{"cols", 2}}).inputs[0].type), "i32[4,2]");
-  const Graph graph = graph_of(text, {{"cols", 2}, {"rows", 7}});
+  CHECK_EQ(to_string(graph_of(text, {.fixed = {{"cols", 2}}}).inputs[0].type), "i32[4,2]");
+  const Graph graph = graph_of(text, {.fixed = {{"cols", 2}, {"rows", 7}}});
   CHECK(graph.dims == DimValues{{"cols", 2}, {"rows", 7}});
   CHECK(graph.inputs[0].range == ValueRange{0, 7});
   check_says(refusal(text), "\"cols\" has no value: set it with --dim");

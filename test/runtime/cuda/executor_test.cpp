@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "fixture.h"
+#include "ranged_fixture.h"
 #include "runtime/cuda/gpu.h"
 #include "support/text.h"
 
@@ -20,25 +20,43 @@ Context on_gpu(const Bundle& bundle, int direct = 0) {
 struct Application {
   static constexpr size_t kBytes = kSizes[0] * 4;
 
-  DevicePointer reserve() { return memory.emplace_back(allocate(gpu, kBytes, "a test")).get(); }
+  DevicePointer reserve(size_t bytes = kBytes) {
+    return memory.emplace_back(allocate(gpu, bytes, "a test")).get();
+  }
 
   DevicePointer upload(const std::vector<float>& values) {
-    const DevicePointer to = reserve();
-    check(driver().cuMemcpyHtoDAsync(to, values.data(), kBytes, stream.get()), "upload");
+    const size_t bytes = values.size() * 4;
+    const DevicePointer to = reserve(bytes);
+    if (to != 0)
+      check(driver().cuMemcpyHtoDAsync(to, values.data(), bytes, stream.get()), "upload");
     return to;
   }
 
-  std::vector<float> download(DevicePointer from) const {
-    std::vector<float> values(kSizes[0]);
-    check(driver().cuMemcpyDtoHAsync(values.data(), from, kBytes, stream.get()), "download");
+  std::vector<float> download(DevicePointer from, size_t count = kSizes[0]) const {
+    std::vector<float> values(count);
+    check(driver().cuMemcpyDtoHAsync(values.data(), from, count * 4, stream.get()), "download");
     check(driver().cuStreamSynchronize(stream.get()), "download");
     return values;
+  }
+
+  static void* at(DevicePointer address) { return reinterpret_cast<void*>(address); }
+
+  /// Sets the sizes of `host`, and binds memory of just those sizes. It returns that of "all".
+  DevicePointer bind(Context& context, const RangedBuffers& host) {
+    const size_t past = host.cache.size() * 4, seq = host.x.size() * 4;
+    const DevicePointer cache = upload(host.cache), all = reserve(past + seq);
+    host.set_dims(context);
+    context.bind_input("cache", DETC_F32, at(cache), past, DETC_MEMORY_DEVICE);
+    context.bind_input("x", DETC_F32, at(upload(host.x)), seq, DETC_MEMORY_DEVICE);
+    context.bind_output("all", DETC_F32, at(all), past + seq, DETC_MEMORY_DEVICE);
+    context.bind_output("next", DETC_F32, at(reserve(past)), past, DETC_MEMORY_DEVICE);
+    context.bind_output("seen", DETC_F32, at(reserve(seq)), seq, DETC_MEMORY_DEVICE);
+    return all;
   }
 
   /// Binds new memory for y, which it returns, and updates `state` in place.
   DevicePointer bind(Context& context, DevicePointer x, DevicePointer state) {
     const DevicePointer y = reserve();
-    const auto at = [](DevicePointer address) { return reinterpret_cast<void*>(address); };
     context.bind_input("x", DETC_F32, at(x), kBytes, DETC_MEMORY_DEVICE);
     context.bind_input("state", DETC_F32, at(state), kBytes, DETC_MEMORY_DEVICE);
     context.bind_output("y", DETC_F32, at(y), kBytes, DETC_MEMORY_DEVICE);
@@ -145,6 +163,50 @@ TEST_CASE("a run can be captured in the caller's graph") {
   check(driver().cuGraphLaunch(graph.get(), app.stream.get()), "launch");
   CHECK((app.download(y) == buffers.right_y));
   CHECK((app.download(state) == buffers.right_next));
+}
+
+TEST_CASE("one context runs at every size from host buffers, as a graph and directly") {
+  for (int direct : {0, 1})
+    check_ranged_runs({.device = DETC_DEVICE_CUDA, .no_cuda_graph = direct});
+}
+
+TEST_CASE("runs that are in flight keep their sizes") {
+  const Bundle bundle = RangedBundle().load();
+  for (int direct : {0, 1}) {
+    Application app;
+    Context context = on_gpu(bundle, direct);
+    std::vector<std::pair<DevicePointer, std::vector<float>>> results;
+    for (const auto& [past, seq] : kRangedSizes) {
+      const RangedBuffers buffers(past, seq);
+      results.emplace_back(app.bind(context, buffers), buffers.right_all);
+      context.enqueue(app.stream.get());
+    }
+    for (const auto& [all, right] : results) CHECK((app.download(all, right.size()) == right));
+  }
+}
+
+TEST_CASE("a captured run keeps its sizes") {
+  Application app;
+  Context context = on_gpu(RangedBundle().load());
+  const RangedBuffers captured(0, 5), later(70, 70);
+  const DevicePointer first = app.bind(context, captured);
+  const auto graph = app.capture([&] { context.enqueue(app.stream.get()); });
+  const DevicePointer second = app.bind(context, later);
+  context.enqueue(app.stream.get());
+  check(driver().cuGraphLaunch(graph.get(), app.stream.get()), "launch");
+  CHECK((app.download(first, 5) == captured.right_all));
+  CHECK((app.download(second, 140) == later.right_all));
+}
+
+TEST_CASE("the stand-in faults on the first element past the real end of a device buffer") {
+  Application app;
+  Context context = on_gpu(RangedBundle().load());
+  const RangedBuffers buffers(3, 6);
+  app.bind(context, buffers);
+  const DevicePointer too_short = app.upload(std::vector<float>(5));
+  context.bind_input("x", DETC_F32, Application::at(too_short), 24, DETC_MEMORY_DEVICE);
+  context.enqueue(app.stream.get());
+  check_refusal([&] { context.wait(); }, "CUDA_ERROR_ILLEGAL_ADDRESS", DETC_SYSTEM_ERROR);
 }
 
 TEST_CASE("a failed check fails its run alone, as a graph and directly") {

@@ -11,7 +11,7 @@
 #include <latch>
 #include <thread>
 
-#include "fixture.h"
+#include "ranged_fixture.h"
 #include "runtime/cpu/waves.h"
 
 namespace detc::test {
@@ -134,17 +134,41 @@ TEST_CASE("a launch does not wait for workers that are held up elsewhere") {
   CHECK(by_caller == 100);
 }
 
+using Waves = std::vector<std::vector<size_t>>;
+
+/// Those of variant 0, after it has first been arranged for its upper bounds.
+Waves waves_of(const TestBundle& bundle, int threads, const DimValues& dims = {}) {
+  const Variant& variant = bundle.manifest.variants[0];
+  const Plan& plan = variant.targets.at(bundle.cpu_target);
+  runtime::ArgumentTable arguments(variant, plan, {});
+  cpu::Waves waves(variant, plan, threads);
+  waves.arrange(arguments, runtime::Sizes(variant));
+  const runtime::Sizes sizes(variant, dims);
+  arguments.resize(sizes);
+  waves.arrange(arguments, sizes);
+  Waves lists;
+  for (const cpu::Wave wave : waves.all()) lists.emplace_back(wave.begin(), wave.end());
+  return lists;
+}
+
 TEST_CASE("unordered launches share a wave, if they are small but not trivial") {
-  using Waves = std::vector<cpu::Wave>;
   const Waves listed = {{0}, {1}, {2}, {3}, {4}};
   TestBundle bundle;
   Plan& plan = bundle.plan(bundle.cpu_target);
-  CHECK(cpu::find_waves(plan, 4) == Waves{{0, 1, 4}, {2}, {3}});
-  CHECK(cpu::find_waves(plan, 1) == listed);
+  CHECK(waves_of(bundle, 4) == Waves{{0, 1, 4}, {2}, {3}});
+  CHECK(waves_of(bundle, 1) == listed);
   plan.launches[1].tasks = 1000;
-  CHECK(cpu::find_waves(plan, 4) == Waves{{0, 4}, {1}, {2}, {3}});
+  CHECK(waves_of(bundle, 4) == Waves{{0, 4}, {1}, {2}, {3}});
   for (Launch& launch : plan.launches) launch.flops = 100;
-  CHECK(cpu::find_waves(plan, 4) == listed);
+  CHECK(waves_of(bundle, 4) == listed);
+}
+
+TEST_CASE("waves follow the real sizes, and leave out the launches that have no tasks") {
+  const RangedBundle bundle;
+  CHECK(waves_of(bundle, 4, {{"past", 9}, {"seq", 100}}) == Waves{{1, 4}, {2}, {3}});
+  CHECK(waves_of(bundle, 4, {{"past", 9}, {"seq", 9}}) == Waves{{1}, {2}, {3}, {4}});
+  CHECK(waves_of(bundle, 4, {{"past", 0}, {"seq", 8}}) == Waves{{0}, {2}, {4}});
+  CHECK(waves_of(bundle, 1, {{"past", 0}, {"seq", 100}}) == Waves{{1}, {2}, {4}});
 }
 
 TEST_CASE("a job runs each task of each of its launches once") {

@@ -5,58 +5,96 @@
 #include "backend/llvm/bit_sets.h"
 
 namespace detc::cpu {
+namespace {
+
+/// The keys whose mask is one vector.
+constexpr int64_t kKeysAtOnce = 16;
+
+}  // namespace
 
 Reg VectorGroup::read_vector(Attention::Operand operand, const Index& row, const Index& column,
-                             int64_t count) const {
-  const Reg part = convert(read(operand, row, column + lanes(int(count))), attention().dtype);
-  if (count == width_) return part;
+                             const Size& count) const {
+  const Reg part = convert(read(operand, row, column, count), attention().dtype);
+  if (part.width() == width_) return part;
   std::vector<int> picked(width_);
-  for (int i = 0; i < width_; ++i) picked[i] = std::min(i, int(count));
-  return pick_lanes(part, splat(constant(part.dtype(), 0), int(count)), picked);
+  for (int i = 0; i < width_; ++i) picked[i] = std::min(i, part.width());
+  return pick_lanes(part, splat(constant(part.dtype(), 0), part.width()), picked);
 }
 
-void VectorGroup::write_vector(const Index& row, const Index& column, int64_t count,
+void VectorGroup::write_vector(const Index& row, const Index& column, const Size& count,
                                Reg results) const {
-  write(row, column, sub_lanes(results, 0, int(count)));
+  const int width = int(count.high());
+  // A single lane is there for sure.
+  const Reg present = width > 1 ? frame().holds({lanes(width), count}) : Reg();
+  write(row, column, sub_lanes(results, 0, width), present);
+}
+
+Reg VectorGroup::unmasked_run(const Index& row, const Index& first, int64_t count) const {
+  Reg keys = constant(DType::U64, 0);
+  for (int64_t j = 0; j < count; j += kKeysAtOnce) {
+    keys = keys | lane_bits(mask(row, first + j + lanes(int(std::min(kKeysAtOnce, count - j)))))
+                      << j;
+  }
+  return keys;
+}
+
+Reg VectorGroup::unmasked_rest(const Index& row, const Size& first) const {
+  const Size& end = attention().keys;
+  const Variable keys(constant(DType::U64, 0));
+  const auto places = [&](const Index& count) { return frame().value(count, DType::U64); };
+  // The last vector ends with the row, and so overlaps the one before.
+  const auto by_vectors = [&] {
+    frame().loop(ceil_div(end - first, kKeysAtOnce), [&](const Index& j) {
+      const Index wanted = j * kKeysAtOnce + first;
+      const Index start = frame().clamp(wanted, end - (kKeysAtOnce - 1));
+      const Reg run = unmasked_run(row, start, kKeysAtOnce) >> places(wanted - start);
+      keys.set(keys.get() | run << places(j * kKeysAtOnce));
+    });
+  };
+  const auto one_by_one = [&] {
+    frame().loop(end, [&](const Index& key) {
+      keys.set(keys.get() | unmasked_run(row, key, 1) << places(key));
+    });
+  };
+  frame().if_sizes(end >= kKeysAtOnce, by_vectors, one_by_one);
+  return keys.get();
 }
 
 Reg VectorGroup::unmasked_keys(const Index& row, const Index& block) const {
   if (!attention().has_mask) return constant(DType::U64, -1);
   const Variable keys(constant(DType::U64, 0));
-  const auto evaluate = [&](const Index& first, int64_t count) {
-    constexpr int64_t kAtOnce = 16;
-    for (int64_t j = 0; j < count; j += kAtOnce) {
-      const Reg live = mask(row, first + j + lanes(int(std::min(kAtOnce, count - j))));
-      keys.set(keys.get() | lane_bits(live) << j);
-    }
-  };
   // The short block has code of its own, so that no index can wrap around.
-  const int64_t whole = attention().keys / kAttentionBlock;
-  const int64_t rest = attention().keys % kAttentionBlock;
+  const Size whole = attention().keys / kAttentionBlock, first = whole * kAttentionBlock;
+  const Size rest = attention().keys - first;
   const Reg number = frame().value(block);
-  if (whole > 0) {
-    if_then(rest > 0 ? number < whole : constant(DType::Bool, true),
-            [&] { evaluate(frame().variable(number, whole) * kAttentionBlock, kAttentionBlock); });
-  }
-  if (rest > 0) if_then(number == whole, [&] { evaluate(whole * kAttentionBlock, rest); });
+  const auto whole_block = [&] {
+    keys.set(unmasked_run(row, frame().variable(number, whole) * kAttentionBlock, kAttentionBlock));
+  };
+  const auto short_block = [&] {
+    keys.set(rest.is_fixed() ? unmasked_run(row, first, rest.fixed()) : unmasked_rest(row, first));
+  };
+  if_then(whole == 0 || rest == 0 ? constant(DType::Bool, rest == 0)
+                                  : number < frame().value(whole, number.dtype()),
+          whole_block, short_block);
   return keys.get();
 }
 
 Index VectorGroup::key(const Index& block, const Index& offset) const {
   const Index sum = block * kAttentionBlock + offset;
-  return sum.high() < attention().keys ? sum
-                                       : frame().variable(frame().value(sum), attention().keys);
+  return surely(sum.highest() < attention().keys)
+             ? sum
+             : frame().variable(frame().value(sum), attention().keys);
 }
 
 void VectorGroup::prefetch_row(Attention::Operand operand, const Index& key) const {
   constexpr int64_t kLongestRow = 512;  // Past that, the hardware sees a stream.
-  const int64_t length = std::min(attention().length_of(operand), kLongestRow);
+  const int64_t length = std::min(attention().length_of(operand).high(), kLongestRow);
   const std::optional<Pointer> row = address(operand, key, 0, int(length));
   if (row) prefetch(*row, length);
 }
 
 std::vector<Reg> ProductTile::sum(Frame& frame, const Attention& attention, Reg depth,
-                                  int64_t extent, const Filter& filter) const {
+                                  const Size& extent, const Filter& filter) const {
   if (attention.on_tensor_cores()) return replay(frame, attention, depth, extent, {}, {});
   std::vector<Variable> sums;
   sums.reserve(scalars * vectors);
@@ -101,11 +139,22 @@ std::vector<Reg> ProductTile::sum_live(Frame& frame, const Attention& attention,
 
 Schedule schedule_attention(const Kernel& kernel, const CpuMachine& machine) {
   const Attention attention(kernel);
+  const Size& rows = attention.rows;
   // Only keys can share out the work of a few short groups.
-  const bool few_tasks =
-      attention.groups < 4 && attention.rows <= kMostSplitRows && attention.blocks() >= 8;
-  const bool decodes = attention.rows <= kDecodeRows || few_tasks || attention.on_tensor_cores();
-  return decodes ? schedule_decode(attention, machine) : schedule_prefill(attention, machine);
+  const bool few_tasks = maybe(attention.groups < 4) && maybe(attention.blocks() >= 8);
+  const int64_t few_rows = few_tasks ? kMostSplitRows : kDecodeRows;
+  const auto decode_all = [&] {
+    return schedule_decode(attention, rows.high(), rows.high(), machine);
+  };
+  if (rows.high() <= few_rows) return decode_all();
+  // The tiles of a ranged number of rows suit one query. A prefill is as quick as four of them.
+  const int64_t step_rows = std::max<int64_t>({rows.low(), attention.sharing_heads.low(), 1});
+  const int64_t most_rows = std::min(few_rows, 4 * step_rows);
+  return by_size(
+      rows <= most_rows, [&] { return schedule_decode(attention, step_rows, most_rows, machine); },
+      [&] {
+        return attention.on_tensor_cores() ? decode_all() : schedule_prefill(attention, machine);
+      });
 }
 
 }  // namespace detc::cpu

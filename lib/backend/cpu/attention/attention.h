@@ -14,7 +14,9 @@ Schedule schedule_attention(const Kernel& kernel, const CpuMachine& machine);
 Schedule schedule_prefill(const Attention& attention, const CpuMachine& machine);
 /// Vectors lie across keys and columns. A task has at most kDecodeRows rows. It also replays
 /// tensor cores, whose arithmetic outweighs reading k and v again.
-Schedule schedule_decode(const Attention& attention, const CpuMachine& machine);
+/// Its tiles suit groups of `usual_rows`, and it runs only where those have at most `most_rows`.
+Schedule schedule_decode(const Attention& attention, int64_t usual_rows, int64_t most_rows,
+                         const CpuMachine& machine);
 inline constexpr int64_t kDecodeRows = 8;
 
 /// A group whose rows are read and written in vectors that may overrun them.
@@ -25,8 +27,8 @@ class VectorGroup : public AttentionGroup {
 
   /// `count` elements from `column` on, widened, and then zeros.
   Reg read_vector(Attention::Operand operand, const Index& row, const Index& column,
-                  int64_t count) const;
-  void write_vector(const Index& row, const Index& column, int64_t count, Reg results) const;
+                  const Size& count) const;
+  void write_vector(const Index& row, const Index& column, const Size& count, Reg results) const;
   /// The keys of a block that the mask leaves to the row, as a set. It may hold some past the last.
   Reg unmasked_keys(const Index& row, const Index& block) const;
   /// A key that the caller knows to exist.
@@ -35,6 +37,11 @@ class VectorGroup : public AttentionGroup {
   void prefetch_row(Attention::Operand operand, const Index& key) const;
 
  private:
+  /// As `unmasked_keys`, for `count` keys from `first` on.
+  Reg unmasked_run(const Index& row, const Index& first, int64_t count) const;
+  /// The same for the keys from `first` to the last, whose number depends on the run.
+  Reg unmasked_rest(const Index& row, const Size& first) const;
+
   int width_;
 };
 
@@ -50,7 +57,7 @@ struct ProductTile {
   using Filter = std::function<Reg(const Index& i, int64_t j, const Index& k)>;
 
   /// The sums over `depth` terms, which is at most `extent`.
-  std::vector<Reg> sum(Frame& frame, const Attention& attention, Reg depth, int64_t extent,
+  std::vector<Reg> sum(Frame& frame, const Attention& attention, Reg depth, const Size& extent,
                        const Filter& filter = {}) const;
   /// Σ p·v over `count` keys. Those that are not live have a weight of 0, which is enough unless
   /// their value is not finite. So `live` is only asked if `partial` holds and a NaN shows.
@@ -60,7 +67,7 @@ struct ProductTile {
  private:
   /// As tensor cores have it, with both operands rounded to the half dtype. `filter` may differ
   /// between scalars only if `partial` holds.
-  std::vector<Reg> replay(Frame& frame, const Attention& attention, Reg depth, int64_t extent,
+  std::vector<Reg> replay(Frame& frame, const Attention& attention, Reg depth, const Size& extent,
                           Reg partial, const Filter& filter) const;
 };
 

@@ -17,7 +17,7 @@ class RowStates {
         width_(width),
         vectors_(ceil_div(group.attention().columns, width)),
         headers_(frame_.allocate(group.attention().dtype, rows * 4)),
-        sums_(frame_.allocate(group.attention().dtype, rows * vectors_ * width)) {
+        sums_(frame_.allocate(group.attention().dtype, rows * vectors_.high() * width)) {
     const Reg zero = constant(sums_.dtype(), 0);
     frame_.loop(rows, [&](const Index& row) {
       store(header(row), from_lanes({lowest_score(zero.dtype()), zero}));
@@ -42,7 +42,7 @@ class RowStates {
   void finish(const Index& row, const Index& place) const {
     const Reg reciprocal = reciprocal_of_total(load(header(row) + 1));
     for_each_tile(frame_, group_.attention().columns, width_,
-                  [&](const Index& column, int64_t count) {
+                  [&](const Index& column, const Size& count) {
                     group_.write_vector(place, column, count,
                                         result_of(load(sums(row, column), width_), reciprocal));
                   });
@@ -52,13 +52,13 @@ class RowStates {
   /// The maximum, the total, and the last merge's two factors.
   Pointer header(const Index& row) const { return frame_.address(headers_, row * 4); }
   Pointer sums(const Index& row, const Index& column) const {
-    return frame_.address(sums_, row * (vectors_ * width_) + column);
+    return frame_.address(sums_, row * (vectors_.high() * width_) + column);
   }
 
   Frame& frame_;
   const VectorGroup& group_;
   const int width_;
-  const int64_t vectors_;
+  const Size vectors_;
   const Pointer headers_, sums_;
 };
 
@@ -66,13 +66,13 @@ struct DecodeTiling {
   int width;
   /// Of a task, and of a register tile.
   int64_t rows, vectors;
+  /// Of a group's rows.
+  Size tiles;
   /// The blocks of keys that each task of some rows takes.
   Tiling blocks;
 
-  bool splits() const { return blocks.blocks > 1; }
-  Dims grid(const Attention& attention) const {
-    return {attention.groups, ceil_div(attention.rows, rows), blocks.blocks};
-  }
+  bool splits() const { return maybe(blocks.blocks > 1); }
+  Shape grid(const Attention& attention) const { return {attention.groups, tiles, blocks.blocks}; }
 };
 
 /// Reads each block of k and v once for all of its rows. It transposes k, so that a key is a
@@ -85,23 +85,24 @@ class DecodeTask {
         tiling_(tiling),
         width_(tiling.width),
         rows_(tiling.rows),
+        padded_depth_(round_up(attention.depth.high(), width_)),
         task_(unflatten(frame.task(), tiling.grid(attention))),
         group_(frame, attention, task_[0], width_),
         states_(group_, rows_, width_),
         workspace_(attention, width_),
-        queries_(frame.allocate(attention.dtype, rows_ * round_up(attention.depth, width_))),
-        keys_(frame.allocate(attention.dtype, attention.depth * kAttentionBlock)),
+        queries_(frame.allocate(attention.dtype, rows_ * padded_depth_)),
+        keys_(frame.allocate(attention.dtype, padded_depth_ * kAttentionBlock)),
         scores_(frame.allocate(attention.dtype, rows_ * kAttentionBlock)),
         live_(frame.allocate(DType::U64, rows_)) {}
 
   void emit() {
     frame_.loop(rows_, [&](const Index& row) {
-      for_each_tile(frame_, attention_.depth, width_, [&](const Index& d, int64_t count) {
+      for_each_tile(frame_, attention_.depth, width_, [&](const Index& d, const Size& count) {
         store(query(row, d), group_.read_vector(Attention::Query, group_row(row), d, count));
       });
     });
     tiling_.blocks.for_each(frame_, task_[2],
-                            [&](const Index& block, const Index&, int64_t) { visit(block); });
+                            [&](const Index& block, const Index&, const Size&) { visit(block); });
     if (!tiling_.splits())
       frame_.loop(rows_, [&](const Index& row) { states_.finish(row, group_row(row)); });
   }
@@ -113,7 +114,7 @@ class DecodeTask {
   }
   Index global_row(const Index& row) const { return group_.global_row(group_row(row)); }
   Pointer query(const Index& row, const Index& d) const {
-    return frame_.address(queries_, row * round_up(attention_.depth, width_) + d);
+    return frame_.address(queries_, row * padded_depth_ + d);
   }
   Pointer transposed_key(const Index& d, const Index& key) const {
     return frame_.address(keys_, d * kAttentionBlock + key);
@@ -153,20 +154,21 @@ class DecodeTask {
       const Index number = block * (kAttentionBlock / width_) + run;
       const Index first = frame_.clamp(number, ceil_div(attention_.keys, width_)) * width_;
       const auto key = [&](const Index& i) { return frame_.clamp(first + i, attention_.keys); };
-      for_each_tile(frame_, attention_.depth, width_, [&](const Index& d, int64_t size) {
+      for_each_tile(frame_, attention_.depth, width_, [&](const Index& d, const Size& size) {
         std::vector<Reg> square(width_);
         for (int i = 0; i < width_; ++i)
           square[i] = group_.read_vector(Attention::Key, key(i), d, size);
         square = transposed(square);
-        for (int i = 0; i < size; ++i) store(transposed_key(d + i, run * width_), square[i]);
+        for (int i = 0; i < size.high(); ++i) store(transposed_key(d + i, run * width_), square[i]);
       });
     });
   }
 
   void compute_scores(const Index& block, Reg count) {
     for_each_tile(
-        frame_, kAttentionBlock, tiling_.vectors * width_, [&](const Index& first, int64_t size) {
-          const ProductTile tile{rows_, size / width_, width_,
+        frame_, kAttentionBlock, tiling_.vectors * width_,
+        [&](const Index& first, const Size& size) {
+          const ProductTile tile{rows_, size.fixed() / width_, width_,
                                  [&](const Index& row, const Index& d) { return query(row, d); },
                                  [&](int64_t j, const Index& d) {
                                    if (j == 0) prefetch_values(block, count, first, d);
@@ -220,35 +222,39 @@ class DecodeTask {
     const auto is_live = [&](const Index& row, int64_t, const Index& key) {
       return (load(live(row)) >> frame_.value(key, DType::U64) & 1) != 0;
     };
-    for_each_tile(frame_, attention_.columns, tiling_.vectors * width_,
-                  [&](const Index& first, int64_t size) {
-                    const auto value = [&](int64_t j, const Index& offset) {
-                      const Index key = group_.key(block, offset);
-                      if (j == 0) prefetch_next_keys(key, first);
-                      return group_.read_vector(Attention::Value, key, first + j * width_,
-                                                std::min<int64_t>(width_, size - j * width_));
-                    };
-                    const ProductTile tile{
-                        rows_, ceil_div(size, width_), width_,
-                        [&](const Index& row, const Index& key) { return score(row, key); }, value};
-                    const std::vector<Reg> sums =
-                        tile.sum_live(frame_, attention_, count, partial, is_live);
-                    for (int64_t i = 0; i < std::ssize(sums); ++i) {
-                      const int64_t row = i / tile.vectors;
-                      const Index column = first + i % tile.vectors * width_;
-                      tiling_.splits()
-                          ? store(workspace_.sums(frame_, global_row(row), block, column), sums[i])
-                          : states_.add_sums(row, column, sums[i]);
-                    }
-                  });
+    const auto sum_columns = [&](const Index& first, const Size& size) {
+      const auto value = [&](int64_t j, const Index& offset) {
+        const Index key = group_.key(block, offset);
+        if (j == 0) prefetch_next_keys(key, first);
+        return group_.read_vector(Attention::Value, key, first + j * width_,
+                                  min(size - j * width_, width_));
+      };
+      const ProductTile tile{rows_, ceil_div(size.high(), width_), width_,
+                             [&](const Index& row, const Index& key) { return score(row, key); },
+                             value};
+      const std::vector<Reg> sums = tile.sum_live(frame_, attention_, count, partial, is_live);
+      for (int64_t i = 0; i < std::ssize(sums); ++i) {
+        const int64_t row = i / tile.vectors;
+        const Index column = first + i % tile.vectors * width_;
+        tiling_.splits() ? store(workspace_.sums(frame_, global_row(row), block, column), sums[i])
+                         : states_.add_sums(row, column, sums[i]);
+      }
+    };
+    // A register tile has a fixed size, so what a ranged row has left goes a vector at a time.
+    const Size& columns = attention_.columns;
+    const int64_t span = tiling_.vectors * width_;
+    const Size tiled = columns.is_fixed() ? columns : columns / span * span;
+    for_each_tile(frame_, tiled, span, sum_columns);
+    for_each_tile(frame_, columns - tiled, width_,
+                  [&](const Index& first, const Size& size) { sum_columns(first + tiled, size); });
   }
 
   /// The pass over the keys from `first` on asks for their values, evenly over its steps.
   void prefetch_values(const Index& block, Reg count, const Index& first, const Index& d) {
     const int64_t keys = std::min<int64_t>(tiling_.vectors * width_, kAttentionBlock);
-    const int64_t period =
-        int64_t(std::bit_floor(uint64_t(std::max<int64_t>(attention_.depth / keys, 1))));
-    const int64_t at_once = ceil_div(keys, attention_.depth);
+    const int64_t depth = attention_.depth.high();
+    const int64_t period = int64_t(std::bit_floor(uint64_t(std::max<int64_t>(depth / keys, 1))));
+    const int64_t at_once = ceil_div(keys, depth);
     const Index offset = first + d / period * at_once;
     if_then(
         both(frame_.holds(equals(d % period, 0)), frame_.value(offset, DType::I32) < count), [&] {
@@ -259,7 +265,7 @@ class DecodeTask {
   }
 
   void prefetch_next_keys(const Index& key, const Index& column) {
-    if (attention_.blocks() == 1) return;
+    if (surely(attention_.blocks() <= 1)) return;
     frame_.only_if(equals(column, 0), [&] {
       group_.prefetch_row(Attention::Key, frame_.clamp(key + kAttentionBlock, attention_.keys));
     });
@@ -269,7 +275,7 @@ class DecodeTask {
   const Attention& attention_;
   const DecodeTiling& tiling_;
   const int width_;
-  const int64_t rows_;
+  const int64_t rows_, padded_depth_;
   const Position task_;  ///< In the tiling's grid.
   const VectorGroup group_;
   const RowStates states_;
@@ -297,29 +303,31 @@ void merge_row(Frame& frame, const Attention& attention, int width) {
 
 }  // namespace
 
-Schedule schedule_decode(const Attention& attention, const CpuMachine& machine) {
+Schedule schedule_decode(const Attention& attention, int64_t usual_rows, int64_t most_rows,
+                         const CpuMachine& machine) {
   constexpr int64_t kMostVectors = 8;
   // Below this many elements of k and v, a task is not worth a second step.
   constexpr int64_t kTaskElements = 1 << 17;
-  const int64_t block_elements = kAttentionBlock * (attention.depth + attention.columns);
-  const int64_t parts = attention.rows > kMostSplitRows
-                            ? 1
-                            : std::min(attention.blocks() / ceil_div(kTaskElements, block_elements),
-                                       ceil_div(machine.cores, attention.groups));
-  const int64_t rows = ceil_div(attention.rows, ceil_div(attention.rows, kDecodeRows));
+  const int64_t block_elements = kAttentionBlock * (attention.depth + attention.columns).high();
+  const Size parts = most_rows > kMostSplitRows
+                         ? 1
+                         : min(attention.blocks() / ceil_div(kTaskElements, block_elements),
+                               ceil_div(machine.cores, max(attention.groups, 1)));
+  const int64_t rows = ceil_div(usual_rows, ceil_div(usual_rows, kDecodeRows));
   // A replay takes one row at a time, with four registers to a sum.
   const int64_t vectors =
       attention.on_tensor_cores() ? 4 : (machine.vector_registers - 2) / (rows + 1);
   const DecodeTiling tiling{machine.vector_bytes / size_of(attention.dtype),
                             rows,
                             int64_t(std::bit_floor(uint64_t(std::min(vectors, kMostVectors)))),
-                            {attention.blocks(), 1, std::max<int64_t>(parts, 1)}};
+                            ceil_div(min(attention.rows, most_rows), rows),
+                            {attention.blocks(), 1, max(parts, 1)}};
   const Step first{product(tiling.grid(attention)),
                    [=](Frame& frame) { DecodeTask(frame, attention, tiling).emit(); }};
   if (!tiling.splits()) return {"attention", {first}};
   const Step second{attention.groups * attention.rows,
                     [=](Frame& frame) { merge_row(frame, attention, tiling.width); }};
-  return {"attention", {first, second}, BlockStates(attention, tiling.width).bytes()};
+  return {"attention", {first, second}, BlockStates(attention, tiling.width).bytes(most_rows)};
 }
 
 }  // namespace detc::cpu

@@ -15,7 +15,8 @@ struct PrefillTiling {
   int width;
   /// The keys, or the columns of v, in a register tile.
   int64_t scalars;
-  /// A tile is a strip: the rows of one register tile. A task takes a block of those.
+  /// A group's rows, in whole vectors. A tile is a strip: the rows of one register tile. A task
+  /// takes a block of those.
   Tiling rows;
 };
 
@@ -31,6 +32,8 @@ class PrefillTask {
         height_(tiling.rows.tile),
         group_(frame, attention, frame.task() / tiling.rows.blocks, width_),
         part_(frame.task() % tiling.rows.blocks),
+        columns_(attention.columns.is_fixed() ? attention.columns
+                                              : round_up(attention.columns, tiling.scalars)),
         rows_differ_(attention.mask_varies || attention.attributes.causal),
         zero_(splat(constant(attention.dtype, 0), width_)) {
     const int64_t rows = tiling.rows.block_size();
@@ -69,13 +72,13 @@ class PrefillTask {
     int64_t vectors;
   };
 
-  int64_t padded(int64_t size) const { return round_up(size, width_); }
+  int64_t padded(const Size& size) const { return round_up(size.high(), width_); }
   /// An odd number of vectors spreads rows over all sets of the cache.
   int64_t stride_of(Attention::Operand operand) const {
-    return (ceil_div(attention_.length_of(operand), width_) | 1) * width_;
+    return (padded(operand == Attention::Key ? attention_.depth : columns_) / width_ | 1) * width_;
   }
   /// A row's state is its sums, its maximum and its total.
-  int64_t state_size() const { return padded(attention_.columns) + 2; }
+  int64_t state_size() const { return padded(columns_) + 2; }
 
   Pointer query(const Strip& strip, const Index& d, const Index& j) const {
     return frame_.address(queries_,
@@ -106,10 +109,13 @@ class PrefillTask {
   }
 
   void for_each_strip(const std::function<void(const Strip&)>& visit) {
-    tiling_.rows.for_each(frame_, part_,
-                          [&](const Index& first, const Index& offset, int64_t size) {
-                            visit({first, offset, ceil_div(size, width_)});
-                          });
+    // A short strip that may follow whole ones lacks a vector at least.
+    const int64_t shorter = tiling_.rows.extent.high() > height_ ? height_ - width_ : height_;
+    tiling_.rows.for_each(
+        frame_, part_, [&](const Index& first, const Index& offset, const Size& size) {
+          for_each_value(frame_, size.is_fixed() ? size : min(size, shorter), width_,
+                         [&](int64_t rows) { visit({first, offset, rows / width_}); });
+        });
   }
 
   /// Lanes past the last row repeat it.
@@ -119,15 +125,16 @@ class PrefillTask {
 
   void start(const Strip& strip) {
     frame_.loop(strip.vectors, [&](const Index& j) {
-      for_each_tile(frame_, attention_.depth, width_, [&](const Index& d, int64_t count) {
+      for_each_tile(frame_, attention_.depth, width_, [&](const Index& d, const Size& count) {
         std::vector<Reg> square(width_);
         for (int i = 0; i < width_; ++i) {
           square[i] = group_.read_vector(Attention::Query, row_of(strip, j * width_ + i), d, count);
         }
         square = transposed(square);
-        for (int i = 0; i < count; ++i) store(query(strip, d + i, j), square[i]);
+        for (int i = 0; i < count.high(); ++i) store(query(strip, d + i, j), square[i]);
       });
-      frame_.loop(state_size(), [&](const Index& entry) { store(state(strip, entry, j), zero_); });
+      frame_.loop(columns_, [&](const Index& entry) { store(state(strip, entry, j), zero_); });
+      store(total(strip, j), zero_);
       store(maximum(strip, j), splat(lowest_score(attention_.dtype), width_));
     });
   }
@@ -167,7 +174,7 @@ class PrefillTask {
       const Index key = group_.key(block, offset);
       for (const Attention::Operand operand : {Attention::Key, Attention::Value}) {
         for_each_tile(frame_, attention_.length_of(operand), width_,
-                      [&](const Index& column, int64_t size) {
+                      [&](const Index& column, const Size& size) {
                         store(packed(operand, offset, column),
                               group_.read_vector(operand, key, column, size));
                       });
@@ -190,23 +197,22 @@ class PrefillTask {
       store(maximum(strip, j), merge.maximum);
       store(total(strip, j), merge(load(total(strip, j), width_), totals[j]));
     }
-    for_each_tile(
-        frame_, attention_.columns, tiling_.scalars, [&](const Index& first, int64_t size) {
-          const ProductTile tile{
-              size, strip.vectors, width_,
-              [&](const Index& i, const Index& key) {
-                return packed(Attention::Value, key, first + i);
-              },
-              [&](int64_t j, const Index& key) { return load(score(key, j), width_); }};
-          const std::vector<Reg> sums = tile.sum_live(
-              frame_, attention_, count, partial,
-              [&](const Index&, int64_t j, const Index& key) { return is_live(strip, key, j); });
-          for (int64_t i = 0; i < std::ssize(sums); ++i) {
-            const int64_t j = i % strip.vectors;
-            const Pointer slot = state(strip, first + i / strip.vectors, j);
-            store(slot, merges[j](load(slot, width_), sums[i]));
-          }
-        });
+    for_each_tile(frame_, columns_, tiling_.scalars, [&](const Index& first, const Size& size) {
+      const ProductTile tile{
+          size.high(), strip.vectors, width_,
+          [&](const Index& i, const Index& key) {
+            return packed(Attention::Value, key, first + i);
+          },
+          [&](int64_t j, const Index& key) { return load(score(key, j), width_); }};
+      const std::vector<Reg> sums = tile.sum_live(
+          frame_, attention_, count, partial,
+          [&](const Index&, int64_t j, const Index& key) { return is_live(strip, key, j); });
+      for (int64_t i = 0; i < std::ssize(sums); ++i) {
+        const int64_t j = i % strip.vectors;
+        const Pointer slot = state(strip, first + i / strip.vectors, j);
+        store(slot, merges[j](load(slot, width_), sums[i]));
+      }
+    });
   }
 
   /// Loops over runs of `size` keys from `first` up to `last`, which it may overrun.
@@ -284,9 +290,9 @@ class PrefillTask {
   void finish(const Strip& strip) {
     frame_.loop(strip.vectors, [&](const Index& j) {
       const Reg reciprocal = reciprocal_of_total(load(total(strip, j), width_));
-      for_each_tile(frame_, attention_.columns, width_, [&](const Index& first, int64_t count) {
+      for_each_tile(frame_, attention_.columns, width_, [&](const Index& first, const Size& count) {
         std::vector<Reg> square(width_, zero_);
-        for (int i = 0; i < count; ++i) {
+        for (int i = 0; i < count.high(); ++i) {
           square[i] = result_of(load(state(strip, first + i, j), width_), reciprocal);
         }
         square = transposed(square);
@@ -304,6 +310,8 @@ class PrefillTask {
   const int64_t height_;  ///< Of a strip.
   const VectorGroup group_;
   const Index part_;  ///< Of the group's rows.
+  /// Of the sums. Ranged ones fill their last register tile, whose spare results are not stored.
+  const Size columns_;
   const bool rows_differ_;
   const Reg zero_;
   Pointer queries_, states_, keys_, values_, scores_, live_words_, live_sets_;
@@ -315,12 +323,12 @@ Schedule schedule_prefill(const Attention& attention, const CpuMachine& machine)
   constexpr int64_t kMostRows = 256;
   const int width = machine.vector_bytes / size_of(attention.dtype);
   const int64_t height = width * (width > 4 || machine.vector_registers < 32 ? 2 : 3);
-  PrefillTiling tiling{width, machine.vector_registers < 32 ? 6 : 8,
-                       Tiling::with_blocks_of(attention.rows, height, kMostRows / height)};
+  PrefillTiling tiling{
+      width, machine.vector_registers < 32 ? 6 : 8,
+      Tiling::with_blocks_of(round_up(attention.rows, width), height, kMostRows / height)};
   Tiling& rows = tiling.rows;
-  while (attention.groups * rows.blocks < enough_blocks(machine) && rows.blocks < rows.tiles()) {
-    rows.blocks = std::min(2 * rows.blocks, rows.tiles());
-  }
+  const Size enough = ceil_div(enough_blocks(machine), max(attention.groups, 1));
+  rows.blocks = max(rows.blocks, min(enough, rows.tiles()));
   const auto emit = [=](Frame& frame) { PrefillTask(frame, attention, tiling).emit(); };
   return {"attention", {{attention.groups * rows.blocks, emit}}};
 }

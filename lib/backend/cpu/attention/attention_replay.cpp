@@ -5,7 +5,7 @@ namespace detc::cpu {
 
 // The sums stay in scratch memory, so that the code of a block is emitted once.
 std::vector<Reg> ProductTile::replay(Frame& frame, const Attention& attention, Reg depth,
-                                     int64_t extent, Reg partial, const Filter& filter) const {
+                                     const Size& extent, Reg partial, const Filter& filter) const {
   const TensorCoreCode core(attention.attributes.profile);
   const int products = core.products();
   const DType half = attention.operand_dtype;

@@ -10,7 +10,7 @@ bool should_stream(const Kernel& kernel, int parameter, int width) {
   const int bytes = size_of(tensor.dtype);
   return machine.streaming_stores && !kernel.in_place && tensor.dtype != DType::Bool &&
          width * bytes >= machine.cache_line_bytes &&
-         tensor.elements * bytes >= machine.shared_cache_bytes;
+         tensor.elements.low() * bytes >= machine.shared_cache_bytes;
 }
 
 void prefetch_at(Frame& frame, int parameter, const Index& index, const Position& position,

@@ -28,25 +28,23 @@ class DotBlock {
         column_block_(number % tiling.columns.blocks),
         left_(frame, tiling, batch_),
         right_(frame, tiling, batch_),
-        totals_(frame.allocate(
-            zero_.dtype(), runs_ == 1 ? tiling.rows.tile * tiling.columns.tile
-                                      : tiling.rows.block_size() * tiling.columns.block_size())) {}
+        totals_(frame.allocate(zero_.dtype(),
+                               runs_.high() == 1
+                                   ? tiling.rows.tile * tiling.columns.tile
+                                   : tiling.rows.block_size() * tiling.columns.block_size())) {}
 
   void emit() {
-    for_each_tile(
-        frame_, kernel_.extents[kDepth], kChainRun, [&](const Index& start, int64_t size) {
-          const Span run{start, 0, size};
-          if (tiling_.pack_a) {
-            for_each_span(tiling_.rows, row_block_,
-                          [&](const Span& rows) { left_.pack(rows, run); });
-          }
-          for_each_span(tiling_.columns, column_block_, [&](const Span& columns) {
-            if (tiling_.pack_b) right_.pack(run, columns);
-            const Panel next = panel_after(run, columns);
-            for_each_span(tiling_.rows, row_block_,
-                          [&](const Span& rows) { emit_tile({rows, columns, run}, next); });
-          });
-        });
+    const Size& depth = kernel_.extents[kDepth];
+    frame_.if_sizes(depth <= 0, [&] { finish_without_terms(); });
+    for_each_tile(frame_, depth, kChainRun, [&](const Index& start, const Size& size) {
+      const Span run{start, 0, size};
+      if (tiling_.pack_a) for_each_rows([&](const Span& rows) { left_.pack(rows, run); });
+      for_each_span(tiling_.columns, column_block_, width_, [&](const Span& columns) {
+        if (tiling_.pack_b) right_.pack(run, columns);
+        const Panel next = panel_after(run, columns);
+        for_each_rows([&](const Span& rows) { emit_tile({rows, columns, run}, next); });
+      });
+    });
   }
 
  private:
@@ -58,10 +56,35 @@ class DotBlock {
     Index depth, column;
   };
 
-  void for_each_span(const Tiling& tiling, const Index& block,
+  /// Registers need a fixed size, so a short tile whose size the run chooses gets code for each
+  /// multiple of `step`.
+  void for_each_span(const Tiling& tiling, const Index& block, int64_t step,
                      const std::function<void(const Span&)>& visit) {
-    tiling.for_each(frame_, block, [&](const Index& start, const Index& offset, int64_t size) {
-      visit({start, offset, size});
+    tiling.for_each(frame_, block, [&](const Index& start, const Index& offset, const Size& size) {
+      if (size.is_fixed()) return visit({start, offset, size});
+      for_each_value(frame_, size, step, [&](int64_t rounded) {
+        // Says which of its elements are surely there, so that those need no mask.
+        const Size starts = (tiling.extent - (rounded - step + 1)) / tiling.tile + 1;
+        const Index number = frame_.variable(frame_.value(start / tiling.tile), starts);
+        visit({number * tiling.tile, offset, std::min(rounded, tiling.tile)});
+      });
+    });
+  }
+
+  void for_each_rows(const std::function<void(const Span&)>& visit) {
+    for_each_span(tiling_.rows, row_block_, tiling_.row_step, visit);
+  }
+
+  void finish_without_terms() {
+    tiling_.rows.for_each(frame_, row_block_, [&](const Index& m, const Index&, const Size& rows) {
+      frame_.loop(rows, [&](const Index& row) {
+        tiling_.columns.for_each(frame_, column_block_,
+                                 [&](const Index& n, const Index&, const Size& columns) {
+                                   frame_.loop(columns, [&](const Index& column) {
+                                     finish({{m, 0, rows}, {n, 0, columns}}, row, column, zero_);
+                                   });
+                                 });
+      });
     });
   }
 
@@ -74,14 +97,19 @@ class DotBlock {
     const Reg tile = frame_.value(columns.start / tiling.tile + 1);
     const Reg number = frame_.value(run.start / kChainRun);
     const Reg wraps = tile == first_tile(column_block_ + 1);
-    const Reg next_number = select(wraps, (number + 1) % runs_, number);
+    const Reg next_run = select(number + 1 == frame_.value(runs_, number.dtype()),
+                                constant(number.dtype(), 0), number + 1);
+    const Reg next_number = select(wraps, next_run, number);
     const Reg next_tile = select(wraps & (next_number > 0), first_tile(column_block_), tile);
     return {frame_.variable(next_number, runs_) * kChainRun,
-            frame_.variable(next_tile % tiling.tiles(), tiling.tiles()) * tiling.tile};
+            frame_.variable(select(next_tile == frame_.value(tiling.tiles(), tile.dtype()),
+                                   constant(tile.dtype(), 0), next_tile),
+                            tiling.tiles()) *
+                tiling.tile};
   }
 
   /// Runs `then` in one run, and `otherwise` in the others.
-  void if_run(const Span& run, int64_t number, const Body& then, const Body& otherwise = {}) {
+  void if_run(const Span& run, const Size& number, const Body& then, const Body& otherwise = {}) {
     const Reg condition = frame_.holds(equals(run.start / kChainRun, number));
     condition.defined() ? if_then(condition, then, otherwise) : then();
   }
@@ -89,7 +117,7 @@ class DotBlock {
   void emit_tile(const Tile& tile, const Panel& next) {
     if_run(tile.run, runs_ - 1, [&] { prefetch_epilogue(tile); });
     const std::vector<Reg> sums = multiply(tile, next);
-    const int64_t vectors = ceil_div(tile.columns.size, width_);
+    const int64_t vectors = ceil_div(tile.columns.size.fixed(), width_);
     if (tiling_.finishes_in_registers) {
       for (int64_t i = 0; i < std::ssize(sums); ++i) {
         finish(tile, i / vectors, i % vectors * width_, sums[i]);
@@ -106,8 +134,9 @@ class DotBlock {
     if_run(tile.run, runs_ - 1, [&] {
       frame_.loop(tile.rows.size, [&](const Index& row) {
         for_each_tile(frame_, vectors * width_, tiling_.finish_width,
-                      [&](const Index& column, int64_t size) {
-                        finish(tile, row, column, load(total(tile, row, column), int(size)));
+                      [&](const Index& column, const Size& size) {
+                        finish(tile, row, column,
+                               load(total(tile, row, column), int(size.fixed())));
                       });
       });
     });
@@ -115,15 +144,16 @@ class DotBlock {
 
   /// The tile's sums over its run, row by row.
   std::vector<Reg> multiply(const Tile& tile, const Panel& next) {
-    const int64_t vectors = ceil_div(tile.columns.size, width_);
+    const int64_t vectors = ceil_div(tile.columns.size.fixed(), width_);
+    const int64_t rows = tile.rows.size.fixed();
     std::vector<Variable> sums;
-    sums.reserve(tile.rows.size * vectors);
-    for (int64_t i = 0; i < tile.rows.size * vectors; ++i) sums.emplace_back(splat(zero_, width_));
+    sums.reserve(rows * vectors);
+    for (int64_t i = 0; i < rows * vectors; ++i) sums.emplace_back(splat(zero_, width_));
     const auto step = [&](const Index& k) {
       std::vector<Reg> b(vectors);
       for (int64_t j = 0; j < vectors; ++j)
         b[j] = right_.read(tile.run, k, tile.columns, j * width_);
-      for (int64_t i = 0; i < tile.rows.size; ++i) {
+      for (int64_t i = 0; i < rows; ++i) {
         const Reg a = left_.read(tile.rows, i, tile.run, k);
         for (int64_t j = 0; j < vectors; ++j) {
           const Variable& sum = sums[i * vectors + j];
@@ -131,10 +161,10 @@ class DotBlock {
         }
       }
     };
-    const int64_t steps = tile.run.size / tiling_.unroll;
+    const Size steps = tile.run.size / tiling_.unroll;
     frame_.loop(steps, [&](const Index& number) {
-      prefetch_panel(next, tile.rows.offset / tiling_.rows.tile * steps + number, steps);
-      if (tile.rows.size > 1) left_.prefetch(tile.rows, tile.run, number);
+      prefetch_panel(next, tile.rows, number, steps);
+      if (rows > 1) left_.prefetch(tile.rows, tile.run, number);
       for (int64_t u = 0; u < tiling_.unroll; ++u) step(number * tiling_.unroll + u);
     });
     frame_.loop(tile.run.size % tiling_.unroll,
@@ -145,12 +175,21 @@ class DotBlock {
   }
 
   /// Spreads the fetching of the next panel over all `steps` of all the row tiles of this one.
-  void prefetch_panel(const Panel& next, const Index& turn, int64_t steps) {
-    const int64_t depth = std::min(kernel_.extents[kDepth], kChainRun);
-    const int64_t turns = tiling_.rows.tiles() / tiling_.rows.blocks * steps;
-    const int64_t each = std::min<int64_t>(ceil_div(depth, turns), tiling_.unroll);
-    const Index first =
-        turns <= depth ? turn * each : turn / int64_t(std::bit_floor(uint64_t(turns / depth)));
+  void prefetch_panel(const Panel& next, const Span& rows, const Index& step, const Size& steps) {
+    constexpr int64_t kScale = 256;
+    const Tiling& tiling = tiling_.rows;
+    const int64_t depth = std::min(kernel_.extents[kDepth].high(), kChainRun);
+    const Size turns = tiling.tiles() / tiling.blocks * steps;
+    // A short tile may be the only one, while a whole one is likely to have company.
+    const int64_t fewest_turns =
+        turns.is_fixed() ? turns.fixed() : steps.high() * (rows.size == tiling.tile ? 2 : 1);
+    const int64_t each = std::min<int64_t>(ceil_div(depth, fewest_turns), tiling_.unroll);
+    // The panel's rows for kScale turns.
+    const Size rate = !turns.is_fixed() ? min(depth * kScale / turns, tiling_.unroll * kScale)
+                      : fewest_turns <= depth
+                          ? each * kScale
+                          : kScale / int64_t(std::bit_floor(uint64_t(fewest_turns / depth)));
+    const Index first = (rows.offset / tiling.tile * steps + step) * rate / kScale;
     for (int64_t i = 0; i < each; ++i) right_.prefetch(next.depth + first + i, next.column);
   }
 
@@ -163,19 +202,19 @@ class DotBlock {
       const Position at = {batch_, tile.rows.start + row, tile.columns.start, 0};
       for (const Expr* load : streams_along(kernel_, values, kN)) {
         if (!load->varies_with(kM) || load->varies_with(kDepth)) continue;
-        prefetch_at(frame_, load->parameter, load->index, at, tile.columns.size);
+        prefetch_at(frame_, load->parameter, load->index, at, tile.columns.size.fixed());
       }
       for (const Store& store : kernel_.stores) {
-        prefetch_at(frame_, store.parameter, store.index, at, tile.columns.size);
+        prefetch_at(frame_, store.parameter, store.index, at, tile.columns.size.fixed());
       }
     });
   }
 
   /// A tile's totals lie together.
   Pointer total(const Tile& tile, const Index& row, const Index& column) {
-    const Index first = runs_ == 1 ? 0
-                                   : tile.columns.offset * tiling_.rows.block_size() +
-                                         tile.rows.offset * tiling_.columns.tile;
+    const Index first = runs_.high() == 1 ? 0
+                                          : tile.columns.offset * tiling_.rows.block_size() +
+                                                tile.rows.offset * tiling_.columns.tile;
     return frame_.address(totals_, first + row * tiling_.columns.tile + column);
   }
 
@@ -192,23 +231,33 @@ class DotBlock {
   const ExprId product_;
   const Reg zero_;
   const int width_;
-  const int64_t runs_;
+  const Size runs_;
   const Index batch_, row_block_, column_block_;
   const LeftOperand left_;
   const RightOperand right_;
   const Pointer totals_;
 };
 
-}  // namespace
-
-Schedule schedule_dot(const Kernel& kernel, const CpuMachine& machine) {
-  const DotTiling tiling = choose_dot_tiling(kernel, machine);
+Schedule schedule_tiled(const DotTiling& tiling) {
   const auto emit = [=](Frame& frame) {
-    tiling.tasks.for_each(frame, frame.task(), [&](const Index& block, const Index&, int64_t) {
+    tiling.tasks.for_each(frame, frame.task(), [&](const Index& block, const Index&, const Size&) {
       DotBlock(frame, tiling, block).emit();
     });
   };
   return {"dot", {{tiling.tasks.blocks, emit}}};
+}
+
+}  // namespace
+
+Schedule schedule_dot(const Kernel& kernel, const CpuMachine& machine) {
+  const Size& m = kernel.extents[kM];
+  const DotTiling any = choose_dot_tiling(kernel, m, machine);
+  // Short tiles serve few rows well, unless `b` is copied for them.
+  if (!any.pack_b) return schedule_tiled(any);
+  return by_size(
+      m <= kFewRows,
+      [&] { return schedule_tiled(choose_dot_tiling(kernel, min(m, kFewRows), machine)); },
+      [&] { return schedule_tiled(any); });
 }
 
 }  // namespace detc::cpu

@@ -17,7 +17,9 @@ ExprId operand_of(const Kernel& kernel, int side) {
   return kernel[product_of(kernel)].operands[side];
 }
 
-int64_t run_length(const Kernel& kernel) { return std::min(kernel.extents[kDepth], kChainRun); }
+int64_t run_length(const Kernel& kernel) {
+  return std::min(kernel.extents[kDepth].high(), kChainRun);
+}
 
 }  // namespace
 
@@ -38,6 +40,10 @@ Reg LeftOperand::element(const Index& m, const Index& k) const {
   return Elements(frame_, {batch_, m, 0, k})[id_];
 }
 
+Index LeftOperand::real_row(const Span& rows, const Index& row) const {
+  return frame_.clamp(rows.start + row, tiling_.rows.extent);
+}
+
 Pointer LeftOperand::slot(const Span& rows, const Index& row, const Index& k) const {
   const Index within =
       tiling_.transpose_a ? k * width_for(tiling_.rows.tile) + row : row * pitch_ + k;
@@ -45,20 +51,21 @@ Pointer LeftOperand::slot(const Span& rows, const Index& row, const Index& k) co
 }
 
 Reg LeftOperand::read(const Span& rows, const Index& row, const Span& run, const Index& k) const {
-  return tiling_.pack_a ? load(slot(rows, row, k)) : element(rows.start + row, run.start + k);
+  return tiling_.pack_a ? load(slot(rows, row, k)) : element(real_row(rows, row), run.start + k);
 }
 
 void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn) const {
   const CpuMachine& machine = current_target().cpu();
   const Kernel& kernel = frame_.kernel();
-  const int64_t depth = kernel.extents[kDepth];
+  const Size& depth = kernel.extents[kDepth];
   // Dividing for an address inside the FMA loop makes LLVM spill the sums.
-  if (tiling_.segment < depth || straight_run(kernel, kM) < kernel.extents[kM]) return;
+  if (tiling_.segment != depth || straight_run(kernel, kM) != kernel.extents[kM]) return;
   for (const Expr* load : streams_along(kernel, {id_}, kDepth)) {
     const int64_t bytes = size_of(load->dtype), line = machine.cache_line_bytes / bytes,
                   lines = ceil_div(run_length(kernel), line);
-    if (kernel.parameters[load->parameter].elements * bytes < machine.core_cache_bytes) continue;
-    const Index first = depth > kChainRun ? rows.start : rows.start + rows.size;
+    if (kernel.parameters[load->parameter].elements.high() * bytes < machine.core_cache_bytes)
+      continue;
+    const Index first = depth.high() > kChainRun ? rows.start : rows.start + rows.size;
     const Index next = (run.start / kChainRun + 1) % ceil_div(depth, kChainRun) * kChainRun;
     prefetch_at(frame_, load->parameter, load->index,
                 {batch_, first + turn / lines, 0, next + turn % lines * line}, 1);
@@ -77,10 +84,21 @@ void LeftOperand::pack_along_rows(const Span& rows, const Span& run) const {
   });
 }
 
+void LeftOperand::pack_along_depth(const Span& rows, const Index& row, const Span& run) const {
+  if (tiling_.segment.is_fixed()) return pack_by_segments(rows, row, run);
+  const int width = tiling_.width;
+  const Index m = real_row(rows, row);
+  for_each_tile(frame_, run.size, width, [&](const Index& k, const Size&) {
+    store(slot(rows, row, k), splat(element(m, run.start + k + lanes(width)), width));
+  });
+}
+
 // The depth is made of contiguous segments, such as a window's rows. No vector leaves its segment:
 // the last one overlaps the one before it.
-void LeftOperand::pack_along_depth(const Span& rows, const Index& row, const Span& run) const {
-  const int64_t length = tiling_.segment, segments = frame_.kernel().extents[kDepth] / length;
+void LeftOperand::pack_by_segments(const Span& rows, const Index& row, const Span& run) const {
+  const int64_t length = tiling_.segment.fixed();
+  const Size segments = frame_.kernel().extents[kDepth] / length;
+  const Index m = real_row(rows, row);
   const int width = int(std::bit_floor(uint64_t(std::min<int64_t>(length, tiling_.width))));
   const int64_t vectors = ceil_div(length, width);
   const Index end = run.start + run.size;
@@ -93,10 +111,9 @@ void LeftOperand::pack_along_depth(const Span& rows, const Index& row, const Spa
                 };
                 const auto copy = [&](const Index& vector) {
                   const Index k = first + frame_.clamp(vector * width, length - width + 1);
-                  store(slot(rows, row, k - run.start),
-                        splat(element(rows.start + row, k + lanes(width)), width));
+                  store(slot(rows, row, k - run.start), splat(element(m, k + lanes(width)), width));
                 };
-                if (segments * length > kChainRun && kChainRun % length != 0) {
+                if (segments.high() * length > kChainRun && kChainRun % length != 0) {
                   frame_.loop(vectors_before(run.start), vectors_before(end + (width - 1)), vectors,
                               copy);
                 } else {
@@ -128,7 +145,7 @@ Reg RightOperand::read(const Span& run, const Index& k, const Span& columns,
 
 void RightOperand::pack(const Span& run, const Span& columns) const {
   const int width = tiling_.width;
-  const int64_t padded = round_up(columns.size, width);
+  const int64_t padded = round_up(columns.size.fixed(), width);
   if (!tiling_.transpose_b) {
     return frame_.loop(run.size, [&](const Index& k) {
       for (int64_t n = 0; n < padded; n += width) {
@@ -138,7 +155,7 @@ void RightOperand::pack(const Span& run, const Span& columns) const {
   }
   const int side = std::min<int>(width, 8);
   frame_.loop(padded / side, [&](const Index& square) {
-    for_each_tile(frame_, run.size, side, [&](const Index& k, int64_t) {
+    for_each_tile(frame_, run.size, side, [&](const Index& k, const Size&) {
       std::vector<Reg> values(side);
       for (int i = 0; i < side; ++i) {
         values[i] = elements(run.start + k + lanes(side), columns.start + square * side + i, side);

@@ -5,11 +5,12 @@
 // How a block of a dot reads its operands: where they lie, or from a copy in scratch memory.
 namespace detc::cpu {
 
-/// A part of one of a dot's axes.
+/// A part of one of a dot's axes. Rows and columns have a fixed size, which may overhang the end of
+/// a ranged axis.
 struct Span {
   Index start;
   Index offset;  ///< From the block's start.
-  int64_t size;
+  Size size;
 };
 
 /// A copy holds one run of all the block's rows.
@@ -26,8 +27,11 @@ class LeftOperand {
 
  private:
   Reg element(const Index& m, const Index& k) const;
+  /// A row that overhangs repeats the last one, which is cheaper than masking its loads.
+  Index real_row(const Span& rows, const Index& row) const;
   Pointer slot(const Span& rows, const Index& row, const Index& k) const;
   void pack_along_rows(const Span& rows, const Span& run) const;
+  void pack_by_segments(const Span& rows, const Index& row, const Span& run) const;
   void pack_along_depth(const Span& rows, const Index& row, const Span& run) const;
 
   Frame& frame_;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "backend/emit/analysis.h"
+#include "frontend/ir/axes.h"
 
 namespace detc::cpu {
 namespace {
@@ -22,21 +23,43 @@ double step_time(int64_t rows, int64_t vectors, const CpuMachine& machine) {
          kLoadOverhead * loads;
 }
 
-RegisterTile choose_register_tile(int64_t m, int64_t vectors, const CpuMachine& machine) {
+/// The time of one step along the depth for all tiles.
+double tiles_time(const RegisterTile& tile, int64_t m, int64_t vectors, const CpuMachine& machine) {
+  const auto strip = [&](int64_t height) {
+    const int64_t whole = vectors / tile.vectors;
+    return double(whole) * step_time(height, tile.vectors, machine) +
+           step_time(height, vectors % tile.vectors, machine);
+  };
+  const int64_t whole = m / tile.rows;
+  return double(whole) * strip(tile.rows) + strip(m % tile.rows);
+}
+
+/// Sizes that stand for a range. The small ones are where the shape of a tile shows.
+Dims samples_of(const Size& size, int64_t small) {
+  const int64_t first = std::max<int64_t>(size.low(), 1);
+  Dims samples = axis_range(first, std::min(first + small, size.high()));
+  samples.push_back(size.high());
+  return samples;
+}
+
+RegisterTile choose_register_tile(const Size& m, const Size& vectors, const CpuMachine& machine) {
   constexpr int64_t kMaxRows = 8;  // Each needs an address register.
   constexpr int64_t kMaxVectors = 8;
+  // Each number of vectors that the last tile of a range may have is code of its own.
+  constexpr int64_t kMaxRangedVectors = 3;
+  const int64_t widest = vectors.is_fixed() ? kMaxVectors : kMaxRangedVectors;
+  const Dims heights = samples_of(m, 8 * kMaxRows), widths = samples_of(vectors, kMaxVectors);
   RegisterTile best{1, 1};
   double best_time = std::numeric_limits<double>::infinity();
-  for (int64_t rows = 1; rows <= std::min(m, kMaxRows); ++rows) {
-    for (int64_t wide = 1; wide <= std::min(vectors, kMaxVectors); ++wide) {
+  for (int64_t rows = 1; rows <= std::min(m.high(), kMaxRows); ++rows) {
+    for (int64_t wide = 1; wide <= std::min(vectors.high(), widest); ++wide) {
       if (rows * wide + (rows > 1 ? wide + 1 : 2) > machine.vector_registers) continue;
-      const auto strip = [&](int64_t height) {
-        const int64_t whole = vectors / wide;
-        return double(whole) * step_time(height, wide, machine) +
-               step_time(height, vectors % wide, machine);
-      };
-      const int64_t whole = m / rows;
-      const double time = double(whole) * strip(rows) + strip(m % rows);
+      double time = 0;
+      for (const int64_t height : heights) {
+        for (const int64_t width : widths) {
+          time += tiles_time({rows, wide}, height, width, machine) / double(height * width);
+        }
+      }
       if (time < best_time) std::tie(best, best_time) = std::pair(RegisterTile{rows, wide}, time);
     }
   }
@@ -61,8 +84,10 @@ bool reads_a_in_place(const Kernel& kernel, ExprId a, const CpuMachine& machine)
   const Expr* load = plain_load(kernel, a, false);
   if (load == nullptr) return false;
   const int64_t row_bytes = stride_along(kernel, *load, kM) * size_of(load->dtype);
-  // Rows that are whole ways apart share few sets of the first-level cache.
-  return row_bytes == 0 || row_bytes % machine.cache_way_bytes != 0;
+  // Rows that are whole ways apart share few sets of the first-level cache. Those of a ranged depth
+  // seldom are.
+  return row_bytes == 0 || !kernel.extents[kDepth].is_fixed() ||
+         row_bytes % machine.cache_way_bytes != 0;
 }
 
 bool reads_b_in_place(const Kernel& kernel, ExprId b, bool reused) {
@@ -78,58 +103,91 @@ int64_t epilogue_cost(const Kernel& kernel) {
   return cost;
 }
 
+/// The least work that is worth a task.
+constexpr int64_t kTaskProducts = 1 << 18;
+
+Size block_products(const DotTiling& tiling, const Size& depth) {
+  // Loading an element of `b` from memory takes as long as this many rows of products.
+  constexpr int64_t kRowsPerLoad = 8;
+  const auto filled = [](const Tiling& axis) {
+    return min(axis.tiles() * axis.tile, axis.block_size());
+  };
+  return max(filled(tiling.rows), kRowsPerLoad) * filled(tiling.columns) * max(depth, 1);
+}
+
+/// Halves the blocks for as long as there are too few to keep the cores busy, at any sizes.
+void cut_blocks(DotTiling& tiling, const Size& batch, const Size& depth, int64_t enough) {
+  Tiling &rows = tiling.rows, &columns = tiling.columns;
+  while (surely(batch * rows.blocks * columns.blocks < enough) &&
+         surely(block_products(tiling, depth) >= 2 * kTaskProducts)) {
+    // More column blocks pack `a` more often, and more row blocks read `b` more often.
+    const bool cut_columns = surely(columns.blocks < columns.tiles()) &&
+                             (!tiling.pack_a || 2 * columns.block_size() > rows.block_size());
+    Tiling& cut = cut_columns ? columns : rows;
+    if (!surely(cut.blocks < cut.tiles())) break;
+    cut.blocks = min(2 * cut.blocks, cut.tiles());
+  }
+}
+
+/// Cuts them further in the runs whose sizes leave too few.
+void cut_blocks_by_size(DotTiling& tiling, const Size& batch, const Size& depth, int64_t enough) {
+  Tiling &rows = tiling.rows, &columns = tiling.columns;
+  const Size blocks = batch * rows.blocks * columns.blocks;
+  Size parts = 1;
+  for (int64_t more = 1; more < enough; more *= 2) {
+    parts += (blocks < ceil_div(enough, more)).indicator() * more;
+  }
+  parts = clamp(block_products(tiling, depth) / kTaskProducts, 1, parts);
+  if (parts.is_fixed()) return;
+  // Rows that are packed go first, while there are enough of them to pay for reading `b` again.
+  constexpr int64_t kTilesPerReading = 4;
+  const Size row_parts = clamp(
+      tiling.pack_a ? rows.tiles() / kTilesPerReading : enough / columns.tiles().high(), 1, parts);
+  columns.blocks = min(columns.blocks * ceil_div(parts, row_parts), columns.tiles());
+  rows.blocks = max(rows.blocks, min(row_parts, rows.tiles()));
+}
+
 }  // namespace
 
-DotTiling choose_dot_tiling(const Kernel& kernel, const CpuMachine& machine) {
+DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachine& machine) {
   constexpr int64_t kBlockRows = 192, kBlockColumns = 384;
   constexpr int64_t kShortestSegment = 4, kCheapEpilogue = 10, kShallow = 128;
-  constexpr double kTaskProducts = 1 << 18;
   const Expr& product = kernel[product_of(kernel)];
   const ExprId a = product.operands[0], b = product.operands[1];
-  const int64_t batch = kernel.extents[kBatch], m = kernel.extents[kM], n = kernel.extents[kN];
-  const int64_t depth = kernel.extents[kDepth];
+  const Size &batch = kernel.extents[kBatch], &n = kernel.extents[kN];
+  const Size& depth = kernel.extents[kDepth];
 
   DotTiling tiling{};
   tiling.width = std::min(machine.vector_bytes / std::max(4, size_of(product.dtype)),
-                          width_for(std::min(n, kLanes)));
+                          width_for(min(n, kLanes)));
   tiling.transpose_b = contiguity(kernel, {b}, kDepth) > contiguity(kernel, {b}, kN);
   RegisterTile tile = choose_register_tile(m, ceil_div(n, tiling.width), machine);
-  // Few rows only wait for `b`, which then comes fastest as a few long streams.
-  const bool streams_columns = tiling.transpose_b && m <= 4;
-  if (streams_columns) tile = {m, 1};
+  // `b` then comes fastest as a few long streams.
+  const bool streams_columns = tiling.transpose_b && m.high() <= kFewRows;
+  if (streams_columns) tile = {m.high(), 1};
   const int64_t tile_columns = tile.vectors * tiling.width;
+  tiling.row_step = n.is_fixed() || tile.rows <= kFewRows ? 1 : ceil_div(tile.rows, 2);
   tiling.unroll = 2;
-  tiling.transpose_a = m >= tile.rows &&
-                       contiguity(kernel, {a}, kM) > contiguity(kernel, {a}, kDepth) &&
-                       straight_run(kernel, kM) == m;
-  tiling.pack_a = (tiling.transpose_a && n > tile_columns) || !reads_a_in_place(kernel, a, machine);
+  tiling.transpose_a = contiguity(kernel, {a}, kM) > contiguity(kernel, {a}, kDepth) &&
+                       straight_run(kernel, kM) == kernel.extents[kM];
+  tiling.pack_a =
+      (tiling.transpose_a && n.high() > tile_columns) || !reads_a_in_place(kernel, a, machine);
   tiling.segment = straight_run(kernel, kDepth);
-  if (tiling.segment < kShortestSegment) tiling.segment = depth;
+  if (tiling.segment.low() < kShortestSegment || !tiling.segment.is_fixed()) tiling.segment = depth;
   const int64_t cost = epilogue_cost(kernel);
-  tiling.finishes_in_registers = depth <= kShallow && cost <= kCheapEpilogue;
+  tiling.finishes_in_registers = depth.high() <= kShallow && cost <= kCheapEpilogue;
   // Two registers at a time let long chains of arithmetic overlap.
   tiling.finish_width = tiling.width * (cost > kCheapEpilogue ? 2 : 1);
-  tiling.pack_b = !reads_b_in_place(kernel, b, m > tile.rows);
+  tiling.pack_b = !reads_b_in_place(kernel, b, m.high() > tile.rows);
 
-  Tiling& rows = tiling.rows =
-      Tiling::with_blocks_of(m, tile.rows, ceil_div(kBlockRows, tile.rows));
-  Tiling& columns = tiling.columns =
+  tiling.rows = Tiling::with_blocks_of(m, tile.rows, ceil_div(kBlockRows, tile.rows));
+  tiling.columns =
       Tiling::with_blocks_of(n, tile_columns, streams_columns ? 1 : kBlockColumns / tile_columns);
-  const auto blocks = [&] { return batch * rows.blocks * columns.blocks; };
-  const auto block_products = [&] {
-    // Loading an element of `b` from memory takes as long as this many rows of products.
-    constexpr int64_t kRowsPerLoad = 8;
-    return double(std::max(rows.block_size(), kRowsPerLoad) * columns.block_size() * depth);
-  };
-  while (blocks() < enough_blocks(machine) && block_products() >= 2 * kTaskProducts) {
-    // More column blocks pack `a` more often, and more row blocks read `b` more often.
-    const bool cut_columns = columns.blocks < columns.tiles() &&
-                             (!tiling.pack_a || 2 * columns.block_size() > rows.block_size());
-    Tiling& cut = cut_columns ? columns : rows;
-    if (cut.blocks == cut.tiles()) break;
-    cut.blocks = std::min(2 * cut.blocks, cut.tiles());
-  }
-  tiling.tasks = Tiling::with_blocks_of(blocks(), 1, int64_t(kTaskProducts / block_products()));
+  cut_blocks(tiling, batch, depth, enough_blocks(machine));
+  const Size blocks_per_task = kTaskProducts / block_products(tiling, depth);
+  cut_blocks_by_size(tiling, batch, depth, enough_blocks(machine));
+  tiling.tasks = Tiling::with_blocks_of(batch * tiling.rows.blocks * tiling.columns.blocks, 1,
+                                        blocks_per_task);
   return tiling;
 }
 

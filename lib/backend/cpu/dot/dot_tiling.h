@@ -4,6 +4,9 @@
 
 namespace detc::cpu {
 
+/// So few rows only wait for `b`.
+inline constexpr int64_t kFewRows = 4;
+
 /// How a dot is cut up: by rule from its shape and the target, and never changing a bit.
 struct DotTiling {
   /// Lanes per vector.
@@ -18,13 +21,16 @@ struct DotTiling {
   /// Whether `a` is contiguous along its rows, and `b` along the depth.
   bool transpose_a, transpose_b;
   /// The depth is a whole number of these, along each of which `a`'s index does not wrap around.
-  int64_t segment;
+  Size segment;
+  /// A short tile of ranged rows is computed as a multiple of this many, which bounds the code.
+  int64_t row_step;
   /// Whether a tile goes from its registers straight through the epilogue, which is then unrolled.
   bool finishes_in_registers;
   /// Otherwise, the lanes that the epilogue takes at a time.
   int finish_width;
 };
 
-DotTiling choose_dot_tiling(const Kernel& kernel, const CpuMachine& machine);
+/// `m` equals the kernel's rows wherever the tiling is used, and may have a lower bound.
+DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachine& machine);
 
 }  // namespace detc::cpu

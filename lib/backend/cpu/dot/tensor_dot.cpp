@@ -23,26 +23,29 @@ struct Layout {
 Layout choose_layout(const Kernel& kernel, const CpuMachine& machine) {
   constexpr int64_t kAccumulators = 4;
   constexpr int64_t kPatchRows = 128, kPatchColumns = 256;
-  const int64_t m = kernel.extents[kM], n = kernel.extents[kN];
+  const Size &m = kernel.extents[kM], &n = kernel.extents[kN];
   const ExprId b = kernel[product_of(kernel)].operands[1];
-  const int width = std::min(machine.vector_bytes / 4, width_for(std::min(n, kLanes)));
-  const int64_t tile_rows = std::min(m, kAccumulators);
-  const int64_t tile_columns = std::min(kAccumulators / tile_rows, ceil_div(n, width)) * width;
+  const int width = std::min(machine.vector_bytes / 4, width_for(min(n, kLanes)));
+  const int64_t tile_rows = std::min(m.high(), kAccumulators);
+  const int64_t tile_columns =
+      std::min(kAccumulators / tile_rows, ceil_div(n.high(), width)) * width;
   Tiling rows = Tiling::with_blocks_of(m, tile_rows, kPatchRows / tile_rows);
   Tiling columns = Tiling::with_blocks_of(n, tile_columns, kPatchColumns / tile_columns);
 
   const auto patches = [&] { return kernel.extents[kBatch] * rows.blocks * columns.blocks; };
   const auto cost = [&] {
-    return rows.block_size() * columns.block_size() * kernel.extents[kDepth];
+    return rows.block_size() * columns.block_size() * kernel.extents[kDepth].high();
   };
   // Each patch packs its own rows and columns, so square ones repeat the least.
-  while (patches() < enough_blocks(machine) && cost() >= 2 * kTaskCost) {
+  while (patches().high() < enough_blocks(machine) && cost() >= 2 * kTaskCost) {
+    const auto can_cut = [](const Tiling& side) {
+      return side.blocks.high() < side.tiles().high();
+    };
     const bool cut_columns =
-        columns.blocks < columns.tiles() &&
-        (columns.block_size() >= rows.block_size() || rows.blocks == rows.tiles());
+        can_cut(columns) && (columns.block_size() >= rows.block_size() || !can_cut(rows));
     Tiling& cut = cut_columns ? columns : rows;
-    if (cut.blocks == cut.tiles()) break;
-    cut.blocks = std::min(2 * cut.blocks, cut.tiles());
+    if (!can_cut(cut)) break;
+    cut.blocks = min(2 * cut.blocks, cut.tiles());
   }
   return {width, rows, columns, Tiling::with_blocks_of(patches(), 1, kTaskCost / cost()),
           contiguity(kernel, {b}, kDepth) > contiguity(kernel, {b}, kN)};
@@ -80,7 +83,7 @@ class Patch {
         product_(product_of(frame.kernel())),
         width_(layout.width),
         depth_(frame.kernel().extents[kDepth]),
-        run_blocks_(ceil_div(std::min(depth_, kChainRun), core_.products())),
+        run_blocks_(ceil_div(std::min(depth_.high(), kChainRun), core_.products())),
         batch_(number / (layout.rows.blocks * layout.columns.blocks)),
         row_patch_(number / layout.columns.blocks % layout.rows.blocks),
         column_patch_(number % layout.columns.blocks),
@@ -90,16 +93,15 @@ class Patch {
         packed_b_(frame.allocate(DType::F32, layout.columns.tile * run_blocks_ * core_.words())) {}
 
   void emit() {
-    frame_.loop(ceil_div(depth_, kChainRun), [&](const Index& run) {
+    // A depth of 0 has one run too, which sets the totals.
+    frame_.loop(max(ceil_div(depth_, kChainRun), 1), [&](const Index& run) {
       for_each_row([&](const Index& m, const Index& row) { pack_a(run, m, row); });
       layout_.columns.for_each(
-          frame_, column_patch_, [&](const Index& n, const Index& column, int64_t size) {
-            const int64_t vectors = ceil_div(size, width_);
+          frame_, column_patch_, [&](const Index& n, const Index& column, const Size& size) {
+            const Size vectors = ceil_div(size, width_);
             pack_b(run, n, vectors);
-            layout_.rows.for_each(
-                frame_, row_patch_, [&](const Index&, const Index& row, int64_t rows) {
-                  accumulate(run, row, column, vectors, sum_run(run, row, rows, vectors));
-                });
+            for_each_value(frame_, vectors, 1,
+                           [&](int64_t count) { sum_tiles(run, column, count); });
           });
     });
     for_each_row([&](const Index& m, const Index& row) { finish(m, row); });
@@ -107,28 +109,33 @@ class Patch {
 
  private:
   void for_each_row(const std::function<void(const Index& m, const Index& row)>& visit) {
-    layout_.rows.for_each(frame_, row_patch_, [&](const Index& m, const Index& row, int64_t rows) {
-      frame_.loop(rows, [&](const Index& i) { visit(m + i, row + i); });
-    });
+    layout_.rows.for_each(frame_, row_patch_,
+                          [&](const Index& m, const Index& row, const Size& rows) {
+                            frame_.loop(rows, [&](const Index& i) { visit(m + i, row + i); });
+                          });
   }
 
   /// Loops over those of the first `count` blocks along the depth that lie in the run.
-  void loop_blocks(const Index& run, int64_t count, const std::function<void(const Index&)>& body) {
+  void loop_blocks(const Index& run, const Size& count,
+                   const std::function<void(const Index&)>& body) {
     const Reg last = minimum(frame_.value(Index(count) - run * run_blocks_, DType::I32),
                              constant(DType::I32, run_blocks_));
-    if (count > 0) frame_.loop(constant(DType::I32, 0), last, run_blocks_, body);
+    if (count.high() > 0) frame_.loop(constant(DType::I32, 0), last, run_blocks_, body);
   }
 
   /// Visits the run's blocks, with their first k. The short one gets code of its own.
   void for_each_block(const Index& run, const Tiling::Visitor& visit) {
-    const int64_t products = core_.products(), whole = depth_ / products;
+    const int64_t products = core_.products();
+    const Size whole = depth_ / products, rest = depth_ % products;
     loop_blocks(run, whole, [&](const Index& block) {
       visit(frame_.variable(frame_.value(run * run_blocks_ + block), whole) * products, block,
             products);
     });
-    if (depth_ % products == 0) return;
-    frame_.only_if(equals(run, whole / run_blocks_),
-                   [&] { visit(whole * products, whole % run_blocks_, depth_ % products); });
+    if (rest == 0) return;
+    frame_.only_if({0, rest}, [&] {
+      frame_.only_if(equals(run, whole / run_blocks_),
+                     [&] { visit(whole * products, whole % run_blocks_, rest); });
+    });
   }
 
   ExprId operand(int side) const { return frame_.kernel()[product_].operands[side]; }
@@ -151,29 +158,29 @@ class Patch {
   }
 
   void pack_a(const Index& run, const Index& m, const Index& row) {
-    for_each_block(run, [&](const Index& k, const Index& block, int64_t) {
+    for_each_block(run, [&](const Index& k, const Index& block, const Size&) {
       core_.pack_row(a_slot(row, block), along_depth(0, m, 0, k));
     });
   }
 
   /// For each k of a block, a vector of columns.
-  std::vector<Reg> read_b(const Index& n, const Index& k, int64_t size) {
+  std::vector<Reg> read_b(const Index& n, const Index& k, const Size& size) {
     if (layout_.transpose_b) {
       std::vector<Reg> columns(width_);
       for (int i = 0; i < width_; ++i) columns[i] = along_depth(1, 0, n + i, k);
       return by_lane(columns);
     }
     std::vector<Reg> halves(core_.products(), splat(zero(), width_));
-    for (int64_t i = 0; i < size; ++i) {
+    for (int64_t i = 0; i < size.high(); ++i) {
       Elements at(frame_, {batch_, 0, n + lanes(width_), k + i});
-      halves[i] = splat(at[operand(1)], width_);
+      halves[i] = at.padded(operand(1), kDepth, zero());
     }
     return halves;
   }
 
-  void pack_b(const Index& run, const Index& n, int64_t vectors) {
+  void pack_b(const Index& run, const Index& n, const Size& vectors) {
     frame_.loop(vectors, [&](const Index& vector) {
-      for_each_block(run, [&](const Index& k, const Index& block, int64_t size) {
+      for_each_block(run, [&](const Index& k, const Index& block, const Size& size) {
         core_.pack_columns(b_slot(vector, block), read_b(n + vector * width_, k, size));
       });
     });
@@ -197,6 +204,15 @@ class Patch {
     return sums;
   }
 
+  void sum_tiles(const Index& run, const Index& column, int64_t vectors) {
+    layout_.rows.for_each(
+        frame_, row_patch_, [&](const Index&, const Index& row, const Size& size) {
+          for_each_value(frame_, size, 1, [&](int64_t rows) {
+            accumulate(run, row, column, vectors, sum_run(run, row, rows, vectors));
+          });
+        });
+  }
+
   void accumulate(const Index& run, const Index& row, const Index& column, int64_t vectors,
                   const std::vector<Variable>& sums) {
     const auto write = [&](bool adds) {
@@ -210,14 +226,14 @@ class Patch {
 
   // No run gives -0, so the chain's final +0 would change nothing.
   void finish(const Index& m, const Index& row) {
-    layout_.columns.for_each(frame_, column_patch_,
-                             [&](const Index& n, const Index& column, int64_t size) {
-                               for_each_tile(frame_, size, width_, [&](const Index& i, int64_t) {
-                                 Elements at(frame_, {batch_, m, n + i + lanes(width_)});
-                                 at.provide(product_, load(total(row, column + i), width_));
-                                 at.store_all();
-                               });
-                             });
+    layout_.columns.for_each(
+        frame_, column_patch_, [&](const Index& n, const Index& column, const Size& size) {
+          for_each_tile(frame_, size, width_, [&](const Index& i, const Size&) {
+            Elements at(frame_, {batch_, m, n + i + lanes(width_)});
+            at.provide(product_, load(total(row, column + i), width_));
+            at.store_all();
+          });
+        });
   }
 
   Frame& frame_;
@@ -225,7 +241,8 @@ class Patch {
   const TensorCoreCode core_;
   const ExprId product_;
   const int width_;
-  const int64_t depth_, run_blocks_;
+  const Size depth_;
+  const int64_t run_blocks_;
   const Index batch_, row_patch_, column_patch_;
   const Pointer totals_, packed_a_, packed_b_;
 };
@@ -235,7 +252,7 @@ class Patch {
 Schedule schedule_tensor_dot(const Kernel& kernel, const CpuMachine& machine) {
   const Layout layout = choose_layout(kernel, machine);
   const auto emit = [=](Frame& frame) {
-    layout.tasks.for_each(frame, frame.task(), [&](const Index& patch, const Index&, int64_t) {
+    layout.tasks.for_each(frame, frame.task(), [&](const Index& patch, const Index&, const Size&) {
       Patch(frame, layout, patch).emit();
     });
   };

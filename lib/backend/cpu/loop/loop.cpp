@@ -12,7 +12,8 @@ Schedule schedule_loop(const Kernel& kernel, const CpuMachine& machine) {
   // Several registers' worth, so that long chains of arithmetic overlap.
   constexpr int64_t kLongRun = 1024, kLongChain = 20, kLargeBody = 100;
   const int64_t cost = cost_per_element(kernel);
-  const int registers = runs.inner >= kLongRun && cost >= kLongChain && cost < kLargeBody ? 4 : 2;
+  const int registers =
+      runs.inner.high() >= kLongRun && cost >= kLongChain && cost < kLargeBody ? 4 : 2;
   const int width = registers * machine.vector_bytes / std::max(4, widest_access(kernel, kElement));
   const int64_t task_elements = kTaskCost / cost;
   const auto vectors = Tiling::with_blocks_of(runs.inner, width, task_elements / width);
@@ -20,9 +21,9 @@ Schedule schedule_loop(const Kernel& kernel, const CpuMachine& machine) {
 
   const auto emit = [=](Frame& frame) {
     rows.for_each(frame, frame.task() / vectors.blocks,
-                  [&](const Index& row, const Index&, int64_t) {
+                  [&](const Index& row, const Index&, const Size&) {
                     vectors.for_each(frame, frame.task() % vectors.blocks,
-                                     [&](const Index& start, const Index&, int64_t size) {
+                                     [&](const Index& start, const Index&, const Size& size) {
                                        const int used = width_for(size);
                                        Elements(frame, {row * runs.inner + start + lanes(used)})
                                            .limit_lanes(size)

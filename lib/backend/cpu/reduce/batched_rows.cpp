@@ -12,12 +12,13 @@ namespace {
 /// together, so that the folds and the epilogue fill their vectors.
 class BatchedRows {
  public:
-  BatchedRows(Frame& frame, int batch)
+  BatchedRows(Frame& frame, const Size& length, int batch)
       : frame_(frame),
         stages_(frame.kernel()),
         reducers_(stages_.reducers(0)),
+        length_(length),
         batch_(batch),
-        lanes_(lanes_in_use(frame.kernel())),
+        lanes_(lanes_in_use(frame.kernel(), length)),
         kept_(std::min(lanes_, batch)) {
     for (const Reducer& reducer : reducers_) {
       const State start = reducer.start();
@@ -25,7 +26,7 @@ class BatchedRows {
     }
   }
 
-  void emit(const Index& first, int64_t count) {
+  void emit(const Index& first, const Size& count) {
     if (!reducers_.empty()) frame_.loop(count, [&](const Index& i) { take_row(first + i, i); });
     Elements rows = Elements(frame_, {first + lanes(batch_)}).limit_lanes(count);
     for (size_t i = 0; i < reducers_.size(); ++i) reducers_[i].finish(fold(i, rows), rows);
@@ -40,7 +41,7 @@ class BatchedRows {
     Elements row(frame_, {number});
     stages_.hoist(0, row);
     const Accumulators own(reducers_, lanes_);
-    for_each_tile(frame_, frame_.kernel().extents[kTerm], lanes_, [&](const Index& start, int64_t) {
+    for_each_tile(frame_, length_, lanes_, [&](const Index& start, const Size&) {
       Elements at(frame_, {number, start + lanes(lanes_)}, &row);
       own.take(at);
     });
@@ -78,6 +79,7 @@ class BatchedRows {
   Frame& frame_;
   const Stages stages_;
   const std::vector<Reducer> reducers_;
+  const Size length_;
   const int batch_;
   const int lanes_;
   /// The lanes of each row that are left to fold together.
@@ -87,7 +89,7 @@ class BatchedRows {
 
 }  // namespace
 
-bool can_batch_rows(const Kernel& kernel) {
+bool can_batch_rows(const Kernel& kernel, const Size& length) {
   constexpr int64_t kFewestRows = 16;
   // The rows of a batch must fold with the same counts.
   const bool alike = std::ranges::all_of(kernel.exprs, [](const Expr& expr) {
@@ -95,17 +97,18 @@ bool can_batch_rows(const Kernel& kernel) {
   });
   const Stages stages(kernel);
   return alike && stages.is_one_pass() && kernel.order == Order::Lanes &&
-         kernel.extents[kRow] >= kFewestRows && kernel.extents[kTerm] <= kLaneBlock &&
+         kernel.extents[kRow].high() >= kFewestRows && length.high() <= kLaneBlock &&
          (!reduces_columns(kernel) || contiguity(kernel, stages.roots(0), kTerm) > 0);
 }
 
-Schedule schedule_batched_rows(const Kernel& kernel, const CpuMachine& machine) {
+Schedule schedule_batched_rows(const Kernel& kernel, const Size& length,
+                               const CpuMachine& machine) {
   const int batch = machine.vector_bytes / 4;
-  const int64_t cost = batch * kernel.extents[kTerm] * cost_per_element(kernel);
+  const Size cost = batch * max(length, 1) * cost_per_element(kernel);
   const auto rows = Tiling::with_blocks_of(kernel.extents[kRow], batch, kTaskCost / cost);
   const auto emit = [=](Frame& frame) {
-    BatchedRows reduction(frame, batch);
-    rows.for_each(frame, frame.task(), [&](const Index& first, const Index&, int64_t count) {
+    BatchedRows reduction(frame, length, batch);
+    rows.for_each(frame, frame.task(), [&](const Index& first, const Index&, const Size& count) {
       reduction.emit(first, count);
     });
   };

@@ -16,13 +16,13 @@ constexpr int64_t kTermsPerVisit = 4;
 /// It works lane by lane, so that it reads long contiguous spans and its states stay in cache.
 class ColumnReduction {
  public:
-  ColumnReduction(Frame& frame, const Tiling& vectors, const Index& block)
+  ColumnReduction(Frame& frame, const Size& length, const Tiling& vectors, const Index& block)
       : frame_(frame),
         stages_(frame.kernel()),
         vectors_(vectors),
         block_(block),
-        length_(frame.kernel().extents[kTerm]),
-        lanes_(lanes_in_use(frame.kernel())) {
+        length_(length),
+        lanes_(lanes_in_use(frame.kernel(), length)) {
     for (int stage = 0; stage < stages_.count(); ++stage) {
       for (const Reducer& reducer : stages_.reducers(stage)) {
         const State start = reducer.start();
@@ -51,7 +51,7 @@ class ColumnReduction {
  private:
   struct Vector {
     Index rows, offset;
-    int64_t size;
+    Size size;
     Elements row;
   };
 
@@ -75,17 +75,18 @@ class ColumnReduction {
 
   /// Visits the block with the results of the stages before `stage`, which lie in lane 0.
   void for_each_vector(int stage, const std::function<void(Vector&)>& visit) {
-    vectors_.for_each(frame_, block_, [&](const Index& start, const Index& offset, int64_t size) {
-      const Index rows = first_row_ + start + lanes(width_for(size));
-      Vector vector{rows, offset, size, Elements(frame_, {rows}).limit_lanes(size)};
-      for (int earlier = 0; earlier < stage; ++earlier) {
-        for (const Reducer& reducer : stages_.reducers(earlier)) {
-          reducer.finish(get(reducer, 0, vector), vector.row);
-        }
-      }
-      stages_.hoist(stage, vector.row);
-      visit(vector);
-    });
+    vectors_.for_each(
+        frame_, block_, [&](const Index& start, const Index& offset, const Size& size) {
+          const Index rows = first_row_ + start + lanes(width_for(size));
+          Vector vector{rows, offset, size, Elements(frame_, {rows}).limit_lanes(size)};
+          for (int earlier = 0; earlier < stage; ++earlier) {
+            for (const Reducer& reducer : stages_.reducers(earlier)) {
+              reducer.finish(get(reducer, 0, vector), vector.row);
+            }
+          }
+          stages_.hoist(stage, vector.row);
+          visit(vector);
+        });
   }
 
   /// A visit's spans are too short for the processor to see the next ones coming.
@@ -97,11 +98,17 @@ class ColumnReduction {
     for (const ExprId id : needed_by(kernel, stages_.roots(stage))) {
       const Expr& load = kernel[id];
       if (is_predictable_load(kernel, load, kRow) && load.varies_with(kTerm) &&
-          kernel.parameters[load.parameter].elements >= uncached_elements &&
+          kernel.parameters[load.parameter].elements.high() >= uncached_elements &&
           stride_along(kernel, load, kTerm) >= vectors_.tile) {
         prefetch_element(frame_, load.parameter, load.index, {row, term});
       }
     }
+  }
+
+  /// Unrolled, unless the count depends on the sizes of the run.
+  void for_each_step(const Size& count, const std::function<void(const Index&)>& visit) {
+    if (!count.is_fixed()) return frame_.loop(count, visit);
+    for (int64_t i = 0; i < count.fixed(); ++i) visit(i);
   }
 
   void reduce_lanes(int stage) {
@@ -112,19 +119,19 @@ class ColumnReduction {
           put(reducer, lane, vector, reducer.start(vector.row.width()));
         }
       });
-      const int64_t steps = ceil_div(length_, lanes_);
-      for_each_tile(frame_, steps, kTermsPerVisit, [&](const Index& first, int64_t count) {
+      const Size steps = ceil_div(length_, lanes_);
+      for_each_tile(frame_, steps, kTermsPerVisit, [&](const Index& first, const Size& count) {
         const Index next = first + kTermsPerVisit;
-        const int64_t padded_steps = round_up(steps, kTermsPerVisit);
+        const Size padded_steps = round_up(max(steps, 1), kTermsPerVisit);
         for_each_vector(stage, [&](Vector& vector) {
           const Accumulators own(reducers, vector.row.width());
           for (size_t i = 0; i < reducers.size(); ++i) own.set(i, get(reducers[i], lane, vector));
-          for (int64_t i = 0; i < count; ++i) {
+          for_each_step(count, [&](const Index& i) {
             Elements at = element(vector, (first + i) * lanes_ + lane);
             own.take(at);
             prefetch_terms(stage, vector,
                            (next % padded_steps + i) * lanes_ + lane + next / padded_steps);
-          }
+          });
           for (size_t i = 0; i < reducers.size(); ++i) put(reducers[i], lane, vector, own[i]);
         });
       });
@@ -146,7 +153,7 @@ class ColumnReduction {
   const Stages stages_;
   const Tiling vectors_;
   const Index block_;
-  const int64_t length_;
+  const Size length_;
   const int lanes_;
   std::map<ExprId, Pointer> states_;
   Index first_row_;
@@ -154,20 +161,21 @@ class ColumnReduction {
 
 }  // namespace
 
-Schedule schedule_column_reduction(const Kernel& kernel, const CpuMachine& machine) {
+Schedule schedule_column_reduction(const Kernel& kernel, const Size& length,
+                                   const CpuMachine& machine) {
   constexpr int64_t kSpanBytes = 2048;
   const Runs runs = runs_of(kernel, kRow);
   const int bytes = std::max(4, widest_access(kernel, kRow));
   const int width = machine.vector_bytes / bytes;
   const auto vectors = Tiling::with_blocks_of(runs.inner, width, kSpanBytes / bytes / width);
-  const int64_t block_cost =
-      vectors.block_size() * kernel.extents[kTerm] * cost_per_element(kernel);
+  const Size block_size = min(round_up(runs.inner, width), vectors.block_size());
+  const Size block_cost = max(block_size * length, 1) * cost_per_element(kernel);
   const auto rows = Tiling::with_blocks_of(runs.outer, 1, kTaskCost / block_cost);
   const auto emit = [=](Frame& frame) {
-    ColumnReduction reduction(frame, vectors, frame.task() % vectors.blocks);
+    ColumnReduction reduction(frame, length, vectors, frame.task() % vectors.blocks);
     rows.for_each(
         frame, frame.task() / vectors.blocks,
-        [&](const Index& run, const Index&, int64_t) { reduction.emit(run * runs.inner); });
+        [&](const Index& run, const Index&, const Size&) { reduction.emit(run * runs.inner); });
   };
   return {"columns", {{rows.blocks * vectors.blocks, emit}}};
 }

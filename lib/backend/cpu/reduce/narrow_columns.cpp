@@ -61,12 +61,13 @@ class NarrowColumns {
                         Accumulators(reducers_, kLanes)});
       stages_.hoist(0, slices.back().rows);
     }
-    for_each_tile(frame_, frame_.kernel().extents[kTerm], kLanes, [&](const Index& start, int64_t) {
-      for (const Slice& slice : slices) {
-        Elements at(frame_, {slice.rows.position()[kRow], start + slice.lane}, &slice.rows);
-        slice.own.take(at);
-      }
-    });
+    for_each_tile(
+        frame_, frame_.kernel().extents[kTerm], kLanes, [&](const Index& start, const Size&) {
+          for (const Slice& slice : slices) {
+            Elements at(frame_, {slice.rows.position()[kRow], start + slice.lane}, &slice.rows);
+            slice.own.take(at);
+          }
+        });
     for (int64_t slice = first; slice < last; ++slice) {
       for (size_t i = 0; i < reducers_.size(); ++i) {
         store_state(states_[i] + slice * kLanes, stride(), slices[slice - first].own[i]);
@@ -86,13 +87,14 @@ class NarrowColumns {
 
 Schedule schedule_narrow_columns(const Kernel& kernel, const CpuMachine& machine) {
   const int64_t columns = narrow_columns(kernel);
-  const int64_t cost = columns * kernel.extents[kTerm] * cost_per_element(kernel);
+  const Size cost = columns * max(kernel.extents[kTerm], 1) * cost_per_element(kernel);
   const auto runs = Tiling::with_blocks_of(kernel.extents[kRow] / columns, 1, kTaskCost / cost);
   const int slices_at_once = machine.vector_bytes / 16;
   const auto emit = [=](Frame& frame) {
     NarrowColumns reduction(frame, columns, slices_at_once);
-    runs.for_each(frame, frame.task(),
-                  [&](const Index& run, const Index&, int64_t) { reduction.emit(run * columns); });
+    runs.for_each(frame, frame.task(), [&](const Index& run, const Index&, const Size&) {
+      reduction.emit(run * columns);
+    });
   };
   return {"columns", {{runs.blocks, emit}}};
 }

@@ -40,12 +40,12 @@ std::map<ExprId, int> values_to_keep(const Kernel& kernel, const Stages& stages)
 /// Reduces one row at a time, with the 32 lanes of the order as one vector.
 class RowReduction {
  public:
-  explicit RowReduction(Frame& frame)
+  RowReduction(Frame& frame, const Size& length)
       : frame_(frame),
         kernel_(frame.kernel()),
         stages_(kernel_),
-        length_(kernel_.extents[kTerm]),
-        width_(lanes_in_use(kernel_)),
+        length_(length),
+        width_(lanes_in_use(kernel_, length)),
         fetching_pass_(stages_.is_one_pass() ? -1 : stages_.count() - 1) {
     for (const Expr& expr : kernel_.exprs) {
       if (expr.kind == Expr::Kind::Load && expr.varies_with(kRow) && expr.varies_with(kTerm) &&
@@ -54,7 +54,8 @@ class RowReduction {
       }
     }
     for (const auto& [id, pass] : values_to_keep(kernel_, stages_)) {
-      kept_.push_back({id, pass, frame.allocate(kernel_[id].dtype, round_up(length_, width_))});
+      kept_.push_back(
+          {id, pass, frame.allocate(kernel_[id].dtype, round_up(length.high(), width_))});
     }
   }
 
@@ -64,8 +65,9 @@ class RowReduction {
     for (int stage = 0; stage < stages_.count(); ++stage) {
       stages_.hoist(stage, row);
       const std::vector<Reducer> reducers = stages_.reducers(stage);
-      const std::vector<State> states =
-          length_ <= kLaneBlock ? reduce_block(stage, row, 0, length_) : reduce_blocks(stage, row);
+      const std::vector<State> states = length_.high() <= kLaneBlock
+                                            ? reduce_block(stage, row, 0, length_)
+                                            : reduce_blocks(stage, row);
       for (size_t i = 0; i < states.size(); ++i) reducers[i].finish(states[i], row);
     }
     stages_.hoist(stages_.count(), row);
@@ -81,9 +83,9 @@ class RowReduction {
     Pointer values;
   };
 
-  void run_pass(int pass, const Elements& row, const Index& first, int64_t count,
+  void run_pass(int pass, const Elements& row, const Index& first, const Size& count,
                 const std::function<void(Elements&)>& visit) {
-    for_each_tile(frame_, count, width_, [&](const Index& start, int64_t) {
+    for_each_tile(frame_, count, width_, [&](const Index& start, const Size&) {
       Elements at(frame_, {row_number_, first + start + lanes(width_)}, &row);
       for (const Kept& kept : kept_) {
         if (kept.pass < pass)
@@ -100,7 +102,7 @@ class RowReduction {
 
   void prefetch_next_row(const Index& term) {
     constexpr int64_t kFetchedAhead = 256;
-    const Position next = {row_number_ + ceil_div(kFetchedAhead, length_), term};
+    const Position next = {row_number_ + ceil_div(kFetchedAhead, max(length_, 1)), term};
     for (const Expr* load : streams_) {
       prefetch_at(frame_, load->parameter, load->index, next, width_);
     }
@@ -111,7 +113,7 @@ class RowReduction {
   }
 
   std::vector<State> reduce_block(int stage, const Elements& row, const Index& first,
-                                  int64_t count) {
+                                  const Size& count) {
     const std::vector<Reducer> reducers = stages_.reducers(stage);
     Accumulators lanes(reducers, width_);
     run_pass(stage, row, first, count, [&](Elements& at) { lanes.take(at); });
@@ -126,7 +128,7 @@ class RowReduction {
   std::vector<State> reduce_blocks(int stage, const Elements& row) {
     const std::vector<Reducer> reducers = stages_.reducers(stage);
     Accumulators blocks(reducers, width_for(ceil_div(length_, kLaneBlock)));
-    for_each_tile(frame_, length_, kLaneBlock, [&](const Index& first, int64_t count) {
+    for_each_tile(frame_, length_, kLaneBlock, [&](const Index& first, const Size& count) {
       const Reg own_lane =
           lane_numbers(DType::I32, blocks.width()) == frame_.value(first / kLaneBlock, DType::I32);
       const std::vector<State> states = reduce_block(stage, row, first, count);
@@ -143,7 +145,7 @@ class RowReduction {
   Frame& frame_;
   const Kernel& kernel_;
   const Stages stages_;
-  const int64_t length_;
+  const Size length_;
   const int width_;
   /// The last reduction finds its row in cache, so memory is free to fetch the next meanwhile.
   const int fetching_pass_;
@@ -154,13 +156,13 @@ class RowReduction {
 
 }  // namespace
 
-Schedule schedule_row_reduction(const Kernel& kernel) {
-  const int64_t row_cost = round_up(kernel.extents[kTerm], kLanes) * cost_per_element(kernel);
+Schedule schedule_row_reduction(const Kernel& kernel, const Size& length) {
+  const Size row_cost = round_up(max(length, 1), kLanes) * cost_per_element(kernel);
   const auto rows = Tiling::with_blocks_of(kernel.extents[kRow], 1, kTaskCost / row_cost);
   const auto emit = [=](Frame& frame) {
-    RowReduction reduction(frame);
+    RowReduction reduction(frame, length);
     rows.for_each(frame, frame.task(),
-                  [&](const Index& row, const Index&, int64_t) { reduction.emit(row); });
+                  [&](const Index& row, const Index&, const Size&) { reduction.emit(row); });
   };
   return {"rows", {{rows.blocks, emit}}};
 }

@@ -66,8 +66,8 @@ class RowScan {
   }
 
   void for_each_vector(const Run& run, const std::function<void(const Place&, Pointer)>& visit) {
-    for_each_tile(frame_, run.size, width_, [&](const Index& start, int64_t size) {
-      visit({run.row, run.number * kChainRun + start, 0, size},
+    for_each_tile(frame_, run.size, width_, [&](const Index& start, const Size& size) {
+      visit({run.row, run.number * kChainRun + start, 0, size.fixed()},
             frame_.address(tile_, run.lane * pitch_ + start));
     });
   }
@@ -189,9 +189,10 @@ class ColumnScan {
 
   /// Visits the block's places in the current piece, each with the offset of its states.
   void for_each_vector(const std::function<void(const Place&, const Index&)>& visit) {
-    vectors_.for_each(frame_, block_, [&](const Index& start, const Index& offset, int64_t size) {
-      visit({outer_, piece_, start, size}, offset);
-    });
+    vectors_.for_each(frame_, block_,
+                      [&](const Index& start, const Index& offset, const Size& size) {
+                        visit({outer_, piece_, start, size.fixed()}, offset);
+                      });
   }
 
   Reg state(Pointer states, const Place& place, const Index& offset) {
@@ -206,9 +207,9 @@ class ColumnScan {
 
   void scan_run(const Index& run, int64_t size) {
     reset(running_);
-    for_each_tile(frame_, size, kTermsPerVisit, [&](const Index& first, int64_t count) {
+    for_each_tile(frame_, size, kTermsPerVisit, [&](const Index& first, const Size& count) {
       for_each_vector([&](const Place& place, const Index& offset) {
-        take_terms(place, offset, run * kChainRun + first, count);
+        take_terms(place, offset, run * kChainRun + first, count.fixed());
       });
     });
     for_each_vector([&](const Place& place, const Index& offset) {
@@ -259,7 +260,7 @@ Step scan_columns(const Sweep& sweep, int width, int64_t cost) {
   const auto emit = [=](Frame& frame) {
     ColumnScan scan(frame, sweep, vectors, frame.task() % vectors.blocks);
     pieces.for_each(frame, frame.task() / vectors.blocks,
-                    [&](const Index& piece, const Index&, int64_t) {
+                    [&](const Index& piece, const Index&, const Size&) {
                       scan.emit(piece / sweep.pieces(), piece % sweep.pieces());
                     });
   };

@@ -25,7 +25,7 @@ class SiftedScatter {
         terms_(frame.allocate(combiner_.wide(), kChunk + width_)) {}
 
   void emit() {
-    for_each_tile(frame_, shape_.updates, kChunk, [&](const Index& first, int64_t size) {
+    for_each_tile(frame_, shape_.updates, kChunk, [&](const Index& first, const Size& size) {
       const Reg count = sift(first, size), grouped = count & -kGroup;
       const auto apply_group = [&](Reg start) {
         for (int64_t i = 0; i < kGroup; ++i) apply(start + i);
@@ -38,9 +38,9 @@ class SiftedScatter {
 
  private:
   /// Lists the task's own updates among these, and returns how many they are.
-  Reg sift(const Index& first, int64_t size) {
+  Reg sift(const Index& first, const Size& size) {
     const Variable count(frame_.value(0));
-    for_each_tile(frame_, size, width_, [&](const Index& start, int64_t live) {
+    for_each_tile(frame_, size, width_, [&](const Index& start, const Size& live) {
       const auto vector = [&](ScatterOperand operand) {
         const Kernel& kernel = frame_.kernel();
         const ExprId id = kernel.operands[size_t(operand)];

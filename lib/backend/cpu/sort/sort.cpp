@@ -100,8 +100,8 @@ struct PartPass {
   int64_t digits() const { return int64_t{1} << bits; }
 
   void count(Pointer counters) const {
-    for_each_tile(frame, digits(), kCopyWidth, [&](const Index& digit, int64_t size) {
-      store(frame.address(counters, digit), splat(constant(DType::U32, 0), int(size)));
+    for_each_tile(frame, digits(), kCopyWidth, [&](const Index& digit, const Size& size) {
+      store(frame.address(counters, digit), splat(constant(DType::U32, 0), int(size.fixed())));
     });
     for_each(
         [&](const Record&, Reg digit) { store(counters + digit, load(counters + digit) + 1); });
@@ -169,8 +169,8 @@ Pointer first_places(Frame& frame, Pointer counts, int64_t digits, const Index& 
                      int64_t parts) {
   const Pointer places = frame.allocate(DType::U32, digits);
   const auto add_parts = [&](const Index& count, bool from_zero) {
-    for_each_tile(frame, digits, kCopyWidth, [&](const Index& digit, int64_t size) {
-      const int width = int(size);
+    for_each_tile(frame, digits, kCopyWidth, [&](const Index& digit, const Size& size) {
+      const int width = int(size.fixed());
       const Pointer place = frame.address(places, digit);
       const Variable sum(from_zero ? splat(constant(DType::U32, 0), width) : load(place, width));
       frame.loop(frame.value(0), frame.value(count), parts, [&](const Index& other) {
@@ -236,7 +236,7 @@ Step step_over(int64_t count, int64_t cost, std::function<void(Frame&, const Ind
   const auto tiling = Tiling::with_blocks_of(count, 1, kTaskCost / cost);
   const auto emit = [tiling, visit = std::move(visit)](Frame& frame) {
     tiling.for_each(frame, frame.task(),
-                    [&](const Index& item, const Index&, int64_t) { visit(frame, item); });
+                    [&](const Index& item, const Index&, const Size&) { visit(frame, item); });
   };
   return {tiling.blocks, emit};
 }

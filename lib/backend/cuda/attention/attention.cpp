@@ -20,7 +20,7 @@ class AttentionTask {
         task_(unflatten(frame.task(), tiling.grid(attention))),
         // Under causality the last rows take longest, so they start first.
         first_row_((Index(tiling.grid(attention)[1] - 1) - task_[1]) * tiling.rows()),
-        key_pieces_(ceil_div(attention.depth, tiling.key_piece)),
+        key_pieces_(max(ceil_div(attention.depth, tiling.key_piece), 1)),
         group_(frame, attention, task_[0]),
         finder_(group_, tiling, thread_, first_row_),
         queries_(group_, tiling, thread_, Attention::Query),
@@ -30,8 +30,8 @@ class AttentionTask {
             (attention.on_tensor_cores() ? mma_products : fma_products)(frame, tiling, thread_)),
         workspace_(attention, tiling.vector()),
         stages_(frame.allocate(tiling.dtype, int64_t{2} * tiling.stage_size())),
-        query_tiles_(frame.allocate(tiling.dtype,
-                                    (tiling.keeps_queries ? key_pieces_ : 2) * query_tile_size())),
+        query_tiles_(frame.allocate(
+            tiling.dtype, (tiling.keeps_queries ? key_pieces_.high() : 2) * query_tile_size())),
         stage_(frame.value(0)),
         zero_(constant(attention.dtype, 0)) {
     for (int i = 0; i < tiling.thread_rows; ++i) {
@@ -94,7 +94,7 @@ class AttentionTask {
     const Index first = block.number * kAttentionBlock;
     const Index last = attention_.has_mask
                            ? first + frame_.variable(bit_width(block.keys) - 1, kAttentionBlock)
-                           : attention_.keys - 1;
+                           : Index(attention_.keys - 1);
     loader.start(stage(), first, last, piece);
     if (&loader == &keys_ && !tiling_.keeps_queries) start_queries(piece);
   }
@@ -129,7 +129,7 @@ class AttentionTask {
 
   /// Warps with no row only load.
   void if_warp_has_rows(const Body& body) const {
-    if (attention_.rows > tiling_.rows()) return body();
+    if (surely(attention_.rows > tiling_.rows())) return body();
     frame_.only_if({thread_ / kWarp * tiling_.warp_rows(), attention_.rows}, body);
   }
 
@@ -170,7 +170,7 @@ class AttentionTask {
   WarpProducts::LiveKeys live_keys(const Block& block) const {
     const auto of_row = [this, block](const Index& row) { return finder_.live_keys(block, row); };
     if (!attention_.has_mask && !attention_.attributes.causal &&
-        attention_.keys % kAttentionBlock == 0) {
+        divides(kAttentionBlock, attention_.keys)) {
       return {frame_.value(kAttentionBlock), constant(DType::Bool, false), of_row};
     }
     Reg all = of_row(products_->row(0));
@@ -213,7 +213,8 @@ class AttentionTask {
     for (int i = 0; i < tiling_.thread_rows; ++i) {
       const Reg own = live.of_row(products_->row(i)) >> frame_.value(first, DType::U64);
       for (int j = 0; j < products_->keys(); ++j) {
-        const Reg is_live = (own & uint64_t{1} << (products_->key(j) - first).constant()) != 0;
+        const Reg is_live =
+            (own & uint64_t{1} << (products_->key(j) - first).constant().fixed()) != 0;
         const Variable& score = scores[i * products_->keys() + j];
         score.set(select(is_live, score.get(), dead_score(attention_.dtype)));
       }
@@ -258,7 +259,7 @@ class AttentionTask {
 
   void finish(int i) const {
     const int width =
-        attention_.columns % products_->slot_width() == 0 ? products_->slot_width() : 1;
+        divides(products_->slot_width(), attention_.columns) ? products_->slot_width() : 1;
     if_row_exists(i, [&](const Index& row) {
       const Reg reciprocal = reciprocal_of_total(rows_[i].total.get());
       for (int slot = 0; slot < std::ssize(rows_[i].sums); ++slot) {
@@ -278,7 +279,7 @@ class AttentionTask {
   const Index thread_;
   const Position task_;  ///< In the tiling's grid.
   const Index first_row_;
-  const int64_t key_pieces_;
+  const Size key_pieces_;
   const AttentionGroup group_;
   const BlockFinder finder_;
   const PieceLoader queries_, keys_, values_;
@@ -306,14 +307,17 @@ Reg may_hold_nan(const std::vector<Variable>& sums) {
 
 Schedule schedule_attention(const Kernel& kernel, const GpuMachine& machine) {
   const Attention attention(kernel);
-  const AttentionTiling tiling = choose_attention_tiling(attention, machine);
-  const Step first{.tasks = product(tiling.grid(attention)),
-                   .emit = [=](Frame& frame) { AttentionTask(frame, attention, tiling).emit(); },
-                   .threads = AttentionTiling::kThreads,
-                   .resident_blocks = 2};
-  if (!tiling.splits) return {"attention", {first}};
-  const BlockStates states(attention, tiling.vector());
-  return {"attention", {first, merge_attention_blocks(attention, states)}, states.bytes()};
+  return by_attention_tiling(attention, machine, [&](const AttentionTiling& tiling) -> Schedule {
+    const Step first{.tasks = product(tiling.grid(attention)),
+                     .emit = [=](Frame& frame) { AttentionTask(frame, attention, tiling).emit(); },
+                     .threads = AttentionTiling::kThreads,
+                     .resident_blocks = 2};
+    if (!tiling.splits) return {"attention", {first}};
+    const BlockStates states(attention, tiling.vector());
+    return {"attention",
+            {first, merge_attention_blocks(attention, states)},
+            states.bytes(tiling.most_rows)};
+  });
 }
 
 }  // namespace detc::cuda

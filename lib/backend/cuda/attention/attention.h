@@ -24,6 +24,8 @@ struct AttentionTiling {
   int key_piece, value_piece;
   /// The pieces of v in a slice.
   int value_pieces;
+  /// It runs only where a group has at most this many rows.
+  int64_t most_rows;
   /// Whether q stays in shared memory. If not, its pieces pass through with those of k.
   bool keeps_queries = true;
   /// Whether a task takes one block of keys, and a second launch merges the blocks.
@@ -41,11 +43,13 @@ struct AttentionTiling {
   static constexpr int kWeightStride = kAttentionBlock + 8;
 
   /// Groups, row tiles, slices, and blocks of keys if it splits.
-  Dims grid(const Attention& attention) const;
+  Shape grid(const Attention& attention) const;
   int64_t shared_bytes(const Attention& attention) const;
 };
 
-AttentionTiling choose_attention_tiling(const Attention& attention, const GpuMachine& machine);
+/// Makes a schedule of each tiling that some sizes of the run call for.
+Schedule by_attention_tiling(const Attention& attention, const GpuMachine& machine,
+                             const std::function<Schedule(const AttentionTiling&)>& schedule);
 
 /// The two products of one warp. A thread has the scores of `thread_rows` rows and of its share of
 /// a block's keys, row-major, and of those rows it has some slots of a piece's columns.

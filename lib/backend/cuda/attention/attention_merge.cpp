@@ -37,7 +37,7 @@ class RowMerge {
 
  private:
   void add_blocks(const Index& first, Reg votes, Reg maximum, Reg total) {
-    std::vector<Reg> sums(std::min<int64_t>(blocks_, kWarp));
+    std::vector<Reg> sums(std::min<int64_t>(blocks_.high(), kWarp));
     for (int i = 0; i < std::ssize(sums); ++i) {
       // A skipped block has no sums, so something that is written is read in their place.
       const Reg live = (votes >> i & 1) != 0;
@@ -60,7 +60,7 @@ class RowMerge {
   }
 
   Frame& frame_;
-  const int64_t blocks_;
+  const Size blocks_;
   const BlockStates& states_;
   const Index row_, lane_, column_;
   const Reg zero_;
@@ -70,7 +70,7 @@ class RowMerge {
 }  // namespace
 
 Step merge_attention_blocks(const Attention& attention, const BlockStates& states) {
-  const int64_t parts = ceil_div(attention.columns, kWarp);
+  const Size parts = ceil_div(attention.columns, kWarp);
   const auto emit = [=](Frame& frame) {
     const Index lane = frame.variable(thread_number(), kWarp);
     const Index row = frame.task() / parts, column = frame.task() % parts * kWarp + lane;

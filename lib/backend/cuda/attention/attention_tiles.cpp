@@ -17,13 +17,13 @@ PieceLoader::PieceLoader(const AttentionGroup& group, const AttentionTiling& til
       rows_(operand == Attention::Query ? tiling.rows() : kAttentionBlock),
       piece_(operand == Attention::Value ? tiling.value_piece : tiling.key_piece),
       stride_(tiling.stride(piece_)),
-      width_(int(std::gcd<int64_t>(length_, tiling.vector()))) {
+      width_(int(std::gcd<int64_t>(fixed_factor(length_), tiling.vector()))) {
   const DType dtype = group.attention().operand_dtype;
   if (dtype == tiling.dtype && width_ * size_of(dtype) >= 4) {
     const Reg zero = frame_.value(0);
     const auto anywhere =
         group.address(operand, frame_.variable(zero, extent_),
-                      frame_.variable(zero, length_ / width_) * width_, width_, true);
+                      frame_.variable(zero, max(length_ / width_, 1)) * width_, width_, true);
     async_ = anywhere && anywhere->dtype() == dtype;
   }
   const int per_row = piece_ / width_;
@@ -43,12 +43,12 @@ void PieceLoader::start(Pointer tile, const Index& first, const Index& last,
     const Index wanted = first + share.row;
     const DType dtype = wanted.fits_32_bits() ? DType::I32 : DType::I64;
     const Index row =
-        wanted.high() <= last.low()
+        surely(wanted.highest() <= last.lowest())
             ? wanted
             : frame_.variable(minimum(frame_.value(wanted, dtype), frame_.value(last, dtype)),
                               extent_);
     const Index vector = (piece * piece_ + share.column) / width_;
-    const Index column = frame_.clamp(vector, length_ / width_) * width_;
+    const Index column = frame_.clamp(vector, max(length_ / width_, 1)) * width_;
     const Reg present = frame_.holds({vector, length_ / width_});
     if (!async_) {
       const Reg values = group_.read(operand_, row, column + lanes(width_));

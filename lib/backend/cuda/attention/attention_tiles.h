@@ -32,7 +32,7 @@ class PieceLoader {
   Frame& frame_;
   const AttentionGroup& group_;
   const Attention::Operand operand_;
-  const int64_t length_, extent_;
+  const Size length_, extent_;
   const int rows_, piece_, stride_, width_;
   bool async_ = false;
   std::vector<Share> shares_;

@@ -7,24 +7,28 @@ namespace detc::cuda {
 namespace {
 
 constexpr int kPieceBytes = 256;
+/// With up to this many rows, a whole warp shares each, unless tensor cores do the work.
+constexpr int64_t kMostSharedRows = int64_t{2} * AttentionTiling::kWarps;
+/// For each multiprocessor: the tasks that a taller tile must leave, and those that need no split.
+constexpr int64_t kTallTasks = 2, kUnsplitTasks = 4;
 
 /// The width of equal pieces that cover `length`.
-int even_piece(int64_t length, int widest, int multiple) {
-  return int(round_up(ceil_div(length, ceil_div(length, widest)), multiple));
+int even_piece(const Size& length, int widest, int multiple) {
+  return int(round_up(ceil_div(length.high(), ceil_div(length.high(), widest)), multiple));
 }
 
 void choose_pieces(AttentionTiling& tiling, const Attention& attention) {
   const int widest = kPieceBytes / size_of(tiling.dtype);
   if (attention.on_tensor_cores()) {
     // Rows of an odd length are loaded into a register for each element.
-    const auto piece = [&](int64_t length) {
-      return even_piece(length, length % 2 == 0 ? widest : kWarp, kMmaDepth);
+    const auto piece = [&](const Size& length) {
+      return even_piece(length, divides(2, length) ? widest : kWarp, kMmaDepth);
     };
     tiling.key_piece = piece(attention.depth);
     tiling.value_piece = piece(attention.columns);
   } else {
     tiling.key_piece = even_piece(attention.depth, widest, tiling.vector());
-    tiling.value_piece = round_up(attention.columns, kWarp) % widest == 0 ? widest : kWarp;
+    tiling.value_piece = round_up(attention.columns.high(), kWarp) % widest == 0 ? widest : kWarp;
   }
   // A thread keeps its rows' sums in registers.
   const int slice = widest * (attention.on_tensor_cores() ? 1 : tiling.across == kWarp ? 4 : 2);
@@ -32,47 +36,90 @@ void choose_pieces(AttentionTiling& tiling, const Attention& attention) {
       even_piece(attention.columns, slice, tiling.value_piece) / tiling.value_piece;
 }
 
-}  // namespace
+/// The work that a tiling is made for.
+struct Load {
+  int64_t groups, rows;
+};
 
-Dims AttentionTiling::grid(const Attention& attention) const {
-  return {attention.groups, ceil_div(attention.rows, rows()), ceil_div(attention.columns, slice()),
-          splits ? attention.blocks() : 1};
-}
-
-int64_t AttentionTiling::shared_bytes(const Attention& attention) const {
-  constexpr int64_t kLiveSetsAndPadding = 3 << 10;
-  const int64_t query_tiles = keeps_queries ? ceil_div(attention.depth, key_piece) : 2;
-  const int64_t per_row = query_tiles * stride(key_piece) + (is_half(dtype) ? 0 : kWeightStride);
-  return (2 * stage_size() + rows() * per_row) * size_of(dtype) + kLiveSetsAndPadding;
-}
-
-AttentionTiling choose_attention_tiling(const Attention& attention, const GpuMachine& machine) {
+AttentionTiling choose_tiling(const Attention& attention, int64_t most_rows, const Load& load,
+                              const GpuMachine& machine) {
   const bool mma = attention.on_tensor_cores();
-  // With few rows, a whole warp shares each.
-  const int across = mma ? 4 : attention.rows <= 2 * AttentionTiling::kWarps ? kWarp : 8;
+  const int across = mma ? 4 : most_rows <= kMostSharedRows ? kWarp : 8;
   const int fewest = mma               ? 2
-                     : across == kWarp ? int(ceil_div(attention.rows, AttentionTiling::kWarps))
+                     : across == kWarp ? int(ceil_div(load.rows, AttentionTiling::kWarps))
                                        : 1;
-  AttentionTiling tiling{across, fewest, mma ? attention.operand_dtype : attention.dtype};
+  AttentionTiling tiling{.across = across,
+                         .thread_rows = fewest,
+                         .dtype = mma ? attention.operand_dtype : attention.dtype,
+                         .most_rows = most_rows};
   choose_pieces(tiling, attention);
   tiling.keeps_queries = tiling.shared_bytes(attention) <= machine.block.shared_bytes;
+  const auto tasks = [&](const AttentionTiling& of) {
+    return load.groups * ceil_div(load.rows, of.rows()) *
+           ceil_div(attention.columns.high(), of.slice());
+  };
 
   // Taller tiles reuse k and v more, as long as they fill the device.
-  const bool odd = attention.depth % 2 != 0 || attention.columns % 2 != 0;
+  const bool odd = !divides(2, attention.depth) || !divides(2, attention.columns);
   const bool short_of_registers = mma ? odd || tiling.slice() > 64 : attention.dtype == DType::F64;
   const int most = short_of_registers ? 2 : 4;
-  while (tiling.thread_rows < most && tiling.rows() < attention.rows && tiling.keeps_queries) {
+  while (tiling.thread_rows < most && tiling.rows() < load.rows && tiling.keeps_queries) {
     AttentionTiling taller = tiling;
     taller.thread_rows *= 2;
     if (taller.shared_bytes(attention) > machine.block.shared_bytes ||
-        product(taller.grid(attention)) < 2 * machine.multiprocessors) {
+        tasks(taller) < kTallTasks * machine.multiprocessors) {
       break;
     }
     tiling = taller;
   }
-  tiling.splits = attention.rows <= kMostSplitRows && attention.blocks() > 2 &&
-                  product(tiling.grid(attention)) < 4 * machine.multiprocessors;
+  tiling.splits = most_rows <= kMostSplitRows && maybe(attention.blocks() > 2) &&
+                  tasks(tiling) < kUnsplitTasks * machine.multiprocessors;
   return tiling;
+}
+
+}  // namespace
+
+Shape AttentionTiling::grid(const Attention& attention) const {
+  return {attention.groups, ceil_div(min(attention.rows, most_rows), rows()),
+          ceil_div(attention.columns, slice()), splits ? attention.blocks() : 1};
+}
+
+int64_t AttentionTiling::shared_bytes(const Attention& attention) const {
+  constexpr int64_t kLiveSetsAndPadding = 3 << 10;
+  const int64_t query_tiles = keeps_queries ? ceil_div(attention.depth.high(), key_piece) : 2;
+  const int64_t per_row = query_tiles * stride(key_piece) + (is_half(dtype) ? 0 : kWeightStride);
+  return (2 * stage_size() + rows() * per_row) * size_of(dtype) + kLiveSetsAndPadding;
+}
+
+Schedule by_attention_tiling(const Attention& attention, const GpuMachine& machine,
+                             const std::function<Schedule(const AttentionTiling&)>& schedule) {
+  const Size& rows = attention.rows;
+  const int64_t fewest_groups = std::max<int64_t>(attention.groups.low(), 1);
+  // The lightest runs may need other tiles than the heaviest, to fill the device.
+  const auto by_load = [&](int64_t fewest_rows) {
+    const AttentionTiling light =
+        choose_tiling(attention, rows.high(), {fewest_groups, fewest_rows}, machine);
+    const AttentionTiling heavy =
+        choose_tiling(attention, rows.high(), {attention.groups.high(), rows.high()}, machine);
+    if (light.thread_rows == heavy.thread_rows && light.splits == heavy.splits) {
+      return schedule(heavy);
+    }
+    const int64_t enough = (light.splits ? kUnsplitTasks : kTallTasks) * machine.multiprocessors;
+    return by_size(
+        product(heavy.grid(attention)) < enough, [&] { return schedule(light); },
+        [&] { return schedule(heavy); });
+  };
+  const int64_t fewest_rows = std::max<int64_t>({rows.low(), attention.sharing_heads.low(), 1});
+  const int64_t step_rows = attention.on_tensor_cores() || fewest_rows > kMostSharedRows
+                                ? kMostSplitRows
+                                : kMostSharedRows;
+  if (rows.high() <= step_rows || fewest_rows > step_rows) return by_load(fewest_rows);
+  return by_size(
+      rows <= step_rows,
+      [&] {
+        return schedule(choose_tiling(attention, step_rows, {fewest_groups, fewest_rows}, machine));
+      },
+      [&] { return by_load(step_rows + 1); });
 }
 
 }  // namespace detc::cuda

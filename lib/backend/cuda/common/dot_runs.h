@@ -8,12 +8,12 @@
 // dot each run has a block of its own, and the sums wait in the workspace for a second step.
 namespace detc::cuda {
 
-inline int64_t count_runs(const Dims& extents) { return ceil_div(extents[kDepth], kChainRun); }
+inline Size count_runs(const Shape& extents) { return ceil_div(extents[kDepth], kChainRun); }
 
 /// The workspace of a spread dot that keeps an array of `shape` for each run.
-int64_t spread_bytes(const Kernel& kernel, const Dims& shape);
+Size spread_bytes(const Kernel& kernel, const Shape& shape);
 /// Where such a dot keeps one run's sum for an element of that array.
-Pointer spread_sum(Frame& frame, const Dims& shape, const Index& run, const Index& element);
+Pointer spread_sum(Frame& frame, const Shape& shape, const Index& run, const Index& element);
 
 /// The total of all runs, for `width` neighbours. A turn of its loop loads `batch` runs.
 Reg join_runs(Frame& frame, int width, int64_t batch,

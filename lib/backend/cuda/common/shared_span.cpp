@@ -23,16 +23,16 @@ Index settled(Frame& frame, const Index& index, int alignment, const Frame::Data
 void Crew::barrier() const { size == kWarp ? warp_barrier() : block_barrier(); }
 
 SharedSpan::SharedSpan(Frame& frame, const Crew& crew, int parameter, const Index& first,
-                       int64_t capacity, const Frame::DataReader& data)
+                       const Size& capacity, const Frame::DataReader& data)
     : frame_(frame),
       crew_(crew),
-      capacity_(capacity),
+      capacity_(capacity.high()),
       sector_(kSectorBytes / size_of(frame.parameter(parameter).dtype())),
       skew_(settled(frame, first % sector_, sector_, data)),
       origin_(frame.address(frame.parameter(parameter), first - skew_, data)),
       low_(i32(0)),
-      high_(i32(capacity)) {
-  const int64_t size = round_up(capacity + skew_.high(), sector_);
+      high_(frame.value(capacity, DType::I32)) {
+  const int64_t size = round_up(capacity_ + skew_.high(), sector_);
   image_ = frame.address(frame.allocate(origin_.dtype(), size * (crew.threads / crew.size)),
                          crew.number() * size);
   keep_within({first, frame.kernel().parameters[parameter].elements}, data);

@@ -23,9 +23,9 @@ struct Crew {
 /// it touches each sector once, and no other element.
 class SharedSpan {
  public:
-  /// Up to `capacity` elements, from element `first` on.
-  SharedSpan(Frame& frame, const Crew& crew, int parameter, const Index& first, int64_t capacity,
-             const Frame::DataReader& data);
+  /// Up to `capacity` elements, from element `first` on. The image has room for its bound.
+  SharedSpan(Frame& frame, const Crew& crew, int parameter, const Index& first,
+             const Size& capacity, const Frame::DataReader& data);
 
   /// Leaves out the elements at which the bound fails, if its index grows by one with each.
   void keep_within(const Bound& bound, const Frame::DataReader& data);

@@ -1,7 +1,6 @@
 #include "backend/cuda/common/staging.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace detc::cuda {
 namespace {
@@ -26,13 +25,13 @@ Index offset_of(const Tiles::Access& access, const StagedTile::Place& place) {
 
 }  // namespace
 
-Tiles::Tiles(const Kernel& kernel, int64_t width)
+Tiles::Tiles(const Kernel& kernel, const Size& width)
     : kernel_(&kernel), lines_(kernel.extents[0] / width), width_(width) {
   const Index line = Index::variable(kLine, lines_);
-  int64_t straight = lines_;
+  Size straight = lines_;
   const auto note_wraps = [&](const Index& index) {
     for_each_atom(placed(index), [&](const Atom& atom) {
-      if (atom.inner - atom.inner.constant() == line) straight = std::gcd(straight, atom.divisor);
+      if (atom.inner - atom.inner.constant() == line) straight = gcd(straight, atom.divisor);
     });
   };
   for (const Expr& expr : kernel.exprs) note_wraps(expr.index);
@@ -41,7 +40,7 @@ Tiles::Tiles(const Kernel& kernel, int64_t width)
   lines_ = straight;
 
   const int last = int(kernel.extents.size()) - 1;
-  const int64_t terms = last > 0 ? kernel.extents[last] : 1;
+  const Size terms = last > 0 ? kernel.extents[last] : 1;
   for (ExprId id = 0; id < std::ssize(kernel.exprs); ++id) {
     const Expr& expr = kernel[id];
     uniform_.push_back(expr.kind != Expr::Kind::Reduce &&
@@ -50,13 +49,14 @@ Tiles::Tiles(const Kernel& kernel, int64_t width)
     if (expr.kind != Expr::Kind::Load || uniform_[id] || !expr.varies_with(last)) continue;
     // A line may skip no element before the next, and may span only twice as many as it reads.
     const std::optional<Access> load = split(expr.index);
-    if (load && load->stride <= load->span(1) && load->span(1) <= 2 * width * terms) {
+    if (load && surely(load->stride <= load->span(1)) &&
+        surely(load->span(1) <= 2 * width * terms)) {
       loads_.push_back({*load, id, expr.parameter});
     }
   }
   for (int number = 0; number < std::ssize(kernel.stores); ++number) {
     const Store& store = kernel.stores[number];
-    const int64_t elements = width * (store.varies_with(last) ? terms : 1);
+    const Size elements = width * (store.varies_with(last) ? terms : 1);
     const std::optional<Access> parts = split(store.index);
     if (parts && parts->stride == elements && parts->span(1) == elements) {
       stores_.push_back({*parts, number, store.parameter});
@@ -86,15 +86,15 @@ std::optional<Tiles::Access> Tiles::split(const Index& index) const {
       return std::nullopt;
     }
   }
-  if (access.stride < 0) return std::nullopt;
-  access.start = access.start + access.rest.low();
-  access.rest = access.rest - access.rest.low();
+  if (maybe(access.stride < 0)) return std::nullopt;
+  access.start = access.start + access.rest.lowest();
+  access.rest = access.rest - access.rest.lowest();
   return access;
 }
 
 int64_t Tiles::bytes(int64_t count) const {
   const auto bytes_of = [&](const auto& access) {
-    return access.span(count) * size_of(kernel_->parameters[access.parameter].dtype) +
+    return access.span(count).high() * size_of(kernel_->parameters[access.parameter].dtype) +
            3 * kSectorBytes;
   };
   int64_t total = 0;

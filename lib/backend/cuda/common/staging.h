@@ -19,11 +19,11 @@ class Tiles {
   /// The parts of an index that is `start + line * stride + rest`.
   struct Access {
     Index start;
-    int64_t stride;
+    Size stride;
     /// From the place in the line and the term. It is never negative.
     Index rest;
 
-    int64_t span(int64_t lines) const { return (lines - 1) * stride + rest.high() + 1; }
+    Size span(const Size& lines) const { return (lines - 1) * stride + rest.highest() + 1; }
   };
   struct StagedLoad : Access {
     ExprId expr;
@@ -36,15 +36,15 @@ class Tiles {
   };
 
   /// Sheets are as tall as they can be with no index wrapping around.
-  Tiles(const Kernel& kernel, int64_t width);
+  Tiles(const Kernel& kernel, const Size& width);
 
-  int64_t sheets() const { return sheets_; }
-  int64_t lines() const { return lines_; }
-  int64_t width() const { return width_; }
+  const Size& sheets() const { return sheets_; }
+  const Size& lines() const { return lines_; }
+  const Size& width() const { return width_; }
   /// The accesses of which a tile needs adjacent elements. Only those are staged.
   const std::vector<StagedLoad>& loads() const { return loads_; }
   const std::vector<StagedStore>& stores() const { return stores_; }
-  /// The shared memory of a tile of `count` lines, roughly.
+  /// The shared memory of a tile of `count` lines at the largest sizes, roughly.
   int64_t bytes(int64_t count) const;
 
   /// Whether the expression has one value in a whole sheet.
@@ -56,7 +56,7 @@ class Tiles {
   Index placed(const Index& index) const;
 
   const Kernel* kernel_;
-  int64_t sheets_ = 1, lines_, width_;
+  Size sheets_ = 1, lines_, width_;
   std::vector<bool> uniform_;
   std::vector<StagedLoad> loads_;
   std::vector<StagedStore> stores_;

@@ -26,7 +26,24 @@ bool is_safe_vector(const Kernel& kernel, const Expr& expr, const Position& posi
   const Parameter& parameter = kernel.parameters[expr.parameter];
   const Index index = placed(expr.index, position);
   return !parameter.writes && is_whole_vector(index, width) && index.low() >= 0 &&
-         index.high() < parameter.elements;
+         surely(index.highest() < parameter.elements);
+}
+
+/// `padded_vector`, for an extent that is not 0.
+Reg clamped_vector(Frame& frame, Position position, ExprId root, int axis) {
+  const Kernel& kernel = frame.kernel();
+  const int along = width_of(position[axis]);
+  const Bound vectors{position[axis] / along, kernel.extents[axis] / along};
+  position[axis] = frame.clamp(vectors.index, vectors.extent) * along + lanes(along);
+  Elements at(frame, std::move(position));
+  for (const ExprId id : needed_by(kernel, {root})) {
+    const Expr& expr = kernel[id];
+    if (!is_safe_vector(kernel, expr, at.position(), at.width())) continue;
+    const Index first = placed(expr.index, at.position()) - lanes(at.width());
+    at.provide(id, load(frame.address(frame.parameter(expr.parameter), first), at.width()));
+  }
+  const Reg value = splat(at[root], at.width()), inside = frame.holds(vectors);
+  return inside.defined() ? select(inside, value, constant_bits(value.dtype(), 0)) : value;
 }
 
 }  // namespace
@@ -67,20 +84,14 @@ bool loads_vectors(const Kernel& kernel, ExprId root, int axis, int width) {
   });
 }
 
-Reg padded_vector(Frame& frame, Position position, ExprId root, int axis) {
-  const Kernel& kernel = frame.kernel();
-  const int along = width_of(position[axis]);
-  const Bound vectors{position[axis] / along, kernel.extents[axis] / along};
-  position[axis] = frame.clamp(vectors.index, vectors.extent) * along + lanes(along);
-  Elements at(frame, std::move(position));
-  for (const ExprId id : needed_by(kernel, {root})) {
-    const Expr& expr = kernel[id];
-    if (!is_safe_vector(kernel, expr, at.position(), at.width())) continue;
-    const Index first = placed(expr.index, at.position()) - lanes(at.width());
-    at.provide(id, load(frame.address(frame.parameter(expr.parameter), first), at.width()));
-  }
-  const Reg value = splat(at[root], at.width()), inside = frame.holds(vectors);
-  return inside.defined() ? select(inside, value, constant_bits(value.dtype(), 0)) : value;
+Reg padded_vector(Frame& frame, const Position& position, ExprId root, int axis) {
+  const Condition has_any = frame.kernel().extents[axis] > 0;
+  if (surely(has_any)) return clamped_vector(frame, position, root, axis);
+  int width = 1;
+  for (const Index& index : position) width = std::max(width, width_of(index));
+  const Variable value(splat(constant_bits(frame.kernel()[root].dtype, 0), width));
+  frame.if_sizes(has_any, [&] { value.set(clamped_vector(frame, position, root, axis)); });
+  return value.get();
 }
 
 }  // namespace detc::cuda

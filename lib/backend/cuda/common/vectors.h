@@ -22,8 +22,8 @@ bool keeps_vectors(const Kernel& kernel, const Index& index, int axis, int width
 /// elements that all of its lanes share.
 bool loads_vectors(const Kernel& kernel, ExprId root, int axis, int width);
 /// `root` at a position with lanes: zero past the extent of `axis`, which is a whole number of
-/// vectors, and unspecified past another. A vector that hangs over the end of a row is still one
-/// load where the buffer has room for it, as packed weights have.
-Reg padded_vector(Frame& frame, Position position, ExprId root, int axis);
+/// vectors, and unspecified past another. A vector that hangs over the end of a row is
+/// still one load where the buffer has room for it, as packed weights have.
+Reg padded_vector(Frame& frame, const Position& position, ExprId root, int axis);
 
 }  // namespace detc::cuda

@@ -1,10 +1,14 @@
 #pragma once
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 
 namespace detc::cuda {
 
-Schedule schedule_tiled_dot(const Kernel& kernel, const GpuMachine& machine);
+/// For a dot whose profile is Portable: one of the two below, by its rows.
+Schedule schedule_dot(const Kernel& kernel, const GpuMachine& machine);
+
+/// It is correct for any rows, and chosen for at least `fewest_rows`.
+Schedule schedule_tiled_dot(const Kernel& kernel, int64_t fewest_rows, const GpuMachine& machine);
 
 /// For at most kThinDotRows rows, where no element of `b` is read twice.
 Schedule schedule_thin_dot(const Kernel& kernel, const GpuMachine& machine);

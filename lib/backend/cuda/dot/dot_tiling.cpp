@@ -10,8 +10,9 @@ namespace detc::cuda {
 namespace {
 
 enum class Runs : uint8_t { InTurn, Teams, Spread };
+constexpr int64_t kMaxSpreadRuns = 64;
 
-/// The winners of a search on an H100. Among equals the first is taken.
+/// The winners of a search on an H100.
 constexpr DotTiling kTilings[] = {
     {.rows = 128,
      .columns = 128,
@@ -75,10 +76,12 @@ constexpr double kCyclesPerMicrosecond = 1710;
 /// The second launch of a spread dot.
 constexpr double kJoinMicroseconds = 1.5, kJoinedSumsPerMicrosecond = 4e5;
 
-/// Microseconds, from the busiest multiprocessor's instruction issue or its shared memory.
+}  // namespace
+
 double estimate_time(const Dims& extents, const DotTiling& tiling, const GpuMachine& machine) {
-  const int64_t runs = count_runs(extents);
-  const int64_t blocks = product(tiling.grid(extents)) * (tiling.spread ? runs : 1);
+  const int64_t runs = count_runs(extents).fixed();
+  if (tiling.spread && runs > kMaxSpreadRuns) return std::numeric_limits<double>::infinity();
+  const int64_t blocks = product(tiling.grid(extents)).fixed() * (tiling.spread ? runs : 1);
   const int64_t warps = ceil_div(blocks, machine.multiprocessors) * tiling.threads() / kWarp;
   const int64_t depth =
       tiling.spread || tiling.teams > 1 ? kChainRun : round_up(extents[kDepth], tiling.depth);
@@ -95,22 +98,22 @@ double estimate_time(const Dims& extents, const DotTiling& tiling, const GpuMach
   return double(depth) * std::max(issue, memory) / kCyclesPerMicrosecond + joining;
 }
 
-}  // namespace
+double launch_time(const GpuMachine& machine) {
+  return machine.cycles.launch / kCyclesPerMicrosecond;
+}
 
-DotTiling choose_dot_tiling(const Kernel& kernel, const GpuMachine& machine) {
+std::vector<DotTiling> dot_tilings(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int kMaxThreads = 256;
-  constexpr int64_t kMaxSpreadRuns = 64;
-  const int64_t runs = count_runs(kernel.extents);
+  const int64_t runs = count_runs(kernel.extents).high();
   const DType dtype = kernel[product_of(kernel)].dtype;
   const bool lean = dtype == DType::F32 && is_lean(kernel);
   const int max_sums = lean ? 128 : dtype == DType::F32 ? 64 : 16;
 
-  DotTiling best{};
-  double best_time = std::numeric_limits<double>::infinity();
+  std::vector<DotTiling> tilings;
   for (const Runs placement : {Runs::InTurn, Runs::Teams, Runs::Spread}) {
-    if (placement != Runs::InTurn && (runs == 1 || runs > kMaxSpreadRuns)) break;
+    if (placement != Runs::InTurn && runs == 1) break;
     for (DotTiling tiling : kTilings) {
-      if (tiling.columns < kWarp && tiling.columns < kernel.extents[kN]) continue;
+      if (tiling.columns < kWarp && tiling.columns < kernel.extents[kN].high()) continue;
       tiling.teams = placement == Runs::Teams ? int(runs) : 1;
       tiling.spread = placement == Runs::Spread;
       tiling.shared_totals = placement == Runs::InTurn && runs > 1 && sums_per_thread(tiling) >= 64;
@@ -119,11 +122,10 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const GpuMachine& machine) {
           shared_elements(tiling) * size_of(dtype) > machine.block.shared_bytes) {
         continue;
       }
-      const double time = estimate_time(kernel.extents, tiling, machine);
-      if (time < best_time) std::tie(best, best_time) = std::pair(tiling, time);
+      tilings.push_back(tiling);
     }
   }
-  return best;
+  return tilings;
 }
 
 }  // namespace detc::cuda

@@ -21,13 +21,19 @@ struct DotTiling {
   bool spread = false;
 
   /// The tiles along the batch, the rows and the columns.
-  Dims grid(const Dims& extents) const {
+  Shape grid(const Shape& extents) const {
     return {extents[kBatch], ceil_div(extents[kM], rows), ceil_div(extents[kN], columns)};
   }
   int team_size() const { return rows / thread_rows * (columns / thread_columns); }
   int threads() const { return teams * team_size(); }
 };
 
-DotTiling choose_dot_tiling(const Kernel& kernel, const GpuMachine& machine);
+/// Those that the kernel can take at all of its sizes. Among equals the first is to be taken.
+std::vector<DotTiling> dot_tilings(const Kernel& kernel, const GpuMachine& machine);
+
+/// Microseconds, from the busiest multiprocessor's instruction issue or its shared memory.
+double estimate_time(const Dims& extents, const DotTiling& tiling, const GpuMachine& machine);
+/// What a launch takes besides.
+double launch_time(const GpuMachine& machine);
 
 }  // namespace detc::cuda

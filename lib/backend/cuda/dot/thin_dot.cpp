@@ -15,18 +15,31 @@ namespace {
 constexpr int kBatchedTerms = 32;
 constexpr int kWidth = 4;
 
+/// The rows, in the runs that take this schedule.
+Size thin_rows(const Shape& extents) { return min(extents[kM], kThinDotRows); }
+
+/// Branches to code of its own for each number of rows that a run can have.
+void with_rows(Frame& frame, const std::function<void(int64_t)>& visit) {
+  const Size rows = thin_rows(frame.kernel().extents);
+  const std::function<void(int64_t)> from = [&](int64_t count) {
+    if (count == rows.high()) return visit(count);
+    frame.if_sizes(rows <= count, [&] { visit(count); }, [&] { from(count + 1); });
+  };
+  from(std::max<int64_t>(rows.low(), 1));
+}
+
 /// Adds up the sums of one result's runs, and stores what follows from it.
 void finish_result(Frame& frame, Position position,
                    const std::function<Pointer(const Index& run)>& sum_of) {
   constexpr int64_t kMostUnrolled = 16;
-  const int64_t runs = count_runs(frame.kernel().extents);
+  const int64_t runs = count_runs(frame.kernel().extents).high();
   run_epilogue(frame, std::move(position),
                join_runs(frame, 1, runs <= kMostUnrolled ? runs : 1, sum_of));
 }
 
 /// A thread sums one run of one column at a time, for all rows, straight from global memory.
 struct ThinLayout {
-  int64_t runs;
+  Size runs;
   int parallel_runs;
   int columns;
   int threads() const { return parallel_runs * columns; }
@@ -38,24 +51,28 @@ class ThinDot {
       : frame_(frame),
         layout_(layout),
         extents_(frame.kernel().extents),
+        most_rows_(thin_rows(extents_).high()),
         product_(product_of(frame.kernel())),
         zero_(constant(frame.kernel()[product_].dtype, 0)),
         thread_(frame.variable(thread_number(), layout.threads())),
         // Columns are numbered through all batches.
         wanted_(frame.task() * layout.columns + thread_ % layout.columns),
         column_(frame.clamp(wanted_, extents_[kBatch] * extents_[kN])),
-        partials_(frame.allocate(zero_.dtype(), layout.runs * extents_[kM] * layout.columns)) {}
+        partials_(frame.allocate(zero_.dtype(), layout.runs.high() * most_rows_ * layout.columns)) {
+  }
 
   void emit() {
     const Index slot = thread_ / layout_.columns;
     frame_.loop(ceil_div(layout_.runs, layout_.parallel_runs), [&](const Index& round) {
       const Index run = round * layout_.parallel_runs + slot;
-      frame_.only_if({run, layout_.runs},
-                     [&] { sum_run(frame_.variable(frame_.value(run), layout_.runs)); });
+      frame_.only_if({run, layout_.runs}, [&] {
+        const Index own = frame_.variable(frame_.value(run), layout_.runs);
+        with_rows(frame_, [&](int64_t rows) { sum_run(own, rows); });
+      });
     });
     block_barrier();
     frame_.only_if({wanted_, extents_[kBatch] * extents_[kN]}, [&] {
-      frame_.loop(ceil_div(extents_[kM], layout_.parallel_runs), [&](const Index& round) {
+      frame_.loop(ceil_div(thin_rows(extents_), layout_.parallel_runs), [&](const Index& round) {
         const Index row = round * layout_.parallel_runs + slot;
         frame_.only_if({row, extents_[kM]}, [&] { finish(row); });
       });
@@ -68,16 +85,16 @@ class ThinDot {
   }
   Pointer partial(const Index& run, const Index& row) const {
     return frame_.address(partials_,
-                          (run * extents_[kM] + row) * layout_.columns + thread_ % layout_.columns);
+                          (run * most_rows_ + row) * layout_.columns + thread_ % layout_.columns);
   }
 
-  void sum_run(const Index& run) {
+  void sum_run(const Index& run, int64_t rows) {
     const std::vector<ExprId>& operands = frame_.kernel()[product_].operands;
-    const int64_t length = std::min(extents_[kDepth], kChainRun);
-    const int64_t batched = std::min<int64_t>(kBatchedTerms, round_up(length, kWidth));
+    const Size length = min(extents_[kDepth], kChainRun);
+    const int64_t batched = std::min<int64_t>(kBatchedTerms, round_up(length.high(), kWidth));
     std::vector<Variable> sums;
-    sums.reserve(extents_[kM]);
-    for (int64_t row = 0; row < extents_[kM]; ++row) sums.emplace_back(zero_);
+    sums.reserve(rows);
+    for (int64_t row = 0; row < rows; ++row) sums.emplace_back(zero_);
     frame_.loop(ceil_div(length, batched), [&](const Index& batch) {
       const Index first = run * kChainRun + batch * batched + lanes(kWidth);
       std::vector<Reg> b;
@@ -85,15 +102,16 @@ class ThinDot {
         b.push_back(Elements(frame_, at(0, first + k)).padded(operands[1], kDepth, zero_));
       }
       for (int64_t k = 0; k < batched; k += kWidth) {
-        for (int64_t row = 0; row < extents_[kM]; ++row) {
-          const Reg a = Elements(frame_, at(row, first + k)).padded(operands[0], kDepth, zero_);
+        for (int64_t row = 0; row < rows; ++row) {
+          const Reg a = Elements(frame_, at(frame_.clamp(row, extents_[kM]), first + k))
+                            .padded(operands[0], kDepth, zero_);
           for (int i = 0; i < kWidth; ++i) {
             sums[row].set(fma(lane(a, i), lane(b[k / kWidth], i), sums[row].get()));
           }
         }
       }
     });
-    for (int64_t row = 0; row < extents_[kM]; ++row) store(partial(run, row), sums[row].get());
+    for (int64_t row = 0; row < rows; ++row) store(partial(run, row), sums[row].get());
   }
 
   void finish(const Index& row) {
@@ -102,7 +120,8 @@ class ThinDot {
 
   Frame& frame_;
   const ThinLayout layout_;
-  const Dims& extents_;
+  const Shape& extents_;
+  const int64_t most_rows_;
   const ExprId product_;
   const Reg zero_;
   const Index thread_, wanted_, column_;
@@ -122,10 +141,11 @@ struct StagedLayout {
   int columns, parallel_runs, depth;
 };
 
+/// It suits the largest sizes.
 std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel, const GpuMachine& machine) {
-  const int64_t enough_threads = machine.multiprocessors * StagedLayout::kThreads;
   constexpr int64_t kMostColumns = 64, kTileBytes = 32 * 1024, kMostSums = 4096;
-  const Dims& extents = kernel.extents;
+  Dims extents = kernel.extents.high();
+  extents[kM] = thin_rows(kernel.extents).high();
   const Expr& product = kernel[product_of(kernel)];
   ExprId stored = product.operands[1];
   if (kernel[stored].op == Op::Convert && size_of(kernel[kernel[stored].operands[0]].dtype) < 4) {
@@ -133,12 +153,10 @@ std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel, const Gpu
   }
   const int size = size_of(kernel[stored].dtype), width = kAccessBytes / size;
   const bool along_depth = contiguity(kernel, {stored}, kDepth) > contiguity(kernel, {stored}, kN);
-  const int64_t runs = count_runs(extents);
-  const bool direct_is_good =
-      size == 4 && !along_depth && extents[kBatch] * extents[kN] * runs >= enough_threads;
+  const int64_t runs = count_runs(kernel.extents).high();
   int64_t columns = along_depth ? 8 : kSectorBytes / size;
-  if (direct_is_good || size_of(product.dtype) != 4 || extents[kDepth] < kBatchedTerms ||
-      extents[kN] < columns || (along_depth && extents[kDepth] % width != 0) ||
+  if (size_of(product.dtype) != 4 || extents[kDepth] < kBatchedTerms || extents[kN] < columns ||
+      (along_depth && kernel.extents[kDepth] % width != 0) ||
       !loads_vectors(kernel, stored, along_depth ? kDepth : kN, width)) {
     return std::nullopt;
   }
@@ -166,27 +184,28 @@ class StagedThinDot {
       : frame_(frame),
         layout_(layout),
         extents_(frame.kernel().extents),
+        most_rows_(thin_rows(extents_).high()),
         product_(frame.kernel()[product_of(frame.kernel())]),
         runs_(count_runs(extents_)),
         thread_(frame.variable(thread_number(), StagedLayout::kThreads)),
         block_(unflatten(frame.task(), {extents_[kBatch], ceil_div(extents_[kN], layout.columns)})),
-        left_(frame.allocate(product_.dtype, extents_[kM] * layout.parallel_runs * left_pitch())),
+        left_(frame.allocate(product_.dtype, most_rows_ * layout.parallel_runs * left_pitch())),
         right_(frame.allocate(frame.kernel()[layout.stored].dtype,
                               layout.parallel_runs * right_pitch())),
-        partials_(frame.allocate(product_.dtype, runs_ * extents_[kM] * layout.columns)) {
+        partials_(frame.allocate(product_.dtype, runs_.high() * most_rows_ * layout.columns)) {
     share_left();
     share_right();
-    for (int64_t row = 0; row < extents_[kM]; ++row) sums_.emplace_back(zero());
+    for (int64_t row = 0; row < most_rows_; ++row) sums_.emplace_back(zero());
   }
 
   void emit() {
-    const Dims steps = {ceil_div(runs_, layout_.parallel_runs),
-                        ceil_div(std::min(extents_[kDepth], kChainRun), layout_.depth)};
+    const Shape steps = {ceil_div(runs_, layout_.parallel_runs),
+                         ceil_div(min(extents_[kDepth], kChainRun), layout_.depth)};
     const auto fetch_step = [&](const Index& number) {
       const Position step = unflatten(number, steps);
       fetch(step[0] * layout_.parallel_runs * kChainRun + step[1] * layout_.depth);
     };
-    fetch_step(0);
+    fetch(0);
     frame_.loop(product(steps), [&](const Index& number) {
       for (const Share& share : shares_) {
         frame_.only_if(share.exists, [&] { store(share.place, share.values.get()); });
@@ -197,8 +216,10 @@ class StagedThinDot {
       const Position step = unflatten(number, steps);
       const Index slot = thread_ / layout_.columns, run = step[0] * layout_.parallel_runs + slot;
       frame_.only_if({slot, layout_.parallel_runs}, [&] {
-        multiply(slot);
-        frame_.only_if(equals(step[1], steps[1] - 1), [&] { end_run(run); });
+        with_rows(frame_, [&](int64_t rows) {
+          multiply(slot, rows);
+          frame_.only_if(equals(step[1], steps[1] - 1), [&] { end_run(run, rows); });
+        });
       });
       block_barrier();
     });
@@ -238,15 +259,15 @@ class StagedThinDot {
     return frame_.address(right_, slot * right_pitch() + offset);
   }
   Pointer partial(const Index& run, const Index& row) const {
-    return frame_.address(partials_, (run * extents_[kM] + row) * layout_.columns + column());
+    return frame_.address(partials_, (run * most_rows_ + row) * layout_.columns + column());
   }
 
   /// Deals out the vectors along the last axis of `shape`.
-  void deal(ExprId operand, const Dims& shape, int width,
+  void deal(ExprId operand, const Shape& shape, int width,
             const std::function<std::pair<Position, Pointer>(const Position&)>& locate) {
-    const int64_t count = product(shape) / width;
+    const Size count = product(shape) / width;
     const Reg zeros = splat(constant_bits(frame_.kernel()[operand].dtype, 0), width);
-    for (int64_t first = 0; first < count; first += StagedLayout::kThreads) {
+    for (int64_t first = 0; first < count.high(); first += StagedLayout::kThreads) {
       const auto [position, place] =
           locate(unflatten(frame_.clamp(thread_ + first, count) * width, shape));
       shares_.push_back({operand, position, place, {thread_ + first, count}, Variable(zeros)});
@@ -254,7 +275,7 @@ class StagedThinDot {
   }
 
   void share_left() {
-    deal(product_.operands[0], {extents_[kM], layout_.parallel_runs, layout_.depth}, kWidth,
+    deal(product_.operands[0], {thin_rows(extents_), layout_.parallel_runs, layout_.depth}, kWidth,
          [&](const Position& at) {
            return std::pair(
                Position{block_[0], at[0], 0, at[1] * kChainRun + at[2] + lanes(kWidth)},
@@ -290,7 +311,7 @@ class StagedThinDot {
     }
   }
 
-  void multiply(const Index& slot) const {
+  void multiply(const Index& slot, int64_t rows) const {
     const int width = layout_.along_depth ? layout_.width : 1;
     frame_.loop(layout_.depth / kBatchedTerms, [&](const Index& batch) {
       const Index first = batch * kBatchedTerms;
@@ -303,7 +324,7 @@ class StagedThinDot {
         for (int i = 0; i < width; ++i) b.push_back(lane(terms, i));
       }
       for (int k = 0; k < kBatchedTerms; k += kWidth) {
-        for (int64_t row = 0; row < extents_[kM]; ++row) {
+        for (int64_t row = 0; row < rows; ++row) {
           const Reg a = load(left_at(row, slot, first + k), kWidth);
           for (int i = 0; i < kWidth; ++i)
             sums_[row].set(fma(lane(a, i), b[k + i], sums_[row].get()));
@@ -312,8 +333,8 @@ class StagedThinDot {
     });
   }
 
-  void end_run(const Index& run) const {
-    for (int64_t row = 0; row < extents_[kM]; ++row) {
+  void end_run(const Index& run, int64_t rows) const {
+    for (int64_t row = 0; row < rows; ++row) {
       frame_.only_if({run, runs_}, [&] { store(partial(run, row), sums_[row].get()); });
       sums_[row].set(zero());
     }
@@ -321,9 +342,10 @@ class StagedThinDot {
 
   Frame& frame_;
   const StagedLayout layout_;
-  const Dims& extents_;
+  const Shape& extents_;
+  const int64_t most_rows_;
   const Expr& product_;
-  const int64_t runs_;
+  const Size runs_;
   const Index thread_;
   /// The batch, and the number of the block's columns.
   const Position block_;
@@ -332,27 +354,43 @@ class StagedThinDot {
   std::vector<Variable> sums_;
 };
 
-}  // namespace
-
-Schedule schedule_thin_dot(const Kernel& kernel, const GpuMachine& machine) {
-  if (const std::optional<StagedLayout> staged = choose_staged_layout(kernel, machine)) {
-    const auto emit = [layout = *staged](Frame& frame) { StagedThinDot(frame, layout).emit(); };
-    const int64_t blocks = kernel.extents[kBatch] * ceil_div(kernel.extents[kN], staged->columns);
-    return {"staged_thin_dot", {{blocks, emit, StagedLayout::kThreads}}};
-  }
-  const int64_t runs = count_runs(kernel.extents);
+Schedule schedule_direct(const Kernel& kernel, const GpuMachine& machine) {
+  const Size runs = count_runs(kernel.extents);
   const int64_t column_bytes =
-      runs * kernel.extents[kM] * size_of(kernel[product_of(kernel)].dtype);
-  const int parallel_runs = int(std::min<int64_t>(runs, 16));
+      runs.high() * thin_rows(kernel.extents).high() * size_of(kernel[product_of(kernel)].dtype);
+  const int parallel_runs = int(std::min<int64_t>(runs.high(), 16));
   const int columns = 16 * column_bytes > machine.block.shared_bytes ? 8
-                      : runs == 1                                    ? 64
-                      : runs < 4                                     ? 32
+                      : runs.high() == 1                             ? 64
+                      : runs.high() < 4                              ? 32
                                                                      : 16;
   const ThinLayout layout{runs, parallel_runs, columns};
   const auto emit = [=](Frame& frame) { ThinDot(frame, layout).emit(); };
   return {
       "thin_dot",
       {{ceil_div(kernel.extents[kBatch] * kernel.extents[kN], columns), emit, layout.threads()}}};
+}
+
+Schedule schedule_direct_or_staged(const Kernel& kernel, const GpuMachine& machine) {
+  const Shape& extents = kernel.extents;
+  const auto direct = [&] { return schedule_direct(kernel, machine); };
+  const std::optional<StagedLayout> layout = choose_staged_layout(kernel, machine);
+  if (!layout) return direct();
+  const auto staged = [&] {
+    const auto emit = [layout = *layout](Frame& frame) { StagedThinDot(frame, layout).emit(); };
+    const Size blocks = extents[kBatch] * ceil_div(extents[kN], layout->columns);
+    return Schedule{"staged_thin_dot", {{blocks, emit, StagedLayout::kThreads}}};
+  };
+  if (size_of(kernel[layout->stored].dtype) != 4 || layout->along_depth) return staged();
+  const Size threads = extents[kBatch] * extents[kN] * count_runs(extents);
+  return by_size(threads >= machine.multiprocessors * StagedLayout::kThreads, direct, staged);
+}
+
+}  // namespace
+
+Schedule schedule_thin_dot(const Kernel& kernel, const GpuMachine& machine) {
+  Schedule schedule = schedule_direct_or_staged(kernel, machine);
+  for (Step& step : schedule.steps) step.when.push_back(kernel.extents[kM] > 0);
+  return schedule;
 }
 
 }  // namespace detc::cuda

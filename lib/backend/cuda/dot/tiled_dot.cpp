@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/cuda/common/dot_choice.h"
 #include "backend/cuda/common/dot_runs.h"
 #include "backend/cuda/common/vectors.h"
 #include "backend/cuda/dot/dot.h"
@@ -49,7 +50,7 @@ class OperandTile {
 
   /// Starts loading the tile that begins at depth `start`.
   void fetch(const Index& start) const {
-    const Dims& extents = frame_.kernel().extents;
+    const Shape& extents = frame_.kernel().extents;
     const int across = along_depth_ ? 1 : width_;
     const Reg zero = constant(shared_.dtype(), 0);
     for (const Share& share : shares_) {
@@ -104,21 +105,23 @@ class OperandTile {
 };
 
 /// The result's shape in whole tiles.
-Dims padded_shape(const Kernel& kernel, const DotTiling& tiling) {
-  const Dims grid = tiling.grid(kernel.extents);
+Shape padded_shape(const Kernel& kernel, const DotTiling& tiling) {
+  const Shape grid = tiling.grid(kernel.extents);
   return {grid[0], grid[1] * tiling.rows, grid[2] * tiling.columns};
 }
 
 /// The second step of a spread dot.
 Step join_spread_runs(const Kernel& kernel, const DotTiling& tiling) {
-  constexpr int kThreads = 128;
-  const Dims shape = padded_shape(kernel, tiling);
+  constexpr int kThreads = 128, kRangedBatch = 8;
+  const Size runs = count_runs(kernel.extents);
+  const int64_t batch = runs.is_fixed() ? runs.fixed() : kRangedBatch;
+  const Shape shape = padded_shape(kernel, tiling);
   const auto emit = [=](Frame& frame) {
     const Index vector = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
     const Position position = unflatten(vector * kWidth, shape);
-    const Reg total = join_runs(
-        frame, kWidth, count_runs(frame.kernel().extents),
-        [&](const Index& run) { return spread_sum(frame, shape, run, flatten(position, shape)); });
+    const Reg total = join_runs(frame, kWidth, batch, [&](const Index& run) {
+      return spread_sum(frame, shape, run, flatten(position, shape));
+    });
     run_epilogue(frame, position, total);
   };
   return {product(shape) / kWidth / kThreads, emit, kThreads};
@@ -145,13 +148,13 @@ class TiledDot {
   }
 
   void emit() {
-    const int64_t runs = count_runs(extents_);
-    if (runs == 1) {
+    const Size runs = count_runs(extents_);
+    if (runs.high() == 1) {
       sum_steps(0, extents_[kDepth], {});
       for (int i = 0; i < fragments_; ++i) finish(i, sums_[i].get() + zero_);
     } else if (tiling_.spread) {
       const Index run = frame_.task() % runs;
-      const Dims shape = padded_shape(frame_.kernel(), tiling_);
+      const Shape shape = padded_shape(frame_.kernel(), tiling_);
       sum_steps(run * kChainRun, kChainRun, {});
       for (int i = 0; i < fragments_; ++i) {
         store(spread_sum(frame_, shape, run, flatten(position(i), shape)), sums_[i].get());
@@ -166,7 +169,7 @@ class TiledDot {
 
  private:
   Position block_corner() const {
-    const int64_t spread = tiling_.spread ? count_runs(extents_) : 1;
+    const Size spread = tiling_.spread ? count_runs(extents_) : 1;
     const Position block = unflatten(frame_.task() / spread, tiling_.grid(extents_));
     return {block[0], block[1] * tiling_.rows, block[2] * tiling_.columns, 0};
   }
@@ -187,28 +190,31 @@ class TiledDot {
            i * warp_across();
   }
 
-  void multiply(const Index& stage, int64_t depth) {
+  void multiply_term(const Index& stage, const Index& k) {
     const int per_row = tiling_.thread_columns / wide_;
-    for (int k = 0; k < depth; ++k) {
-      std::vector<Reg> a, b;
-      for (int i = 0; i < tiling_.thread_rows; i += tall_)
-        a.push_back(load(a_.at(stage, k, row(i)), tall_));
-      for (int j = 0; j < per_row; ++j)
-        b.push_back(load(b_.at(stage, k, column(j * wide_)), wide_));
-      for (int f = 0; f < fragments_; ++f) {
-        const int i = f / per_row;
-        sums_[f].set(fma(lane(a[i / tall_], i % tall_), b[f % per_row], sums_[f].get()));
-      }
+    std::vector<Reg> a, b;
+    for (int i = 0; i < tiling_.thread_rows; i += tall_)
+      a.push_back(load(a_.at(stage, k, row(i)), tall_));
+    for (int j = 0; j < per_row; ++j) b.push_back(load(b_.at(stage, k, column(j * wide_)), wide_));
+    for (int f = 0; f < fragments_; ++f) {
+      const int i = f / per_row;
+      sums_[f].set(fma(lane(a[i / tall_], i % tall_), b[f % per_row], sums_[f].get()));
     }
   }
 
+  void multiply(const Index& stage, const Size& depth) {
+    if (!depth.is_fixed())
+      return frame_.loop(depth, [&](const Index& k) { multiply_term(stage, k); });
+    for (int k = 0; k < depth.fixed(); ++k) multiply_term(stage, k);
+  }
+
   /// Sums `length` products from depth `first` on, loading each tile while the last is multiplied.
-  void sum_steps(const Index& first, int64_t length,
+  void sum_steps(const Index& first, const Size& length,
                  const std::function<void(const Index&)>& after) {
     // A short last step of a long sum is done apart, so that the loop needs no masks for it.
     constexpr int64_t kManySteps = 8;
-    const int64_t rest = length >= kManySteps * tiling_.depth ? length % tiling_.depth : 0;
-    const int64_t steps = ceil_div(length - rest, tiling_.depth);
+    const Size rest = length.high() >= kManySteps * tiling_.depth ? length % tiling_.depth : 0;
+    const Size steps = ceil_div(length - rest, tiling_.depth);
     const auto fetch = [&](const Index& step) {
       a_.fetch(first + step * tiling_.depth);
       b_.fetch(first + step * tiling_.depth);
@@ -217,20 +223,24 @@ class TiledDot {
       a_.deposit(step % 2);
       b_.deposit(step % 2);
     };
-    fetch(0);
-    frame_.loop(steps, [&](const Index& step) {
-      deposit(step);
-      // Before the barrier, or `ptxas` delays the loads until just before they are needed.
-      fetch(frame_.clamp(step + 1, steps));
-      block_barrier();
-      multiply(step % 2, tiling_.depth);
-      if (after) after(step);
+    frame_.only_if({0, steps}, [&] {
+      fetch(frame_.clamp(0, steps));
+      frame_.loop(steps, [&](const Index& step) {
+        deposit(step);
+        // Before the barrier, or `ptxas` delays the loads until just before they are needed.
+        fetch(frame_.clamp(step + 1, steps));
+        block_barrier();
+        multiply(step % 2, tiling_.depth);
+        if (after) after(step);
+      });
     });
-    if (rest > 0) {
-      fetch(steps);
-      deposit(steps);
-      block_barrier();
-      multiply(steps % 2, rest);
+    if (rest != 0) {
+      frame_.only_if({0, rest}, [&] {
+        fetch(steps);
+        deposit(steps);
+        block_barrier();
+        multiply(steps % 2, rest);
+      });
     }
     for (const Variable& sum : sums_) compute_now(sum.get());
   }
@@ -291,7 +301,7 @@ class TiledDot {
 
   Frame& frame_;
   const DotTiling tiling_;
-  const Dims& extents_;
+  const Shape& extents_;
   const ExprId product_;
   const Reg zero_;
   const Index thread_, member_;
@@ -303,18 +313,28 @@ class TiledDot {
   std::vector<Variable> sums_;
 };
 
-}  // namespace
-
-Schedule schedule_tiled_dot(const Kernel& kernel, const GpuMachine& machine) {
-  const DotTiling tiling = choose_dot_tiling(kernel, machine);
-  const int64_t blocks = product(tiling.grid(kernel.extents));
+Schedule schedule_tiling(const Kernel& kernel, const DotTiling& tiling) {
+  const Size blocks = product(tiling.grid(kernel.extents));
   const auto emit = [=](Frame& frame) { TiledDot(frame, tiling).emit(); };
   if (!tiling.spread) return {"dot", {{blocks, emit, tiling.threads(), tiling.resident_blocks}}};
-  const int64_t runs = count_runs(kernel.extents);
   return {"dot",
-          {{blocks * runs, emit, tiling.threads(), tiling.resident_blocks},
-           join_spread_runs(kernel, tiling)},
-          spread_bytes(kernel, padded_shape(kernel, tiling))};
+          {{blocks * count_runs(kernel.extents), emit, tiling.threads(), tiling.resident_blocks},
+           join_spread_runs(kernel, tiling)}};
+}
+
+}  // namespace
+
+Schedule schedule_tiled_dot(const Kernel& kernel, int64_t fewest_rows, const GpuMachine& machine) {
+  return choose_dot_schedule(kernel, kWidth, fewest_rows, [&](const Kernel& form) {
+    DotChoice choice{.launch_cost = launch_time(machine)};
+    for (const DotTiling& tiling : dot_tilings(form, machine)) {
+      choice.candidates.push_back(
+          {[tiling, &machine](const Dims& at) { return estimate_time(at, tiling, machine); },
+           tiling.spread ? spread_bytes(form, padded_shape(form, tiling)) : 0,
+           [tiling, &form] { return schedule_tiling(form, tiling); }});
+    }
+    return choice;
+  });
 }
 
 }  // namespace detc::cuda

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/common/aligned_sizes.h"
 #include "backend/cuda/common/staging.h"
 #include "backend/cuda/common/vectors.h"
 #include "backend/emit/analysis.h"
@@ -11,6 +12,7 @@ namespace detc::cuda {
 namespace {
 
 constexpr int kThreads = 256;
+constexpr int kShortestTransposedAxis = 16;
 
 int widest_vector(const Kernel& kernel) { return kAccessBytes / widest_access(kernel, kElement); }
 
@@ -34,29 +36,35 @@ bool draws_words(const Kernel& kernel) {
 }
 
 /// The widest vector that never wraps around, and leaves enough threads to fill the device.
-int choose_width(const Kernel& kernel, const GpuMachine& machine) {
-  const int64_t extent = kernel.extents[kElement];
-  const int64_t run = straight_run(kernel, kElement);
+int choose_width(const Kernel& kernel, int64_t elements, const GpuMachine& machine) {
+  const Size& extent = kernel.extents[kElement];
+  const Size run = straight_run(kernel, kElement);
   // Single elements keep a warp's accesses closer together than the lanes of broken vectors do.
   if (!draws_words(kernel) && breaks_vectors(kernel, 2, kSectorBytes / 4)) return 1;
   int width = widest_vector(kernel);
   while (width > 1 && ((run != extent && run % width != 0) ||
-                       extent / width < machine.multiprocessors * kThreads)) {
+                       elements / width < machine.multiprocessors * kThreads)) {
     width /= 2;
   }
   return width;
 }
 
-/// A warp stages one part of a row, and its threads take neighbouring elements of that.
-std::optional<Schedule> schedule_staged_rows(const Kernel& kernel) {
-  constexpr int kWarps = 4, kUnrolled = 4, kTurn = kUnrolled * kWarp;
+/// The warps of a block that stages rows, and the elements that a thread and a warp take in a turn.
+constexpr int kWarps = 4, kUnrolled = 4, kTurn = kUnrolled * kWarp;
+
+/// The most elements of a row that a warp has room for.
+int64_t longest_part(const Kernel& kernel, const Tiles& tiles) {
   constexpr int64_t kPartBytes = 2048, kWarpBytes = 10 * 1024;
-  const Tiles tiles(kernel, 1);
   int64_t most = kPartBytes / widest_access(kernel, kElement);
   while (most >= kTurn && tiles.bytes(most) > kWarpBytes) most /= 2;
-  if (most < kTurn || tiles.lines() < kTurn) return std::nullopt;
-  const int64_t length = round_up(ceil_div(tiles.lines(), ceil_div(tiles.lines(), most)), kTurn);
-  const Dims parts = {tiles.sheets(), ceil_div(tiles.lines(), length)};
+  return most;
+}
+
+/// A warp stages one part of a row, and its threads take neighbouring elements of that.
+Schedule schedule_staged_rows(const Tiles& tiles, int64_t longest) {
+  const int64_t lines = tiles.lines().high();
+  const int64_t length = round_up(ceil_div(lines, ceil_div(lines, longest)), kTurn);
+  const Shape parts = {tiles.sheets(), ceil_div(tiles.lines(), length)};
 
   const auto emit = [=](Frame& frame) {
     const Crew warp{frame.variable(thread_number(), kWarps * kWarp), kWarps * kWarp, kWarp};
@@ -65,7 +73,7 @@ std::optional<Schedule> schedule_staged_rows(const Kernel& kernel) {
       const Position part = unflatten(frame.variable(frame.value(wanted), product(parts)), parts);
       const Index first = part[1] * length;
       const StagedTile tile(frame, tiles, warp, part[0], first, length);
-      frame.loop(length / kTurn, [&](const Index& turn) {
+      const auto take_turn = [&](const Index& turn) {
         const auto own = [&](int i) { return turn * kTurn + i * kWarp + warp.member(); };
         std::vector<Elements> all;
         for (int i = 0; i < kUnrolled; ++i) {
@@ -81,21 +89,25 @@ std::optional<Schedule> schedule_staged_rows(const Kernel& kernel) {
             }
           });
         }
+      };
+      frame.loop(length / kTurn, [&](const Index& turn) {
+        frame.only_if({first + turn * kTurn, tiles.lines()}, [&] { take_turn(turn); });
       });
       tile.flush();
     });
   };
-  return Schedule{"staged_loop", {{ceil_div(product(parts), kWarps), emit, kWarps * kWarp}}};
+  return {"staged_loop", {{ceil_div(product(parts), kWarps), emit, kWarps * kWarp}}};
 }
 
-/// Neighbouring threads take neighbouring vectors.
-Schedule schedule_vectors(const Kernel& kernel, const GpuMachine& machine) {
-  const int64_t extent = kernel.extents[kElement];
-  const int width = choose_width(kernel, machine);
-  const int64_t vectors = extent / width;
+/// Neighbouring threads take neighbouring vectors. It suits about this many elements, and is
+/// correct for any.
+Schedule schedule_vectors(const Kernel& kernel, int64_t elements, const GpuMachine& machine) {
+  const Size& extent = kernel.extents[kElement];
+  const int width = choose_width(kernel, elements, machine);
+  const Size vectors = extent / width;
   // Narrow accesses need several in flight per thread.
   const bool narrow = width * widest_access(kernel, kElement) < kAccessBytes;
-  const int repeats = narrow && vectors >= 16 * machine.multiprocessors * kThreads ? 4 : 1;
+  const int repeats = narrow && elements / width >= 16 * machine.multiprocessors * kThreads ? 4 : 1;
   const int64_t per_block = kThreads * repeats;
 
   const auto emit = [=](Frame& frame) {
@@ -123,24 +135,48 @@ Schedule schedule_vectors(const Kernel& kernel, const GpuMachine& machine) {
     frame.only_if({first, extent % width},
                   [&] { Elements(frame, {first + vectors * width}).store_all(); });
   };
-  return {"loop", {{ceil_div(vectors, per_block), emit, kThreads}}};
+  return {"loop", {{ceil_div(max(vectors, extent % width), per_block), emit, kThreads}}};
+}
+
+Schedule schedule_long_rows(const Kernel& kernel, const GpuMachine& machine) {
+  const auto vectors = [&] {
+    return schedule_vectors(kernel, kernel.extents[kElement].high(), machine);
+  };
+  if (draws_words(kernel) || !breaks_vectors(kernel, 0, 1)) return vectors();
+  const Tiles tiles(kernel, 1);
+  const int64_t longest = longest_part(kernel, tiles);
+  if (longest < kTurn) return vectors();
+  return by_size(
+      tiles.lines() >= kTurn, [&] { return schedule_staged_rows(tiles, longest); }, vectors);
+}
+
+/// For a loop that is bound by bandwidth.
+Schedule schedule_large_loop(const Kernel& kernel, const GpuMachine& machine) {
+  constexpr int64_t kLongSide = 256;
+  const auto rows = [&] {
+    const int width = widest_vector(kernel);
+    return by_alignment(kernel, unaligned_strides(kernel, width), width,
+                        [&](const Kernel& form) { return schedule_long_rows(form, machine); });
+  };
+  const std::optional<Transposition> shape = find_transposition(kernel, 2);
+  if (!shape || draws_words(kernel)) return rows();
+  return by_size(
+      max(shape->tall, shape->wide) >= kLongSide,
+      [&] { return schedule_transposing_loop(kernel, *shape); }, rows);
 }
 
 }  // namespace
 
 Schedule schedule_loop(const Kernel& kernel, const GpuMachine& machine) {
-  constexpr int64_t kLongSide = 256;
-  if (kernel.extents[kElement] < kFewestStagedElements || draws_words(kernel)) {
-    return schedule_vectors(kernel, machine);
+  const Size& extent = kernel.extents[kElement];
+  const auto small = [&] { return schedule_vectors(kernel, extent.low(), machine); };
+  if (const auto shape = find_transposition(kernel, kShortestTransposedAxis)) {
+    return by_size(
+        min(shape->tall, shape->wide) >= kShortestTransposedAxis,
+        [&] { return schedule_transposing_loop(kernel, *shape); }, small);
   }
-  if (const auto shape = find_transposition(kernel, 2);
-      shape && std::max(shape->tall, shape->wide) >= kLongSide) {
-    return schedule_transposing_loop(kernel, *shape);
-  }
-  if (breaks_vectors(kernel, 0, 1)) {
-    if (std::optional<Schedule> staged = schedule_staged_rows(kernel)) return *std::move(staged);
-  }
-  return schedule_vectors(kernel, machine);
+  return by_size(extent < kFewestStagedElements, small,
+                 [&] { return schedule_large_loop(kernel, machine); });
 }
 
 }  // namespace detc::cuda

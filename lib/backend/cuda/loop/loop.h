@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/emit/frame.h"
+#include "backend/emit/schedule.h"
 #include "backend/heroes/transposition.h"
 
 namespace detc::cuda {
@@ -9,6 +9,5 @@ Schedule schedule_loop(const Kernel& kernel, const GpuMachine& machine);
 
 /// For a loop that reads across the lines that it writes, through tiles.
 Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& shape);
-inline constexpr int kShortestTransposedAxis = 16;
 
 }  // namespace detc::cuda

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/cuda/common/aligned_sizes.h"
 #include "backend/cuda/common/vectors.h"
 #include "backend/cuda/loop/loop.h"
 #include "backend/emit/analysis.h"
@@ -10,14 +11,16 @@ namespace detc::cuda {
 namespace {
 
 constexpr int kThreads = 256;
+/// Of a large tile, and the least that both sides have where a large or an odd tile is taken.
+constexpr int kLargeSide = 64;
 
 /// One side of a tile, and the neighbours along it that a thread moves at once.
 struct Side {
-  int64_t extent;
+  Size extent;
   int length;
   int width = 1;
 
-  int64_t tiles() const { return ceil_div(extent, length); }
+  Size tiles() const { return ceil_div(extent, length); }
 };
 
 struct TileShape {
@@ -26,20 +29,18 @@ struct TileShape {
   int pitch;
 };
 
-TileShape choose_tile(const Kernel& kernel, const Transposition& shape) {
-  constexpr int kLargeSide = 64, kNarrowTile = 2048;
+TileShape choose_tile(const Kernel& kernel, const Transposition& shape, bool large) {
+  constexpr int kNarrowTile = 2048;
   const int size = widest_access(kernel, kElement);
-  const int64_t shorter = std::min(shape.tall, shape.wide),
-                longer = std::max(shape.tall, shape.wide);
-  const bool large =
-      shorter >= kLargeSide && kernel.extents[kElement] >= (size < 4 ? 1 << 18 : 1 << 21);
+  const int64_t shorter = std::min(shape.tall.high(), shape.wide.high()),
+                longer = std::max(shape.tall.high(), shape.wide.high());
   TileShape tile{{shape.tall, large ? kLargeSide : kWarp},
                  {shape.wide, large ? kLargeSide : kWarp}};
   if (shorter < kLargeSide && shorter % kWarp != 0 && longer >= kLargeSide) {
     // A tile takes the short side whole, so that its lines there follow each other in memory.
     const int length = int(std::bit_floor(uint64_t(std::min(longer, kNarrowTile / shorter))));
-    tile.down.length = shape.tall == shorter ? int(shorter) : length;
-    tile.across.length = shape.tall == shorter ? length : int(shorter);
+    tile.down.length = shape.tall.high() == shorter ? int(shorter) : length;
+    tile.across.length = shape.tall.high() == shorter ? length : int(shorter);
   }
   // An odd number of words puts each of a row's elements in a bank of its own.
   const int per_word = std::max(1, 4 / size);
@@ -76,20 +77,21 @@ void for_each_place(Frame& frame, const Index& thread, const Side& lines, const 
 /// Where lines do not start sectors, tiles that lie side by side share one in each line. Only long
 /// lines make that a small part.
 std::optional<TileShape> choose_odd_tile(const Kernel& kernel, const Transposition& shape) {
-  constexpr int kShortestSide = 64, kLineBytes = 256, kMostBytes = 72 * 1024;
+  constexpr int kLineBytes = 256, kMostBytes = 72 * 1024;
   const int size = widest_access(kernel, kElement);
-  const auto is_odd = [&](int64_t extent) { return extent * size % kSectorBytes != 0; };
-  if (std::min(shape.tall, shape.wide) < kShortestSide ||
+  const auto is_odd = [&](const Size& extent) { return extent * size % kSectorBytes != 0; };
+  if (min(shape.tall, shape.wide).high() < kLargeSide ||
       (!is_odd(shape.tall) && !is_odd(shape.wide))) {
     return std::nullopt;
   }
   TileShape tile{{shape.tall, is_odd(shape.tall) ? kLineBytes / size : kWarp},
                  {shape.wide, is_odd(shape.wide) ? kLineBytes / size : kWarp}};
   if (is_odd(shape.tall) && is_odd(shape.wide)) {
-    (shape.tall > shape.wide ? tile.down : tile.across).length *= 2;
+    (shape.tall.high() > shape.wide.high() ? tile.down : tile.across).length *= 2;
   }
   for (Side* side : {&tile.down, &tile.across}) {
-    side->length = int(std::min<int64_t>(side->length, std::bit_ceil(uint64_t(side->extent))));
+    side->length =
+        int(std::min<int64_t>(side->length, std::bit_ceil(uint64_t(side->extent.high()))));
   }
   int64_t bytes = 0;
   for (ExprId id : shape.loads) bytes += size_of(kernel[id].dtype);
@@ -201,27 +203,24 @@ class OddTranspose {
 };
 
 Schedule schedule_odd_transpose(const Transposition& shape, const TileShape& size) {
-  const Dims tiles = {shape.outer * shape.middle, size.down.tiles(), size.across.tiles()};
+  const Shape tiles = {shape.outer * shape.middle, size.down.tiles(), size.across.tiles()};
   const auto emit = [=](Frame& frame) {
     OddTranspose(frame, shape, size, unflatten(frame.task(), tiles)).emit();
   };
   return {"odd_transpose", {{product(tiles), emit, OddTranspose::kWarps * kWarp}}};
 }
 
-}  // namespace
-
-// A tile is loaded down its columns and computed along its rows, through shared memory.
-Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& shape) {
-  if (const auto odd = choose_odd_tile(kernel, shape)) return schedule_odd_transpose(shape, *odd);
-  const TileShape size = choose_tile(kernel, shape);
-  const Dims tiles = {shape.outer * shape.middle, size.down.tiles(), size.across.tiles()};
+/// A tile is loaded down its columns and computed along its rows, through shared memory.
+Schedule schedule_tiles(const Kernel& kernel, const Transposition& shape, bool large) {
+  const TileShape size = choose_tile(kernel, shape, large);
+  const Shape tiles = {shape.outer * shape.middle, size.down.tiles(), size.across.tiles()};
 
   const auto emit = [=](Frame& frame) {
     const Position tile = unflatten(frame.task(), tiles);
     const Index thread = frame.variable(thread_number(), kThreads);
     const Index top = tile[1] * size.down.length, left = tile[2] * size.across.length;
     // Past an edge it names the edge, so that loads need no branch.
-    const auto inside = [&](const Index& first, int64_t extent, int width = 1) {
+    const auto inside = [&](const Index& first, const Size& extent, int width = 1) {
       return frame.clamp(first / width, extent / width) * width + lanes(width);
     };
     std::vector<Pointer> buffers;
@@ -264,6 +263,31 @@ Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& sh
         });
   };
   return {"transpose", {{product(tiles), emit, kThreads}}};
+}
+
+}  // namespace
+
+Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& shape) {
+  const int size = widest_access(kernel, kElement), sector = kSectorBytes / size;
+  const Shape sides = {shape.tall, shape.wide};
+  const Condition has_long_sides = min(shape.tall, shape.wide) >= kLargeSide;
+  const Condition is_large = kernel.extents[kElement] >= (size < 4 ? 1 << 18 : 1 << 21);
+  const std::optional<TileShape> odd = choose_odd_tile(kernel, shape);
+  // The odd tile leaves it only sides of whole sectors.
+  const auto large = [&] {
+    return assuming_multiples(kernel, odd ? sides : Shape(), sector, [&](const Kernel& form) {
+      return schedule_tiles(form, odd ? find_transposition(form, kWarp).value_or(shape) : shape,
+                            true);
+    });
+  };
+  const auto even = [&] {
+    return by_size(all_of({has_long_sides, is_large}), large,
+                   [&] { return schedule_tiles(kernel, shape, false); });
+  };
+  if (!odd) return even();
+  return by_size(
+      all_of({has_long_sides, !are_multiples(sides, sector)}),
+      [&] { return schedule_odd_transpose(shape, *odd); }, even);
 }
 
 }  // namespace detc::cuda

@@ -22,17 +22,17 @@ struct ColumnLayout {
   /// The threads that lie between two members of a team.
   int run = kThreads / team;
 
+  bool operator==(const ColumnLayout&) const = default;
   int threads() const { return std::max(1, kThreads / (team * run)) * team * run; }
   int across() const { return threads() / team; }
 };
 
-ColumnLayout choose_layout(const Kernel& kernel, const GpuMachine& machine) {
+ColumnLayout choose_layout(const Kernel& kernel, int64_t rows, const GpuMachine& machine) {
   // Neighbouring threads then read neighbouring elements, of several terms.
   if (const int64_t columns = narrow_columns(kernel)) {
     return {.width = 1, .team = kLanes, .run = int(columns)};
   }
-  const int64_t rows = kernel.extents[kRow];
-  const int lanes = lanes_in_use(kernel);
+  const int lanes = lanes_in_use(kernel, kernel.extents[kTerm]);
   const int size = widest_access(kernel, kRow);
   int width = std::min(8, kAccessBytes / size);
   // However few the threads, those that lie side by side must fill a sector.
@@ -40,7 +40,7 @@ ColumnLayout choose_layout(const Kernel& kernel, const GpuMachine& machine) {
     return rows / width * lanes < machine.busy_threads() &&
            kThreads / lanes * width * size > kSectorBytes;
   };
-  while (width > 1 && (straight_run(kernel, kRow) % width != 0 || is_too_wide() ||
+  while (width > 1 && (!divides(width, straight_run(kernel, kRow)) || is_too_wide() ||
                        contiguity(kernel, Stages(kernel).roots(0), kRow) <= 0)) {
     width /= 2;
   }
@@ -56,7 +56,7 @@ class ColumnReduction {
         layout_(layout),
         stages_(frame.kernel()),
         length_(frame.kernel().extents[kTerm]),
-        lanes_(lanes_in_use(frame.kernel())),
+        lanes_(lanes_in_use(frame.kernel(), length_)),
         vectors_(frame.kernel().extents[kRow] / layout.width),
         thread_(frame.variable(thread_number(), layout.threads())),
         member_(thread_ / layout.run % layout.team),
@@ -82,7 +82,6 @@ class ColumnReduction {
  private:
   /// Visits this thread's terms in order, each with the number of its lane among the thread's.
   void for_each_term(const std::function<void(Elements&, int64_t)>& visit) {
-    const int64_t count = ceil_div(length_, layout_.team);
     const auto visit_batch = [&](const Index& batch, int64_t size) {
       for (int64_t i = 0; i < size; ++i) {
         Elements at(frame_, {rows_, (batch * kBatchedTerms + i) * layout_.team + member_}, &row_);
@@ -90,9 +89,10 @@ class ColumnReduction {
       }
     };
     // Only the last batch needs masks.
-    const int64_t whole = length_ / (kBatchedTerms * layout_.team);
+    const Size whole = length_ / (kBatchedTerms * layout_.team);
     frame_.loop(whole, [&](const Index& batch) { visit_batch(batch, kBatchedTerms); });
-    visit_batch(whole, count - whole * kBatchedTerms);
+    const Size rest = length_ - whole * kBatchedTerms * layout_.team;
+    frame_.if_sizes(rest > 0, [&] { visit_batch(whole, ceil_div(rest.high(), layout_.team)); });
   }
 
   void reduce(int stage) {
@@ -140,9 +140,9 @@ class ColumnReduction {
   Frame& frame_;
   const ColumnLayout layout_;
   const Stages stages_;
-  const int64_t length_;
+  const Size length_;
   const int lanes_;
-  const int64_t vectors_;
+  const Size vectors_;
   const Index thread_, member_, wanted_, rows_;
   Elements row_;
   Pointer partials_;
@@ -155,14 +155,14 @@ void reduce_staged_row(Frame& frame, const StagedTile& tile, const Index& number
   const Stages stages(kernel);
   Elements row(frame, {number}, &tile.corner());
   std::vector<Elements> terms;
-  for (int64_t term = 0; term < kernel.extents[kTerm]; ++term) {
+  for (int64_t term = 0; term < kernel.extents[kTerm].fixed(); ++term) {
     place.term = term;
     tile.provide(terms.emplace_back(frame, Position{number, term}, &row), place);
   }
   for (int stage = 0; stage < stages.count(); ++stage) {
     stages.hoist(stage, row);
     for (const Reducer& reducer : stages.reducers(stage)) {
-      std::vector<State> states(lanes_in_use(kernel), reducer.start());
+      std::vector<State> states(lanes_in_use(kernel, kernel.extents[kTerm]), reducer.start());
       for (size_t term = 0; term < terms.size(); ++term) {
         State& lane = states[term % states.size()];
         lane = reducer.take(lane, terms[term]);
@@ -181,24 +181,27 @@ void reduce_staged_row(Frame& frame, const StagedTile& tile, const Index& number
   }
 }
 
-/// For short rows that start a few elements apart, such as a pooling's windows. `width` of them
-/// make a line.
-std::optional<Schedule> schedule_staged_windows(const Kernel& kernel, int64_t width) {
+/// For short rows that start a few elements apart, such as a pooling's windows. `line_size` of
+/// them make a line.
+std::optional<Schedule> schedule_staged_windows(const Kernel& kernel, const Size& line_size) {
   constexpr int64_t kMostTerms = 64, kMostBytes = 32 * 1024;
-  if (kernel.extents[kTerm] > kMostTerms || width > kThreads ||
-      product(kernel.extents) < kFewestStagedElements) {
+  const Size& length = kernel.extents[kTerm];
+  if (!length.is_fixed() || length.high() > kMostTerms || !line_size.is_fixed() ||
+      line_size.high() > kThreads) {
     return std::nullopt;
   }
+  const int64_t width = line_size.fixed();
   const Tiles tiles(kernel, width);
   const auto is_strided = [&](const Tiles::StagedLoad& load) {
     return stride_along(kernel, kernel[load.expr], kRow) > 1;
   };
-  int64_t count = ceil_div(tiles.lines(), ceil_div(tiles.lines(), kThreads / width));
+  const int64_t lines = tiles.lines().high();
+  int64_t count = ceil_div(lines, ceil_div(lines, kThreads / width));
   while (count > 0 && tiles.bytes(count) > kMostBytes) count /= 2;
   if (count * width < kWarp || std::ranges::none_of(tiles.loads(), is_strided)) return std::nullopt;
 
   const int threads = int(round_up(count * width, kWarp));
-  const Dims blocks = {tiles.sheets(), ceil_div(tiles.lines(), count)};
+  const Shape blocks = {tiles.sheets(), ceil_div(tiles.lines(), count)};
   const auto emit = [=](Frame& frame) {
     const Index thread = frame.variable(thread_number(), threads);
     const Position block = unflatten(frame.task(), blocks);
@@ -215,20 +218,35 @@ std::optional<Schedule> schedule_staged_windows(const Kernel& kernel, int64_t wi
   return Schedule{"staged_windows", {{product(blocks), emit, threads}}};
 }
 
+/// For a kernel that is large enough to wait for bandwidth.
+std::optional<Schedule> schedule_through_shared_memory(const Kernel& kernel) {
+  for (const Size& line_size : {straight_run(kernel, kRow), Size(1)}) {
+    if (std::optional<Schedule> staged = schedule_staged_windows(kernel, line_size)) return staged;
+  }
+  return schedule_odd_columns(kernel);
+}
+
+Schedule schedule_columns(const Kernel& kernel, const ColumnLayout& layout) {
+  const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
+  const Size blocks = ceil_div(kernel.extents[kRow] / layout.width, layout.across());
+  return {"columns", {{blocks, emit, layout.threads()}}};
+}
+
 }  // namespace
 
 Schedule schedule_column_reduction(const Kernel& kernel, const GpuMachine& machine) {
-  for (const int64_t width : {straight_run(kernel, kRow), int64_t{1}}) {
-    if (std::optional<Schedule> staged = schedule_staged_windows(kernel, width)) {
-      return *std::move(staged);
-    }
-  }
-  if (std::optional<Schedule> odd = schedule_odd_columns(kernel)) return *std::move(odd);
-  const ColumnLayout layout = choose_layout(kernel, machine);
-  const auto emit = [=](Frame& frame) { ColumnReduction(frame, layout).emit(); };
-  return {
-      "columns",
-      {{ceil_div(kernel.extents[kRow] / layout.width, layout.across()), emit, layout.threads()}}};
+  const Size &rows = kernel.extents[kRow], elements = product(kernel.extents);
+  const int64_t few_rows =
+      std::clamp(kFewestStagedElements / kernel.extents[kTerm].high(), rows.low(), rows.high());
+  const ColumnLayout small = choose_layout(kernel, few_rows, machine);
+  const ColumnLayout large = choose_layout(kernel, rows.high(), machine);
+  const Condition is_small = elements < kFewestStagedElements;
+  const std::optional<Schedule> shared =
+      surely(is_small) ? std::nullopt : schedule_through_shared_memory(kernel);
+  if (!shared && small == large) return schedule_columns(kernel, large);
+  return by_size(
+      is_small, [&] { return schedule_columns(kernel, small); },
+      [&] { return shared ? *shared : schedule_columns(kernel, large); });
 }
 
 }  // namespace detc::cuda

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/cuda/common/staging.h"
 #include "backend/cuda/common/vectors.h"
 #include "backend/cuda/reduce/reduce.h"
 #include "backend/emit/analysis.h"
@@ -21,7 +20,7 @@ struct Layout {
   /// The load whose accesses are aligned.
   ExprId load;
   /// Columns that are adjacent in memory, and those of a block.
-  int64_t run;
+  Size run;
   int across;
   int lanes;
 
@@ -56,7 +55,7 @@ class OddColumns {
       frame_.loop(shares, [&](const Index& number) { reduce_inside(share(number)); });
     };
     const Reg is_whole = frame_.holds({left_ + (layout_.across - 1), layout_.run});
-    if (layout_.run < layout_.across) {
+    if (surely(layout_.run < layout_.across)) {
       those_inside();
     } else if (is_whole.defined()) {
       if_then(is_whole, all_at_once, those_inside);
@@ -102,7 +101,7 @@ class OddColumns {
       stages_.hoist(0, rows.emplace_back(frame_, Position{row_of(share.column)}));
       states.emplace_back(reducers_, 1);
     }
-    const int64_t length = frame_.kernel().extents[kTerm];
+    const Size& length = frame_.kernel().extents[kTerm];
     const size_t per_lane = std::min<size_t>(shares.size(), layout_.across / kWarp);
     const auto take = [&](const Index& first_step, int64_t steps) {
       for (int64_t step = 0; step < steps; ++step) {
@@ -118,9 +117,9 @@ class OddColumns {
       }
     };
     const int64_t batch = ceil_div(kLoadsInFlight, std::ssize(shares));
-    const int64_t whole = length / (batch * layout_.lanes);
+    const Size whole = length / (batch * layout_.lanes);
     frame_.loop(whole, [&](const Index& number) { take(number * batch, batch); });
-    take(whole * batch, ceil_div(length, layout_.lanes) - whole * batch);
+    take(whole * batch, ceil_div((length - whole * batch * layout_.lanes).high(), layout_.lanes));
     for (size_t i = 0; i < shares.size(); ++i) {
       for (size_t j = 0; j < reducers_.size(); ++j) {
         store_state(partial(j, shares[i]), stride(), states[i][j]);
@@ -131,7 +130,8 @@ class OddColumns {
   /// A reducer needs the whole warp, so threads past the edge repeat the work of one inside it.
   void reduce_inside(const Share& share) {
     const Reg column = frame_.value(share.column, DType::I32);
-    const Reg inside = frame_.value(left_ + share.column) < layout_.run;
+    const Reg inside =
+        both(frame_.holds({left_ + share.column, layout_.run}), constant(DType::Bool, true));
     const Reg voters = ballot(inside);
     if_then(voters != 0, [&] {
       const Reg other = shuffle(column, bit_width(convert(voters, DType::U64)) - 1);
@@ -166,13 +166,10 @@ std::optional<Layout> choose_layout(const Kernel& kernel) {
   // Blocks side by side share a sector in each row, which is little of a line this long.
   constexpr int64_t kLineBytes = 512, kMostColumns = 256, kMostBytes = 64 * 1024;
   const Stages stages(kernel);
-  const int64_t run = straight_run(kernel, kRow);
-  const int lanes = lanes_in_use(kernel);
+  const Size run = straight_run(kernel, kRow);
+  const int lanes = lanes_in_use(kernel, kernel.extents[kTerm]);
   // A chain has one lane, whose terms start anywhere.
-  if (!stages.is_one_pass() || lanes == 1 || run <= kWarp ||
-      product(kernel.extents) < kFewestStagedElements) {
-    return std::nullopt;
-  }
+  if (!stages.is_one_pass() || lanes == 1 || maybe(run <= kWarp)) return std::nullopt;
   const int64_t column_bytes = std::ranges::count(kernel.exprs, Expr::Kind::Reduce, &Expr::kind) *
                                stages.largest_state_bytes() * lanes;
   for (const ExprId id : needed_by(kernel, stages.roots(0))) {
@@ -180,12 +177,12 @@ std::optional<Layout> choose_layout(const Kernel& kernel) {
     if (load.kind != Expr::Kind::Load || stride_along(kernel, load, kRow) != 1) continue;
     const int size = size_of(load.dtype);
     const Index pitch = start_of(load.index, {0, 1}) - start_of(load.index, {0, 0});
-    if (!pitch.is_constant() || std::abs(pitch.constant()) < run ||
-        pitch.constant() * size % kSectorBytes == 0) {
+    if (!pitch.is_constant() || maybe(max(pitch.constant(), -pitch.constant()) < run) ||
+        divides(kSectorBytes, pitch.constant() * size)) {
       continue;
     }
     int64_t across =
-        std::min({kLineBytes / size, kMostColumns, int64_t(std::bit_ceil(uint64_t(run)))});
+        std::min({kLineBytes / size, kMostColumns, int64_t(std::bit_ceil(uint64_t(run.high())))});
     while (across * column_bytes > kMostBytes) across /= 2;
     if (across > kWarp) return Layout{id, run, int(across), lanes};
   }
@@ -198,7 +195,7 @@ std::optional<Schedule> schedule_odd_columns(const Kernel& kernel) {
   const std::optional<Layout> chosen = choose_layout(kernel);
   if (!chosen) return std::nullopt;
   const Layout layout = *chosen;
-  const Dims blocks = {kernel.extents[kRow] / layout.run, ceil_div(layout.run, layout.across)};
+  const Shape blocks = {kernel.extents[kRow] / layout.run, ceil_div(layout.run, layout.across)};
   const auto emit = [=](Frame& frame) {
     OddColumns(frame, layout, unflatten(frame.task(), blocks)).emit();
   };

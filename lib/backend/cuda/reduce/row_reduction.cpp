@@ -13,6 +13,8 @@
 namespace detc::cuda {
 namespace {
 
+constexpr int kThreads = 128;
+
 /// A team of threads holds the lanes of one block of terms, `width` neighbouring lanes each.
 struct RowLayout {
   int width;
@@ -24,6 +26,8 @@ struct RowLayout {
   int steps;
   /// Rows per team, so that a thread has enough bytes in flight.
   int repeats;
+  /// Whether some parts may have no terms. Their warps then skip the passes, which are loops.
+  bool has_spare_parts;
 
   int threads() const { return int(round_up(team * parts * rows_per_block, kWarp)); }
   int rows() const { return rows_per_block * repeats; }
@@ -32,23 +36,22 @@ struct RowLayout {
 /// A block's rows are `first` and those after it, in a sheet of `size` rows.
 struct BlockRows {
   Index sheet, first;
-  int64_t size;
+  Size size;
   /// Null unless the rows pass through shared memory.
   const StagedTile* tile;
 };
 
-RowLayout choose_layout(const Kernel& kernel, const GpuMachine& machine) {
-  constexpr int kThreads = 128;
+RowLayout choose_layout(const Kernel& kernel, int64_t rows, const Size& length,
+                        const GpuMachine& machine) {
   // Between passes a thread keeps its terms in registers.
   constexpr int kMaxKeptTerms = 32;
-  const int64_t rows = kernel.extents[kRow], length = kernel.extents[kTerm];
-  const int lanes = lanes_in_use(kernel);
-  const int parts = int(ceil_div(length, kLaneBlock));
-  const int steps = int(ceil_div(std::min(length, kLaneBlock), lanes));
+  const int lanes = lanes_in_use(kernel, length);
+  const int parts = int(ceil_div(length.high(), kLaneBlock));
+  const int steps = int(ceil_div(std::min(length.high(), kLaneBlock), lanes));
   int width = std::min({lanes, 4, kAccessBytes / widest_access(kernel, kTerm)});
-  while (width > 1 &&
-         (parts > 1 || straight_run(kernel, kTerm) % width != 0 || steps * width > kMaxKeptTerms ||
-          rows * lanes / width < 2 * machine.multiprocessors * kThreads)) {
+  while (width > 1 && (parts > 1 || !divides(width, straight_run(kernel, kTerm)) ||
+                       steps * width > kMaxKeptTerms ||
+                       rows * lanes / width < 2 * machine.multiprocessors * kThreads)) {
     width /= 2;
   }
   const int team = lanes / width;
@@ -60,7 +63,8 @@ RowLayout choose_layout(const Kernel& kernel, const GpuMachine& machine) {
           .parts = parts,
           .rows_per_block = parts > 1 ? 1 : threads / team,
           .steps = steps,
-          .repeats = starved ? 4 : 1};
+          .repeats = starved ? 4 : 1,
+          .has_spare_parts = parts > 1 && length.low() <= (parts - 1) * kLaneBlock};
 }
 
 /// A lane takes every 32nd term, so its own loads would be narrow for a narrow dtype, and a warp's
@@ -69,12 +73,13 @@ bool wants_staging(const Kernel& kernel, const Tiles& tiles) {
   return std::ranges::any_of(tiles.loads(), [&](const Tiles::StagedLoad& load) {
     const int size = size_of(kernel[load.expr].dtype);
     const Index start = load.start + Index::variable(1, tiles.lines()) * load.stride;
-    return load.stride > 0 && (size < 4 || start % (kSectorBytes / size) != 0);
+    return maybe(load.stride > 0) && (size < 4 || start % (kSectorBytes / size) != 0);
   });
 }
 
-/// Every pass over the row is unrolled, so what several passes need stays in registers. Only the
-/// second run of a speculating block loops instead, so that it needs fewer of them than the first.
+/// Every pass over the row is unrolled, so what several passes need stays in registers. The second
+/// run of a speculating block loops instead, so that it needs fewer of them than the first. So does
+/// a layout with spare parts.
 class RowReduction {
  public:
   RowReduction(Frame& frame, const RowLayout& layout, const BlockRows& rows, int repeat)
@@ -88,7 +93,7 @@ class RowReduction {
         // Threads past the last row still take part in shuffles.
         row_number_(rows.sheet * rows.size + frame.clamp(rows.first + line_, rows.size)),
         row_(frame, {row_number_}) {
-    if (usual_case(frame.kernel())) return;
+    if (layout.has_spare_parts || usual_case(frame.kernel())) return;
     terms_.reserve(layout.steps);
     for (int step = 0; step < layout.steps; ++step) terms_.push_back(term_at(step));
   }
@@ -136,17 +141,25 @@ class RowReduction {
   void for_each_term(const std::function<void(Elements&)>& visit) {
     for (Elements& at : terms_) visit(at);
     if (!terms_.empty()) return;
-    frame_.loop(layout_.steps, [&](const Index& step) {
-      Elements at = term_at(step);
-      visit(at);
-    });
+    // A few steps at a time keep as many loads in flight.
+    const int at_once = layout_.has_spare_parts && !usual_case(frame_.kernel()) ? 4 : 1;
+    const int64_t span = at_once * kLanes, most = layout_.steps / at_once;
+    const Index left = Index(frame_.kernel().extents[kTerm]) - part_ * kLaneBlock;
+    const Reg turns = frame_.value(left + (span - 1), DType::I32) / span;
+    frame_.loop(frame_.value(0), minimum(turns, constant(DType::I32, most)), most,
+                [&](const Index& turn) {
+                  for (int i = 0; i < at_once; ++i) {
+                    Elements at = term_at(turn * at_once + i);
+                    visit(at);
+                  }
+                });
   }
 
   /// Past the row's end, it is that of the row's last terms.
   StagedTile::Place place_of(const Elements& at) const {
     const int width = layout_.width;
     const Index vector = at.position()[kTerm] / width;
-    const int64_t vectors = frame_.kernel().extents[kTerm] / width;
+    const Size vectors = max(frame_.kernel().extents[kTerm] / width, 1);
     return {line_, 0, frame_.clamp(vector, vectors) * width + lanes(width)};
   }
 
@@ -217,22 +230,22 @@ void reduce_rows(Frame& frame, const RowLayout& layout, const BlockRows& rows) {
   for (RowReduction& row : all) row.emit();
 }
 
-std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout layout,
+std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout layout, int64_t rows,
                                              const GpuMachine& machine) {
   constexpr int64_t kWantedBytes = 4 * 1024, kMostBytes = 72 * 1024;
   constexpr int kMostRepeats = 8;
-  if (product(kernel.extents) < kFewestStagedElements) return std::nullopt;
+  if (layout.has_spare_parts || rows * kernel.extents[kTerm].high() < kFewestStagedElements)
+    return std::nullopt;
   const Tiles tiles(kernel, 1);
-  if (!wants_staging(kernel, tiles) || tiles.lines() < layout.rows() ||
+  if (!wants_staging(kernel, tiles) || tiles.lines().high() < layout.rows() ||
       tiles.bytes(layout.rows()) > kMostBytes) {
     return std::nullopt;
   }
   while (tiles.bytes(layout.rows()) < kWantedBytes && layout.repeats < kMostRepeats &&
-         2 * layout.rows() <=
-             std::min(tiles.lines(), kernel.extents[kRow] / machine.multiprocessors)) {
+         2 * layout.rows() <= std::min(tiles.lines().high(), rows / machine.multiprocessors)) {
     layout.repeats *= 2;
   }
-  const Dims blocks = {tiles.sheets(), ceil_div(tiles.lines(), layout.rows())};
+  const Shape blocks = {tiles.sheets(), ceil_div(tiles.lines(), layout.rows())};
   const auto emit = [=](Frame& frame) {
     const int threads = layout.threads();
     const Position block = unflatten(frame.task(), blocks);
@@ -246,18 +259,46 @@ std::optional<Schedule> schedule_staged_rows(const Kernel& kernel, RowLayout lay
   return Schedule{"staged_rows", {{product(blocks), emit, layout.threads()}}};
 }
 
-}  // namespace
-
-Schedule schedule_row_reduction(const Kernel& kernel, const GpuMachine& machine) {
-  const RowLayout layout = choose_layout(kernel, machine);
-  if (std::optional<Schedule> staged = schedule_staged_rows(kernel, layout, machine)) {
-    return *std::move(staged);
+/// With a layout that is made for `usual_rows`.
+Schedule schedule_rows(const Kernel& kernel, int64_t usual_rows, const Size& length,
+                       const GpuMachine& machine) {
+  const RowLayout layout = choose_layout(kernel, usual_rows, length, machine);
+  // A tile has room for the longest rows, which would be wasted on the shorter.
+  if (length == kernel.extents[kTerm]) {
+    std::optional<Schedule> staged = schedule_staged_rows(kernel, layout, usual_rows, machine);
+    if (staged) return *std::move(staged);
   }
-  const int64_t rows = kernel.extents[kRow];
+  const Size rows = kernel.extents[kRow];
   const auto emit = [=](Frame& frame) {
     reduce_rows(frame, layout, {0, frame.task() * layout.rows(), rows, nullptr});
   };
   return {"rows", {{ceil_div(rows, layout.rows()), emit, layout.threads()}}};
+}
+
+/// An unrolled pass takes as long as its longest row. So a ranged length gets up to two shorter
+/// layouts, each a quarter of the next.
+Dims shorter_lengths(int64_t longest) {
+  if (longest > kLaneBlock) return {kLaneBlock / 8, kLaneBlock};
+  const auto quarter = int64_t(std::bit_ceil(uint64_t(longest))) / 4;
+  if (quarter / 4 >= kLanes / 2) return {quarter / 4, quarter};
+  return quarter >= kLanes / 4 ? Dims{quarter} : Dims{};
+}
+
+}  // namespace
+
+Schedule schedule_row_reduction(const Kernel& kernel, const GpuMachine& machine) {
+  const Size &rows = kernel.extents[kRow], &length = kernel.extents[kTerm];
+  const auto for_many = [&] {
+    return by_length(kernel, shorter_lengths(length.high()), [&](const Size& terms) {
+      return schedule_rows(kernel, rows.high(), terms, machine);
+    });
+  };
+  if (!length.is_fixed() || length.high() > kLaneBlock) return for_many();
+  // Rows that cannot fill the device are spread over as many threads and blocks as can be.
+  return by_size(
+      rows * lanes_in_use(kernel, length) < machine.multiprocessors * kThreads,
+      [&] { return schedule_rows(kernel, std::max<int64_t>(rows.low(), 1), length, machine); },
+      for_many);
 }
 
 }  // namespace detc::cuda

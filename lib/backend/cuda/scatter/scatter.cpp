@@ -336,8 +336,9 @@ class RowScatter {
 }  // namespace
 
 Schedule schedule_row_scatter(const Kernel& kernel, const GpuMachine& machine) {
-  const ScatterMethod method = scatter_method(kernel.operand_types[0], RowShape(kernel).updates,
-                                              kernel.node.get<ScatterAttributes>().combine);
+  const ScatterMethod method =
+      scatter_method(kernel.operand_types[0].fixed(), RowShape(kernel).updates,
+                     kernel.node.get<ScatterAttributes>().combine);
   return method == ScatterMethod::Atomics ? schedule_atomic_scatter(kernel, machine)
                                           : RowScatter(kernel, machine).schedule();
 }

@@ -19,7 +19,7 @@ std::vector<Record> Tile::read(Frame& frame, const List& list, const Index& firs
     return records;
   };
   const Bound is_whole{first, list.length() - size() + 1};
-  if (first.is_constant() || first.high() < is_whole.extent) return read_all(first);
+  if (first.is_constant() || first.high() < is_whole.extent.fixed()) return read_all(first);
 
   // Only a list's last tile pays for its bounds.
   std::vector<Record> records(items, Record::padding(list.format()));

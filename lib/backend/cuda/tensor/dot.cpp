@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "backend/cuda/common/dot_choice.h"
 #include "backend/cuda/common/dot_runs.h"
 #include "backend/cuda/tensor/async_copy.h"
 #include "backend/cuda/tensor/result_tile.h"
@@ -24,20 +25,20 @@ Reg zeros(int width) { return splat(constant(DType::F32, 0), width); }
 int epilogue_width(const Kernel& kernel, int64_t share) {
   const int64_t widest = kAccessBytes / std::clamp(widest_access(kernel, kN), 2, 4);
   const auto fair = int64_t(std::bit_floor(uint64_t(std::max<int64_t>(share, 1))));
-  return int(std::gcd(straight_run(kernel, kN), std::min(widest, fair)));
+  return int(std::gcd(fixed_factor(straight_run(kernel, kN)), std::min(widest, fair)));
 }
 
-Dims result_shape(const Kernel& kernel) {
+Shape result_shape(const Kernel& kernel) {
   return {kernel.extents[kBatch], kernel.extents[kM], kernel.extents[kN]};
 }
 
 /// The second step of a spread dot.
 Step join_spread_runs(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int kThreads = 128, kLoadsInFlight = 16;
-  const Dims shape = result_shape(kernel);
+  const Shape shape = result_shape(kernel);
   const int width = std::min(
-      kSums, epilogue_width(kernel, product(shape) / (machine.multiprocessors * kThreads)));
-  const int64_t vectors = product(shape) / width;
+      kSums, epilogue_width(kernel, product(shape).high() / (machine.multiprocessors * kThreads)));
+  const Size vectors = product(shape) / width;
   const auto emit = [=](Frame& frame) {
     const Index wanted = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
     frame.only_if({wanted, vectors}, [&] {
@@ -54,19 +55,20 @@ Step join_spread_runs(const Kernel& kernel, const GpuMachine& machine) {
 /// The first position of block `number`. Blocks go down a band of 8 rows of tiles before they move
 /// right, so that those which run together share their operands in the second-level cache.
 Position block_corner(Frame& frame, const TensorTiling& tiling, const Index& number) {
-  const Dims grid = tiling.grid(frame.kernel().extents);
-  const int64_t band = std::min<int64_t>(8, grid[kM]), last_band = grid[kM] % band;
+  const Shape grid = tiling.grid(frame.kernel().extents);
+  const int64_t band = std::min<int64_t>(8, grid[kM].high());
+  const Size last_band = grid[kM] % band;
   const Index in_batch = number % (grid[kM] * grid[kN]);
   const Index top = in_batch / (band * grid[kN]) * band, in_band = in_batch % (band * grid[kN]);
   Index row = top + in_band % band, column = in_band / band;
   if (last_band != 0) {
-    const Reg whole = frame.value(top) < grid[kM] - last_band;
-    const auto either = [&](const Index& a, const Index& b, int64_t extent) {
+    const Reg whole = frame.value(top, DType::I32) < frame.value(grid[kM] - last_band, DType::I32);
+    const auto either = [&](const Index& a, const Index& b, const Size& extent) {
       return frame.variable(select(whole, frame.value(a, DType::I32), frame.value(b, DType::I32)),
                             extent);
     };
-    row = either(row, top + in_band % last_band, grid[kM]);
-    column = either(column, in_band / last_band, grid[kN]);
+    row = either(row, top + in_band % max(last_band, 1), grid[kM]);
+    column = either(column, in_band / max(last_band, 1), grid[kN]);
   }
   return {number / (grid[kM] * grid[kN]), row * tiling.rows, column * tiling.columns, 0};
 }
@@ -114,7 +116,7 @@ class TensorDot {
   }
 
  private:
-  int64_t spread() const { return tiling_.spread ? count_runs(extents_) : 1; }
+  Size spread() const { return tiling_.spread ? count_runs(extents_) : 1; }
 
   Index depth_of(const Index& step) const {
     if (tiling_.teams == 1) return first_run_ * kChainRun + step * tiling_.depth;
@@ -227,13 +229,14 @@ class TensorDot {
     });
     block_barrier();
 
-    const int64_t rows = std::min<int64_t>(tiling_.rows, extents_[kM]);
-    const int width = epilogue_width(frame_.kernel(), rows * tiling_.columns / tiling_.threads());
+    const Size rows = min(tiling_.rows, extents_[kM]);
+    const int width =
+        epilogue_width(frame_.kernel(), rows.high() * tiling_.columns / tiling_.threads());
     const int per_row = tiling_.columns / width;
-    const int64_t turns = ceil_div(rows * per_row, tiling_.threads());
+    const Size turns = ceil_div(rows * per_row, tiling_.threads());
     // A short epilogue is unrolled, so that its loads overlap.
-    const int64_t unroll = cost_per_element(frame_.kernel()) <= 32 ? std::gcd(turns, 4) : 1;
-    frame_.loop(turns / unroll, [&](const Index& turn) {
+    const int64_t unroll = cost_per_element(frame_.kernel()) <= 32 ? std::gcd(turns.high(), 4) : 1;
+    frame_.loop(ceil_div(turns, unroll), [&](const Index& turn) {
       for (int64_t i = 0; i < unroll; ++i) {
         const Index vector = (turn * unroll + i) * tiling_.threads() + thread_;
         const Index row = vector / per_row, column = vector % per_row * width;
@@ -248,7 +251,7 @@ class TensorDot {
     if (!tiling_.spread) return run_epilogue(frame_, position, total);
     frame_.only_if({position[kM], extents_[kM]}, [&] {
       frame_.only_if({position[kN], extents_[kN]}, [&] {
-        const Dims shape = result_shape(frame_.kernel());
+        const Shape shape = result_shape(frame_.kernel());
         store(spread_sum(frame_, shape, first_run_, flatten(position, shape)), total);
       });
     });
@@ -256,9 +259,10 @@ class TensorDot {
 
   Frame& frame_;
   const TensorTiling& tiling_;
-  const Dims& extents_;
+  const Shape& extents_;
   const DType half_;
-  const int64_t steps_, steps_per_run_;
+  const Size steps_;
+  const int64_t steps_per_run_;
   const Index thread_, first_run_;
   const TileRing::Place place_;
   const Pointer staging_;
@@ -268,18 +272,30 @@ class TensorDot {
   std::vector<Variable> sums_, totals_, fragments_;
 };
 
+Schedule schedule_tiling(const Kernel& kernel, const TensorTiling& tiling, const DotOperand& a,
+                         const DotOperand& b, const GpuMachine& machine) {
+  const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, a, b).emit(); };
+  Schedule schedule{"tensor_dot", {{tiling.blocks(kernel.extents), emit, tiling.threads()}}};
+  if (tiling.spread) schedule.steps.push_back(join_spread_runs(kernel, machine));
+  return schedule;
+}
+
 }  // namespace
 
 Schedule schedule_tensor_dot(const Kernel& kernel, const GpuMachine& machine) {
-  const DotOperand a(kernel, kM), b(kernel, kN);
-  const TensorTiling tiling = choose_tensor_tiling(kernel.extents, a, b, machine);
-  const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, a, b).emit(); };
-  Schedule schedule{"tensor_dot", {{tiling.blocks(kernel.extents), emit, tiling.threads()}}};
-  if (tiling.spread) {
-    schedule.steps.push_back(join_spread_runs(kernel, machine));
-    schedule.workspace_bytes = spread_bytes(kernel, result_shape(kernel));
-  }
-  return schedule;
+  return choose_dot_schedule(kernel, kMatrixSide, 1, [&](const Kernel& form) {
+    const DotOperand a(form, kM), b(form, kN);
+    DotChoice choice{.launch_cost = machine.cycles.launch};
+    for (const TensorTiling& tiling : tensor_tilings(form.extents, a, b, machine)) {
+      choice.candidates.push_back(
+          {[=, &form, &machine](const Dims& at) {
+             return tensor_tiling_cost(tiling, at, form.extents, a, b, machine);
+           },
+           tiling.spread ? spread_bytes(form, result_shape(form)) : 0,
+           [=, &form, &machine] { return schedule_tiling(form, tiling, a, b, machine); }});
+    }
+    return choice;
+  });
 }
 
 }  // namespace detc::cuda

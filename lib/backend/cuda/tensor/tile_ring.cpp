@@ -43,8 +43,8 @@ void TileRing::refill(const Index& step, int part, int parts) const {
   const int count = int(shares_.size());
   for (int i = part * count / parts; i < (part + 1) * count / parts; ++i) {
     if (operand_.copy) {
-      if (steps_ >= stages_) copy(shares_[i], step + (stages_ - 1));
-    } else if (steps_ > 1) {
+      if (steps_.high() >= stages_) copy(shares_[i], step + (stages_ - 1));
+    } else if (steps_.high() > 1) {
       deposit(shares_[i], step + 1);
       fetch(shares_[i], step + 2);
     }
@@ -88,7 +88,7 @@ void TileRing::copy(const Share& share, const Index& step) const {
         both(frame_.holds({step, steps_}), at.in_range(1U << operand_.side_axis | 1U << kDepth));
     for (ExprId condition : operand_.copy->conditions) present = both(present, at[condition]);
 
-    const int64_t extent = kernel.extents[operand_.vector_axis()];
+    const Size& extent = kernel.extents[operand_.vector_axis()];
     if (const Index left = Index(extent) - first[operand_.vector_axis()];
         extent % kMatrixSide != 0 && left.low() < kMatrixSide) {
       const Reg count = frame_.value(left);

@@ -49,7 +49,7 @@ class TileRing {
   const Place& place_;
   const Pointer memory_;
   const int depth_, stages_, slots_;
-  const int64_t steps_;
+  const Size steps_;
   /// Of a slot. Panels lie one below the other, as they do in global memory.
   const int columns_, rows_;
   std::vector<Share> shares_;

@@ -20,28 +20,33 @@ struct TensorTiling {
   int team_size() const;
   int threads() const { return teams * team_size(); }
   /// The tiles along the batch, the rows and the columns.
-  Dims grid(const Dims& extents) const {
+  Shape grid(const Shape& extents) const {
     return {extents[kBatch], ceil_div(extents[kM], rows), ceil_div(extents[kN], columns)};
   }
-  int64_t blocks(const Dims& extents) const;
-  /// Those of one block.
-  int64_t steps(const Dims& extents) const;
+  Size blocks(const Shape& extents) const;
+  /// Those of one block. There is one even at a depth of 0.
+  Size steps(const Shape& extents) const;
 
   /// How much of the side an operand's tile has. A short one is not padded, if it can be helped.
-  int side(const Dims& extents, const DotOperand& operand) const;
+  int side(const Shape& extents, const DotOperand& operand) const;
   /// The tiles of one team that are in shared memory at once.
-  int slots(const Dims& extents, const DotOperand& operand) const;
+  int slots(const Shape& extents, const DotOperand& operand) const;
   /// Those of all teams, in elements.
-  int64_t ring_size(const Dims& extents, const DotOperand& operand) const {
+  int64_t ring_size(const Shape& extents, const DotOperand& operand) const {
     return int64_t{teams} * slots(extents, operand) * side(extents, operand) * depth;
   }
   /// Shared memory holds both rings, and afterwards the result.
-  int64_t staging_bytes(const Dims& extents, const DotOperand& a, const DotOperand& b) const;
+  int64_t staging_bytes(const Shape& extents, const DotOperand& a, const DotOperand& b) const;
   /// The `f32` elements through which the other teams pass their sums to the first.
   int64_t exchange_size() const { return int64_t{teams - 1} * rows * columns; }
 };
 
-TensorTiling choose_tensor_tiling(const Dims& extents, const DotOperand& a, const DotOperand& b,
-                                  const GpuMachine& machine);
+/// Those that a dot can take at all of its sizes. Among equals the first is to be taken.
+std::vector<TensorTiling> tensor_tilings(const Shape& extents, const DotOperand& a,
+                                         const DotOperand& b, const GpuMachine& machine);
+
+/// A score in cycles, for the run of that dot in which its extents are `at`.
+double tensor_tiling_cost(const TensorTiling& tiling, const Dims& at, const Shape& extents,
+                          const DotOperand& a, const DotOperand& b, const GpuMachine& machine);
 
 }  // namespace detc::cuda

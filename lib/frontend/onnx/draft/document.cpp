@@ -18,10 +18,14 @@ constexpr int64_t kMostSpelledOut = 16;
 
 Json number(long double value) { return {value}; }
 
-Json numbers(std::span<const int64_t> values) {
+Json size_json(const Size& size, const DimRanges& ranges) {
+  return size.is_fixed() ? number(size.fixed()) : Json{size_text(size, ranges)};
+}
+
+Json sizes_json(std::span<const Size> sizes, const DimRanges& ranges) {
   Json::List list;
-  list.reserve(values.size());
-  for (int64_t value : values) list.push_back(number(value));
+  list.reserve(sizes.size());
+  for (const Size& size : sizes) list.push_back(size_json(size, ranges));
   return {std::move(list)};
 }
 
@@ -57,22 +61,25 @@ bool is_literal(const Entry& entry) {
          can_spell_out(entry.value.get<Tensor>());
 }
 
-Json attribute_json(const AttributeValue& value, AttributeKind kind) {
+Json attribute_json(const AttributeValue& value, AttributeKind kind, const DimRanges& ranges) {
   if (const auto* flag = std::get_if<bool>(&value)) return {*flag};
   if (const auto* text = std::get_if<std::string>(&value)) return {*text};
   if (const auto* dtype = std::get_if<DType>(&value)) return {cat(*dtype)};
   if (const auto* combine = std::get_if<Combine>(&value)) return {cat(*combine)};
   if (const auto* real = std::get_if<double>(&value)) return number(*real);
   if (const auto* whole = std::get_if<int64_t>(&value)) return number(*whole);
-  const std::span<const int64_t> list = std::get<Dims>(value);
-  if (kind != AttributeKind::Padding) return numbers(list);
+  if (const auto* size = std::get_if<Size>(&value)) return size_json(*size, ranges);
+  const Shape list = as_sizes(value);
+  if (kind != AttributeKind::Padding) return sizes_json(list, ranges);
   Json::List pairs;
-  for (size_t i = 0; i < list.size(); i += 2) pairs.push_back(numbers(list.subspan(i, 2)));
+  for (size_t i = 0; i < list.size(); i += 2)
+    pairs.push_back(sizes_json(std::span(list).subspan(i, 2), ranges));
   return {std::move(pairs)};
 }
 
-Json::Object typed(const std::string& name, const TensorType& type) {
-  return {{"name", {name}}, {"dtype", {cat(type.dtype)}}, {"shape", numbers(type.shape)}};
+Json::Object typed(const std::string& name, const ValueType& type, const DimRanges& ranges) {
+  return {
+      {"name", {name}}, {"dtype", {cat(type.dtype)}}, {"shape", sizes_json(type.shape, ranges)}};
 }
 
 class Writer {
@@ -83,17 +90,19 @@ class Writer {
         weights_file_(weights_file),
         names_(entries_.size()) {}
 
-  Document write(const std::vector<Term>& outputs, Json::Object root) && {
+  Document write(const std::vector<Term>& outputs) && {
     const std::vector<size_t> order = needed_in_order(outputs);
     choose_names(outputs, order);
     Json::List inputs, constants, nodes, output_names;
-    for (Term input : draft_.inputs()) inputs.push_back({typed(names_[input.id()], input.type())});
+    for (Term input : draft_.inputs())
+      inputs.push_back({typed(names_[input.id()], input.type(), draft_.ranges())});
     for (size_t id : order) {
       const Entry& entry = entries_[id];
       if (is_constant(entry)) constants.push_back(constant_json(id));
       if (entry.op != nullptr && entry.place == 0) nodes.push_back(node_json(id));
     }
     for (Term output : outputs) output_names.push_back({names_[output.id()]});
+    Json::Object root;
     root.push_back({"inputs", {std::move(inputs)}});
     root.push_back({"constants", {std::move(constants)}});
     root.push_back({"nodes", {std::move(nodes)}});
@@ -169,7 +178,7 @@ class Writer {
   Json constant_json(size_t id) {
     const Tensor& tensor = entries_[id].value.get<Tensor>();
     const TensorType& type = tensor.type();
-    Json::Object json = typed(names_[id], type);
+    Json::Object json = typed(names_[id], type, {});
     if (entries_[id].is_stored) stored_.insert(names_[id]);
     if (!can_spell_out(tensor)) {
       weights_.emplace(names_[id], tensor);
@@ -217,7 +226,7 @@ class Writer {
     for (const AttributeSpec& spec : node.op->attributes) {
       const auto found = node.attributes.find(spec.name);
       if (found == node.attributes.end() || found->second == spec.fallback) continue;
-      json.push_back({cat(spec.name), attribute_json(found->second, spec.kind)});
+      json.push_back({cat(spec.name), attribute_json(found->second, spec.kind, draft_.ranges())});
     }
     return {std::move(json)};
   }
@@ -250,9 +259,18 @@ std::string one_line(const Json& json) {
 
 }  // namespace
 
-Document make_document(const Draft& draft, const std::vector<Term>& outputs, Json::Object header,
+Document make_document(const Draft& draft, const std::vector<Term>& outputs,
                        const std::string& weights_file) {
-  return Writer(draft, weights_file).write(outputs, std::move(header));
+  return Writer(draft, weights_file).write(outputs);
+}
+
+std::string size_text(const Size& size, const DimRanges& ranges) {
+  std::string text = to_string(size);
+  std::string first = size.dims().begin()->first;
+  if (text == Formula::spell(first)) return first;
+  // A text that is the name of a dimension is read as that dimension.
+  while (ranges.contains(text)) text = cat('(', text, ')');
+  return text;
 }
 
 std::string document_text(const Json& root) {

@@ -16,10 +16,12 @@ struct Document {
   std::set<std::string> stored;
 };
 
-/// The draft's inputs and all that `outputs` need, each with a name of its own. `header` comes
-/// first.
-Document make_document(const Draft& draft, const std::vector<Term>& outputs, Json::Object header,
+/// The draft's inputs and all that `outputs` need, each with a name of its own.
+Document make_document(const Draft& draft, const std::vector<Term>& outputs,
                        const std::string& weights_file);
+
+/// What the reader of a graph with these dimensions takes for a size that is not fixed.
+std::string size_text(const Size& size, const DimRanges& ranges);
 
 /// Text that parses back to `root`, with a line for each input, constant and node.
 std::string document_text(const Json& root);

@@ -21,7 +21,19 @@ void check_numbers(const OpSpec& spec, const AttributeValues& attributes) {
     if (const auto* list = std::get_if<Dims>(&found->second)) {
       for (int64_t number : *list) checked_size(number);
     }
+    if (const auto* size = std::get_if<Size>(&found->second)) checked_size(*size);
+    if (const auto* list = std::get_if<Shape>(&found->second)) {
+      for (const Size& size : *list) checked_size(size);
+    }
   }
+}
+
+/// Ends a message about something that depends on these dimensions.
+std::string advice_to_list(const DimRanges& dims) {
+  if (dims.empty()) return "a range. List its sizes instead";
+  const auto& [name, range] = *dims.begin();
+  return cat(quote(name), ", which is a range. List its sizes instead, as in --dim ", name, '=',
+             range.low, ',', range.high);
 }
 
 }  // namespace
@@ -38,12 +50,14 @@ int64_t checked_size(int64_t number) {
   return number;
 }
 
+Size checked_size(const Size& size) { return size.is_fixed() ? checked_size(size.fixed()) : size; }
+
 std::string shortened(std::string_view name) {
   constexpr size_t kLongest = 240;
   return std::string(name.substr(0, kLongest));
 }
 
-int64_t Term::size(int64_t axis) const { return shape()[checked_axis(axis, rank())]; }
+const Size& Term::size(int64_t axis) const { return shape()[checked_axis(axis, rank())]; }
 
 void Draft::spend(double nodes) {
   spent_ += nodes;
@@ -62,8 +76,10 @@ Term Draft::push(Entry entry) {
   return {this, entries_.size() - 1};
 }
 
-Term Draft::input(const std::string& name, const TensorType& type) {
-  return inputs_.emplace_back(push({.value = builder_.input({name, type}), .name = name}));
+Term Draft::input(const std::string& name, const ValueType& type) {
+  check_shape(builder_, type.shape);
+  const Value value = builder_.input({.name = name, .type = type.high(), .sizes = type.formulas()});
+  return inputs_.emplace_back(push({.value = value, .name = name}));
 }
 
 Term Draft::constant(const Tensor& tensor) { return push({builder_.constant(tensor)}); }
@@ -95,12 +111,35 @@ std::vector<Term> Draft::add(std::string_view op, const std::vector<Term>& opera
   return results;
 }
 
+bool Draft::decide(const Condition& condition, std::string_view what) {
+  if (surely(condition)) return true;
+  if (!maybe(condition)) return false;
+  DimRanges dims = condition.left.dims();
+  dims.merge(condition.right.dims());
+  std::erase_if(dims, [&](const auto& dim) { return likely_.contains(dim.first); });
+  if (!dims.empty()) fail(what, " depends on ", advice_to_list(dims));
+  const bool holds = condition.formula().evaluate(likely_) != 0;
+  require(holds ? condition : !condition, what, " is not as at the sizes that it was imported for");
+  return holds;
+}
+
+Shape Draft::common_shape(const Shape& a, const Shape& b) {
+  return detc::common_shape(builder_, a, b);
+}
+
+void Draft::set_source(Source source) {
+  source_ = std::move(source);
+  // Only requirements need the names.
+  if (!ranges().empty()) builder_.set_names({source_.label != nullptr ? *source_.label : ""});
+}
+
 const std::string* Draft::input_behind(Term term) {
   const std::optional<int64_t> input = folder_.input_behind((*this)[term].value);
   return input ? &(*this)[inputs_[*input]].name : nullptr;
 }
 
-Tensor Draft::compute(Term term) {
+Tensor Draft::compute(Term term, std::string_view what) {
+  if (!is_constant(term)) refuse_range(term, what, "known while compiling");
   const std::optional<Tensor> tensor = folder_.compute((*this)[term].value);
   if (!tensor) fail("a value that it needs while compiling takes too much work to compute");
   return *tensor;
@@ -108,8 +147,27 @@ Tensor Draft::compute(Term term) {
 
 std::optional<Tensor> Draft::peek(Term term) {
   constexpr int64_t kMostElements = 1 << 16;
-  if (term.elements() > kMostElements || input_behind(term) != nullptr) return std::nullopt;
+  if (!is_constant(term) || term.elements().fixed() > kMostElements) return std::nullopt;
   return folder_.compute((*this)[term].value, 0.25);
+}
+
+std::optional<std::vector<Number>> Draft::numbers(Term term) {
+  if (input_behind(term) != nullptr) return std::nullopt;
+  return size_folder_.compute((*this)[term].value, [&](const Condition& condition) {
+    if (!maybe(condition)) return false;
+    require(condition, "the model's arithmetic on sizes would round, wrap or divide by zero");
+    return true;
+  });
+}
+
+std::optional<std::vector<Number>> Draft::peek_numbers(Term term) {
+  if (input_behind(term) != nullptr) return std::nullopt;
+  return size_folder_.compute((*this)[term].value, surely);
+}
+
+void Draft::refuse_range(Term term, std::string_view what, std::string_view need) {
+  fail(what, " must be ", need, ", and depends on ",
+       advice_to_list(size_folder_.range_behind((*this)[term].value).dims()));
 }
 
 }  // namespace detc::onnx

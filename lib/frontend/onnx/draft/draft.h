@@ -4,7 +4,10 @@
 
 #include "frontend/folding/constant_folder.h"
 #include "frontend/onnx/model/model.h"
+#include "frontend/onnx/sizes/size_folder.h"
+#include "frontend/onnx/sizes/spread.h"
 #include "frontend/ops/op_table.h"
+#include "support/text.h"
 
 namespace detc::onnx {
 
@@ -18,13 +21,13 @@ class Term {
 
   Draft& draft() const { return *draft_; }
   size_t id() const { return id_; }
-  const TensorType& type() const;
+  const ValueType& type() const;
   DType dtype() const { return type().dtype; }
-  const Dims& shape() const { return type().shape; }
+  const Shape& shape() const { return type().shape; }
   int64_t rank() const { return type().rank(); }
-  int64_t elements() const { return type().elements(); }
+  Size elements() const { return type().elements(); }
   /// Of an axis, which counts from the last if it is negative. Fails if there is no such axis.
-  int64_t size(int64_t axis) const;
+  const Size& size(int64_t axis) const;
 
  private:
   Draft* draft_ = nullptr;
@@ -33,6 +36,7 @@ class Term {
 
 /// A graph in the graph format, under construction. Each node is lowered to primitives as it is
 /// added, which checks it and tells its type, and its value where that depends on no input.
+/// A value that depends on ranges is known as a formula of them, where it has one.
 class Draft {
  public:
   /// An input, a constant, or a node's result.
@@ -61,9 +65,11 @@ class Draft {
     std::shared_ptr<const std::string> label;
   };
 
-  explicit Draft(Precision precision) : builder_(precision) {}
+  /// `likely` has a size for each dimension whose range `decide` may narrow.
+  Draft(Precision precision, DimRanges ranges, DimValues likely)
+      : builder_(precision, std::move(ranges)), likely_(std::move(likely)) {}
 
-  Term input(const std::string& name, const TensorType& type);
+  Term input(const std::string& name, const ValueType& type);
   Term constant(const Tensor& tensor);
   /// One constant for all uses of a tensor of the file. Fails if detc cannot hold it.
   Term constant(const Stored& stored);
@@ -71,8 +77,22 @@ class Draft {
   std::vector<Term> add(std::string_view op, const std::vector<Term>& operands,
                         const AttributeValues& attributes = {});
 
+  /// Fails if the condition cannot hold, and else refuses the runs in which it does not.
+  template <class... Parts>
+  void require(const Condition& condition, const Parts&... reason) {
+    builder_.require(condition, [&] { return cat(reason...); });
+  }
+  /// For a lowering that differs with the answer. If sizes give either answer, it is that of the
+  /// likely sizes, which becomes a requirement. Without those it fails, and blames `what`.
+  bool decide(const Condition& condition, std::string_view what);
+  /// The shape that NumPy broadcasts both to.
+  Shape common_shape(const Shape& a, const Shape& b);
+  const DimRanges& ranges() const { return builder_.ranges(); }
+  /// Ends the draft: no term may be used afterwards.
+  std::vector<Requirement> finish() && { return std::move(builder_).finish().requirements; }
+
   const Source& source() const { return source_; }
-  void set_source(Source source) { source_ = std::move(source); }
+  void set_source(Source source);
   /// Inside branches that depend on data: the `bool` scalar that is true in a run that takes them.
   const std::optional<Term>& guard() const { return guard_; }
   void set_guard(std::optional<Term> guard) { guard_ = guard; }
@@ -80,10 +100,23 @@ class Draft {
 
   /// The name of an input that the value depends on, or null.
   const std::string* input_behind(Term term);
-  /// The value of a term that depends on no input. Fails if it is too large to compute.
-  Tensor compute(Term term);
-  /// For checks that can be left out: the value, if it is known and cheap.
+  /// Whether it depends neither on an input nor on a range.
+  bool is_constant(Term term) { return folder_.is_constant((*this)[term].value); }
+  /// The value of a term that depends on no input. Fails if it is too large to compute, or if it
+  /// depends on a range, and the message then calls it `what`.
+  Tensor compute(Term term, std::string_view what);
+  /// For checks that can be left out: the value, if it is constant and cheap.
   std::optional<Tensor> peek(Term term);
+
+  /// The elements of a small term that depends on no input, if they have formulas. What those need
+  /// to be exact, such as that a size fits an `f32`, becomes a requirement.
+  std::optional<std::vector<Number>> numbers(Term term);
+  /// Likewise, but only for formulas that need nothing.
+  std::optional<std::vector<Number>> peek_numbers(Term term);
+  /// Of integers that depend on no input.
+  std::optional<Spread> spread(Term term) { return spread_of((*this)[term].value, folder_); }
+  /// Fails on a term that depends on a range, with the advice to list sizes.
+  [[noreturn]] void refuse_range(Term term, std::string_view what, std::string_view need);
 
   /// Counts work towards the limit on an import, and fails once that is passed. A node is 1.
   void spend(double nodes);
@@ -101,6 +134,8 @@ class Draft {
 
   Builder builder_;
   ConstantFolder folder_{kFoldingBudget, ConstantFolder::Results::Kept};
+  SizeFolder size_folder_{folder_};
+  DimValues likely_;
   std::deque<Entry> entries_;
   std::vector<Term> inputs_;
   std::map<const Stored*, Term> stored_;
@@ -109,12 +144,13 @@ class Draft {
   double spent_ = 0;
 };
 
-inline const TensorType& Term::type() const { return (*draft_)[*this].value.type(); }
+inline const ValueType& Term::type() const { return (*draft_)[*this].value.type(); }
 
 /// `axis`, made non-negative. Fails unless it is an axis of a tensor of this rank.
 int64_t checked_axis(int64_t axis, int64_t rank);
 /// Fails on a number beyond the limit on sizes, so that sums of a few cannot overflow.
 int64_t checked_size(int64_t number);
+Size checked_size(const Size& size);
 /// `name`, or the start of a very long one.
 std::string shortened(std::string_view name);
 

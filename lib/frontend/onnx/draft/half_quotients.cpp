@@ -189,7 +189,7 @@ class Probe {
 
 /// The shape in which flags, one for each row of a quotient, line up with a value. There is none if
 /// an element of the value serves several rows.
-using Rows = std::optional<Dims>;
+using Rows = std::optional<Shape>;
 
 /// How flags that line up with a step line up with its operand `from`.
 Rows rows_before(Term step, const Rows& rows, Term from) {
@@ -200,9 +200,9 @@ Rows rows_before(Term step, const Rows& rows, Term from) {
     if (product(*rows) != step.elements()) return std::nullopt;
     return is_sum(step) ? kept_shape(from, axes_of(step)) : from.shape();
   }
-  Dims shape(rows->end() - from.rank(), rows->end());
+  Shape shape(rows->end() - from.rank(), rows->end());
   for (int64_t axis = 0; axis < from.rank(); ++axis) {
-    shape[axis] = std::min(shape[axis], from.size(axis));
+    if (shape[axis] != 1) shape[axis] = from.size(axis);
   }
   return product(shape) == product(*rows) ? Rows(shape) : std::nullopt;
 }
@@ -210,7 +210,7 @@ Rows rows_before(Term step, const Rows& rows, Term from) {
 /// For each step of a cone that ends in `quotient`, to which `flags` broadcast.
 std::map<size_t, Rows> rows_of_steps(const Cone& cone, Term quotient, Term flags) {
   std::map<size_t, Rows> rows = {
-      {quotient.id(), joined(Dims(quotient.rank() - flags.rank(), 1), flags.shape())}};
+      {quotient.id(), joined(Shape(quotient.rank() - flags.rank(), 1), flags.shape())}};
   for (const Term step : std::views::reverse(cone.steps())) {
     for (const Term from : entry(step).operands) {
       const std::optional<Term> earlier = cone.step_of(from);

@@ -55,8 +55,8 @@ Dims axes_of(Term reduction) {
   return axes;
 }
 
-Dims kept_shape(Term x, const Dims& axes) {
-  Dims shape = x.shape();
+Shape kept_shape(Term x, const Dims& axes) {
+  Shape shape = x.shape();
   for (const int64_t axis : axes) shape[axis] = 1;
   return shape;
 }

@@ -12,6 +12,7 @@ inline const Draft::Entry& entry(Term x) { return x.draft()[x]; }
 inline Term operand(Term x, size_t place) { return entry(x).operands[place]; }
 /// Whether x is the result of one of these ops.
 bool is(Term x, std::initializer_list<std::string_view> ops);
+/// It may still depend on ranges, as it is constant at any one of their sizes.
 inline bool is_constant(Term x) { return x.draft().input_behind(x) == nullptr; }
 
 /// The float that `x` comes from by these ops of one operand.
@@ -35,6 +36,6 @@ bool is_guard(Term x);
 /// In ascending order.
 Dims axes_of(Term reduction);
 /// x's shape with these axes reduced to size 1.
-Dims kept_shape(Term x, const Dims& axes);
+Shape kept_shape(Term x, const Dims& axes);
 
 }  // namespace detc::onnx

@@ -47,41 +47,61 @@ const std::vector<Term>& Site::sequence(size_t i) const {
 
 Tensor Site::known(Term term, std::string_view what) const {
   if (const std::string* input = draft().input_behind(term)) fail(depends_on_data(what, *input));
-  return draft().compute(term);
+  return draft().compute(term, what);
 }
 
 Tensor Site::known(size_t i) const { return known((*this)[i], label(i)); }
 
-Tensor Site::known_list(size_t i) const {
-  const Term list = (*this)[i];
-  if (list.elements() > kMaxNodes) fail(label(i), " is too long for a list: it is ", list.type());
-  draft().spend(static_cast<double>(list.elements()) / 256);
-  return known(i);
+Tensor Site::known_list(Term list, std::string_view what) const {
+  if (draft().is_constant(list)) {
+    const int64_t count = list.elements().fixed();
+    if (count > kMaxNodes) fail(what, " is too long for a list: it is ", list.type());
+    draft().spend(static_cast<double>(count) / 256);
+  }
+  return known(list, what);
 }
 
-Dims Site::known_integers(size_t i) const {
-  const Tensor tensor = known_list(i);
-  const DType dtype = tensor.type().dtype;
-  Dims numbers(tensor.type().elements());
-  if (!is_integer(dtype) && !numbers.empty()) fail(label(i), " needs integers, not ", dtype);
-  for (int64_t j = 0; j < std::ssize(numbers); ++j) numbers[j] = index_of(tensor.bits(j), dtype);
-  return numbers;
-}
-
-Dims Site::known_sizes(size_t i) const {
-  Dims sizes = known_integers(i);
-  for (int64_t size : sizes) checked_size(size);
+Shape Site::known_integers(Term term, std::string_view what) const {
+  Shape sizes;
+  if (draft().is_constant(term) || draft().input_behind(term) != nullptr) {
+    const Tensor tensor = known_list(term, what);
+    sizes.resize(tensor.type().elements());
+    for (int64_t j = 0; j < std::ssize(sizes); ++j)
+      sizes[j] = index_of(tensor.bits(j), term.dtype());
+    return sizes;
+  }
+  const std::optional<std::vector<Number>> numbers = draft().numbers(term);
+  if (!numbers) draft().refuse_range(term, what, "an exact formula of sizes");
+  for (const Number& number : *numbers) sizes.push_back(size_of_number(number));
   return sizes;
 }
 
-int64_t Site::known_size(size_t i) const {
-  const Dims sizes = known_sizes(i);
+Shape Site::known_integers(size_t i) const {
+  const Term list = (*this)[i];
+  if (!is_integer(list.dtype()) && list.elements() != 0) {
+    fail(label(i), " needs integers, not ", list.dtype());
+  }
+  return known_integers(list, label(i));
+}
+
+Shape Site::known_sizes(size_t i) const {
+  Shape sizes = known_integers(i);
+  for (const Size& size : sizes) checked_size(size);
+  return sizes;
+}
+
+Size Site::known_size(size_t i) const {
+  const Shape sizes = known_sizes(i);
   if (sizes.size() != 1) fail(label(i), " needs one element, not ", sizes.size());
   return sizes[0];
 }
 
+bool Site::known_flag(Term term, std::string_view what) const {
+  return draft().decide(known_integers(cast(as_scalar(term), DType::Bool), what)[0] >= 1, what);
+}
+
 std::vector<double> Site::known_reals(size_t i) const {
-  const Tensor tensor = known_list(i);
+  const Tensor tensor = known_list((*this)[i], label(i));
   std::vector<double> numbers(tensor.type().elements());
   for (int64_t j = 0; j < std::ssize(numbers); ++j) {
     numbers[j] = number_of(tensor.bits(j), tensor.type().dtype);
@@ -90,10 +110,14 @@ std::vector<double> Site::known_reals(size_t i) const {
   return numbers;
 }
 
-std::optional<Dims> Site::input_or_attribute(size_t i, std::string_view name) const {
+std::optional<Shape> Site::input_or_attribute(size_t i, std::string_view name) const {
   if (!has(name)) return has_input(i) ? std::optional(known_integers(i)) : std::nullopt;
   if (has_input(i)) fail(quote(name), " is both an attribute and an input");
   return get<Dims>(name);
+}
+
+Dims Site::listed_axes(size_t i, const Dims& fallback) const {
+  return input_or_attribute(i, "axes").value_or(fallback).fixed();
 }
 
 const AttributeContent& Site::content(std::string_view name) const {

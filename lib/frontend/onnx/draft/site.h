@@ -59,16 +59,23 @@ class Site {
   std::vector<Term> tensors() const;
   const std::vector<Term>& sequence(size_t i) const;
 
-  /// The value of an input, or of what the message calls `what`. Fails if it depends on data.
+  /// The value of an input, or of what the message calls `what`. Fails if it depends on data or on
+  /// a range.
   Tensor known(size_t i) const;
   Tensor known(Term term, std::string_view what) const;
-  /// Of any value, unlike `known_sizes`.
-  Dims known_integers(size_t i) const;
-  Dims known_sizes(size_t i) const;
-  int64_t known_size(size_t i) const;
+  /// The elements of integers or of `bool`s, which may depend on ranges. They have any value,
+  /// unlike those of `known_sizes`.
+  Shape known_integers(Term term, std::string_view what) const;
+  Shape known_integers(size_t i) const;
+  Shape known_sizes(size_t i) const;
+  Size known_size(size_t i) const;
+  /// Of one `bool`, as `Draft::decide` takes it.
+  bool known_flag(Term term, std::string_view what) const;
   std::vector<double> known_reals(size_t i) const;
   /// An input that older opsets have as an attribute. The integers may have any value.
-  std::optional<Dims> input_or_attribute(size_t i, std::string_view name) const;
+  std::optional<Shape> input_or_attribute(size_t i, std::string_view name) const;
+  /// Such an input of axes.
+  Dims listed_axes(size_t i, const Dims& fallback = {}) const;
 
   size_t output_count() const { return operation_.outputs.size(); }
   bool wants(size_t i) const { return i < output_count() && !operation_.outputs[i].empty(); }
@@ -98,7 +105,7 @@ class Site {
  private:
   const AttributeContent& content(std::string_view name) const;
   std::string label(size_t i) const;
-  Tensor known_list(size_t i) const;
+  Tensor known_list(Term list, std::string_view what) const;
 
   Surroundings& surroundings_;
   const Operation& operation_;

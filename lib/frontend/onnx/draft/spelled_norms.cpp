@@ -9,6 +9,7 @@
 #include "frontend/onnx/draft/patterns.h"
 #include "frontend/onnx/draft/terms.h"
 #include "frontend/ops/composites.h"
+#include "frontend/ops/limits.h"
 
 namespace detc::onnx {
 namespace {
@@ -36,6 +37,25 @@ std::optional<Term> squared(Term square) {
   return std::nullopt;
 }
 
+/// Whether a scalar is `count` in this dtype, or with `inverse` its reciprocal.
+bool is_count(Term scalar, const Size& count, bool inverse, DType dtype) {
+  constexpr std::string_view kWhat = "whether a norm's sum is divided by its number of terms";
+  if (!is_scalar(scalar)) return false;
+  Draft& draft = scalar.draft();
+  if (const std::optional<double> value = number(scalar)) {
+    const double whole = std::round(inverse ? 1 / *value : *value);
+    if (!count.is_fixed() && !(whole >= 1 && whole <= kMaxElements)) return false;
+    const double n = count.is_fixed() ? static_cast<double>(count.fixed()) : whole;
+    return *value == number_of(bits_of(inverse ? 1 / n : n, dtype), dtype) &&
+           draft.decide(same_size(count, static_cast<int64_t>(n)), kWhat);
+  }
+  const auto numbers = draft.is_constant(scalar) ? std::nullopt : draft.numbers(scalar);
+  if (!numbers || numbers->front().bits) return false;
+  const Number& x = numbers->front();
+  return draft.decide(
+      inverse ? same_size(x.over * count, x.under) : same_size(x.over, count * x.under), kWhat);
+}
+
 /// The reduction in a mean, which may be spelled as sum / n or sum · (1 / n).
 std::optional<Term> averaging(Term mean) {
   mean = before(mean, {"convert", "reshape"});
@@ -45,9 +65,9 @@ std::optional<Term> averaging(Term mean) {
   const size_t place = divides || is_scalar(operand(mean, 1)) ? 0 : 1;
   const Term sum = before(operand(mean, place), {"convert", "reshape"});
   if (!is(sum, {"sum"})) return std::nullopt;
-  const auto n = static_cast<double>(product(pick(operand(sum, 0).shape(), axes_of(sum))));
-  const double constant = number_of(bits_of(divides ? n : 1 / n, mean.dtype()), mean.dtype());
-  return number(operand(mean, 1 - place)) == constant ? std::optional(sum) : std::nullopt;
+  const Size count = product(pick(operand(sum, 0).shape(), axes_of(sum)));
+  const bool averages = is_count(operand(mean, 1 - place), count, !divides, mean.dtype());
+  return averages ? std::optional(sum) : std::nullopt;
 }
 
 /// Whether `mean` is that of x along these axes.
@@ -129,7 +149,7 @@ struct Divisor {
   /// The last value, of one element a row, that is not finite where anything before it overflowed.
   Term probe;
   /// Of the rows, as they broadcast to the divisor.
-  Dims shape;
+  Shape shape;
   /// The least range among the dtypes of all those.
   int range;
 };
@@ -139,7 +159,7 @@ std::optional<Divisor> match_divisor(Term top, bool under_root) {
   top = before(top, {"broadcast"});
   std::vector<Step> steps;
   Term x = top, probe = top;
-  Dims shape = top.shape();
+  Shape shape = top.shape();
   bool is_reshaped = false;
   int range = range_of(top.dtype());
   for (size_t i = 0; i < kMostSteps && is_float(x.dtype()); ++i) {
@@ -256,7 +276,7 @@ std::optional<Term> guard_quotient(Term usual, Term dividend, Term by, bool unde
   if (!divisor) return std::nullopt;
   const Term x = divisor->measure.x;
   const bool can_overflow = divisor->range <= range_of(x.dtype());
-  const bool has_rows = x.elements() > 0 &&
+  const bool has_rows = x.elements() != 0 &&
                         divisor->probe.elements() == product(kept_shape(x, divisor->measure.axes));
   if (!can_overflow || !has_rows) return std::nullopt;
   const Rescue rescue(*divisor);

@@ -16,7 +16,7 @@ Term second_operand(const Site& site) {
   if (!site.has("axis") || site[1].elements() == 1) return site[1];
   const int64_t after = site[0].rank() - site.axis(site[0].rank()) - site[1].rank();
   if (after < 0) fail(site[1].type(), " does not fit ", site[0].type(), " from \"axis\" on");
-  return reshape(site[1], joined(site[1].shape(), Dims(after, 1)));
+  return reshape(site[1], joined(site[1].shape(), Shape(after, 1)));
 }
 
 OnnxOp binary(std::string_view name, std::function<Term(Term, Term)> function) {

@@ -9,8 +9,9 @@ namespace {
 /// (B, T, heads · D) as (B, heads, T, D).
 Term split_heads(Term x, int64_t heads) {
   expect_rank(x, 3, 3, "an input");
-  if (heads < 1 || x.size(2) % heads != 0) fail(heads, " heads do not divide ", x.type());
-  return transpose(reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), {0, 2, 1, 3});
+  const Size depth =
+      evenly(x.draft(), x.size(2), heads, cat(heads, " heads do not divide ", x.type()));
+  return transpose(reshape(x, {x.size(0), x.size(1), heads, depth}), {0, 2, 1, 3});
 }
 
 Term join_heads(Term x) { return flatten_from(transpose(x, {0, 2, 1, 3}), 2); }
@@ -19,7 +20,10 @@ Term in_heads(const Site& site, size_t input, std::string_view count) {
   const Term x = site[input];
   if (site[0].rank() == 3) return split_heads(x, site.integer(count));
   expect_rank(x, 4, 4, "an input");
-  if (site.integer(count, x.size(1)) != x.size(1)) fail(quote(count), " is not that of ", x.type());
+  if (site.has(count)) {
+    site.draft().require(same_size(site.integer(count), x.size(1)), quote(count),
+                         " is not that of ", x.type());
+  }
   return x;
 }
 
@@ -33,16 +37,21 @@ struct Masking {
   void restrict(Term allowed) { live = live ? *live & allowed : allowed; }
 };
 
-void read_mask(const Site& site, int64_t keys, Masking& masking) {
+void read_mask(const Site& site, const Size& keys, Masking& masking) {
   Term mask = site[3];
   const bool logical = mask.dtype() == DType::Bool;
   if (!logical) mask = cast(mask, compute_dtype(site[0].dtype()));
   // From opset 24 on, every short last axis is padded, even one of size 1.
   const bool broadcasts = mask.rank() == 0 || (site.opset() < 24 && mask.size(-1) == 1);
-  if (!broadcasts && mask.size(-1) < keys) {
-    const Dims none(mask.rank(), 0);
-    mask = pad(mask, logical ? 0 : -INFINITY, none,
-               with_entry(none, mask.rank() - 1, keys - mask.size(-1)));
+  if (!broadcasts && maybe(mask.size(-1) < keys)) {
+    const Size& length = mask.size(-1);
+    site.draft().require(length <= keys, "the mask is longer than the keys");
+    if (site.opset() < 24 && !length.is_fixed()) {
+      site.draft().require(length >= min(keys, 2), "a mask's last axis is a range, and has size 1");
+    }
+    const Shape none(mask.rank(), 0);
+    mask =
+        pad(mask, logical ? 0 : -INFINITY, none, with_entry(none, mask.rank() - 1, keys - length));
   }
   (logical ? masking.live : masking.bias) = mask;
 }
@@ -52,8 +61,8 @@ Masking read_masking(const Site& site, Term q, Term k) {
   if (site.has_input(3)) read_mask(site, k.size(2), masking);
   const Term key = iota(site.draft(), k.size(2));
   Term query = unsqueeze(iota(site.draft(), q.size(2)), 1);
-  const int64_t past = site.has_input(4) ? site[4].size(2) : 0;
-  if (past > 0) query = query + past;
+  const Size past = site.has_input(4) ? site[4].size(2) : 0;
+  if (past != 0) query = query + past;
   if (site.has_input(6)) {
     if (site.has_input(4)) fail("it has both a past and \"nonpad_kv_seqlen\"");
     const Term lengths = reshape(checked(site[6], 0, k.size(2) + 1), {q.size(0), 1, 1, 1});
@@ -72,10 +81,10 @@ Masking read_masking(const Site& site, Term q, Term k) {
 
 /// Multiplies each head of x by its group's matrix, along that matrix's axis `inner`.
 Term dot_in_groups(Term x, Term shared, int64_t inner) {
-  const int64_t groups = shared.size(1);
-  if (groups == 0 || x.size(1) % groups != 0)
-    fail(groups, " key heads do not divide ", x.size(1), " query heads");
-  const Term rows = reshape(x, {x.size(0), groups, x.size(1) / groups * x.size(2), x.size(3)});
+  const Size& groups = shared.size(1);
+  const Size heads = evenly(x.draft(), x.size(1), groups,
+                            cat(groups, " key heads do not divide ", x.size(1), " query heads"));
+  const Term rows = reshape(x, {x.size(0), groups, heads * x.size(2), x.size(3)});
   const Term y = emit("dot", {rows, shared},
                       {{"lhs_batch", Dims{0, 1}},
                        {"rhs_batch", Dims{0, 1}},
@@ -115,7 +124,7 @@ Outputs lower_attention(const Site& site) {
   const Masking masking = read_masking(site, q, k);
   const double scale = site.has("scale")
                            ? site.real("scale", 1)
-                           : 1 / std::sqrt(static_cast<double>(std::max<int64_t>(q.size(3), 1)));
+                           : 1 / std::sqrt(static_cast<double>(max(q.size(3), 1).fixed()));
   if (!std::isfinite(scale) || site.real("softcap", 0) < 0)
     fail("the scale is not finite, or the cap is negative");
   const bool fused =
@@ -147,10 +156,11 @@ Outputs lower_attention(const Site& site) {
 }
 
 /// A cache's rows for each token, as (B, 1, T, pairs).
-Term angles_for(Term cache, std::optional<Term> positions, Term x, int64_t pairs) {
+Term angles_for(Term cache, std::optional<Term> positions, Term x, const Size& pairs) {
   const Term rows = positions ? take(cache, *positions, 0) : cache;
   expect_rank(rows, 3, 3, "the cache, with a row for each token,");
-  if (rows.size(2) != pairs) fail("the caches need ", pairs, " columns, not ", rows.size(2));
+  x.draft().require(same_size(rows.size(2), pairs), "the caches need ", pairs, " columns, not ",
+                    rows.size(2));
   return broadcast(unsqueeze(wide(rows), 1), {x.size(0), 1, x.size(2), pairs});
 }
 
@@ -159,25 +169,26 @@ Outputs lower_rotary_embedding(const Site& site) {
   const Term x = packed ? split_heads(site[0], site.integer("num_heads")) : site[0];
   expect_rank(x, 4, 4, "the input");
   const int64_t given = site.integer("rotary_embedding_dim", 0);
-  const int64_t width = given == 0 ? x.size(3) : given;
-  if (width % 2 != 0) fail("an odd number of elements cannot rotate: ", width);
+  const Size width = given == 0 ? x.size(3) : given;
+  const Size pairs =
+      evenly(site.draft(), width, 2, cat("an odd number of elements cannot rotate: ", width));
   const bool interleaved = site.flag("interleaved");
   const Term turned = wide(slice_axis(x, 3, 0, width));
   const auto half = [&](int64_t which) {
     if (interleaved) return slice_axis(turned, 3, which, width, 2);
-    return slice_axis(turned, 3, which * width / 2, (which + 1) * width / 2);
+    return slice_axis(turned, 3, which * pairs, (which + 1) * pairs);
   };
   const Term a = half(0), b = half(1);
   std::optional<Term> positions;
   if (site.has_input(3)) {
-    const int64_t count = std::min(site[1].size(0), site[2].size(0));
+    const Size count = min(site[1].size(0), site[2].size(0));
     positions = checked(site[3], -count, count);
   }
-  const Term cos = angles_for(site[1], positions, x, width / 2);
-  const Term sin = angles_for(site[2], positions, x, width / 2);
+  const Term cos = angles_for(site[1], positions, x, pairs);
+  const Term sin = angles_for(site[2], positions, x, pairs);
   const std::vector<Term> halves = {a * cos - b * sin, b * cos + a * sin};
   Term y = cast(interleaved ? flatten_from(stack(halves, 4), 3) : concat(halves, 3), x.dtype());
-  if (width < x.size(3)) y = concat({y, slice_axis(x, 3, width, x.size(3))}, 3);
+  if (width != x.size(3)) y = concat({y, slice_axis(x, 3, width, x.size(3))}, 3);
   return packed ? join_heads(y) : y;
 }
 
@@ -200,15 +211,16 @@ Outputs lower_linear_attention(const Site& site) {
   const Term q = in_state_heads(site[0], query_heads, std::max(heads, query_heads));
   const Term k = in_state_heads(site[1], key_heads, heads);
   const Term v = in_state_heads(site[2], heads, heads);
-  const Dims shape = {k.size(0), heads, k.size(3), v.size(3)};
+  const Shape shape = {k.size(0), heads, k.size(3), v.size(3)};
   expect_shape(v, with_entry(k.shape(), 3, v.size(3)), "the value");
   expect_shape(q, with_entry(k.shape(), 2, q.size(2)), "the query");
   std::optional<Term> decay, rate;
   if (rule.starts_with("gated"))
     decay = broadcast(exp(in_state_heads(site[4], heads, heads)), k.shape());
   if (rule.ends_with("delta")) rate = broadcast(unsqueeze(cast(site[5], DType::F32), 3), v.shape());
-  const double scale = site.real("scale", 0) != 0 ? site.real("scale", 0)
-                                                  : 1 / std::sqrt(static_cast<double>(k.size(3)));
+  const double scale = site.real("scale", 0) != 0
+                           ? site.real("scale", 0)
+                           : 1 / std::sqrt(static_cast<double>(k.size(3).fixed()));
 
   const Term first =
       site.has_input(3) ? site[3] : filled(site.draft(), {site[0].dtype(), shape}, 0);
@@ -217,7 +229,7 @@ Outputs lower_linear_attention(const Site& site) {
   std::vector<Term> outputs = {
       filled(site.draft(), {DType::F32, {k.size(0), 0, q.size(2), v.size(3)}}, 0)};
   std::vector<Term> states = {slice_axis(unsqueeze(state, 1), 1, 0, 0)};
-  for (int64_t t = 0; t < k.size(1); ++t) {
+  for (int64_t t = 0; t < k.size(1).fixed(); ++t) {
     const auto row = [&](Term x) { return unsqueeze(element_of(x, 1, t), 2); };
     const auto column = [&](Term x) { return unsqueeze(element_of(x, 1, t), 3); };
     if (decay) state = state * column(*decay);

@@ -14,7 +14,7 @@ Data part_of(const Data& data, size_t first, size_t last) {
 bool is_true(const Site& site, const Datum& condition) {
   const Term flag = as_scalar(tensor_of(condition, "the condition"));
   if (flag.dtype() != DType::Bool) fail("the condition is ", flag.dtype(), ", not bool");
-  return site.known(flag, "the condition").bits(0) != 0;
+  return site.known_flag(flag, "the condition");
 }
 
 /// On a condition that depends on data, both branches run and their results are selected.
@@ -40,7 +40,10 @@ Outputs lower_if(const Site& site) {
     const Term a = tensor_of(results[i], "a branch's output");
     const Term b = tensor_of(others[i], "a branch's output");
     if (a.type() != b.type()) {
-      fail(depends_on_data(cat("the choice between ", a.type(), " and ", b.type()), *input));
+      const std::string reason =
+          depends_on_data(cat("the choice between ", a.type(), " and ", b.type()), *input);
+      if (a.dtype() != b.dtype()) fail(reason);
+      require_equal(site.draft(), a.shape(), b.shape(), reason);
     }
     results[i] = select(condition, a, b);
   }
@@ -89,7 +92,7 @@ class Turns {
 };
 
 Outputs lower_loop(const Site& site) {
-  const Dims counts = site.has_input(0) ? site.known_integers(0) : Dims{INT64_MAX};
+  const Dims counts = site.has_input(0) ? site.known_integers(0).fixed() : Dims{INT64_MAX};
   if (counts.size() != 1) fail("the trip count needs one element");
   const bool conditional = site.has_input(1);
   // The condition is the first part of the state.
@@ -117,12 +120,13 @@ Outputs lower_scan(const Site& site) {
   const size_t first = site.inputs().size() - count;
   const Dims axes = list_of(site, "scan_input_axes", count);
   const Dims backwards = list_of(site, "scan_input_directions", count);
-  const int64_t length = site[first].size(axes[0]);
+  const int64_t length = site[first].size(axes[0]).fixed();
   Turns turns(site, part_of(site.inputs(), 0, first));
   for (int64_t i = 0; i < length; ++i) {
     Data slices;
     for (int64_t j = 0; j < count; ++j) {
-      if (site[first + j].size(axes[j]) != length) fail("its scan inputs differ in length");
+      site.draft().require(same_size(site[first + j].size(axes[j]), length),
+                           "its scan inputs differ in length");
       slices.emplace_back(
           element_of(site[first + j], axes[j], backwards[j] != 0 ? length - 1 - i : i));
     }

@@ -21,8 +21,8 @@ void expect_one_padding(const Site& site) {
 }
 
 /// An odd one out goes to the end if `upper`.
-void share_padding(Window& window, int64_t axis, int64_t total, bool upper) {
-  const int64_t smaller = total >> 1;
+void share_padding(Window& window, int64_t axis, const Size& total, bool upper) {
+  const Size smaller = total / 2;
   window.low[axis] = upper ? smaller : total - smaller;
   window.high[axis] = total - window.low[axis];
 }
@@ -35,7 +35,7 @@ Term with_bias(const Site& site, Term y) {
 
 /// The padding that a transposed convolution takes off its result.
 Window transposed_window(const Site& site, const Dims& extra) {
-  const Dims sizes = spatial_shape(site[0]);
+  const Shape sizes = spatial_shape(site[0]);
   Window window = read_window(site, kernel_of(site, site[0], site[1]));
   expect_one_padding(site);
   const std::string_view mode = auto_pad(site);
@@ -45,10 +45,10 @@ Window transposed_window(const Site& site, const Dims& extra) {
   if (!wanted.empty() && wanted.size() != sizes.size()) fail("\"output_shape\" has the wrong rank");
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
-    const int64_t full = times(sizes[axis] - 1, stride) + extra[axis] + window.extent(axis);
-    const int64_t total = full - (wanted.empty() ? sizes[axis] * stride : wanted[axis]);
-    share_padding(window, axis, std::max<int64_t>(total, 0), mode == "SAME_UPPER");
-    window.high[axis] += std::min<int64_t>(total, 0);
+    const Size full = times(sizes[axis] - 1, stride) + extra[axis] + window.extent(axis);
+    const Size total = full - (wanted.empty() ? sizes[axis] * stride : wanted[axis]);
+    share_padding(window, axis, max(total, 0), mode == "SAME_UPPER");
+    window.high[axis] += min(total, 0);
   }
   return window;
 }
@@ -59,17 +59,16 @@ Outputs lower_conv_transpose(const Site& site) {
   const Dims extra = read_list(site, "output_padding", std::ssize(spatial_shape(site[0])), 0);
   Window window = transposed_window(site, extra);
   const int64_t groups = site.integer("group", 1);
-  if (groups < 1 || w.size(0) % groups != 0)
-    fail(groups, " groups do not divide ", w.size(0), " channels");
+  const Size channels = evenly(site.draft(), w.size(0), groups,
+                               cat(groups, " groups do not divide ", w.size(0), " channels"));
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     window.low[axis] = window.extent(axis) - 1 - window.low[axis];
     window.high[axis] = window.extent(axis) - 1 - window.high[axis] + extra[axis];
   }
-  const int64_t channels = w.size(0) / groups;
   const Term grouped = reshape(reverse(w, axis_range(2, w.rank())),
                                {groups, channels, w.size(1), product(window.kernel)});
   const Term kernel = reshape(transpose(grouped, {0, 2, 1, 3}),
-                              joined({times(groups, w.size(1)), channels}, window.kernel));
+                              joined<Shape>({times(groups, w.size(1)), channels}, window.kernel));
   return with_bias(site, emit("conv", {site[0], kernel},
                               {{"padding", window.padding()},
                                {"dilation", window.dilations},
@@ -82,7 +81,7 @@ Outputs lower_causal_conv(const Site& site) {
   expect_rank(x, 3, 3, "the input");
   expect_shape(site[1], {x.size(1), 1, site[1].size(-1)}, "the kernel");
   const int64_t dilation = site.integer("dilation", 1);
-  const Dims shape = with_entry(x.shape(), 2, times(site[1].size(2) - 1, dilation));
+  const Shape shape = with_entry(x.shape(), 2, times(site[1].size(2) - 1, dilation));
   const Term past = site.has_input(3) ? site[3] : filled(site.draft(), {x.dtype(), shape}, 0);
   expect_shape(past, shape, "the state");
   const Term whole = concat({past, x}, 2);
@@ -96,16 +95,17 @@ Outputs lower_causal_conv(const Site& site) {
 Outputs lower_col2im(const Site& site) {
   const Term x = wide(site[0]);
   expect_rank(x, 3, 3, "the input");
-  const Dims image = site.known_sizes(1);
+  const Shape image = site.known_sizes(1);
   const Window window = read_window(site, site.known_sizes(2));
   if (std::ssize(image) != window.rank()) fail("the image and the blocks differ in rank");
-  const Dims places = window.places(image);
-  const int64_t count = product(window.kernel);
-  const Term blocks = reshape(x, joined({x.size(0), x.size(1) / count, count}, places));
+  const Shape places = window.places(site.draft(), image);
+  const int64_t count = product(window.kernel).fixed();
+  const Term blocks = reshape(x, joined<Shape>({x.size(0), x.size(1) / count, count}, places));
   std::optional<Term> sum;
   int64_t element = 0;
   for (const Dims& offset : window.offsets(site.draft())) {
-    Dims low = {0, 0}, high = {0, 0}, gaps = {0, 0};
+    Shape low = {0, 0}, high = {0, 0};
+    Dims gaps = {0, 0};
     for (int64_t axis = 0; axis < window.rank(); ++axis) {
       low.push_back(offset[axis] - window.low[axis]);
       high.push_back(image[axis] - low.back() - (places[axis] - 1) * window.strides[axis] - 1);
@@ -120,50 +120,53 @@ Outputs lower_col2im(const Site& site) {
 
 }  // namespace
 
-Dims Window::places(const Dims& sizes) const {
-  Dims counts(rank());
+Shape Window::places(Draft& draft, const Shape& sizes) const {
+  Shape counts(rank());
   for (int64_t axis = 0; axis < rank(); ++axis) {
-    const int64_t room = sizes[axis] + low[axis] + high[axis] - extent(axis);
-    if (room < 0) fail("the kernel is larger than the padded input");
+    const Size room = sizes[axis] + low[axis] + high[axis] - extent(axis);
+    draft.require(room >= 0, "the kernel is larger than the padded input");
     counts[axis] = room / strides[axis] + 1;
   }
   return counts;
 }
 
-Dims Window::padding() const {
-  Dims pairs;
+Shape Window::padding() const {
+  Shape pairs;
   for (int64_t axis = 0; axis < rank(); ++axis) pairs.insert(pairs.end(), {low[axis], high[axis]});
   return pairs;
 }
 
 std::vector<Dims> Window::offsets(Draft& draft) const {
-  draft.spend(static_cast<double>(product(kernel)));
-  const Dims steps = strides_of(kernel);
-  std::vector<Dims> all(product(kernel), Dims(rank()));
+  const Dims sizes = kernel.fixed();
+  draft.spend(static_cast<double>(product(sizes)));
+  const Dims steps = strides_of(sizes);
+  std::vector<Dims> all(product(sizes), Dims(rank()));
   for (int64_t i = 0; i < std::ssize(all); ++i) {
     for (int64_t axis = 0; axis < rank(); ++axis) {
-      all[i][axis] = times(i / steps[axis] % kernel[axis], dilations[axis]);
+      all[i][axis] = times(i / steps[axis] % sizes[axis], dilations[axis]).fixed();
     }
   }
   return all;
 }
 
-Dims spatial_shape(Term x) {
+Shape spatial_shape(Term x) {
   expect_rank(x, 3, kMaxRank, "a tensor of (N, C, spatial...)");
   return drop_axes(x.shape(), {0, 1});
 }
 
-Dims kernel_of(const Site& site, Term x, Term w) {
+Shape kernel_of(const Site& site, Term x, Term w) {
   expect_rank(w, x.rank(), x.rank(), "the kernel");
-  Dims kernel = spatial_shape(w);
-  if (site.integers("kernel_shape", kernel) != kernel)
-    fail("\"kernel_shape\" is not that of ", w.type());
+  Shape kernel = spatial_shape(w);
+  if (site.has("kernel_shape")) {
+    require_equal(site.draft(), site.integers("kernel_shape"), kernel,
+                  cat("\"kernel_shape\" is not that of ", w.type()));
+  }
   return kernel;
 }
 
-Window read_window(const Site& site, const Dims& kernel) {
+Window read_window(const Site& site, const Shape& kernel) {
   check_shape(kernel);
-  if (product(kernel) == 0) fail("the kernel is empty");
+  for (const Size& size : kernel) site.draft().require(size >= 1, "the kernel is empty");
   const int64_t rank = std::ssize(kernel);
   const Dims pads = read_list(site, "pads", 2 * rank, 0);
   return {kernel, read_list(site, "strides", rank, 1), read_list(site, "dilations", rank, 1),
@@ -175,16 +178,16 @@ std::string_view auto_pad(const Site& site) {
   return site.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
-Window read_sliding_window(const Site& site, const Dims& kernel, const Dims& sizes) {
+Window read_sliding_window(const Site& site, const Shape& kernel, const Shape& sizes) {
   if (kernel.size() != sizes.size())
     fail("the kernel needs ", sizes.size(), " axes, not ", kernel.size());
   Window window = read_window(site, kernel);
   const std::string_view mode = auto_pad(site);
-  if (mode == "VALID") window.low = window.high = Dims(sizes.size(), 0);
+  if (mode == "VALID") window.low = window.high = Shape(sizes.size(), 0);
   for (int64_t axis = 0; mode.starts_with("SAME") && axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
-    const int64_t reach = (ceil_div(sizes[axis], stride) - 1) * stride + window.extent(axis);
-    share_padding(window, axis, std::max<int64_t>(reach - sizes[axis], 0), mode == "SAME_UPPER");
+    const Size reach = (ceil_div(sizes[axis], stride) - 1) * stride + window.extent(axis);
+    share_padding(window, axis, max(reach - sizes[axis], 0), mode == "SAME_UPPER");
   }
   return window;
 }

@@ -5,19 +5,19 @@ namespace detc::onnx {
 namespace {
 
 /// Indices into an axis of this size, which may count from its end.
-Term checked_places(Term indices, int64_t size) { return checked(indices, -size, size); }
+Term checked_places(Term indices, const Size& size) { return checked(indices, -size, size); }
 
 /// Checks indices into one axis, and counts the negative ones from the end.
-Term resolved(Term indices, int64_t size) {
+Term resolved(Term indices, const Size& size) {
   const Term index = cast(checked_places(indices, size), DType::I64);
   return select(lt(index, 0), index + size, index);
 }
 
 /// Likewise for vectors of indices along the last axis, with an entry for each of `sizes`.
-Term resolved_vectors(Term indices, const Dims& sizes) {
+Term resolved_vectors(Term indices, const Shape& sizes) {
   if (!is_integer(indices.dtype())) fail("indices need an integer dtype, not ", indices.dtype());
   if (sizes.empty()) return indices;
-  if (all_equal_to(sizes, sizes[0])) return resolved(indices, sizes[0]);
+  if (sizes == Shape(sizes.size(), sizes[0])) return resolved(indices, sizes[0]);
   std::vector<Term> entries;
   entries.reserve(sizes.size());
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
@@ -34,7 +34,7 @@ Outputs lower_gather(const Site& site) {
 /// The part of x that `indices` can reach along `axis`.
 Term reachable(Term x, Term indices, int64_t axis) {
   expect_rank(indices, x.rank(), x.rank(), "\"indices\"");
-  return slice(x, Dims(x.rank(), 0), with_entry(indices.shape(), axis, x.size(axis)),
+  return slice(x, Shape(x.rank(), 0), with_entry(indices.shape(), axis, x.size(axis)),
                Dims(x.rank(), 1));
 }
 
@@ -48,14 +48,14 @@ Outputs lower_gather_nd(const Site& site) {
   const Term x = site[0];
   const Term indices = site[1];
   const int64_t batch = site.integer("batch_dims", 0);
-  const int64_t end = batch + indices.size(-1);
+  const int64_t end = batch + indices.size(-1).fixed();
   const int64_t last = indices.rank() - 1;
   if (batch < 0 || batch > last || end > x.rank()) {
     fail("indices ", indices.type(), " with ", batch, " batch axes do not fit ", x.type());
   }
   const Dims indexed = axis_range(batch, end);
   return emit("gather", {x, resolved_vectors(indices, pick(x.shape(), indexed))},
-              {{"slice_sizes", joined(Dims(end, 1), pick(x.shape(), axis_range(end, x.rank())))},
+              {{"slice_sizes", joined(Shape(end, 1), pick(x.shape(), axis_range(end, x.rank())))},
                {"index_vector_dim", last},
                {"offset_dims", axis_range(last, last + x.rank() - end)},
                {"collapsed_slice_dims", indexed},
@@ -122,7 +122,7 @@ Term unbroadcast(Term indices) {
   const Draft::Entry& entry = indices.draft()[indices];
   if (entry.op == nullptr || entry.op->name != "broadcast") return indices;
   const Term source = entry.operands[0];
-  return reshape(source, joined(Dims(indices.rank() - source.rank(), 1), source.shape()));
+  return reshape(source, joined(Shape(indices.rank() - source.rank(), 1), source.shape()));
 }
 
 Outputs lower_scatter_elements(const Site& site) {
@@ -134,7 +134,7 @@ Outputs lower_scatter_elements(const Site& site) {
   // Exporters expand one index per row over its features. Whole rows then move, in the same order.
   Term indices = unbroadcast(site[1]);
   Dims windows = other_axes(x.rank(), {axis});
-  std::erase_if(windows, [&](int64_t i) { return indices.size(i) == updates.size(i); });
+  std::erase_if(windows, [&](int64_t i) { return indices.size(i) != 1 || updates.size(i) == 1; });
   indices = broadcast(reshape(indices, drop_axes(indices.shape(), windows)),
                       drop_axes(updates.shape(), windows));
   const Term result = scatter_reducing(site, part, resolved(indices, x.size(axis)), updates,
@@ -149,8 +149,9 @@ Outputs lower_scatter_elements(const Site& site) {
 Outputs lower_scatter_nd(const Site& site) {
   const Term x = site[0];
   const Term indices = site[1];
-  if (indices.size(-1) > x.rank()) fail("indices ", indices.type(), " do not fit ", x.type());
-  const Dims indexed = axis_range(0, indices.size(-1));
+  const int64_t depth = indices.size(-1).fixed();
+  if (depth > x.rank()) fail("indices ", indices.type(), " do not fit ", x.type());
+  const Dims indexed = axis_range(0, depth);
   const int64_t last = indices.rank() - 1;
   expect_shape(site[2], joined(drop_axes(indices.shape(), {last}), drop_axes(x.shape(), indexed)),
                "\"updates\"");
@@ -166,8 +167,9 @@ Outputs lower_tensor_scatter(const Site& site) {
   const Term update = site[1];
   const int64_t axis = site.axis(cache.rank(), -2);
   if (axis == 0) fail("\"axis\" is the batch's");
-  const int64_t length = std::min(update.size(axis), cache.size(axis));
-  expect_shape(update, with_entry(cache.shape(), axis, length), "the update");
+  const Size& length = update.size(axis);
+  expect_shape(update, with_entry(cache.shape(), axis, min(length, cache.size(axis))),
+               "the update");
   Term places = broadcast(iota(site.draft(), length), {cache.size(0), length});
   const bool circular = site.choice("mode", {"linear", "circular"}) == "circular";
   if (site.has_input(2)) {
@@ -189,12 +191,12 @@ Outputs lower_reverse_sequence(const Site& site) {
   const Term steps = along(iota(site.draft(), x.size(axes[1])), axes[1], x.rank());
   const Term sources = select(lt(steps, lengths), lengths - 1 - steps, steps);
   return take_along(
-      x, reshape(sources, joined(Dims(x.rank() - sources.rank(), 1), sources.shape())), axes[1]);
+      x, reshape(sources, joined(Shape(x.rank() - sources.rank(), 1), sources.shape())), axes[1]);
 }
 
 /// The row-major places of the elements of a known input that are not zero.
 Dims places_of_nonzeros(const Site& site, size_t input) {
-  const int64_t count = site[input].elements();
+  const int64_t count = site[input].elements().fixed();
   site.draft().spend(static_cast<double>(count) / 64);
   const Tensor flags = site.known(cast(site[input], DType::Bool), "the condition");
   Dims places;
@@ -205,7 +207,7 @@ Dims places_of_nonzeros(const Site& site, size_t input) {
 }
 
 Outputs lower_non_zero(const Site& site) {
-  const Dims& shape = site[0].shape();
+  const Dims shape = site[0].shape().fixed();
   const Dims places = places_of_nonzeros(site, 0);
   const Dims strides = strides_of(shape);
   Dims positions;
@@ -220,7 +222,9 @@ Outputs lower_compress(const Site& site) {
   const Term x = site.has("axis") ? site[0] : flatten_from(site[0], 0);
   const int64_t axis = site.axis(x.rank(), 0);
   Dims places = places_of_nonzeros(site, 1);
-  std::erase_if(places, [&](int64_t place) { return place >= x.size(axis); });
+  std::erase_if(places, [&](int64_t place) {
+    return site.draft().decide(place >= x.size(axis), "the number of elements that it keeps");
+  });
   return take(x, integers(site.draft(), {std::ssize(places)}, places), axis);
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/onnx/draft/patterns.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/ops/literal.h"
 
@@ -29,7 +30,7 @@ Outputs lower_constant(const Site& site) {
 
 Outputs lower_constant_of_shape(const Site& site) {
   Draft& draft = site.draft();
-  const Dims shape = site.known_sizes(0);
+  const Shape shape = site.known_sizes(0);
   if (!site.has("value")) return filled(draft, {DType::F32, shape}, 0);
   const Stored& value = site.get<Stored>("value");
   if (!value.refusal.empty()) fail(value.refusal);
@@ -47,11 +48,33 @@ double real_steps(double start, double limit, double delta, bool in_f64) {
   return std::min<double>(steps, rounded);
 }
 
+/// Of ends that depend on ranges. A float quotient has a formula only where no rounding changes its
+/// ceiling, so `real_steps` would agree.
+Term range_by_sizes(const Site& site) {
+  const Term start = wide(as_scalar(site[0])), delta = wide(as_scalar(site[2]));
+  Size count;
+  if (is_float(start.dtype())) {
+    const Term steps = emit("ceil", {(wide(as_scalar(site[1])) - start) / delta});
+    count = site.known_integers(cast(steps, DType::I64), "its length")[0];
+  } else {
+    const Size step = site.known_size(2), sign = step.high() < 0 ? -1 : 1;
+    site.draft().require(step * sign >= 1, "the range is endless or too long");
+    count = ceil_div((site.known_size(1) - site.known_size(0)) * sign, step * sign);
+  }
+  const Term places = iota(site.draft(), max(count, 0), start.dtype());
+  const bool counts_up = number(start) == 0 && number(delta) == 1;
+  return cast(counts_up ? places : fma(places, delta, start), site[0].dtype());
+}
+
 Outputs lower_range(const Site& site) {
   const DType dtype = site[0].dtype();
+  bool is_fixed = true;
+  for (const Term end : {site[0], site[1], site[2]}) {
+    if (end.dtype() != dtype || end.elements() != 1) fail("it needs three scalars of one dtype");
+    is_fixed = is_fixed && site.draft().is_constant(end);
+  }
+  if (!is_fixed) return range_by_sizes(site);
   const auto number = [&](size_t i) -> long double {
-    if (site[i].dtype() != dtype || site[i].elements() != 1)
-      fail("it needs three scalars of one dtype");
     const uint64_t bits = site.known(i).bits(0);
     return is_float(dtype) ? number_of(bits, dtype) : integer_value(bits, dtype);
   };
@@ -83,12 +106,19 @@ Outputs lower_trilu(const Site& site) {
   return select(site.flag("upper", true) ? ge(offsets, k) : le(offsets, k), site[0], 0);
 }
 
-Outputs lower_one_hot(const Site& site) {
+Size depth_of(const Site& site) {
+  if (!site.draft().is_constant(site[1])) {
+    return site.known_integers(cast(as_scalar(site[1]), DType::I64), "the depth")[0];
+  }
   const std::vector<double> depths = site.known_reals(1);
   if (depths.size() != 1 || !(depths[0] >= 0 && depths[0] <= kMaxElements)) {
     fail("the depth must be one number from 0 to 2^40");
   }
-  const auto depth = static_cast<int64_t>(depths[0]);
+  return static_cast<int64_t>(depths[0]);
+}
+
+Outputs lower_one_hot(const Site& site) {
+  const Size depth = depth_of(site);
   const Term values = site[2];
   expect_shape(values, {2}, "\"values\"");
   const int64_t axis = site.axis(site[0].rank() + 1, -1);
@@ -101,21 +131,21 @@ Outputs lower_one_hot(const Site& site) {
 }
 
 /// `op` is one of the format's random ops.
-Term draw(const Site& site, std::string_view op, const Dims& shape) {
+Term draw(const Site& site, std::string_view op, const Shape& shape) {
   const auto [seed, subsequence] = site.surroundings().next_stream();
   return emit(op, {seed}, {{"shape", shape}, {"subsequence", subsequence}});
 }
 
-TensorType random_type(const Site& site) {
+ValueType random_type(const Site& site) {
   const bool like_input = site.has_input(0);
-  const TensorType type{site.dtype("dtype", like_input ? site[0].dtype() : DType::F32),
-                        like_input ? site[0].shape() : site.integers("shape")};
+  const ValueType type{site.dtype("dtype", like_input ? site[0].dtype() : DType::F32),
+                       like_input ? site[0].shape() : Shape(site.integers("shape"))};
   if (!is_float(type.dtype)) fail("it needs a float dtype, not ", type.dtype);
   return type;
 }
 
 Term scaled_draw(const Site& site, std::string_view op, double scale, double shift) {
-  const TensorType type = random_type(site);
+  const ValueType type = random_type(site);
   const Term unit = cast(draw(site, op, type.shape), compute_dtype(type.dtype));
   return cast(scale == 1 && shift == 0 ? unit : fma(unit, scale, shift), type.dtype);
 }
@@ -129,7 +159,7 @@ Outputs lower_normal(const Site& site) {
   return scaled_draw(site, "rng_normal", site.real("scale", 1), site.real("mean", 0));
 }
 
-Term uniform_like(const Site& site, const Dims& shape, Term model) {
+Term uniform_like(const Site& site, const Shape& shape, Term model) {
   if (!is_float(model.dtype())) fail("it needs a float dtype, not ", model.dtype());
   return cast(draw(site, "rng_uniform", shape), model.dtype());
 }
@@ -146,7 +176,7 @@ Outputs lower_multinomial(const Site& site) {
   const Term logits = wide(site[0]);
   const Term weights = exp(logits - reduce("reduce_max", logits, {1}, true));
   const Term sums = emit("cumsum", {weights}, {{"axis", 1}});
-  const int64_t classes = logits.size(1);
+  const Size& classes = logits.size(1);
   const Term share = uniform_like(site, {logits.size(0), site.integer("sample_size", 1)}, logits);
   const Term marks = share * slice_axis(sums, 1, classes - 1, classes);
   const Term passed = le(unsqueeze(slice_axis(sums, 1, 0, classes - 1), 1), unsqueeze(marks, 2));
@@ -155,9 +185,8 @@ Outputs lower_multinomial(const Site& site) {
 
 Outputs lower_dropout(const Site& site) {
   const Term x = site[0];
-  const bool trains = site.has_input(2)
-                          ? site.known(as_scalar(site[2]), "the training mode").bits(0) != 0
-                          : site.opset() < 7 && !site.flag("is_test");
+  const bool trains = site.has_input(2) ? site.known_flag(site[2], "the training mode")
+                                        : site.opset() < 7 && !site.flag("is_test");
   const DType of_mask = site.opset() < 10 ? x.dtype() : DType::Bool;
   if (!trains) return std::vector{x, filled(site.draft(), {of_mask, x.shape()}, 1)};
   const Term data = wide(x);

@@ -7,7 +7,7 @@ namespace {
 
 Term negative_log_likelihood(const Site& site, Term log_chances) {
   expect_rank(log_chances, 2, kMaxRank, "the input");
-  const Dims shape = drop_axes(log_chances.shape(), {1});
+  const Shape shape = drop_axes(log_chances.shape(), {1});
   expect_shape(site[1], shape, "the target");
   if (!is_integer(site[1].dtype())) fail("the target needs an integer dtype");
   Term target = cast(site[1], DType::I64);

@@ -62,11 +62,12 @@ Term per_channel(const Site& site, size_t input, Term x) {
   return along(cast(site[input], x.dtype()), 1, x.rank());
 }
 
-Term normalised_in_groups(const Site& site, int64_t groups) {
+Term normalised_in_groups(const Site& site, const Size& groups) {
   const Term x = wide(stashed(site, site[0]));
-  if (groups < 1 || x.size(1) % groups != 0)
-    fail(groups, " groups do not divide ", x.size(1), " channels");
-  const Term rows = reshape(x, {x.size(0), groups, product(drop_axes(x.shape(), {0})) / groups});
+  const Size channels = evenly(site.draft(), x.size(1), groups,
+                               cat(groups, " groups do not divide ", x.size(1), " channels"));
+  const Term rows =
+      reshape(x, {x.size(0), groups, channels * product(drop_axes(x.shape(), {0, 1}))});
   return emit("layer_norm", {rows, 1, no_bias(x)}, {{"epsilon", epsilon_of(site)}});
 }
 
@@ -82,7 +83,9 @@ Outputs lower_instance_norm(const Site& site) {
 Outputs lower_group_norm(const Site& site) {
   const Term rows = normalised_in_groups(site, site.integer("num_groups"));
   // Before opset 21, the scale and bias are per group.
-  const bool per_group = site.opset() < 21 && site[1].elements() == rows.size(1);
+  const bool per_group =
+      site.opset() < 21 && site.draft().decide(same_size(site[1].elements(), rows.size(1)),
+                                               "whether the scale is per group");
   return scaled_per_channel(site, per_group ? rows : reshape(rows, site[0].shape()));
 }
 

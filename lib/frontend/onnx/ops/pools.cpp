@@ -9,21 +9,22 @@ struct Pool {
   /// Its padding at the end includes `overhang`.
   Window window;
   /// What "ceil_mode" adds, so that the last window fits.
-  Dims overhang;
+  Shape overhang;
 };
 
 Pool read_pool(const Site& site) {
-  const Dims sizes = spatial_shape(site[0]);
+  const Shape sizes = spatial_shape(site[0]);
   Window window = read_sliding_window(site, site.integers("kernel_shape"), sizes);
-  Dims overhang(sizes.size(), 0);
+  Shape overhang(sizes.size(), 0);
   const bool explicit_pads = auto_pad(site) == "NOTSET";
   for (int64_t axis = 0; site.flag("ceil_mode") && explicit_pads && axis < window.rank(); ++axis) {
     const int64_t stride = window.strides[axis];
-    const int64_t room = sizes[axis] + window.low[axis] + window.high[axis] - window.extent(axis);
-    const int64_t last_start = round_up(std::max<int64_t>(room, 0), stride);
+    const Size room = sizes[axis] + window.low[axis] + window.high[axis] - window.extent(axis);
+    const Size last_start = round_up(max(room, 0), stride);
     // No window may start in the padding at the end.
-    if (room > -stride && last_start < sizes[axis] + window.low[axis])
-      overhang[axis] = last_start - room;
+    const Size adds = min((room > -stride).indicator(),
+                          (last_start < sizes[axis] + window.low[axis]).indicator());
+    overhang[axis] = adds * (last_start - room);
     window.high[axis] += overhang[axis];
   }
   return {window, overhang};
@@ -34,11 +35,11 @@ Term pooled(Term x, Combine combine, const Window& window) {
   const int64_t leading = x.rank() - window.rank();
   const Dims ones(leading, 1);
   AttributeValues attributes = {{"combine", combine},
-                                {"window", joined(ones, window.kernel)},
+                                {"window", joined<Shape>(ones, window.kernel)},
                                 {"strides", joined(ones, window.strides)}};
   if (!all_equal_to(window.dilations, 1)) attributes["dilation"] = joined(ones, window.dilations);
   if (!all_equal_to(window.padding(), 0))
-    attributes["padding"] = joined(Dims(2 * leading, 0), window.padding());
+    attributes["padding"] = joined(Shape(2 * leading, 0), window.padding());
   return emit("reduce_window", {x}, attributes);
 }
 
@@ -53,16 +54,16 @@ Term flat_places(Term x, bool column_major) {
 
 /// The place of the first element of each window that equals its maximum.
 Term places_of_maxima(const Site& site, const Window& window, Term maxima) {
-  const Dims low = joined({0, 0}, window.low);
-  const Dims high = joined({0, 0}, window.high);
+  const Shape low = joined<Shape>({0, 0}, window.low);
+  const Shape high = joined<Shape>({0, 0}, window.high);
   const Dims strides = joined({1, 1}, window.strides);
   const Term values = pad(site[0], 0, low, high);
   const Term places = pad(flat_places(site[0], site.flag("storage_order")), -1, low, high);
   Term best = filled(site.draft(), {DType::I64, maxima.shape()}, -1);
   if (maxima.elements() == 0) return best;
   for (const Dims& offset : window.offsets(site.draft())) {
-    const Dims start = joined({0, 0}, offset);
-    Dims stop = start;
+    const Shape start = joined({0, 0}, offset);
+    Shape stop = start;
     for (int64_t axis = 0; axis < maxima.rank(); ++axis)
       stop[axis] += (maxima.size(axis) - 1) * strides[axis] + 1;
     const Term value = slice(values, start, stop, strides);
@@ -82,10 +83,11 @@ Outputs lower_max_pool(const Site& site) {
 Outputs lower_average_pool(const Site& site) {
   auto [window, overhang] = read_pool(site);
   const Term sums = pooled(wide(site[0]), Combine::Add, window);
-  Dims counted = spatial_shape(site[0]);
+  Shape counted = spatial_shape(site[0]);
   for (int64_t axis = 0; site.flag("count_include_pad") && axis < window.rank(); ++axis) {
-    if (overhang[axis] > 0 && window.dilations[axis] > 1) {
-      fail(
+    if (window.dilations[axis] > 1) {
+      site.draft().require(
+          overhang[axis] <= 0,
           "counting the padding of a dilated window that overhangs is not supported: ONNX's tests "
           "and its runtimes differ on it");
     }
@@ -122,14 +124,15 @@ Outputs lower_max_unpool(const Site& site) {
   const Term x = site[0];
   const Window window = read_sliding_window(site, site.integers("kernel_shape"), spatial_shape(x));
   expect_shape(site[1], x.shape(), "\"I\"");
-  Dims shape = x.shape();
+  Shape shape = x.shape();
   for (int64_t axis = 0; axis < window.rank(); ++axis) {
     shape[axis + 2] = times(shape[axis + 2] - 1, window.strides[axis]) + window.kernel[axis] -
                       window.low[axis] - window.high[axis];
   }
-  if (site.has_input(2) && site.known_sizes(2) != shape) {
-    fail("an output shape other than [", join(shape),
-         "] is not supported: runtimes differ on what the indices mean then");
+  if (site.has_input(2)) {
+    require_equal(site.draft(), site.known_sizes(2), shape,
+                  cat("an output shape other than [", join(shape),
+                      "] is not supported: runtimes differ on what the indices mean then"));
   }
   const Term zeros = flatten_from(filled(site.draft(), {x.dtype(), shape}, 0), 0);
   return reshape(emit("scatter", {zeros, checked(site[1], 0, zeros.elements()), x},

@@ -81,12 +81,16 @@ Factor without_repeats(Factor factor) {
   for (int64_t second = factor.term.rank() - 1; second > 0; --second) {
     const int64_t first = factor.axis_of(factor.labels[second]);
     if (first == second) continue;
-    const int64_t size = factor.term.size(first);
-    if (factor.term.size(second) != size) fail("a repeated label names axes of different sizes");
+    const Size size = factor.term.size(first);
+    factor.term.draft().require(same_size(factor.term.size(second), size),
+                                "a repeated label names axes of different sizes");
     const Dims perm = joined(other_axes(factor.term.rank(), {first, second}), {first, second});
     const Term square = flatten_from(transpose(factor.term, perm), factor.term.rank() - 2);
-    factor = {move_axis(slice_axis(square, -1, 0, size * size, size + 1), -1, first),
-              drop_axes(factor.labels, {second})};
+    // A slice's step cannot be a range.
+    const Term diagonal = size.is_fixed()
+                              ? slice_axis(square, -1, 0, size * size, size.fixed() + 1)
+                              : take(square, iota(square.draft(), size) * (size + 1), -1);
+    factor = {move_axis(diagonal, -1, first), drop_axes(factor.labels, {second})};
   }
   return factor;
 }
@@ -107,7 +111,7 @@ Factor summed(const Factor& factor, const Dims& needed) {
 
 /// Stretches the axes of size 1 that have another size in `other`.
 Term matched(const Factor& factor, const Factor& other) {
-  Dims shape = factor.term.shape();
+  Shape shape = factor.term.shape();
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const int64_t label = factor.labels[axis];
     if (shape[axis] == 1 && has_axis(other.labels, label))

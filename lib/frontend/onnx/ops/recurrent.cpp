@@ -57,7 +57,7 @@ Term project(Term x, Term w) {
 /// The weights of one direction.
 struct Cell {
   const Site& site;
-  int64_t hidden = 0;
+  Size hidden;
   Term recurrence;
   Term recurrence_bias;
   std::optional<Term> peepholes;
@@ -125,7 +125,7 @@ class Unroller {
         direction_(site.choice("direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == "bidirectional" ? 2 : 1),
         x_(time_first(site[kX])),
-        hidden_(site.integer("hidden_size", site[kR].size(-1))) {
+        hidden_(site.has("hidden_size") ? site.integer("hidden_size") : site[kR].size(-1)) {
     expect_rank(x_, 3, 3, "X");
     if (site.has_input(kLengths)) {
       lengths_ = reshape(checked(site[kLengths], 0, x_.size(0) + 1), {x_.size(1), 1});
@@ -163,16 +163,16 @@ class Unroller {
   }
 
   /// One direction's part of an input, or zeros.
-  Term part(size_t input, int64_t direction, const Dims& shape) const {
+  Term part(size_t input, int64_t direction, const Shape& shape) const {
     if (input > kR && !site_.has_input(input)) return filled(site_.draft(), {x_.dtype(), shape}, 0);
     const bool is_state = input >= kFirstState && input < kPeepholes;
     const Term whole = is_state ? time_first(site_[input]) : wide(site_[input]);
-    expect_shape(whole, joined({directions_}, shape), cat("input ", input));
+    expect_shape(whole, joined<Shape>({directions_}, shape), cat("input ", input));
     return element_of(whole, 0, direction);
   }
 
   std::vector<Term> run_direction(int64_t direction) const {
-    const int64_t width = network_.gates * hidden_;
+    const Size width = network_.gates * hidden_;
     const size_t count = network_.activations.size();
     const Term biases = part(kB, direction, {2 * width});
     Cell cell{site_,
@@ -190,8 +190,8 @@ class Unroller {
 
     const bool backwards = direction == 1 || direction_ == "reverse";
     std::vector<Term> steps;
-    for (int64_t i = 0; i < x_.size(0); ++i) {
-      const int64_t time = backwards ? x_.size(0) - 1 - i : i;
+    for (int64_t i = 0, length = x_.size(0).fixed(); i < length; ++i) {
+      const int64_t time = backwards ? length - 1 - i : i;
       steps.push_back(
           advance(state, network_.step(cell, element_of(inputs, 0, time), state), time));
     }
@@ -214,7 +214,7 @@ class Unroller {
   std::string_view direction_;
   int64_t directions_;
   Term x_;
-  int64_t hidden_;
+  Size hidden_;
   std::optional<Term> lengths_;
   std::vector<Activation> activations_;
 };

@@ -17,7 +17,7 @@ struct Reducer {
 OnnxOp reduction(std::string_view name, Term (*function)(Term, const Reducer&)) {
   const auto lowering = [function](const Site& site) {
     const Term x = site[0];
-    Dims axes = distinct_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
+    Dims axes = distinct_axes(site.listed_axes(1), x.rank());
     if (axes.empty() && !site.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
     return cast(function(x, {axes, site.flag("keepdims", true)}), x.dtype());
   };
@@ -29,7 +29,7 @@ Term squared(Term x) { return x * x; }
 
 Term reduce_mean(Term x, const Reducer& over) {
   if (is_float(x.dtype())) return over("mean", x);
-  const int64_t count = std::max<int64_t>(product(pick(x.shape(), over.axes)), 1);
+  const Size count = max(product(pick(x.shape(), over.axes)), 1);
   if (size_of(x.dtype()) < 8) {
     return over("sum", cast(x, is_signed(x.dtype()) ? DType::I64 : DType::U64)) / count;
   }
@@ -77,7 +77,7 @@ OnnxOp arg_extreme(std::string_view name, std::string_view op) {
 OnnxOp scan(std::string_view name, std::string_view op) {
   const auto lowering = [op](const Site& site) {
     return emit(op, {site[0]},
-                {{"axis", site.known_size(1)},
+                {{"axis", site.known_size(1).fixed()},
                  {"reverse", site.flag("reverse")},
                  {"exclusive", site.flag("exclusive")}});
   };
@@ -91,13 +91,17 @@ Term log_add_exp(Term a, Term b) {
 
 /// Each element takes in the one 1, 2, 4, ... places before it, so later ones change nothing.
 Outputs lower_log_cum_sum_exp(const Site& site) {
-  Term x = wide(site[0]);
+  const Term given = wide(site[0]);
+  Term x = given;
   const int64_t axis = site.axis(x.rank(), 0);
-  const Dims none(x.rank(), 0);
-  for (int64_t reach = 1; reach < x.size(axis); reach *= 2) {
+  const Size& size = given.size(axis);
+  const Shape none(x.rank(), 0);
+  for (int64_t reach = 1; reach < std::min(size.high(), kMaxElements); reach *= 2) {
     x = log_add_exp(
         x, pad(x, -INFINITY, with_entry(none, axis, reach), with_entry(none, axis, -reach)));
   }
+  // The first round makes -0 and NaNs canonical, and a single element has no round.
+  if (!size.is_fixed()) x = select(holds(site.draft(), size <= 1), given, x);
   return cast(x, site[0].dtype());
 }
 
@@ -113,7 +117,7 @@ Term inverted(Term x) {
 
 Outputs lower_top_k(const Site& site) {
   const int64_t axis = site.axis(site[0].rank(), -1);
-  const int64_t k = site.has("k") ? site.integer("k") : site.known_size(1);
+  const Size k = site.has("k") ? site.integer("k") : site.known_size(1);
   const bool largest = site.flag("largest", true);
   const Term x = move_axis(site[0], axis, -1);
   const std::vector<Term> top = site.draft().add("top_k", {largest ? x : inverted(x)}, {{"k", k}});

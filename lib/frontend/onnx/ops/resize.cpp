@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "frontend/ir/scalar.h"
 #include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
@@ -7,11 +8,11 @@ namespace {
 
 /// How one axis changes.
 struct Stretch {
-  int64_t from = 0;
-  int64_t to = 0;
-  /// The scale is over / under, which is exact where sizes give it.
-  double over = 1;
-  double under = 1;
+  Size from, to;
+  /// The scale is over / under, which is exact where sizes give it. Both are `f64` scalars.
+  Term over, under;
+  /// Where the axis is left as it is.
+  Condition unchanged;
   /// The region of interest, in fractions of the input.
   double first = 0;
   double last = 1;
@@ -28,117 +29,118 @@ struct Method {
   double outside = 0;
 };
 
-double source_of(int64_t place, const Stretch& s, std::string_view how) {
-  const auto x = static_cast<double>(place);
-  const auto from = static_cast<double>(s.from);
-  const auto to = static_cast<double>(s.to);
+/// A table as a constant, if it does not depend on ranges.
+Term folded(Term table) {
+  const std::optional<Tensor> known = table.draft().peek(table);
+  return known ? table.draft().constant(*known) : table;
+}
+
+/// For each result, where it lies in the input, in `f64`.
+Term sources_of(const Stretch& s, std::string_view how) {
+  const Term x = iota(s.over.draft(), s.to, DType::F64);
+  const Term from = like(x, s.from), to = like(x, s.to);
   if (how == "asymmetric") return x * s.under / s.over;
-  if (how == "align_corners") return s.to == 1 ? 0 : x * (from - 1) / (to - 1);
+  if (how == "align_corners") return select(eq(to, 1), 0, x * (from - 1) / (to - 1));
   if (how == "tf_crop_and_resize") {
-    const double span = (s.last - s.first) * (from - 1);
-    return s.first * (from - 1) + (s.to == 1 ? span / 2 : x * span / (to - 1));
+    const Term span = (s.last - s.first) * (from - 1);
+    return s.first * (from - 1) + select(eq(to, 1), span / 2, x * span / (to - 1));
   }
-  const double centre = (x + 0.5) * s.under / s.over;
+  const Term centre = (x + 0.5) * s.under / s.over;
   if (how == "tf_half_pixel_for_nn") return centre;
-  if (how == "pytorch_half_pixel" && s.to == 1) return 0;
-  return centre - 0.5 + (how == "half_pixel_symmetric" ? (from - to * s.under / s.over) / 2 : 0);
+  const Term source = centre - 0.5;
+  if (how == "pytorch_half_pixel") return select(eq(to, 1), 0, source);
+  return how == "half_pixel_symmetric" ? source + (from - to * s.under / s.over) / 2 : source;
 }
 
 /// Rounds to `f32` first, so that a scale such as 1/3, which is given in `f32`, hits whole places.
-double nearest(double source, std::string_view rounding) {
+Term nearest(Term source, const Stretch& s, std::string_view rounding) {
   constexpr double kFractionsEnd = 0x1p22;
-  const double x = std::abs(source) < kFractionsEnd ? static_cast<float>(source) : source;
-  if (rounding == "floor") return std::floor(x);
-  if (rounding == "ceil") return std::ceil(x);
-  return rounding == "round_prefer_ceil" ? std::floor(x + 0.5) : std::ceil(x - 0.5);
+  const Term x =
+      select(lt(abs(source), kFractionsEnd), cast(cast(source, DType::F32), DType::F64), source);
+  if (rounding.empty()) return select(lt(s.over, s.under), emit("ceil", {x}), emit("floor", {x}));
+  if (rounding == "floor" || rounding == "ceil") return emit(rounding, {x});
+  return rounding == "round_prefer_ceil" ? emit("floor", {x + 0.5}) : emit("ceil", {x - 0.5});
 }
 
-double weight_at(double distance, const Method& method) {
-  const double d = std::abs(distance);
+Term weights_at(Term distance, const Method& method) {
+  const Term d = abs(distance);
   const double a = method.cubic;
-  if (method.mode == "linear") return std::max(1 - d, 0.0);
-  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-  return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
+  if (method.mode == "linear") return maximum(1 - d, 0);
+  return select(le(d, 1), ((a + 2) * d - (a + 3)) * d * d + 1,
+                select(lt(d, 2), ((a * d - 5 * a) * d + 8 * a) * d - 4 * a, 0));
 }
 
 /// The elements that make each result, and their weights: both [taps, results].
 struct Filter {
-  int64_t taps = 1;
-  Dims places;
-  std::vector<double> weights;
+  Term places, weights;
 };
 
-Filter make_filter(const std::vector<double>& sources, const Stretch& s, const Method& method,
-                   Draft& draft) {
-  const double narrowing = method.antialias ? std::min(s.over / s.under, 1.0) : 1;
-  const double reach = std::ceil((method.mode == "linear" ? 1 : 2) / narrowing);
-  draft.spend(2 * reach * static_cast<double>(s.to) / 16);
-  const auto taps = static_cast<int64_t>(2 * reach);
-  Filter filter{taps, Dims(taps * s.to), std::vector<double>(taps * s.to)};
-  for (int64_t i = 0; i < s.to; ++i) {
-    double total = 0;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      const double place = std::floor(sources[i]) - reach + 1 + static_cast<double>(tap);
-      const double inside = std::clamp(place, 0.0, static_cast<double>(s.from - 1));
-      const bool excluded = method.exclude_outside && inside != place;
-      filter.places[tap * s.to + i] = static_cast<int64_t>(inside);
-      total += filter.weights[tap * s.to + i] =
-          excluded ? 0 : weight_at((place - sources[i]) * narrowing, method);
-    }
-    for (int64_t tap = 0; total != 0 && tap < taps; ++tap) filter.weights[tap * s.to + i] /= total;
+Filter make_filter(const Site& site, Term sources, const Stretch& s, const Method& method) {
+  double narrowing = 1;
+  if (method.antialias) {
+    const Term scale = simplified(minimum(s.over / s.under, 1));
+    narrowing = number_of(site.known(scale, "the scale, with \"antialias\",").bits(0), DType::F64);
   }
-  return filter;
+  const double reach = std::ceil((method.mode == "linear" ? 1 : 2) / narrowing);
+  site.draft().spend(2 * reach);
+  const auto taps = static_cast<int64_t>(2 * reach);
+  const Term places =
+      emit("floor", {sources}) - reach + 1 + unsqueeze(iota(site.draft(), taps, DType::F64), 1);
+  const Term inside = clamp(places, 0, s.from - 1);
+  Term weights = weights_at((places - sources) * narrowing, method);
+  if (method.exclude_outside) weights = select(ne(inside, places), 0, weights);
+  weights = folded(weights);
+  Term total = element_of(weights, 0, 0);
+  for (int64_t tap = 1; tap < taps; ++tap) total = total + element_of(weights, 0, tap);
+  return {cast(inside, DType::I64), select(eq(total, 0), weights, weights / total)};
 }
 
 Term filtered(Term x, int64_t axis, const Filter& filter) {
   constexpr int64_t kMostChained = 4;
-  const Dims shape = {filter.taps, std::ssize(filter.places) / filter.taps};
-  const Term places = integers(x.draft(), shape, filter.places);
-  const Term weights =
-      reals(x.draft(), {x.dtype(), joined(shape, Dims(x.rank() - axis - 1, 1))}, filter.weights);
-  if (filter.taps > kMostChained)
-    return reduce("sum", take(x, places, axis) * weights, {axis}, false);
+  const int64_t taps = filter.places.size(0).fixed();
+  const Term places = folded(filter.places);
+  const Term weights = folded(reshape(cast(filter.weights, x.dtype()),
+                                      joined(places.shape(), Shape(x.rank() - axis - 1, 1))));
+  if (taps > kMostChained) return reduce("sum", take(x, places, axis) * weights, {axis}, false);
   const auto tap = [&](int64_t i) { return take(x, element_of(places, 0, i), axis); };
   Term sum = tap(0) * element_of(weights, 0, 0);
-  for (int64_t i = 1; i < filter.taps; ++i) sum = fma(tap(i), element_of(weights, 0, i), sum);
+  for (int64_t i = 1; i < taps; ++i) sum = fma(tap(i), element_of(weights, 0, i), sum);
   return sum;
 }
 
-Term resized(Term x, int64_t axis, const Stretch& s, const Method& method) {
+Term resized(const Site& site, Term x, int64_t axis, const Stretch& s, const Method& method) {
   const bool crops = method.coordinates == "tf_crop_and_resize";
-  if (s.from == s.to && s.over == s.under && !(crops && (s.first != 0 || s.last != 1))) return x;
+  const bool may_stay = maybe(s.unchanged) && !(crops && (s.first != 0 || s.last != 1));
+  if (may_stay && surely(s.unchanged)) return x;
   if (s.to == 0) return slice_axis(x, axis, 0, 0);
-  if (s.from == 0) fail("an empty axis cannot be stretched");
-  Draft& draft = x.draft();
-  draft.spend(static_cast<double>(s.to) / 16);
-  const auto end = static_cast<double>(s.from - 1);
-  std::vector<double> sources(s.to), outside(s.to);
-  Dims places(s.to);
-  const std::string_view rounding = !method.rounding.empty() ? method.rounding
-                                    : s.over < s.under       ? "ceil"
-                                                             : "floor";
-  for (int64_t i = 0; i < s.to; ++i) {
-    sources[i] = source_of(i, s, method.coordinates);
-    if (!std::isfinite(sources[i])) fail("the region of interest is too large");
-    outside[i] = sources[i] < 0 || sources[i] > end ? 1 : 0;
-    places[i] = static_cast<int64_t>(std::clamp(nearest(sources[i], rounding), 0.0, end));
+  Draft& draft = site.draft();
+  draft.require(s.from >= min(s.to, 1), "an empty axis cannot be stretched");
+  if (!(std::abs(s.first) + std::abs(s.last) < 0x1p900))
+    fail("the region of interest is too large");
+  const Term sources = sources_of(s, method.coordinates);
+  Term y;
+  if (method.mode == "nearest") {
+    const Term places = clamp(nearest(sources, s, method.rounding), 0, s.from - 1);
+    y = take(x, folded(cast(places, DType::I64)), axis);
+  } else {
+    y = filtered(x, axis, make_filter(site, sources, s, method));
   }
-  const Term y = method.mode == "nearest"
-                     ? take(x, integers(draft, {s.to}, places), axis)
-                     : filtered(x, axis, make_filter(sources, s, method, draft));
-  if (!crops) return y;
-  return select(along(reals(draft, {DType::Bool, {s.to}}, outside), axis, y.rank()), method.outside,
-                y);
+  if (crops) {
+    const Term outside = folded(lt(sources, 0) | gt(sources, s.from - 1));
+    y = select(along(outside, axis, y.rank()), method.outside, y);
+  }
+  return may_stay ? select(holds(draft, s.unchanged), take(x, iota(draft, s.to), axis), y) : y;
 }
 
-Term resize(Term given, const Dims& axes, const std::vector<Stretch>& stretches,
+Term resize(const Site& site, const Dims& axes, const std::vector<Stretch>& stretches,
             const Method& method) {
+  const Term given = site[0];
   const bool blends = method.mode != "nearest";
   if (blends && !is_float(given.dtype()))
     fail("interpolating ", given.dtype(), " is not supported: runtimes round it differently");
   Term x = blends ? wide(given) : given;
   for (int64_t axis = x.rank(); axis-- > 0;) {
-    if (has_axis(axes, axis)) x = resized(x, axis, stretches[place_of(axes, axis)], method);
+    if (has_axis(axes, axis)) x = resized(site, x, axis, stretches[place_of(axes, axis)], method);
   }
   return cast(x, given.dtype());
 }
@@ -149,34 +151,52 @@ int64_t whole_size(double size) {
 }
 
 /// Sizes are multiplied in `f32`, as exporters and runtimes do.
-std::vector<Stretch> by_scales(const Dims& sizes, const std::vector<double>& scales) {
+Size scaled_size(const Site& site, const Size& size, double scale) {
+  if (size.is_fixed()) {
+    const double exact = static_cast<double>(size.fixed()) * scale;
+    return whole_size(exact < 0x1p24 ? static_cast<float>(exact) : exact);
+  }
+  if (scale == std::floor(scale)) return size * whole_size(scale);
+  const Term rounded = size_scalar(site.draft(), DType::F32, size) * scale;
+  return site.known_integers(cast(rounded, DType::I64), "a result's size")[0];
+}
+
+std::vector<Stretch> by_scales(const Site& site, const Shape& sizes,
+                               const std::vector<double>& scales) {
   if (scales.size() != sizes.size())
     fail("it needs ", sizes.size(), " scales, not ", scales.size());
   std::vector<Stretch> stretches;
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (!(scales[i] > 0)) fail("a scale is not positive");
-    const double size = static_cast<double>(sizes[i]) * scales[i];
-    stretches.push_back(
-        {sizes[i], whole_size(size < 0x1p24 ? static_cast<float>(size) : size), scales[i]});
+    const Term scale = scalar(site.draft(), DType::F64, scales[i]);
+    const Size to = scaled_size(site, sizes[i], scales[i]);
+    stretches.push_back({sizes[i], to, scale, like(scale, 1),
+                         same_size(scales[i] == 1 && to == sizes[i] ? 1 : 0, 1)});
   }
   return stretches;
 }
 
-std::vector<Stretch> by_sizes(const Dims& from, const Dims& to, std::string_view policy) {
+Stretch stretch_between(Draft& draft, const Size& from, const Size& to) {
+  draft.require(to >= 0, "a result's size is negative or too large");
+  return {from, to, size_scalar(draft, DType::F64, to), size_scalar(draft, DType::F64, from),
+          same_size(from, to)};
+}
+
+std::vector<Stretch> by_sizes(Draft& draft, const Shape& from, const Shape& to,
+                              std::string_view policy) {
   if (to.size() != from.size()) fail("it needs ", from.size(), " sizes, not ", to.size());
   std::vector<Stretch> stretches;
   stretches.reserve(from.size());
-  for (size_t i = 0; i < from.size(); ++i) {
-    const auto size = static_cast<double>(to[i]);
-    stretches.push_back({from[i], whole_size(size), size, static_cast<double>(from[i])});
-  }
+  for (size_t i = 0; i < from.size(); ++i)
+    stretches.push_back(stretch_between(draft, from[i], to[i]));
   if (policy == "stretch" || stretches.empty()) return stretches;
-  const auto [least, most] =
-      std::ranges::minmax(stretches, {}, [](const Stretch& s) { return s.over / s.under; });
+  const auto real = [](const Size& size) { return static_cast<double>(size.fixed()); };
+  const auto [least, most] = std::ranges::minmax(
+      stretches, {}, [&](const Stretch& s) { return real(s.to) / real(s.from); });
   const Stretch& chosen = policy == "not_larger" ? least : most;
   for (Stretch& s : stretches) {
-    const double size = static_cast<double>(s.from) * chosen.over / chosen.under;
-    s = {s.from, whole_size(size + 0.5), chosen.over, chosen.under};
+    const double size = real(s.from) * real(chosen.to) / real(chosen.from);
+    s = {s.from, whole_size(size + 0.5), chosen.over, chosen.under, chosen.unchanged};
   }
   return stretches;
 }
@@ -192,7 +212,7 @@ std::vector<double> old_scales(const Site& site) {
 Outputs lower_upsample(const Site& site) {
   const Term x = site[0];
   const bool blends = site.choice("mode", {"nearest", "linear", "bilinear"}) != "nearest";
-  return resize(x, axis_range(0, x.rank()), by_scales(x.shape(), old_scales(site)),
+  return resize(site, axis_range(0, x.rank()), by_scales(site, x.shape(), old_scales(site)),
                 {blends ? "linear" : "nearest", "asymmetric"});
 }
 
@@ -224,12 +244,12 @@ Outputs lower_resize(const Site& site) {
   const Term x = site[0];
   const Method method = read_method(site);
   const Dims axes = checked_axes(site.integers("axes", axis_range(0, x.rank())), x.rank());
-  const auto is_given = [&](size_t i) { return site.has_input(i) && site[i].elements() > 0; };
+  const auto is_given = [&](size_t i) { return site.has_input(i) && site[i].elements() != 0; };
   if (is_given(2) == is_given(3)) fail("it needs either scales or sizes");
-  const Dims from = pick(x.shape(), axes);
+  const Shape from = pick(x.shape(), axes);
   std::vector<Stretch> stretches =
-      is_given(2) ? by_scales(from, site.known_reals(2))
-                  : by_sizes(from, site.known_sizes(3),
+      is_given(2) ? by_scales(site, from, site.known_reals(2))
+                  : by_sizes(site.draft(), from, site.known_sizes(3),
                              site.choice("keep_aspect_ratio_policy",
                                          {"stretch", "not_larger", "not_smaller"}));
   if (method.coordinates == "tf_crop_and_resize") {
@@ -240,7 +260,7 @@ Outputs lower_resize(const Site& site) {
       stretches[i].last = region[axes.size() + i];
     }
   }
-  return resize(x, axes, stretches, method);
+  return resize(site, axes, stretches, method);
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ class Sampler {
   /// Over the axes from `axis` on, where those before it lead to the element `start`.
   Term blend(size_t axis, Term start) const {
     if (axis == sizes_.size()) return take_along(image_, start, 2);
-    const int64_t size = sizes_[axis];
+    const Size& size = sizes_[axis];
     std::optional<Term> sum;
     for (const Tap& tap : taps_[axis]) {
       const Term inside = outside_ == "reflection" ? mirrored(tap.place, size, !align_corners_)
@@ -61,7 +61,7 @@ class Sampler {
     return *sum;
   }
 
-  Dims sizes_;
+  Shape sizes_;
   Term image_;
   std::string_view mode_;
   std::string_view outside_;
@@ -70,7 +70,7 @@ class Sampler {
 };
 
 Outputs lower_grid_sample(const Site& site) {
-  const Dims sizes = spatial_shape(site[0]);
+  const Shape sizes = spatial_shape(site[0]);
   const int64_t rank = std::ssize(sizes);
   const std::string_view mode =
       site.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
@@ -78,8 +78,8 @@ Outputs lower_grid_sample(const Site& site) {
   const Term grid =
       is_float(x.dtype()) && mode != "nearest" ? cast(site[1], x.dtype()) : wide(site[1]);
   expect_rank(grid, x.rank(), x.rank(), "the grid");
-  const Dims places = drop_axes(grid.shape(), {0, rank + 1});
-  expect_shape(grid, joined(joined({x.size(0)}, places), {rank}), "the grid");
+  const Shape places = drop_axes(grid.shape(), {0, rank + 1});
+  expect_shape(grid, joined(joined<Shape>({x.size(0)}, places), {rank}), "the grid");
   const bool aligned = site.flag("align_corners");
   std::vector<Term> coordinates;
   for (int64_t axis = 0; axis < rank; ++axis) {
@@ -89,26 +89,26 @@ Outputs lower_grid_sample(const Site& site) {
                                   : (shifted * sizes[axis] - 1) * 0.5);
   }
   Sampler sample(x, mode, site.choice("padding_mode", {"zeros", "border", "reflection"}), aligned);
-  return cast(reshape(sample(coordinates), joined({x.size(0), x.size(1)}, places)),
+  return cast(reshape(sample(coordinates), joined<Shape>({x.size(0), x.size(1)}, places)),
               site[0].dtype());
 }
 
 Outputs lower_affine_grid(const Site& site) {
   const Term theta = cast(site[0], DType::F64);
-  const Dims shape = site.known_sizes(1);
+  const Shape shape = site.known_sizes(1);
   if (shape.size() != 4 && shape.size() != 5) fail("the size needs 4 or 5 entries");
   const int64_t rank = std::ssize(shape) - 2;
   expect_shape(theta, {shape[0], rank, rank + 1}, "theta");
   const auto column = [&](int64_t i) {
     return reshape(element_of(theta, 2, i),
-                   joined(with_entry(Dims(rank + 1, 1), 0, shape[0]), {rank}));
+                   joined(with_entry(Shape(rank + 1, 1), 0, shape[0]), {rank}));
   };
   Term grid = column(rank);
   for (int64_t axis = 0; axis < rank; ++axis) {
-    const int64_t size = shape[axis + 2];
+    const Size& size = shape[axis + 2];
     const Term twice = iota(site.draft(), size, DType::F64) * 2;
-    const Term places = site.flag("align_corners") ? twice / std::max<int64_t>(size - 1, 1) - 1
-                                                   : (twice + 1) / size - 1;
+    const Term places =
+        site.flag("align_corners") ? twice / max(size - 1, 1) - 1 : (twice + 1) / size - 1;
     grid = fma(along(places, axis, rank + 1), column(rank - 1 - axis), grid);
   }
   return cast(grid, site[0].dtype());
@@ -125,13 +125,13 @@ Outputs lower_roi_align(const Site& site) {
                        site.choice("coordinate_transformation_mode",
                                    {"half_pixel", "output_half_pixel"}) == "half_pixel";
   expect_rank(site[0], 4, 4, "X");
-  const int64_t count = site[1].size(0);
+  const Size& count = site[1].size(0);
   expect_shape(site[1], {count, 4}, "\"rois\"");
   expect_shape(site[2], {count}, "\"batch_indices\"");
   const Term x = take(wide(site[0]), checked(site[2], 0, site[0].size(0)), 0);
   const Term corners = wide(site[1]) * site.real("spatial_scale", 1) - (centred ? 0.5 : 0);
   const Dims bins = {site.integer("output_height", 1), site.integer("output_width", 1)};
-  const Dims points = {count, 1, times(bins[0], samples), times(bins[1], samples)};
+  const Shape points = {count, 1, times(bins[0], samples), times(bins[1], samples)};
   std::vector<Term> coordinates, near;
   for (int64_t axis = 0; axis < 2; ++axis) {
     const Term start = along(element_of(corners, 1, 1 - axis), 0, 4);
@@ -152,17 +152,18 @@ Outputs lower_roi_align(const Site& site) {
 Outputs lower_deform_conv(const Site& site) {
   const Term x = wide(site[0]);
   const Term w = wide(site[1]);
-  const Dims sizes = spatial_shape(x);
+  const Shape sizes = spatial_shape(x);
   const Window window = read_sliding_window(site, kernel_of(site, x, w), sizes);
-  const int64_t rank = window.rank(), taps = product(window.kernel),
-                groups = site.integer("offset_group", 1);
-  if (groups < 1 || x.size(1) % groups != 0) fail("\"offset_group\" does not divide the channels");
-  const Dims places = window.places(sizes);
-  const int64_t images = x.size(0) * groups;
-  expect_shape(site[2], joined({x.size(0), times(times(groups, taps), rank)}, places),
+  const int64_t rank = window.rank(), groups = site.integer("offset_group", 1);
+  const Size taps = product(window.kernel);
+  const Size channels =
+      evenly(site.draft(), x.size(1), groups, "\"offset_group\" does not divide the channels");
+  const Shape places = window.places(site.draft(), sizes);
+  const Size images = x.size(0) * groups;
+  expect_shape(site[2], joined<Shape>({x.size(0), times(times(groups, taps), rank)}, places),
                "the offset");
   const Term offsets = reshape(wide(site[2]), {images, taps, rank, product(places)});
-  const auto spaced = [&](const Dims& shape, int64_t axis, int64_t step) {
+  const auto spaced = [&](const Shape& shape, int64_t axis, int64_t step) {
     return flatten_from(broadcast(along(iota(site.draft(), shape[axis]) * step, axis, rank), shape),
                         0);
   };
@@ -173,15 +174,15 @@ Outputs lower_deform_conv(const Site& site) {
     const Term at = cast(whole - window.low[axis], x.dtype()) + element_of(offsets, 2, axis);
     coordinates.push_back(unsqueeze(flatten_from(at, 1), 1));
   }
-  Term patches = Sampler(reshape(x, joined({images, x.size(1) / groups}, sizes)), "linear",
-                         "zeros")(coordinates);
+  Term patches =
+      Sampler(reshape(x, joined<Shape>({images, channels}, sizes)), "linear", "zeros")(coordinates);
   if (site.has_input(4)) patches = patches * reshape(wide(site[4]), coordinates[0].shape());
   const Term y = emit("conv",
                       {reshape(patches, {x.size(0), times(x.size(1), taps), product(places)}),
                        unsqueeze(flatten_from(w, 1), 2)},
                       {{"groups", site.integer("group", 1)}});
   const Term biased = site.has_input(3) ? y + reshape(wide(site[3]), {y.size(1), 1}) : y;
-  return cast(reshape(biased, joined({y.size(0), y.size(1)}, places)), site[0].dtype());
+  return cast(reshape(biased, joined<Shape>({y.size(0), y.size(1)}, places)), site[0].dtype());
 }
 
 }  // namespace

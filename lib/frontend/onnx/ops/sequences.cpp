@@ -10,7 +10,7 @@ Outputs sequence_of(const Site& site, std::vector<Term> terms) {
 
 /// The place that an input gives, or else `last`, which is the highest allowed.
 int64_t place_in_sequence(const Site& site, size_t input, int64_t last) {
-  const int64_t given = site.has_input(input) ? site.known_size(input) : last;
+  const int64_t given = site.has_input(input) ? site.known_size(input).fixed() : last;
   const int64_t length = std::ssize(site.sequence(0));
   const int64_t place = given < 0 ? given + length : given;
   if (place < 0 || place > last) fail("the place ", given, " is outside a sequence of ", length);
@@ -37,25 +37,27 @@ Outputs lower_erase(const Site& site) {
 Outputs lower_split(const Site& site) {
   const Term x = site[0];
   const int64_t axis = site.axis(x.rank(), 0);
-  const int64_t size = x.size(axis);
-  Dims lengths = site.has_input(1) ? site.known_sizes(1) : Dims{1};
+  const Size& size = x.size(axis);
+  Shape lengths = site.has_input(1) ? site.known_sizes(1) : Shape{1};
   if (!site.has_input(1) || site[1].rank() == 0) {
-    const int64_t each = lengths[0];
-    if (each < 1) fail("the parts' length must be at least 1");
-    site.draft().spend(static_cast<double>(ceil_div(size, each)));
-    lengths.assign(size / each, each);
-    if (size % each != 0) lengths.push_back(size % each);
+    const Size each = lengths[0];
+    site.draft().require(each >= 1, "the parts' length must be at least 1");
+    const int64_t count = (divides(each, size) ? size / each : ceil_div(size, each)).fixed();
+    site.draft().spend(static_cast<double>(count));
+    lengths.assign(count, each);
+    if (count > 0) lengths.back() = size - (count - 1) * each;
   }
   const bool drops_axis = !site.has_input(1) && !site.flag("keepdims", true);
   std::vector<Term> parts;
   parts.reserve(lengths.size());
-  int64_t start = 0;
-  for (int64_t length : lengths) {
+  Size start;
+  for (const Size& length : lengths) {
     parts.push_back(drops_axis ? element_of(x, axis, start)
                                : slice_axis(x, axis, start, start + length));
     start += length;
   }
-  if (start != size) fail("its lengths add up to ", start, ", and the axis has ", size);
+  site.draft().require(same_size(start, size), "its lengths add up to ", start,
+                       ", and the axis has ", size);
   return sequence_of(site, std::move(parts));
 }
 

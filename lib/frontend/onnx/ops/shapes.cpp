@@ -5,23 +5,28 @@ namespace detc::onnx {
 namespace {
 
 Outputs lower_shape(const Site& site) {
-  const Dims& shape = site[0].shape();
+  const Shape& shape = site[0].shape();
   const int64_t rank = site[0].rank();
   const auto end = [&](std::string_view name, int64_t fallback) {
     const int64_t given = site.has(name) ? site.get<int64_t>(name) : fallback;
     return std::clamp<int64_t>(given < 0 ? given + rank : given, 0, rank);
   };
   const int64_t first = end("start", 0);
-  const Dims sizes = pick(shape, axis_range(first, std::max(first, end("end", rank))));
-  return integers(site.draft(), {std::ssize(sizes)}, sizes);
+  return size_list(site.draft(), pick(shape, axis_range(first, std::max(first, end("end", rank)))));
 }
 
 Outputs lower_reshape(const Site& site) {
-  Dims shape = site.has("shape") ? site.integers("shape") : site.known_sizes(1);
+  const Term x = site[0];
+  Shape shape = site.has("shape") ? Shape(site.integers("shape")) : site.known_sizes(1);
   for (int64_t axis = 0; axis < std::ssize(shape) && !site.flag("allowzero"); ++axis) {
-    if (shape[axis] == 0) shape[axis] = site[0].size(axis);
+    Size& size = shape[axis];
+    if (size == 0) size = x.size(axis);
+    if (size.is_fixed() || size.low() > 0 || (axis < x.rank() && divides(size, x.size(axis))))
+      continue;
+    site.draft().require(size >= (axis < x.rank() ? min(x.size(axis), 1) : 1), "the size ", size,
+                         " is 0, which in a Reshape stands for the input's size on that axis");
   }
-  return reshape(site[0], shape);
+  return reshape(x, shape);
 }
 
 Outputs lower_flatten(const Site& site) {
@@ -35,21 +40,24 @@ Outputs lower_flatten(const Site& site) {
 
 Outputs lower_squeeze(const Site& site) {
   const Term x = site[0];
-  const Dims axes = distinct_axes(site.input_or_attribute(1, "axes").value_or(Dims()), x.rank());
+  const Dims axes = distinct_axes(site.listed_axes(1), x.rank());
   if (!all_equal_to(pick(x.shape(), axes), 1)) {
-    fail("the axes [", join(axes), "] of ", x.type(), " do not all have size 1");
+    require_equal(site.draft(), pick(x.shape(), axes), Shape(axes.size(), 1),
+                  cat("the axes [", join(axes), "] of ", x.type(), " do not all have size 1"));
   }
-  Dims shape = drop_axes(x.shape(), axes);
-  if (axes.empty()) std::erase(shape, 1);
+  Shape shape = drop_axes(x.shape(), axes);
+  std::erase_if(shape, [&](const Size& size) {
+    return axes.empty() && site.draft().decide(same_size(size, 1), "the rank of its result");
+  });
   return reshape(x, shape);
 }
 
 Outputs lower_unsqueeze(const Site& site) {
-  const std::optional<Dims> given = site.input_or_attribute(1, "axes");
+  const std::optional<Shape> given = site.input_or_attribute(1, "axes");
   if (!given) fail("it has no axes");
-  Dims axes = checked_axes(*given, site[0].rank() + std::ssize(*given));
+  Dims axes = checked_axes(given->fixed(), site[0].rank() + std::ssize(*given));
   std::ranges::sort(axes);
-  Dims shape = site[0].shape();
+  Shape shape = site[0].shape();
   for (int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
   return reshape(site[0], shape);
 }
@@ -60,66 +68,80 @@ Outputs lower_transpose(const Site& site) {
   return transpose(site[0], site.integers("perm", backwards));
 }
 
-Outputs lower_split(const Site& site) {
-  const Term x = site[0];
-  const int64_t axis = site.axis(x.rank(), 0);
-  const int64_t size = x.size(axis);
-  const auto count = static_cast<int64_t>(site.output_count());
-  Dims sizes = site.input_or_attribute(1, "split").value_or(Dims());
-  if (site.integer("num_outputs", count) != count)
-    fail("\"num_outputs\" is not its number of outputs");
-  if (sizes.empty() && count > 0) {
-    if (site.opset() < 18 && size % count != 0)
-      fail(size, " elements do not split into ", count, " equal parts");
-    const int64_t each = ceil_div(size, count);
-    for (int64_t i = 0; i < count; ++i)
-      sizes.push_back(std::clamp<int64_t>(size - i * each, 0, each));
+Shape equal_parts(const Site& site, const Size& size, int64_t count) {
+  if (site.opset() < 18) {
+    const std::string reason = cat(size, " elements do not split into ", count, " equal parts");
+    Shape parts(count, evenly(site.draft(), size, count, reason));
+    return parts;
   }
-  if (std::ssize(sizes) != count) fail("it has ", sizes.size(), " sizes for ", count, " outputs");
-  std::vector<Term> parts;
-  parts.reserve(count);
-  int64_t start = 0;
-  for (int64_t length : sizes) {
-    parts.push_back(slice_axis(x, axis, start, start + checked_size(length)));
-    start += length;
-  }
-  if (start != size) fail("its sizes add up to ", start, ", and the axis has ", size);
+  const Size each = ceil_div(size, count);
+  Shape parts;
+  for (int64_t i = 0; i < count; ++i)
+    parts.push_back(min((i + 1) * each, size) - min(i * each, size));
   return parts;
 }
 
-/// The elements of a slice, in ascending order.
+Outputs lower_split(const Site& site) {
+  const Term x = site[0];
+  const int64_t axis = site.axis(x.rank(), 0);
+  const Size& size = x.size(axis);
+  const auto count = static_cast<int64_t>(site.output_count());
+  Shape sizes = site.input_or_attribute(1, "split").value_or(Shape());
+  if (site.integer("num_outputs", count) != count)
+    fail("\"num_outputs\" is not its number of outputs");
+  if (sizes.empty() && count > 0) sizes = equal_parts(site, size, count);
+  if (std::ssize(sizes) != count) fail("it has ", sizes.size(), " sizes for ", count, " outputs");
+  std::vector<Term> parts;
+  parts.reserve(count);
+  Size start;
+  for (const Size& length : sizes) {
+    parts.push_back(slice_axis(x, axis, start, start + checked_size(length)));
+    start += length;
+  }
+  site.draft().require(same_size(start, size), "its sizes add up to ", start, ", and the axis has ",
+                       size);
+  return parts;
+}
+
+/// A start or end of a slice, counted from the front. Models write huge numbers for "all the way".
+Size from_front(const Size& place, const Size& size) {
+  if (place.low() >= kMaxElements) return size;
+  if (place.high() < -kMaxElements) return -1;
+  return place + (place < 0).indicator() * size;
+}
+
+/// The elements of a slice. With a negative step, they are counted from the axis's end.
 struct Span {
-  int64_t start, stop, step;
+  Size start, stop;
+  int64_t step;
 };
 
-Span span_of(int64_t start, int64_t end, int64_t step, int64_t size) {
+Span span_of(Size start, Size end, int64_t step, const Size& size) {
   if (step == 0) fail("a step is 0");
-  if (size == 0) return {0, 0, 1};
-  start += start < 0 ? size : 0;
-  end += end < 0 ? size : 0;
+  const int64_t longest = std::clamp<int64_t>(size.high(), 1, kMaxElements);
+  start = from_front(start, size);
+  end = from_front(end, size);
   if (step > 0) {
-    start = std::clamp<int64_t>(start, 0, size);
-    return {start, std::clamp(end, start, size), std::min(step, size)};
+    start = clamp(start, 0, size);
+    return {start, clamp(end, start, size), std::min(step, longest)};
   }
-  const int64_t stride = -std::max(step, -size);
-  start = std::clamp<int64_t>(start, 0, size - 1);
-  const int64_t count = ceil_div(start - std::clamp<int64_t>(end, -1, start), stride);
-  return count == 0 ? Span{0, 0, 1} : Span{start - (count - 1) * stride, start + 1, stride};
+  start = clamp(start, 0, size - 1);
+  return {size - 1 - start, size - 1 - clamp(end, -1, start), -std::max(step, -longest)};
 }
 
 Outputs lower_slice(const Site& site) {
   const Term x = site[0];
-  const std::optional<Dims> starts = site.input_or_attribute(1, "starts");
-  const std::optional<Dims> ends = site.input_or_attribute(2, "ends");
+  const std::optional<Shape> starts = site.input_or_attribute(1, "starts");
+  const std::optional<Shape> ends = site.input_or_attribute(2, "ends");
   if (!starts || !ends) fail("it needs starts and ends");
   const size_t count = starts->size();
-  const Dims axes = checked_axes(
-      site.input_or_attribute(3, "axes").value_or(axis_range(0, std::ssize(*starts))), x.rank());
-  const Dims steps = site.has_input(4) ? site.known_integers(4) : Dims(count, 1);
+  const Dims axes = checked_axes(site.listed_axes(3, axis_range(0, std::ssize(*starts))), x.rank());
+  const Dims steps = site.has_input(4) ? site.known_integers(4).fixed() : Dims(count, 1);
   if (ends->size() != count || axes.size() != count || steps.size() != count) {
     fail("its starts, ends, axes and steps differ in length");
   }
-  Dims start(x.rank(), 0), stop = x.shape(), step(x.rank(), 1), backwards;
+  Shape start(x.rank(), 0), stop = x.shape();
+  Dims step(x.rank(), 1), backwards;
   for (size_t i = 0; i < count; ++i) {
     const Span span = span_of((*starts)[i], (*ends)[i], steps[i], x.size(axes[i]));
     start[axes[i]] = span.start;
@@ -127,26 +149,26 @@ Outputs lower_slice(const Site& site) {
     step[axes[i]] = span.step;
     if (steps[i] < 0) backwards.push_back(axes[i]);
   }
-  return reverse(slice(x, start, stop, step), backwards);
+  return slice(reverse(x, backwards), start, stop, step);
 }
 
 Outputs lower_expand(const Site& site) {
-  const Dims shape = site.known_sizes(1);
+  const Shape shape = site.known_sizes(1);
   check_shape(shape);
-  return broadcast(site[0], common_shape(site[0].shape(), shape));
+  return broadcast(site[0], site.draft().common_shape(site[0].shape(), shape));
 }
 
 Outputs lower_tile(const Site& site) {
   Term x = site[0];
-  const Dims repeats = site.known_sizes(1);
+  const Shape repeats = site.known_sizes(1);
   if (std::ssize(repeats) != x.rank())
     fail("it needs a count of repeats for each axis of ", x.type());
   for (int64_t axis = 0; axis < std::ssize(repeats); ++axis) {
     if (repeats[axis] == 1) continue;
-    const Dims shape = with_entry(x.shape(), axis, times(x.size(axis), repeats[axis]));
+    const Shape shape = with_entry(x.shape(), axis, times(x.size(axis), repeats[axis]));
     if (x.size(axis) != 1) {
-      const int64_t before = product(pick(shape, axis_range(0, axis)));
-      const int64_t rest = flatten_from(x, axis).size(-1);
+      const Size before = product(pick(shape, axis_range(0, axis)));
+      const Size rest = flatten_from(x, axis).size(-1);
       x = reshape(broadcast(reshape(x, {before, 1, rest}), {before, repeats[axis], rest}), shape);
     }
     x = broadcast(x, shape);
@@ -155,10 +177,10 @@ Outputs lower_tile(const Site& site) {
 }
 
 /// Pads one axis with its own elements.
-Term extended(Term x, int64_t axis, int64_t low, int64_t high, std::string_view mode) {
+Term extended(Term x, int64_t axis, const Size& low, const Size& high, std::string_view mode) {
   if (low == 0 && high == 0) return x;
-  const int64_t size = x.size(axis);
-  if (size == 0) fail("an empty axis has no elements to pad with");
+  const Size& size = x.size(axis);
+  x.draft().require(size >= min(low + high, 1), "an empty axis has no elements to pad with");
   const Term places = iota(x.draft(), low + size + high) - low;
   if (mode == "edge") return take(x, clamp(places, 0, size - 1), axis);
   return take(
@@ -168,21 +190,22 @@ Term extended(Term x, int64_t axis, int64_t low, int64_t high, std::string_view 
 Outputs lower_pad(const Site& site) {
   Term x = site[0];
   const Dims all = axis_range(0, x.rank());
-  const Dims axes = site.has_input(3) ? checked_axes(site.known_integers(3), x.rank()) : all;
-  const Dims pads = site.input_or_attribute(1, "pads").value_or(Dims());
+  const Dims axes =
+      site.has_input(3) ? checked_axes(site.known_integers(3).fixed(), x.rank()) : all;
+  const Shape pads = site.input_or_attribute(1, "pads").value_or(Shape());
   if (pads.size() != 2 * axes.size())
     fail("it needs ", 2 * axes.size(), " pads, not ", pads.size());
-  Dims low(x.rank(), 0), high(x.rank(), 0);
+  Shape low(x.rank(), 0), high(x.rank(), 0);
   for (size_t i = 0; i < axes.size(); ++i) {
     low[axes[i]] = checked_size(pads[i]);
     high[axes[i]] = checked_size(pads[axes.size() + i]);
   }
   const std::string_view mode = site.choice("mode", {"constant", "edge", "reflect", "wrap"});
   if (mode == "constant") {
-    const bool has_value = site.has_input(2) && site[2].elements() > 0;
+    const bool has_value = site.has_input(2) && site[2].elements() != 0;
     return pad(x, has_value ? as_scalar(site[2]) : like(x, site.real("value", 0)), low, high);
   }
-  const auto positive = [](int64_t n) { return std::max<int64_t>(n, 0); };
+  const auto positive = [](const Size& n) { return max(n, 0); };
   for (int64_t axis : all) {
     x = slice_axis(x, axis, positive(-low[axis]), x.size(axis) - positive(-high[axis]));
     x = extended(x, axis, positive(low[axis]), positive(high[axis]), mode);
@@ -193,13 +216,13 @@ Outputs lower_pad(const Site& site) {
 Outputs lower_center_crop_pad(const Site& site) {
   const Term x = site[0];
   const Dims axes = checked_axes(site.integers("axes", axis_range(0, x.rank())), x.rank());
-  const Dims sizes = site.known_sizes(1);
+  const Shape sizes = site.known_sizes(1);
   if (sizes.size() != axes.size()) fail("it needs ", axes.size(), " sizes, not ", sizes.size());
-  Dims low(x.rank(), 0), high(x.rank(), 0);
+  Shape low(x.rank(), 0), high(x.rank(), 0);
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t growth = sizes[i] - x.size(axes[i]);
-    low[axes[i]] = growth / 2;
-    high[axes[i]] = growth - growth / 2;
+    const Size growth = sizes[i] - x.size(axes[i]);
+    low[axes[i]] = truncated_quotient(growth, 2);
+    high[axes[i]] = growth - low[axes[i]];
   }
   return pad(x, 0, low, high);
 }
@@ -215,7 +238,7 @@ bool depth_is_innermost(const Site& site) { return site.choice("mode", {"DCR", "
 Outputs lower_depth_to_space(const Site& site) {
   const int64_t b = block_size(site);
   const Term x = site[0];
-  const int64_t n = x.size(0), c = x.size(1) / times(b, b), h = x.size(2), w = x.size(3);
+  const Size n = x.size(0), c = x.size(1) / times(b, b), h = x.size(2), w = x.size(3);
   const Term blocks = depth_is_innermost(site)
                           ? transpose(reshape(x, {n, b, b, c, h, w}), {0, 3, 4, 1, 5, 2})
                           : transpose(reshape(x, {n, c, b, b, h, w}), {0, 1, 4, 2, 5, 3});
@@ -225,7 +248,7 @@ Outputs lower_depth_to_space(const Site& site) {
 Outputs lower_space_to_depth(const Site& site) {
   const int64_t b = block_size(site);
   const Term x = site[0];
-  const int64_t n = x.size(0), c = x.size(1), h = x.size(2) / b, w = x.size(3) / b;
+  const Size n = x.size(0), c = x.size(1), h = x.size(2) / b, w = x.size(3) / b;
   const Dims perm = depth_is_innermost(site) ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4};
   const Term blocks = transpose(reshape(x, {n, c, h, b, w, b}), perm);
   return reshape(blocks, {n, c * b * b, h, w});
@@ -237,7 +260,7 @@ std::vector<OnnxOp> shape_ops() {
   return {
       {"Shape", 1, "start end", lower_shape},
       {"Size", 1, "",
-       [](const Site& site) { return integers(site.draft(), {}, {site[0].elements()}); }},
+       [](const Site& site) { return size_scalar(site.draft(), DType::I64, site[0].elements()); }},
       {"Reshape", 2, "allowzero", lower_reshape, {1}, 1, "shape"},
       {"Flatten", 1, "axis", lower_flatten},
       {"Squeeze", 2, "axes", lower_squeeze, {1}},

@@ -9,7 +9,7 @@ constexpr double kTurn = 2 * std::numbers::pi;
 
 /// a - b · cos(θ) + c · cos(2θ).
 Term cosine_window(const Site& site, double a, double b, double c = 0) {
-  const int64_t size = site.known_size(0);
+  const Size size = site.known_size(0);
   const Term angles = iota(site.draft(), size, DType::F64) * kTurn /
                       (site.flag("periodic", true) ? size : size - 1);
   const Term window = a - emit("cos", {angles}) * b;
@@ -24,7 +24,7 @@ Outputs lower_hamming(const Site& site) {
 }
 
 struct Transform {
-  int64_t length = 0;
+  Size length;
   /// From one side of a spectrum to a real signal.
   bool inverse = false;
   bool onesided = false;
@@ -32,11 +32,13 @@ struct Transform {
 
 /// Of x (..., points, 1 or 2), as a product with the transform's matrix, in `f64`.
 Term fourier(Term given, const Transform& how) {
-  const int64_t n = how.length;
-  if (n < 1 || given.size(-1) < 1 || given.size(-1) > 2 || !is_float(given.dtype())) {
-    fail("it needs a length of at least 1, and floats with a last axis of 1 or 2");
-  }
-  const int64_t points = std::min(given.size(-2), how.inverse ? n / 2 + 1 : n);
+  constexpr std::string_view kNeeds =
+      "it needs a length of at least 1, and floats with a last axis of 1 or 2";
+  const Size& n = how.length;
+  const int64_t reals = given.size(-1).fixed();
+  if (reals < 1 || reals > 2 || !is_float(given.dtype())) fail(kNeeds);
+  given.draft().require(n >= 1, kNeeds);
+  const Size points = min(given.size(-2), how.inverse ? n / 2 + 1 : n);
   const Term x = cast(slice_axis(given, -2, 0, points), DType::F64);
   const Term rows = unsqueeze(iota(x.draft(), points), 1);
   const Term steps =
@@ -49,7 +51,7 @@ Term fourier(Term given, const Transform& how) {
   const auto part = [&](int64_t i, Term matrix) {
     return emit("matmul", {element_of(x, -1, i), matrix});
   };
-  const bool complex = x.size(-1) == 2;
+  const bool complex = reals == 2;
   std::vector<Term> parts = {complex ? part(0, cos) - part(1, sin) : part(0, cos)};
   if (!how.inverse) parts.push_back(complex ? part(0, sin) + part(1, cos) : part(0, sin));
   const Term y = stack(parts, -1);
@@ -58,9 +60,10 @@ Term fourier(Term given, const Transform& how) {
 
 Outputs lower_dft(const Site& site) {
   const Term x = site[0];
-  const int64_t axis = checked_axis(
-      site.has_input(2) ? site.known_size(2) : site.integer("axis", site.opset() < 20 ? 1 : -2),
-      x.rank());
+  const int64_t axis =
+      checked_axis(site.has_input(2) ? site.known_size(2).fixed()
+                                     : site.integer("axis", site.opset() < 20 ? 1 : -2),
+                   x.rank());
   if (axis == x.rank() - 1)
     fail("the last axis holds the complex parts, and cannot be transformed");
   Transform how{x.size(axis), site.flag("inverse"), site.flag("onesided")};
@@ -73,11 +76,13 @@ Outputs lower_dft(const Site& site) {
 Outputs lower_stft(const Site& site) {
   expect_rank(site[0], 2, 3, "the signal");
   const Term x = site[0].rank() == 2 ? unsqueeze(site[0], 2) : site[0];
-  const int64_t step = site.known_size(1);
-  const int64_t length = site.has_input(3)   ? site.known_size(3)
-                         : site.has_input(2) ? site[2].size(0)
-                                             : x.size(1);
-  if (step < 1 || length > x.size(1)) fail("the frames do not fit the signal");
+  const Size step = site.known_size(1);
+  const Size length = site.has_input(3)   ? site.known_size(3)
+                      : site.has_input(2) ? site[2].size(0)
+                                          : x.size(1);
+  for (const Condition& fits : {step >= 1, length <= x.size(1)}) {
+    site.draft().require(fits, "the frames do not fit the signal");
+  }
   const Term starts = iota(site.draft(), (x.size(1) - length) / step + 1) * step;
   Term frames = take(wide(x), unsqueeze(starts, 1) + iota(site.draft(), length), 1);
   if (site.has_input(2)) frames = frames * reshape(wide(site[2]), {length, 1});

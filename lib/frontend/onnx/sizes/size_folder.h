@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "frontend/folding/constant_folder.h"
+#include "frontend/onnx/sizes/number.h"
+
+namespace detc::onnx {
+
+/// Computes, element by element, the values of one builder that depend on ranges and on no input.
+/// It reads primitives, so whatever op a model applies to a shape is followed.
+class SizeFolder {
+ public:
+  explicit SizeFolder(ConstantFolder& constants) : constants_(constants) {}
+
+  /// In row-major order. Nothing if the value is large, or an element has no formula that is exact
+  /// wherever the conditions that `grant` allows hold.
+  std::optional<std::vector<Number>> compute(Value value, const Grant& grant);
+  /// A ranged size that the value is computed from, or a fixed one if none is found.
+  Size range_behind(Value value);
+
+ private:
+  struct Place {
+    NodeId node = 0;
+    Shape position;
+    bool operator<(const Place& other) const {
+      return node != other.node ? node < other.node : std::is_lt(compare(position, other.position));
+    }
+  };
+  class Walk;
+
+  ConstantFolder& constants_;
+  std::map<Place, Number> known_;
+};
+
+}  // namespace detc::onnx

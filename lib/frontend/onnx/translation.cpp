@@ -1,0 +1,90 @@
+#include "frontend/onnx/translation.h"
+
+#include "frontend/json/edits.h"
+#include "frontend/onnx/walker.h"
+#include "frontend/ops/limits.h"
+
+namespace detc::onnx {
+namespace {
+
+Json number(int64_t value) { return {static_cast<long double>(value)}; }
+
+std::string provenance(const DimValues& dims) {
+  std::vector<std::string> sizes;
+  for (const auto& [name, size] : dims) sizes.push_back(cat(name, '=', size));
+  return as_utf8(cat("Imported from ONNX", dims.empty() ? "" : " with ", join(sizes)));
+}
+
+Json dims_json(const DimRanges& ranges, const DimValues& defaults) {
+  Json::Object dims;
+  for (const auto& [name, range] : ranges) {
+    Json::Object entry;
+    if (defaults.contains(name)) entry.push_back({"default", number(defaults.at(name))});
+    if (range.low > 0) entry.push_back({"min", number(range.low)});
+    if (range.high != kUnbounded) entry.push_back({"max", number(range.high)});
+    const bool is_plain = entry.size() == 1 && defaults.contains(name);
+    dims.push_back({name, is_plain ? entry[0].value : Json{entry}});
+  }
+  return {std::move(dims)};
+}
+
+Json requires_json(const std::vector<Requirement>& requirements) {
+  Json::List list;
+  for (const auto& [holds, node, reason] : requirements) {
+    Json::Object entry = {{"holds", {holds.text()}}, {"reason", {as_utf8(reason)}}};
+    if (!node.empty()) entry.push_back({"node", {as_utf8(node)}});
+    list.push_back({std::move(entry)});
+  }
+  return {std::move(list)};
+}
+
+Json::Object header_of(const AdaptedModel& adapted, const Translation& translation,
+                       const DimValues& defaults) {
+  const auto& [fixed, ranges] = translation.dims;
+  Json::Object header = {{"name", {as_utf8(adapted.model.name)}}, {"doc", {provenance(fixed)}}};
+  if (!ranges.empty()) header.push_back({"dims", dims_json(ranges, defaults)});
+  if (!translation.requirements.empty()) {
+    header.push_back({"requires", requires_json(translation.requirements)});
+  }
+  Json::List constants;
+  for (const std::string& name : adapted.constant_inputs) {
+    if (!name.empty()) constants.push_back({as_utf8(name)});
+  }
+  if (!constants.empty()) header.push_back({"constant_inputs", {std::move(constants)}});
+  return header;
+}
+
+/// The graph names no dimensions but the ranges, so the ends of `--range` must name no others.
+InterfaceEdits edits_to_write(InterfaceEdits edits, const SettledDims& dims) {
+  for (auto& [input, range] : edits.ranges) {
+    for (RangeEnd* end : {&range.first, &range.second}) {
+      const auto* text = std::get_if<std::string>(end);
+      const std::optional<Size> size = text != nullptr ? dims.size_of(*text) : std::nullopt;
+      if (!size) continue;
+      *end = size->is_fixed() ? RangeEnd(static_cast<long double>(size->fixed()))
+                              : RangeEnd(size_text(*size, dims.values.ranges));
+    }
+  }
+  return edits;
+}
+
+}  // namespace
+
+Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
+                      const Sizing& sizing, Precision precision, const std::string& weights_file) {
+  const SettledDims settled = adapted.settle(edits, sizing.dims);
+  Draft draft(precision, settled.values.ranges, sizing.likely);
+  Walked walked = walk(adapted.model, settled, draft);
+  Translation translation{make_document(draft, walked.outputs, weights_file),
+                          std::move(walked.warnings), settled.values, settled.requirements};
+  std::ranges::move(std::move(draft).finish(), std::back_inserter(translation.requirements));
+
+  Json& root = translation.document.root;
+  Json::Object members = header_of(adapted, translation, sizing.defaults);
+  std::ranges::move(std::get<Json::Object>(root.content), std::back_inserter(members));
+  root = {std::move(members)};
+  write_edits(root, edits_to_write(edits, settled), {});
+  return translation;
+}
+
+}  // namespace detc::onnx

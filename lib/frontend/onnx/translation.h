@@ -1,0 +1,31 @@
+#pragma once
+
+#include "frontend/onnx/adapted_model.h"
+#include "frontend/onnx/draft/document.h"
+
+namespace detc::onnx {
+
+inline constexpr int64_t kUnbounded = (int64_t{1} << 40) + 1;
+
+/// The sizes that a model is translated for.
+struct Sizing {
+  DimChoices dims;
+  /// The ranges' defaults in the graph.
+  DimValues defaults;
+  /// See `Draft::decide`.
+  DimValues likely;
+};
+
+struct Translation {
+  Document document;
+  std::vector<std::string> warnings;
+  /// Those that were given, and those that follow from the edits.
+  DimChoices dims;
+  std::vector<Requirement> requirements;
+};
+
+/// The model in the graph format, with the edits that it was adapted by.
+Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
+                      const Sizing& sizing, Precision precision, const std::string& weights_file);
+
+}  // namespace detc::onnx
