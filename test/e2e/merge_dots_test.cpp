@@ -41,7 +41,8 @@ struct Projections {
 };
 
 Value plus_constant(Value y, int64_t axis, uint64_t seed) {
-  const Value terms = y.builder().constant(seeded_tensor({y.dtype(), {y.shape()[axis]}}, seed));
+  const Value terms =
+      y.builder().constant(seeded_tensor({y.dtype(), {y.shape()[axis].fixed()}}, seed));
   return elementwise(Op::Add, {y, broadcast(terms, y.shape(), {axis})});
 }
 

@@ -16,7 +16,7 @@ namespace detc::test {
 namespace {
 
 Graph towers(const DimValues& dims = {}) {
-  return parse_graph(read_file(SAMPLES "/towers/graph.json"), dims).graph;
+  return parse_graph(read_file(SAMPLES "/towers/graph.json"), {dims}).graph;
 }
 
 /// Products and sums of earlier values, of which the last few are outputs.

@@ -3,10 +3,12 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "common/tensors.h"
 #include "frontend/interpreter/interpreter.h"
+#include "frontend/interpreter/specialize.h"
 #include "frontend/ir/scalar.h"
 #include "frontend/ir/verify_graph.h"
 #include "opt/fusion/verify_program.h"
@@ -32,7 +34,7 @@ std::optional<std::string> inline_text(const Graph& graph, const Node& node) {
   if (node.op == Op::Input) return shown(graph.inputs[node.get<InputAttributes>().index].name);
   const Node& source = node.op == Op::Broadcast ? graph.nodes[node.operands[0]] : node;
   if (source.op != Op::Constant) return std::nullopt;
-  const int64_t count = source.type.elements();
+  const int64_t count = source.type.elements().fixed();
   if (count == 1) return format_element(source.get<Tensor>().bits(0), node.type.dtype);
   if (node.op != Op::Constant) return std::nullopt;
   return cat(node.type, count <= 8 ? to_string(node.attributes).substr(1) : "{...}");
@@ -93,16 +95,49 @@ void check_listings(const Lines& before, const Lines& after, std::string_view ex
                     cat("expected:", expected, "\nfound:\n", found, "\nend"));
 }
 
-Graph checked_result(Pass pass, const Graph& graph) {
-  Graph result = pass(graph);
-  INFO(to_string(graph), "became\n", to_string(result));
-  REQUIRE_EQ(verify(result), "");
+/// Every choice, for each range, of its ends and a few sizes between, that meets the requirements.
+std::vector<DimValues> sizes_to_try(const Graph& graph) {
+  std::vector<DimValues> all = {{}};
+  for (const auto& [name, range] : graph.ranges) {
+    std::vector<DimValues> longer;
+    const auto [low, high] = range;
+    for (const int64_t size : std::set{low, low + 1, low + (high - low) / 3, high}) {
+      for (DimValues sizes : all) {
+        sizes[name] = size;
+        longer.push_back(std::move(sizes));
+      }
+    }
+    all = std::move(longer);
+  }
+  std::erase_if(all, [&](const DimValues& sizes) {
+    return std::ranges::any_of(graph.requirements, [&](const Requirement& requirement) {
+      return requirement.holds.evaluate(sizes) == 0;
+    });
+  });
+  return all;
+}
+
+void check_same_bits(const Graph& result, const Graph& graph) {
   // Small graphs need several draws to meet each kind of special value.
   const bool large = std::ranges::any_of(
       graph.inputs, [](const InputSpec& input) { return input.type.elements() > 1000; });
   for (uint64_t seed = 0; seed < (large ? 2 : 9); ++seed) {
     const auto inputs = seeded_inputs(graph, seed, seed == 0 ? Values::Ordinary : Values::Special);
     CHECK_EQ(first_difference(evaluate(result, inputs), evaluate(graph, inputs)), "");
+  }
+}
+
+Graph checked_result(Pass pass, const Graph& graph) {
+  Graph result = pass(graph);
+  INFO(to_string(graph), "became\n", to_string(result));
+  REQUIRE_EQ(verify(result), "");
+  const std::vector<DimValues> choices = sizes_to_try(graph);
+  REQUIRE_FALSE(choices.empty());
+  for (const DimValues& sizes : choices) {
+    std::string where;
+    for (const auto& [name, size] : sizes) where += cat(name, '=', size, ' ');
+    INFO(where);
+    check_same_bits(specialize(result, sizes), specialize(graph, sizes));
   }
   return result;
 }

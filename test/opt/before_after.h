@@ -23,7 +23,8 @@ namespace detc::test {
 using Pass = Graph (*)(const Graph&);
 using KernelPass = Program (*)(Program);
 
-/// Also checks that the result is valid, and that the interpreter gives the same bits for it.
+/// Also checks that the result is valid, and that the interpreter gives the same bits for it:
+/// with ranges, at both ends of each and at sizes between.
 void check_pass(Pass pass, const Graph& graph, std::string_view expected,
                 std::source_location where = std::source_location::current());
 

@@ -117,7 +117,7 @@ Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>&
       launch.nodes = group.names();
       launch.arguments = arguments;
       launch.alias_copy = kernels[0].alias_copy;
-      costs.push_back(estimate_cost(plan, launch, candidate, target_));
+      costs.push_back(estimate_cost(plan, launch, candidate, target_, program.graph.ranges));
       plan.launches.push_back(std::move(launch));
     }
   }

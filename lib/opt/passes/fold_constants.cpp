@@ -5,6 +5,7 @@
 
 #include "frontend/folding/constant_folder.h"
 #include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/wholes.h"
 #include "tensor/deferred.h"
 
 namespace detc {
@@ -47,18 +48,28 @@ std::optional<uint64_t> uniform_bits(const Tensor& tensor) {
   return common;
 }
 
+std::optional<Value> folded(Value v, ConstantFolder& folder) {
+  const std::optional<int64_t> source_bytes = folder.stored_bytes(v);
+  if (!source_bytes || !is_worth_storing(v, *source_bytes)) return std::nullopt;
+  const std::optional<Tensor> tensor = folder.compute(v);
+  if (!tensor) return std::nullopt;
+  const std::optional<uint64_t> bits = uniform_bits(*tensor);
+  return bits ? v.builder().splat(v.type(), *bits) : v.builder().constant(*tensor);
+}
+
 }  // namespace
 
 Graph fold_constants(const Graph& graph) {
   ConstantFolder folder(budget_for(graph), ConstantFolder::Results::Deferred);
+  Wholes wholes;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
-    if (!v.type().is_fixed()) return std::nullopt;
-    const std::optional<int64_t> source_bytes = folder.stored_bytes(v);
-    if (!source_bytes || !is_worth_storing(v, *source_bytes)) return std::nullopt;
-    const std::optional<Tensor> tensor = folder.compute(v);
-    if (!tensor) return std::nullopt;
-    const std::optional<uint64_t> bits = uniform_bits(*tensor);
-    return bits ? v.builder().splat(v.type(), *bits) : v.builder().constant(*tensor);
+    if (v.type().is_fixed()) return folded(v, folder);
+    if (is_view(v.op()) || folder.input_behind(v)) return std::nullopt;
+    const std::optional<Value> whole = wholes(v);
+    const std::optional<Value> table = whole ? folded(*whole, folder) : std::nullopt;
+    if (!table) return std::nullopt;
+    const std::optional<uint64_t> bits = splat_bits(*table);
+    return bits ? v.builder().splat(v.type(), *bits) : part_of(*table, v.shape());
   });
 }
 

@@ -9,6 +9,11 @@ namespace detc {
 ///
 ///   before:  s = sqrt(add([3, 8], 1)); y = mul(x, s)
 ///   after:   y = mul(x, [2, 3])
+///
+/// A ranged value is computed at its bounds, if the sizes only say how much of it is used.
+///
+///   before:  y = exp(table[:n])
+///   after:   y = exp_of_table[:n]
 Graph fold_constants(const Graph& graph);
 
 }  // namespace detc

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "frontend/ir/axes.h"
 #include "opt/rewrite/rewrite.h"
 #include "opt/rewrite/weights.h"
+#include "opt/rewrite/wholes.h"
 #include "tensor/deferred.h"
 
 namespace detc {
@@ -53,6 +55,19 @@ Value in_panels(Value weight, Contents& contents) {
   return slice_axis(reshape(transpose(packed, {0, 2, 1, 3}), padded), 2, 0, n);
 }
 
+/// The Broadcast that `operand` is or reshapes, if it repeats whole matrices a ranged number of
+/// times, which may be once.
+std::optional<Value> repeated_matrices(Value operand) {
+  const Value v = operand.op() == Op::Reshape ? operand[0] : operand;
+  if (v.op() != Op::Broadcast || v.type().is_fixed() || v[0].rank() < 2) return std::nullopt;
+  const Dims& axes = v.get<AxesAttributes>().axes;
+  const auto last_two = [](const Shape& shape) { return Shape(shape.end() - 2, shape.end()); };
+  const bool keeps = axes.back() == v.rank() - 1 && axes[axes.size() - 2] == v.rank() - 2 &&
+                     last_two(v[0].shape()) == last_two(operand.shape()) &&
+                     last_two(v.shape()) == last_two(operand.shape());
+  return keeps ? std::optional(v) : std::nullopt;
+}
+
 /// Large right operands by their identity. Each keeps its identity from being used again.
 using PackedWeights = std::map<std::string, Tensor>;
 
@@ -73,21 +88,49 @@ class Packer {
   Value pack(Value operand, bool flip, bool right) {
     const auto [entry, added] = packed_.try_emplace({operand.id(), flip, right});
     if (!added) return entry->second;
-    if (flip) operand = transposed(operand);
+    if (const std::optional<Value> packed = pack_under_views(operand, flip, right)) {
+      return entry->second = *packed;
+    }
+    return entry->second = flip ? transposed(operand) : operand;
+  }
+
+  /// The operand may repeat a weight along its batch, or be as much of one as the sizes say.
+  std::optional<Value> pack_under_views(Value operand, bool flip, bool right) {
+    const auto flipped = [&](Shape shape) {
+      if (flip) std::swap(shape.back(), shape[shape.size() - 2]);
+      return shape;
+    };
+    const std::optional<Value> repeat = repeated_matrices(operand);
+    const Value source = repeat ? (*repeat)[0] : operand;
+    const Size batch = product(std::span(source.shape()).first(source.rank() - 2));
+    const Value matrices = reshape(source, with_entry(operand.shape(), 0, batch));
+    const std::optional<Value> whole = wholes_(matrices);
+    if (!whole) return std::nullopt;
+    const std::optional<Value> packed = pack_weight(flip ? transposed(*whole) : *whole, right);
+    if (!packed) return std::nullopt;
+    const Value part = part_of(*packed, flipped(matrices.shape()));
+    if (!repeat) return part;
+    return reshape(broadcast(reshape(part, flipped(source.shape())), flipped(repeat->shape()),
+                             repeat->get<AxesAttributes>().axes),
+                   flipped(operand.shape()));
+  }
+
+  /// Nothing if it is no weight, or already lies as it should.
+  std::optional<Value> pack_weight(Value operand, bool right) {
     const std::optional<Value> weight = narrow_weight(operand);
-    if (!weight || (!right && weight->op() == Op::Constant)) return entry->second = operand;
+    if (!weight || (!right && weight->op() == Op::Constant)) return std::nullopt;
     if (right && weight->type().bytes().fixed() > kSmallTensorBytes) {
       const Tensor tensor = contents_(*weight);
       weights_->emplace(identity_of(tensor), tensor);
     }
-    return entry->second =
-               convert(right ? in_panels(*weight, contents_) : in_rows(*weight, contents_),
-                       operand.dtype());
+    return convert(right ? in_panels(*weight, contents_) : in_rows(*weight, contents_),
+                   operand.dtype());
   }
 
   PackedWeights* weights_;
   std::map<std::tuple<NodeId, bool, bool>, Value> packed_;
   Contents contents_;
+  Wholes wholes_;
 };
 
 // A model's tied embedding: the few rows that are looked up cost little beside the dot.

@@ -4,7 +4,9 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
+#include "opt/rewrite/ramps.h"
 #include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/sizes.h"
 
 namespace detc {
 namespace {
@@ -282,11 +284,26 @@ Value simplified(Value v) {
   return v;
 }
 
+// What folding does to positions and masks where sizes are fixed: arithmetic on sizes becomes one
+// size, and a comparison or a clamp that always goes one way is dropped.
+Replacement settle_by_ramps(Value v, Ramps& ramps) {
+  if (!is_elementwise(v.op())) return std::nullopt;
+  const std::optional<Ramp>& ramp = ramps(v);
+  if (!ramp) return std::nullopt;
+  if (ramp->is_level()) return filled_with(v.builder(), v.type(), ramp->first);
+  for (const Value operand : v.operands()) {
+    if (operand.dtype() == v.dtype() && ramps(operand) == ramp) return operand;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Graph simplify(const Graph& graph) {
-  return rewrite(graph, [](Value v) {
-    return v.type().elements() == 0 ? v.builder().splat(v.type(), 0) : simplified(v);
+  Ramps ramps;
+  return rewrite(graph, [&](Value v) {
+    if (v.type().elements() == 0) return v.builder().splat(v.type(), 0);
+    return simplified(settle_by_ramps(v, ramps).value_or(v));
   });
 }
 

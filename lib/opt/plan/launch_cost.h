@@ -14,8 +14,8 @@ struct LaunchCost {
 
 /// A `candidate` (see `is_stream_candidate`) earns a stream unless it fills the device alone. On a
 /// CPU, where a wait costs nothing, so does any launch that is long enough to hand to another
-/// thread.
+/// thread. Where its tasks depend on sizes, it is weighed in the middle of those at which it runs.
 LaunchCost estimate_cost(const Plan& plan, const Launch& launch, bool candidate,
-                         const Target& target);
+                         const Target& target, const DimRanges& ranges = {});
 
 }  // namespace detc

@@ -2,6 +2,7 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ir/checks.h"
+#include "frontend/ir/polynomial.h"
 #include "tensor/element.h"
 
 namespace detc {
@@ -26,8 +27,17 @@ long double magnitude(const Ramp& ramp, const Shape& shape) {
   return sum;
 }
 
-/// Whether no element wraps around.
+/// Repeated products could make a formula of any length.
+bool is_short(const Size& size) {
+  constexpr size_t kMostFactors = 12;
+  size_t factors = 0;
+  for (const Monomial& monomial : monomials_of(size)) factors += monomial.factors.size();
+  return factors <= kMostFactors;
+}
+
+/// Whether it is simple enough to follow, and no element wraps around.
 bool fits(const Ramp& ramp, const ValueType& type) {
+  if (!is_short(ramp.first) || !std::ranges::all_of(ramp.steps, is_short)) return false;
   if (magnitude(ramp, type.shape) > kLargest) return false;
   const ValueRange range = range_of(type.dtype);
   return ramp.least(type.shape).low() >= range.low && ramp.most(type.shape).high() < range.high;

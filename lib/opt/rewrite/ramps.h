@@ -16,6 +16,7 @@ struct Ramp {
   /// Inclusive bounds, at the sizes at which a tensor of this shape is not empty.
   Size least(const Shape& shape) const;
   Size most(const Shape& shape) const;
+  bool operator==(const Ramp&) const = default;
 };
 
 /// Nothing, unless it is one.

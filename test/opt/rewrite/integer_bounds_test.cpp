@@ -5,6 +5,7 @@
 #include "common/graphs.h"
 #include "common/tensors.h"
 #include "frontend/interpreter/interpreter.h"
+#include "opt/rewrite/index_extents.h"
 #include "support/text.h"
 #include "tensor/element.h"
 
