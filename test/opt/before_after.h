@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "common/graphs.h"
+#include "frontend/ir/builder.h"
 #include "opt/fusion/fusion.h"
 
 // Checks of a pass that show the IR before and after it:
@@ -19,6 +20,11 @@
 // stand where they are used. Without "==>", it says that the pass changes nothing. A failure prints
 // the text that was found, ready to paste.
 namespace detc::test {
+
+/// An input whose shape may have the builder's ranges in it.
+inline Value ranged_input(Builder& builder, std::string name, const ValueType& type) {
+  return builder.input({.name = std::move(name), .type = type.high(), .sizes = type.formulas()});
+}
 
 using Pass = Graph (*)(const Graph&);
 using KernelPass = Program (*)(Program);

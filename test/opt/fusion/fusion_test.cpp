@@ -79,5 +79,53 @@ TEST_CASE("fusion stores what a dot reads many times") {
   )");
 }
 
+TEST_CASE("what follows from sizes alone is computed by each kernel that needs it") {
+  const Graph graph = ranged_graph(
+      {{"n", {1, 9}}}, "x f32[n] z f32[2,n]",
+      {node("s", "size", "", "'value': 'n'"), node("f", "convert", "'s'", "'dtype': 'f32'"),
+       node("r", "rsqrt", "'f'"), node("a", "mul", "'x', 'r'"), node("b", "mul", "'z', 'r'")},
+      "'a', 'b'");
+  check_pass(+[](Program program) { return program; }, fuse(graph, true), R"(
+    loop over n (p0: out a, p1: x)
+      %0: f32 = p1[i0]
+      %1: i32 = position n
+      %2: i64 = convert %1
+      %3: f32 = convert %2
+      %4: f32 = rsqrt %3
+      %5: f32 = mul %0 %4
+      %6: f32 = convert %5
+      p0[i0] = %6
+    loop over 2*n (p0: out b, p1: z)
+      %0: f32 = p1[i0]
+      %1: i32 = position n
+      %2: i64 = convert %1
+      %3: f32 = convert %2
+      %4: f32 = rsqrt %3
+      %5: f32 = mul %0 %4
+      %6: f32 = convert %5
+      p0[i0] = %6
+  )");
+}
+
+TEST_CASE("a ranged softmax is one kernel, and divides no index") {
+  const Graph graph =
+      ranged_graph({{"m", {0, 9}}, {"n", {0, 99}}}, "x f32[m,3,n]", {node("y", "softmax", "'x'")});
+  const Program program = fuse(graph, true);
+  CHECK_EQ(program.kernels.size(), 1);
+  CHECK(to_string(program).find("div(") == std::string::npos);
+  CHECK(to_string(program).find("mod(") == std::string::npos);
+}
+
+TEST_CASE("a load for a part that is not taken is guarded if its tensor may be empty") {
+  const auto guarded = [](int64_t fewest_rows) {
+    const Graph graph =
+        ranged_graph({{"m", {fewest_rows, 9}}, {"n", {0, 9}}}, "t f32[m,64] i u8[n] x f32[1,64]",
+                     {node("g", "take", "'t', 'i'"), node("y", "concat", "'g', 'x'", "'axis': 0")});
+    return to_string(fuse(graph, true)).find("0 <= 0 < 64*m") != std::string::npos;
+  };
+  CHECK(guarded(0));
+  CHECK_FALSE(guarded(1));
+}
+
 }  // namespace
 }  // namespace detc::test

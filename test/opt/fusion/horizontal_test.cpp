@@ -2,7 +2,9 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include "opt/before_after.h"
+#include "support/text.h"
 
 namespace detc::test {
 namespace {
@@ -47,6 +49,27 @@ TEST_CASE("a kernel that reads another's result does not") {
       %1: i32 = neg %0
       p0[i0] = %1
   )");
+}
+
+/// Of independent loops over n, n + 1 and so on, or all over n.
+int64_t launches(DimRange range, int loops, bool alike) {
+  Builder builder({}, {{"n", range}});
+  for (int i = 0; i < loops; ++i) {
+    const ValueType type{DType::I32, {Size::dim("n", range) + (alike ? 0 : i)}};
+    builder.output(cat('y', i), elementwise(Op::Neg, {ranged_input(builder, cat('x', i), type)}));
+  }
+  const Program program = fuse_horizontally(fuse(std::move(builder).finish(), true));
+  return std::ranges::count(program.kernels, false, &Kernel::beside_previous);
+}
+
+TEST_CASE("ranged kernels share a launch if they are small at most sizes") {
+  CHECK_EQ(launches({0, 1 << 24}, 2, false), 1);
+  CHECK_EQ(launches({1 << 23, 1 << 24}, 2, false), 2);
+}
+
+TEST_CASE("a launch has few different ranged members") {
+  CHECK_EQ(launches({0, 9}, 40, true), 1);
+  CHECK_EQ(launches({0, 9}, 40, false), 3);
 }
 
 }  // namespace

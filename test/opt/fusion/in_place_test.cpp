@@ -39,5 +39,16 @@ TEST_CASE("not if it reads other elements than it writes") {
   )");
 }
 
+TEST_CASE("ranged buffers must be equal at all sizes, and not only at their bounds") {
+  const auto in_place = [](const char* stop) {
+    const Graph graph = ranged_graph({{"m", {0, 8}}, {"n", {0, 8}}}, "x i32[n] z i32[m]",
+                                     {node("s", "cumsum", "'x'", "'axis': 0"),
+                                      node("t", "slice", "'s'", stop), node("y", "neg", "'t'")});
+    return reuse_in_place(fuse(graph, true)).kernels.back().in_place;
+  };
+  CHECK(in_place("'start': [0], 'stop': ['n']"));
+  CHECK_FALSE(in_place("'start': [0], 'stop': ['m']"));
+}
+
 }  // namespace
 }  // namespace detc::test

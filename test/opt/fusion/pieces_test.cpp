@@ -38,5 +38,13 @@ TEST_CASE("a loop within the limit stays whole") {
   )");
 }
 
+TEST_CASE("a ranged loop stays whole, and is judged by its bound") {
+  const Program program = within_2000(
+      fuse(ranged_graph({{"n", {0, 3000}}}, "x i32[n]", {node("y", "neg", "'x'")}), true));
+  REQUIRE_EQ(program.kernels.size(), 1);
+  CHECK_FALSE(indexes_within(program.kernels[0], 2000));
+  CHECK(indexes_within(program.kernels[0], 3000));
+}
+
 }  // namespace
 }  // namespace detc::test

@@ -53,5 +53,16 @@ TEST_CASE("those that read them in different orders do not") {
   )");
 }
 
+TEST_CASE("ranged reductions are siblings too") {
+  const auto kernels = [](const char* axes) {
+    const Graph graph = ranged_graph(
+        {{"n", {0, 9}}}, "x f32[n,n]",
+        {node("a", "sum", "'x'", "'axes': [1]"), node("b", "reduce_max", "'x'", axes)}, "'a', 'b'");
+    return fuse_siblings(fuse(graph, true)).kernels.size();
+  };
+  CHECK_EQ(kernels("'axes': [1]"), 1);
+  CHECK_EQ(kernels("'axes': [0]"), 2);
+}
+
 }  // namespace
 }  // namespace detc::test

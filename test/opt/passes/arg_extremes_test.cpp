@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "opt/before_after.h"
+#include "support/text.h"
 
 namespace detc::test {
 namespace {
@@ -43,6 +44,14 @@ TEST_CASE("arg-extremes leaves other reductions") {
   check_pass(expand_arg_extremes, graph, R"(
     y = f32[] reduce(x) max axes=[0]
   )");
+}
+
+TEST_CASE("the index of a ranged axis has the bits that its bound needs") {
+  for (const char* dtype : {"f32", "i8", "f64"}) {
+    const Graph graph = ranged_graph({{"m", {0, 2}}, {"n", {1, 33}}}, cat("x ", dtype, "[m,n]"),
+                                     {node("y", "argmax", "'x'", "'axis': 1")});
+    CHECK(ops_after(expand_arg_extremes, graph).find("reduce") != std::string::npos);
+  }
 }
 
 }  // namespace

@@ -31,5 +31,17 @@ TEST_CASE("a transpose that moves the last axis stays") {
   )");
 }
 
+TEST_CASE("a ranged attention takes a reshape only if that surely keeps its size") {
+  const auto left = [](const char* shape) {
+    return ops_after(fold_attention_results,
+                     ranged_graph({{"n", {1, 4}}}, "q f32[1,2,n,4]",
+                                  {node("a", "attention", "'q', 'q', 'q'"),
+                                   node("t", "transpose", "'a'", "'perm': [0, 2, 1, 3]"),
+                                   node("y", "reshape", "'t'", shape)}));
+  };
+  CHECK_EQ(left("'shape': ['n', 8]"), "attention");
+  CHECK_EQ(left("'shape': ['n / 2', 16]"), "attention reshape");
+}
+
 }  // namespace
 }  // namespace detc::test

@@ -51,5 +51,16 @@ TEST_CASE("nodes that differ in an operand, a bit or an attribute stay apart") {
            "reduce reduce mul");
 }
 
+TEST_CASE("equal sizes merge, and sizes that only have equal bounds do not") {
+  const auto left = [](const char* other) {
+    return ops_after(eliminate_common_subexpressions,
+                     ranged_graph({{"m", {1, 4}}, {"n", {1, 4}}}, "x f32[m,n]",
+                                  {node("a", "size", "", "'value': 'n'"),
+                                   node("b", "size", "", other), node("y", "sub", "'a', 'b'")}));
+  };
+  CHECK_EQ(left("'value': 'n'"), "size sub");
+  CHECK_EQ(left("'value': 'm'"), "size size sub");
+}
+
 }  // namespace
 }  // namespace detc::test

@@ -112,5 +112,70 @@ TEST_CASE("windows are dense only where they tile") {
   CHECK_EQ(windows("[4, 6, 8]"), "scatter");
 }
 
+/// `last` reads the indices "i", which count from `past` up by `step`.
+Graph positions(int64_t rows, int step, const std::vector<std::string>& last) {
+  std::vector<std::string> entries = {node("count", "iota", "", "'shape': ['n'], 'dtype': 'i64'"),
+                                      node("start", "size", "", "'value': 'past'"),
+                                      node("spaced", "mul", cat("'count', ", step)),
+                                      node("i", "add", "'spaced', 'start'")};
+  entries.insert(entries.end(), last.begin(), last.end());
+  return ranged_graph({{"n", {0, 5}}, {"past", {0, 4}}}, cat("x f32[", rows, ",2] u f32[n,2]"),
+                      entries);
+}
+
+TEST_CASE("a gather at an iota plus a size is a slice") {
+  check_pass(expand_dense_indices, positions(9, 1, {node("y", "take", "'x', 'i'")}), R"(
+    %0 = i64[n] iota() axis=0
+    %1 = i64[] size() past
+    %2 = i64[n] mul(%0, 1)
+    %3 = i64[n] broadcast(%1) axes=[]
+    %4 = i64[n] add(%2, %3)
+    %5 = bool[n] lt(%4, 0)
+    %6 = i64[n] add(%4, 9)
+    %7 = i64[n] select(%5, %6, %4)
+    y = f32[n,2] gather(x, %7) index_axes=[0] indexed=[0] limits=[8] follows=[-1,1]
+    ==>
+    y = f32[n,2] slice(x) start=[past,0] step=[1,1]
+  )");
+  CHECK_EQ(ops_after(expand_dense_indices, positions(14, 2, {node("y", "take", "'x', 'i'")})),
+           "slice");
+}
+
+TEST_CASE("not if it leaves the table at some sizes") {
+  CHECK(ops_after(expand_dense_indices, positions(8, 1, {node("y", "take", "'x', 'i'")}))
+            .ends_with("gather"));
+}
+
+TEST_CASE("a scatter at an iota plus a size updates a slice") {
+  const std::string scatter =
+      node("y", "scatter", "'x', 'i', 'u'",
+           "'combine': 'add', 'index_vector_dim': 1, 'update_window_dims': [1], "
+           "'inserted_window_dims': [0], 'scatter_dims_to_operand_dims': [0]");
+  CHECK(ops_after(expand_dense_indices, positions(9, 1, {scatter})).ends_with("update_slice"));
+  CHECK(ops_after(expand_dense_indices, positions(14, 2, {scatter})).ends_with("scatter"));
+}
+
+TEST_CASE("stored positions that are cut to a ranged length make a slice") {
+  const auto left = [](const char* stored) {
+    return ops_after(expand_dense_indices,
+                     ranged_graph({{"n", {1, 4}}}, "x f32[6,2]",
+                                  {constant("c", "i64", stored),
+                                   node("i", "slice", "'c'", "'start': [0, 0], 'stop': [1, 'n']"),
+                                   node("y", "take", "'x', 'i'")}));
+  };
+  CHECK_EQ(left("[[1, 2, 3, 4]]"), "slice reshape");
+  CHECK(left("[[1, 2, 4, 5]]").ends_with("gather"));
+}
+
+TEST_CASE("row-major numbers of ranged axes make a reshape") {
+  const Graph graph = ranged_graph(
+      {{"m", {1, 3}}, {"n", {1, 4}}}, "x f32[m*n]",
+      {node("rows", "iota", "", "'shape': ['m', 1], 'dtype': 'i64'"),
+       node("columns", "iota", "", "'shape': ['n'], 'dtype': 'i64'"),
+       node("width", "size", "", "'value': 'n'"), node("starts", "mul", "'rows', 'width'"),
+       node("i", "add", "'starts', 'columns'"), node("y", "take", "'x', 'i'")});
+  CHECK_EQ(ops_after(expand_dense_indices, graph), "reshape");
+}
+
 }  // namespace
 }  // namespace detc::test

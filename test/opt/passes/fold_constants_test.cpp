@@ -7,6 +7,7 @@
 #include "common/tensors.h"
 #include "frontend/ir/builder.h"
 #include "opt/before_after.h"
+#include "support/text.h"
 
 namespace detc::test {
 namespace {
@@ -60,6 +61,41 @@ TEST_CASE("fold_constants leaves work that would take too long") {
   const Graph graph = make_graph(
       "", {node("i", "iota", "", "'dtype': 'f32', 'shape': [1e10]"), node("y", "sum", "'i'")});
   CHECK_EQ(ops_of(fold_constants(graph)), "iota reduce");
+}
+
+Graph of_table(const char* start, const char* stop, const std::string& last) {
+  return ranged_graph(
+      {{"n", {0, 4}}}, "x f32[n]",
+      {constant("c", "f32", "[1, 4, 9, 16, 25]"),
+       node("t", "slice", "'c'", cat("'start': [", start, "], 'stop': [", stop, ']')), last});
+}
+
+TEST_CASE("fold-constants computes a table before it is cut to a ranged size") {
+  check_pass(fold_constants, of_table("0", "'n'", node("y", "sqrt", "'t'")), R"(
+    %0 = f32[n] slice(f32[5]{1, 4, 9, 16, 25}) start=[0] step=[1]
+    y = f32[n] sqrt(%0)
+    ==>
+    y = f32[n] slice(f32[4]{1, 2, 3, 4}) start=[0] step=[1]
+  )");
+  const Graph angles =
+      ranged_graph({{"n", {0, 40}}}, "x f32[n]",
+                   {constant("rates", "f32", "[[1, 0.1]]"),
+                    node("i", "iota", "", "'shape': ['n', 1], 'dtype': 'f32'"),
+                    node("angles", "matmul", "'i', 'rates'"), node("y", "cos", "'angles'")});
+  CHECK_EQ(ops_after(fold_constants, angles), "slice");
+}
+
+TEST_CASE("fold-constants leaves elements that change with the sizes") {
+  const auto left = [](const Graph& graph) { return ops_after(fold_constants, graph); };
+  CHECK_EQ(left(of_table("'4 - n'", "4", node("y", "sqrt", "'t'"))), "slice sqrt");
+  CHECK_EQ(left(of_table("0", "'n'", node("y", "sum", "'t'"))), "slice reduce");
+  CHECK_EQ(left(of_table("0", "'n'", node("y", "cumsum", "'t'", "'axis': 0, 'reverse': true"))),
+           "slice reverse scan reverse");
+  const Graph rows =
+      ranged_graph({{"n", {1, 4}}}, "x f32[n]",
+                   {node("i", "iota", "", "'shape': ['2 * n'], 'dtype': 'f32'"),
+                    node("r", "reshape", "'i'", "'shape': [2, 'n']"), node("y", "exp", "'r'")});
+  CHECK_EQ(left(rows), "iota reshape exp");
 }
 
 }  // namespace

@@ -52,5 +52,25 @@ TEST_CASE("layout does not change the order of a sum") {
   )");
 }
 
+TEST_CASE("layout keeps channels innermost between convolutions of any size") {
+  const auto network = [](const DimChoices& dims) {
+    const std::string same = "'padding': [[1, 1], [1, 1]]";
+    return graph_of(graph_text("x f32[1,2,h,w] a f32[8,2,3,3] b f32[2,8,3,3]",
+                               {node("p", "conv", "'x', 'a'", same + ", 'strides': [2, 1]"),
+                                node("r", "relu", "'p'"), node("y", "conv", "'r', 'b'", same)}),
+                    dims);
+  };
+  CHECK_EQ(ops_after(assign_layouts, network({.ranges = {{"h", {1, 3}}, {"w", {1, 2}}}})),
+           ops_of(assign_layouts(network({.fixed = {{"h", 9}, {"w", 7}}}))));
+}
+
+TEST_CASE("layout moves no transpose past a reshape whose sizes are only required to agree") {
+  const Graph graph = ranged_graph(
+      {{"n", {2, 8}}}, "x f32[n,3] w f32[3,4]",
+      {node("p", "matmul", "'x', 'w'"), node("t", "transpose", "'p'", "'perm': [1, 0]"),
+       node("y", "reshape", "'t'", "'shape': [4, 'n / 2', 2]")});
+  CHECK_EQ(ops_after(assign_layouts, graph), ops_of(graph));
+}
+
 }  // namespace
 }  // namespace detc::test

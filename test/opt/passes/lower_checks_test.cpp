@@ -6,6 +6,7 @@
 
 #include "common/tensors.h"
 #include "frontend/interpreter/interpreter.h"
+#include "frontend/interpreter/specialize.h"
 #include "opt/before_after.h"
 #include "support/error.h"
 
@@ -123,6 +124,65 @@ TEST_CASE("a check that cannot fail is dropped") {
   CHECK_EQ(subjects(make_graph("x i32[2]", {check("a", "'x'", 0, 9), check("b", "'x'", 0, 9),
                                             node("y", "add", "'a', 'b'")})),
            R"(the node "a")");
+}
+
+std::string check_below(std::string_view inputs, std::string_view high) {
+  return node("y", "check_range", inputs, cat("'low': '-n', 'high': '", high, '\''));
+}
+
+TEST_CASE("a check whose range follows a size records only what lies outside") {
+  for (const DType dtype : kDTypes) {
+    if (!is_integer(dtype)) continue;
+    const Graph graph =
+        ranged_graph({{"m", {0, 2}}, {"n", {1, 9}}}, cat("x ", dtype, "[m] on bool[m]"),
+                     {check_below("'x', 'on'", "n")});
+    const Graph lowered = lower_checks(graph);
+    const auto value_in = [](const std::string& text) { return text.substr(0, text.find(',')); };
+    int failures = 0;
+    for (int64_t seed = 0; seed < 90; ++seed) {
+      const DimValues sizes{{"m", seed % 3 == 0 ? 0 : 1}, {"n", 1 + seed % 8}};
+      const Graph fixed = specialize(graph, sizes);
+      const std::vector<Tensor> inputs = seeded_inputs(fixed, seed);
+      const std::string wanted = outcome(fixed, inputs);
+      const std::string found = outcome(specialize(lowered, sizes), inputs);
+      failures += wanted.starts_with("the node");
+      // The bits 2^63 share their distance with the value above them.
+      if (wanted.find("9223372036854775808") == std::string::npos) {
+        CHECK_EQ(value_in(found), value_in(wanted));
+      }
+      CHECK_EQ(found.starts_with("the node"), wanted.starts_with("the node"));
+    }
+    CHECK((failures > 0 && failures < 60));
+  }
+}
+
+TEST_CASE("a check that holds at all sizes is dropped, and one that holds at the bounds is not") {
+  const auto dropped = [](std::vector<std::string> entries, std::string_view high) {
+    entries.push_back(check_below("'i'", high));
+    return subjects(ranged_graph({{"m", {1, 9}}, {"n", {1, 9}}}, "x f32[m,n] j i64[m]", entries))
+        .empty();
+  };
+  const std::string iota = node("i", "iota", "", "'shape': ['n'], 'dtype': 'i64'");
+  CHECK(dropped({iota}, "n"));
+  CHECK_FALSE(dropped({iota}, "m"));
+  CHECK(dropped({node("i", "argsort", "'x'")}, "n"));
+  CHECK_FALSE(dropped({node("i", "argsort", "'x'")}, "n - 1"));
+  const std::string last = node("last", "size", "", "'value': 'n - 1'");
+  CHECK(dropped({last, node("i", "clamp", "'j', 0, 'last'")}, "n"));
+  CHECK_FALSE(dropped({last, node("i", "clamp", "'j', -2, 'last'")}, "n"));
+  const std::vector<std::string> row_starts = {
+      node("rows", "iota", "", "'shape': ['m'], 'dtype': 'i64'"),
+      node("width", "size", "", "'value': 'n'"), node("i", "mul", "'rows', 'width'")};
+  CHECK(dropped(row_starts, "m * n"));
+  CHECK_FALSE(dropped(row_starts, "m * n - 1"));
+}
+
+TEST_CASE("an input's ranged range proves a later check") {
+  Graph graph = ranged_graph({{"n", {1, 9}}}, "x i64[n]", {check_below("'x'", "n")});
+  graph.inputs[0].range = {0, 9};
+  CHECK_EQ(subjects(graph), R"(the input "x", the node "y")");
+  graph.inputs[0].range_formulas = {0, Formula::parse("n")};
+  CHECK_EQ(subjects(graph), R"(the input "x")");
 }
 
 }  // namespace

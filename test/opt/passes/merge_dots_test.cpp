@@ -49,5 +49,21 @@ TEST_CASE("merge-dots leaves dots whose slices would need kernels of their own")
   )");
 }
 
+TEST_CASE("merge-dots merges dots that are small at most sizes, though large at their bounds") {
+  const auto merged = [](DimRange rows) {
+    Builder builder({}, {{"n", rows}});
+    const Value x = ranged_input(builder, "x", {DType::F32, {1, Size::dim("n", rows), 4}});
+    for (int i = 0; i < 2; ++i) {
+      const Value w = builder.constant(seeded_tensor({DType::F32, {1, 4, 8}}, i, Values::Ordinary));
+      builder.output(cat('y', i), transpose(dot(x, w), {0, 2, 1}));
+    }
+    return std::move(builder).finish();
+  };
+  const std::string one_dot = "dot slice slice transpose transpose";
+  CHECK_EQ(ops_after(merge_dots, merged({0, 5})), one_dot);
+  CHECK_EQ(ops_of(merge_dots(merged({1, 1 << 20}))), one_dot);
+  CHECK_EQ(ops_of(merge_dots(merged({1 << 19, 1 << 20}))), "dot transpose dot transpose");
+}
+
 }  // namespace
 }  // namespace detc::test

@@ -59,5 +59,28 @@ TEST_CASE("those of a few are not") {
   CHECK_EQ(to_string(sort_scatter_slots(graph)), to_string(graph));
 }
 
+TEST_CASE("scatters take ranged rows, windows and updates") {
+  const DimRanges ranges{{"e", {0, 20}}, {"n", {0, 6}}, {"w", {0, 3}}};
+  const Graph segments = ranged_graph(
+      ranges, "u f32[e,w] i i32[e]", {node("y", "segment_sum", "'u', 'i'", "'num_segments': 'n'")});
+  CHECK(ops_after(expand_scatters, segments).ends_with("row_scatter"));
+  const Graph windows =
+      ranged_graph(ranges, "x f32[3,n] i i64[e,2] u f32[e,w]",
+                   {node("y", "scatter", "'x', 'i', 'u'",
+                         "'combine': 'add', 'index_vector_dim': 1, 'update_window_dims': [1], "
+                         "'inserted_window_dims': [0], 'scatter_dims_to_operand_dims': [0, 1]")});
+  CHECK(ops_after(expand_scatters, windows).ends_with("row_scatter"));
+}
+
+TEST_CASE("a GPU sorts ranged slots if it would at their bound") {
+  const auto sorted = [](int64_t updates) {
+    return to_string(sort_scatter_slots(expand_scatters(
+        ranged_graph({{"e", {0, updates}}, {"n", {1, 100}}}, "u f32[e] i i32[e]",
+                     {node("y", "segment_sum", "'u', 'i'", "'num_segments': 'n'")}))));
+  };
+  CHECK(sorted(1000).find("key_bits=7") != std::string::npos);
+  CHECK(sorted(100).find("key_bits") == std::string::npos);
+}
+
 }  // namespace
 }  // namespace detc::test

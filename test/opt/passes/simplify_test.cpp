@@ -143,5 +143,61 @@ TEST_CASE("simplify computes before it broadcasts") {
            "reduce broadcast sub");
 }
 
+const DimRanges kRanges{{"m", {0, 5}}, {"n", {0, 6}}};
+
+TEST_CASE("simplify makes arithmetic on sizes one size") {
+  const Graph graph =
+      ranged_graph(kRanges, "x f32[m,n]",
+                   {node("a", "size", "", "'value': 'm'"), node("b", "size", "", "'value': 'n'"),
+                    node("c", "mul", "'a', 'b'"), node("y", "sub", "'c', 'b'")});
+  check_pass(simplify, graph, R"(
+    %0 = i64[] size() m
+    %1 = i64[] size() n
+    %2 = i64[] mul(%0, %1)
+    y = i64[] sub(%2, %1)
+    ==>
+    y = i64[] size() m*n - n
+  )");
+}
+
+TEST_CASE("simplify decides what is the same at all positions and sizes") {
+  const auto left = [](const char* op, const char* operands, const char* dtype = "i32") {
+    return ops_after(
+        simplify,
+        ranged_graph({{"n", {0, 200}}}, "x f32[n]",
+                     {node("i", "iota", "", cat("'shape': ['n'], 'dtype': '", dtype, '\'')),
+                      node("s", "size", "", "'value': 'n'"),
+                      node("end", "convert", "'s'", cat("'dtype': '", dtype, '\'')),
+                      node("y", op, operands)}));
+  };
+  CHECK_EQ(left("lt", "'i', 'end'"), "");
+  CHECK_EQ(left("ge", "'i', 0"), "");
+  CHECK_EQ(left("minimum", "'i', 'end'"), "iota");
+  CHECK_EQ(left("lt", "'i', 199"), "iota lt");
+  CHECK_EQ(left("ge", "'i', 0", "i8"), "iota ge");  // It wraps.
+}
+
+TEST_CASE("simplify takes a ranged slice from a concat's part only if it always lies there") {
+  const auto left = [](const char* start, const char* stop) {
+    return ops_after(simplify,
+                     ranged_graph(kRanges, "a f32[m] b f32[n]",
+                                  {node("c", "concat", "'a', 'b'", "'axis': 0"),
+                                   node("y", "slice", "'c'",
+                                        cat("'start': ['", start, "'], 'stop': ['", stop, "']"))}));
+  };
+  CHECK_EQ(left("m", "m + n"), "");
+  CHECK_EQ(left("m / 3", "m"), "slice");
+  CHECK_EQ(left("m / 3", "m / 3 + n"), "concat slice");
+  CHECK_EQ(left("m + n", "m + n"), "");
+}
+
+TEST_CASE("simplify merges ranged slices") {
+  const Graph graph =
+      ranged_graph(kRanges, "x f32[m+n]",
+                   {node("a", "slice", "'x'", "'start': ['m'], 'stop': ['m + n']"),
+                    node("y", "slice", "'a'", "'start': [0], 'stop': ['n'], 'step': [2]")});
+  CHECK_EQ(ops_after(simplify, graph), "slice");
+}
+
 }  // namespace
 }  // namespace detc::test

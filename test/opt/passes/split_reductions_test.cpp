@@ -8,7 +8,9 @@
 
 #include "common/tensors.h"
 #include "frontend/interpreter/interpreter.h"
+#include "frontend/interpreter/specialize.h"
 #include "opt/before_after.h"
+#include "support/text.h"
 
 namespace detc::test {
 namespace {
@@ -102,6 +104,53 @@ TEST_CASE("split-reductions pads a chain with -0") {
   const Tensor zeros = tensor_of({DType::F32, {300}}, std::vector(300, -0.0));
   CHECK(reductions_after_split(graph) == 2);
   CHECK(show(evaluate(split_reductions(graph), {zeros})[0]) == "f32[1] -0");
+}
+
+TEST_CASE("split-reductions pads no ranged row that one block holds") {
+  const Graph graph = ranged_graph({{"n", {0, 20000}}}, "x f32[n]", {node("y", "sum", "'x'")});
+  check_pass(split_reductions, graph, R"(
+    y = f32[] reduce(x) add axes=[0]
+    ==>
+    %0 = f32[1,n,1] reshape(x)
+    %1 = f32[1,1024*((n + 1023)/1024),1] pad(%0, 0) low=[0,0,0] interior=[0,0,0]
+    %2 = f32[1,(n + 1023)/1024,1024,1] reshape(%1)
+    %3 = f32[1,(n + 1023)/1024,min(n, 1024),1] slice(%2) start=[0,0,0,0] step=[1,1,1,1]
+    %4 = f32[1,(n + 1023)/1024,1] reduce(%3) add axes=[2]
+    %5 = f32[1,1] reduce(%4) add axes=[1]
+    y = f32[] reshape(%5)
+  )");
+}
+
+TEST_CASE("split-reductions cuts a ranged length by its bound") {
+  const auto cut = [](int64_t high, const char* type, const char* op) {
+    return reductions_after_split(
+        ranged_graph({{"n", {0, high}}}, cat("x ", type), {node("y", op, "'x'", "'axes': [1]")}));
+  };
+  CHECK(cut(16384, "f32[1,n]", "sum") == 1);
+  for (const char* op : {"sum", "prod", "reduce_max", "var"}) {
+    CHECK(cut(1024, "f32[1,n,2]", op) == 1);
+    CHECK(cut(2100, "f32[1,n,2]", op) == 2);
+  }
+  CHECK(cut(700, "f32[1,3*n+1,2]", "var") == 2);
+  CHECK(cut(3, "f32[1,1024*n,2]", "sum") == 2);
+}
+
+TEST_CASE("split-reductions cuts a ranged depth") {
+  const Graph graph =
+      ranged_graph({{"k", {0, 66000}}}, "a f32[1,k] b f32[k,2]", {node("y", "matmul", "'a', 'b'")});
+  CHECK(reductions_after_split(graph) == 1);
+}
+
+TEST_CASE("a ranged chain of -0 is -0, and +0 where it is empty") {
+  Builder builder({}, {{"n", {0, 600}}});
+  const Value x = ranged_input(builder, "x", {DType::F32, {Size::dim("n", {0, 600})}});
+  builder.output("y", reduce(x, {0}, Combine::Add, Order::Chain));
+  const Graph split = split_reductions(std::move(builder).finish());
+  for (const int64_t n : {0, 1, 256, 300}) {
+    const Tensor zeros = tensor_of({DType::F32, {n}}, std::vector(n, -0.0));
+    CHECK_EQ(show(evaluate(specialize(split, {{"n", n}}), {zeros})[0]),
+             n == 0 ? "f32[] 0" : "f32[] -0");
+  }
 }
 
 }  // namespace

@@ -173,5 +173,15 @@ TEST_CASE("plans of 20,000 launches have no race, and still reuse memory") {
   }
 }
 
+TEST_CASE("a ranged launch is weighed in the middle of the sizes at which it runs") {
+  const Target target = resolve_targets({"sm_80"})[0];
+  const auto earns = [&](const char* tasks) {
+    const Launch launch{.tasks = 1 << 14, .threads = 128, .task_formula = Formula::parse(tasks)};
+    return estimate_cost({}, launch, true, target, {{"n", {0, 1 << 14}}}).earns_stream;
+  };
+  CHECK(earns("n"));
+  CHECK_FALSE(earns("n * (4096 <= n)"));
+}
+
 }  // namespace
 }  // namespace detc::test

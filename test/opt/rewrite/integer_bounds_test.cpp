@@ -88,5 +88,20 @@ TEST_CASE("a remainder does not narrow an index") {
            "- - 9");
 }
 
+TEST_CASE("an extent follows the sizes of its tables") {
+  const auto extent = [](const std::vector<std::string>& entries) {
+    const Graph graph =
+        ranged_graph({{"m", {1, 9}}, {"n", {1, 9}}}, "ids i64[m] t f32[n] u f32[m+n]", entries);
+    return to_string(find_index_extents(graph)[0].value_or(-1));
+  };
+  CHECK_EQ(extent({node("y", "take", "'t', 'ids'")}), "n");
+  CHECK_EQ(extent({node("a", "take", "'u', 'ids'"), node("b", "take", "'t', 'ids'"),
+                   node("y", "add", "'a', 'b'")}),
+           "n");
+  CHECK_EQ(extent({node("i", "iota", "", "'shape': ['m'], 'dtype': 'i64'"),
+                   node("j", "add", "'ids', 'i'"), node("y", "take", "'u', 'j'")}),
+           "n + 1");
+}
+
 }  // namespace
 }  // namespace detc::test

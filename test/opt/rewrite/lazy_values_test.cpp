@@ -42,7 +42,7 @@ class Dice {
 
 Value random_step(Value x, Dice& dice) {
   const int64_t axis = dice.below(x.rank());
-  const int64_t size = x.shape()[axis];
+  const int64_t size = x.shape()[axis].fixed();
   const Dims zeros(x.rank(), 0), ones(x.rank(), 1);
   switch (dice.below(11)) {
     case 0: return reverse(x, {axis});
@@ -54,7 +54,7 @@ Value random_step(Value x, Dice& dice) {
       return pad(x, x.builder().filled({x.dtype(), {}}, 7),
                  with_entry(zeros, axis, size > 1 ? dice.below(3) - 1 : 0),
                  with_entry(zeros, axis, dice.below(2)), zeros);
-    case 4: return broadcast(x, joined({2}, x.shape()), axis_range(1, x.rank() + 1));
+    case 4: return broadcast(x, joined(Shape{2}, x.shape()), axis_range(1, x.rank() + 1));
     case 5: {
       constexpr DType kDtypes[] = {DType::F16, DType::BF16, DType::F32, DType::F64};
       return convert(x, kDtypes[dice.below(4)]);
@@ -62,7 +62,7 @@ Value random_step(Value x, Dice& dice) {
     case 6: return elementwise(Op::Sub, {x, reverse(x, {axis})});
     case 7:
     case 8: return transpose(x, dice.permutation(x.rank()));
-    default: return reshape(x, dice.factors(x.type().elements()));
+    default: return reshape(x, dice.factors(x.type().elements().fixed()));
   }
 }
 
