@@ -34,7 +34,8 @@ class BufferTable {
     if (is_check_state(graph_, id)) id = graph_.results.back();
     if (const auto known = buffers_.find(id); known != buffers_.end()) return known->second;
     const Node& node = graph_.nodes[id];
-    Buffer buffer{.bytes = node.type.bytes().high()};
+    // Either bound may be the closer one, and a caller's tensors are held to the second.
+    Buffer buffer{.bytes = std::min(node.type.bytes().high(), node.type.high().bytes())};
     if (is_check_state(graph_, id)) {
       buffer.space = Space::Checks;
     } else if (node.op == Op::Input) {
