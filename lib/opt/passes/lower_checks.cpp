@@ -82,9 +82,16 @@ class CheckRecorder {
 
   std::optional<Value> replace(Value value) {
     if (value.op() != Op::Check) return std::nullopt;
-    if (counts_within(value[0], value.get<CheckSpec>())) return value[0];
     const bool conditional = value.node().operands.size() > 1;
-    record(value[0], conditional ? std::optional(value[1]) : std::nullopt, value.get<CheckSpec>());
+    const std::optional<Value> where = conditional ? std::optional(value[1]) : std::nullopt;
+    const CheckSpec& check = value.get<CheckSpec>();
+    const auto [least, most] = allowed_by(check, source_);
+    const std::optional<Ramp>& ramp = ramps_(value[0]);
+    if (!ramp || !least || !most || maybe(ramp->least(value.shape()) < *least)) {
+      record(value[0], where, check);
+    } else if (const Size top = ramp->most(value.shape()); maybe(top > *most)) {
+      where ? record(value[0], where, check) : record_top(value, top);
+    }
     return value[0];
   }
 
@@ -106,12 +113,12 @@ class CheckRecorder {
   std::vector<CheckSpec> checks() && { return std::move(checks_); }
 
  private:
-  /// Whether x is a ramp that stays inside the range.
-  bool counts_within(Value x, const CheckSpec& check) {
-    const std::optional<Ramp>& ramp = ramps_(x);
-    const auto [least, most] = allowed_by(check, source_);
-    return ramp && least && most && surely(ramp->least(x.shape()) >= *least) &&
-           surely(ramp->most(x.shape()) <= *most);
+  /// Only the largest element of a ramp can fail, and that takes no reduction to find.
+  void record_top(Value value, const Size& top) {
+    Builder& builder = value.builder();
+    const Size filled = (value.type().elements() > 0).indicator();
+    record(filled_with(builder, {value.dtype(), {}}, top),
+           filled_with(builder, {DType::Bool, {}}, filled), value.get<CheckSpec>());
   }
 
   void record(Value x, std::optional<Value> where, const CheckSpec& check) {

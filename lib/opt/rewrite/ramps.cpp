@@ -3,6 +3,7 @@
 #include "frontend/ir/axes.h"
 #include "frontend/ir/checks.h"
 #include "frontend/ir/polynomial.h"
+#include "opt/rewrite/slices.h"
 #include "tensor/element.h"
 
 namespace detc {
@@ -207,6 +208,7 @@ std::optional<Ramp> Ramps::derive(Value v, int depth) {
     case Op::Minimum:
     case Op::Maximum: break;
     default:
+      if (const std::optional<Value> part = slice_of_one_part(v)) return find(*part, depth);
       if (v.op() >= Op::Reshape && v.op() <= Op::Window) {
         return operand(0) ? viewed(*operand(0), v) : std::nullopt;
       }

@@ -24,7 +24,7 @@ std::optional<Ramp> ramp_of(const Tensor& tensor);
 
 /// Finds the ramps among the values of one builder: what iotas, sizes and constants give under
 /// views and simple arithmetic. With ranges these cannot be computed while compiling, and this is
-/// what is known of them. A `bool` counts as 0 or 1.
+/// what is known of them. A `bool` counts as 0 or 1. It may add nodes to the builder.
 class Ramps {
  public:
   const std::optional<Ramp>& operator()(Value v) { return find(v, 0); }

@@ -177,6 +177,25 @@ TEST_CASE("a check that holds at all sizes is dropped, and one that holds at the
   CHECK_FALSE(dropped(row_starts, "m * n - 1"));
 }
 
+TEST_CASE("a check of counted indices takes no reduction, and fails at the same sizes") {
+  const Graph graph =
+      ranged_graph({{"m", {0, 4}}, {"n", {1, 4}}}, "x f32[m,n]",
+                   {node("places", "iota", "", "'shape': ['m', 1], 'dtype': 'i32'"),
+                    node("other", "convert", "'x'", "'dtype': 'i32'"),
+                    node("pairs", "concat", "'places', 'other'", "'axis': 1"),
+                    node("i", "slice", "'pairs'", "'start': [0, 0], 'stop': ['m', 1]"),
+                    node("y", "check_range", "'i'", "'low': 0, 'high': 'n'")});
+  const Graph lowered = lower_checks(graph);
+  CHECK_EQ(std::ranges::count(lowered.nodes, Op::Reduce, &Node::op), 0);
+  const auto at = [&](int64_t m, int64_t n) {
+    const DimValues sizes{{"m", m}, {"n", n}};
+    return outcome(specialize(lowered, sizes), seeded_inputs(specialize(graph, sizes), 0));
+  };
+  CHECK_EQ(at(0, 1), "i32[0,1]");
+  CHECK_EQ(at(2, 2), "i32[2,1] 0 1");
+  CHECK(at(4, 2).starts_with(R"(the node "y" got the value 3,)"));
+}
+
 TEST_CASE("an input's ranged range proves a later check") {
   Graph graph = ranged_graph({{"n", {1, 9}}}, "x i64[n]", {check_below("'x'", "n")});
   graph.inputs[0].range = {0, 9};
