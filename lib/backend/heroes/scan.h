@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "backend/emit/schedule.h"
+#include "backend/heroes/extents.h"
 
 // What the scan schedules of all targets share.
 //
@@ -11,15 +11,18 @@
 // on their own. If there are several, a first sweep only writes their totals to the workspace. The
 // totals are scanned in place by runs, whose totals are scanned by runs, and so on. A last sweep
 // scans the pieces again, and joins to each prefix one carry from each of those levels.
+//
+// The levels are those of the longest axis. A shorter one does not launch the sweeps of the upper
+// levels, and takes no carries from them.
 namespace detc {
 
 /// The longest piece: a chain of runs. The other choice is one run.
 inline constexpr int64_t kLongPiece = kChainRun * kChainRun;
 
 struct ScanShape {
-  int64_t outer, length, inner;
+  Size outer, length, inner;
 
-  int64_t columns() const { return outer * inner; }
+  Size columns() const { return outer * inner; }
 };
 
 ScanShape scan_shape(const Kernel& kernel);
@@ -28,7 +31,7 @@ ScanShape scan_shape(const Kernel& kernel);
 /// and are aligned.
 struct Place {
   Index outer, along, inner;
-  int64_t count = 1;
+  Size count = 1;
 };
 
 /// One step of a scan. It knows where values come from and go, and a schedule supplies the loops.
@@ -37,9 +40,9 @@ class Sweep {
  public:
   const ScanShape& shape() const { return terms_.shape; }
   int64_t piece() const { return piece_; }
-  int64_t pieces() const { return ceil_div(shape().length, piece_); }
-  /// Whether a piece has several runs.
-  bool chains_runs() const { return std::min(piece_, shape().length) > kChainRun; }
+  const Size& pieces() const { return pieces_; }
+  /// Whether a piece may have several runs.
+  bool chains_runs() const { return std::min(piece_, shape().length.high()) > kChainRun; }
   /// Whether its terms are totals in the workspace, and not the kernel's operand.
   bool scans_totals() const { return terms_.offset.has_value(); }
   bool writes_prefixes() const { return writes_prefixes_; }
@@ -60,6 +63,8 @@ class Sweep {
 
   /// Writes the prefixes of single runs, joined to whatever carries the schedule finds itself.
   static Sweep of_runs(const Kernel& kernel) { return {kernel, {scan_shape(kernel)}, kChainRun}; }
+  /// The only sweep, at the sizes where the axis is one long piece at most.
+  static Sweep of_whole_axis(const Kernel& kernel);
   /// The schedule of a Scan kernel, with pieces of `piece` terms, and with a step for each sweep.
   static Schedule schedule(const Kernel& kernel, int64_t piece,
                            const std::function<Step(const Sweep&)>& step_of);
@@ -73,7 +78,7 @@ class Sweep {
     Index index(const Place& place) const;
   };
 
-  Sweep(const Kernel& kernel, Level terms, int64_t piece);
+  Sweep(const Kernel& kernel, const Level& terms, int64_t piece);
   /// In the workspace.
   Pointer address(Frame& frame, const Level& level, const Place& place) const;
 
@@ -81,6 +86,7 @@ class Sweep {
   Combine combine_;
   Level terms_;
   int64_t piece_;
+  Size pieces_;
   bool writes_prefixes_ = true;
   std::optional<Level> totals_;
   std::vector<Level> carries_;

@@ -102,9 +102,10 @@ void scan_long_piece(Frame& frame, const Sweep& sweep, const Place& piece, int w
 void write_along_row(Frame& frame, const Sweep& sweep, const Place& terms, Reg prefixes,
                      const std::vector<Reg>& carries) {
   const Pointer result = frame.parameter(0);
-  const int64_t length = sweep.shape().length, bytes = size_of(result.dtype());
-  if (result.dtype() != sweep.dtype() || length != scan_shape(frame.kernel()).length ||
-      length < kChainRun || terms.count * bytes % kRowScanBytes != 0 ||
+  const Size& length = sweep.shape().length;
+  const int64_t bytes = size_of(result.dtype());
+  if (result.dtype() != sweep.dtype() || sweep.scans_totals() || length.high() < kChainRun ||
+      terms.count != prefixes.width() || prefixes.width() * bytes % kRowScanBytes != 0 ||
       !should_stream(frame.kernel(), 0, int(current_target().cpu().cache_line_bytes / bytes))) {
     return sweep.write(frame, terms, prefixes, carries);
   }

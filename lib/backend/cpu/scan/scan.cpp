@@ -20,10 +20,10 @@ class RowScan {
         sweep_(sweep),
         width_(width),
         length_(sweep.shape().length),
-        runs_(ceil_div(length_, kChainRun)),
-        squares_(ceil_div(std::min(length_, kChainRun), width)),
+        runs_(parts_of(length_, kChainRun)),
+        squares_(parts_of(min(length_, kChainRun), width)),
         // An odd number of vectors spreads the lanes over the cache's sets.
-        pitch_((squares_ | 1) * width),
+        pitch_((squares_.high() | 1) * width),
         tile_(frame.allocate(sweep.dtype(), width * pitch_)),
         totals_(frame.allocate(sweep.dtype(), width)),
         carry_(sweep.neutral()) {}
@@ -43,7 +43,7 @@ class RowScan {
  private:
   struct Run {
     Index lane, row, number;
-    int64_t size;
+    Size size;
   };
 
   Index first_run(const Index& piece) const {
@@ -52,22 +52,22 @@ class RowScan {
 
   /// A row's short last run gets code of its own.
   void for_each_run(Reg start, Reg count, const std::function<void(const Run&)>& visit) {
-    const int64_t whole = length_ / kChainRun;
+    const Size whole = length_ / kChainRun;
     frame_.loop(frame_.value(0), count, width_, [&](const Index& lane) {
       const Index run = frame_.variable(start + frame_.value(lane), sweep_.shape().outer * runs_);
       const Reg number = frame_.value(run % runs_);
       const auto visit_whole = [&] {
         visit({lane, run / runs_, frame_.variable(number, whole), kChainRun});
       };
-      if (whole == runs_) return visit_whole();
-      if_then(number < whole, visit_whole,
+      if (length_ % kChainRun == 0) return visit_whole();
+      if_then(number < frame_.value(whole, number.dtype()), visit_whole,
               [&] { visit({lane, run / runs_, whole, length_ % kChainRun}); });
     });
   }
 
   void for_each_vector(const Run& run, const std::function<void(const Place&, Pointer)>& visit) {
     for_each_tile(frame_, run.size, width_, [&](const Index& start, const Size& size) {
-      visit({run.row, run.number * kChainRun + start, 0, size.fixed()},
+      visit({run.row, run.number * kChainRun + start, 0, size},
             frame_.address(tile_, run.lane * pitch_ + start));
     });
   }
@@ -119,38 +119,37 @@ class RowScan {
   Frame& frame_;
   const Sweep& sweep_;
   const int width_;
-  const int64_t length_, runs_, squares_, pitch_;
+  const Size length_, runs_, squares_;
+  const int64_t pitch_;
   const Pointer tile_, totals_;
   const Variable carry_;
 };
 
 Step scan_rows(const Sweep& sweep, int widest, int64_t cost) {
-  const int64_t length = std::min(sweep.shape().length, sweep.piece());
+  const Size length = min(sweep.shape().length, sweep.piece());
   const int width =
       std::min({widest, kRowScanBytes / std::max(4, size_of(sweep.dtype())), width_for(length)});
-  const int64_t pieces = sweep.shape().outer * sweep.pieces();
-  if (const int64_t whole = sweep.shape().length / kLongPiece; whole > 0) {
-    const auto emit = [=](Frame& frame) {
-      const Index task = frame.task();
-      const Reg number = frame.value(task % sweep.pieces());
-      const auto scan_whole = [&] {
-        scan_long_piece(frame, sweep, {task / sweep.pieces(), frame.variable(number, whole), 0},
-                        width);
-      };
-      if (whole == sweep.pieces()) return scan_whole();
-      if_then(number < whole, scan_whole,
-              [&] { RowScan(frame, sweep, width).emit(task, task + 1); });
-    };
-    return {pieces, emit};
-  }
-  // A task has enough runs for its lanes.
-  const int64_t least = ceil_div(width, ceil_div(length, kChainRun));
-  const int64_t per_task = round_up(ceil_div(kTaskCost, length * cost), least);
+  const Size pieces = sweep.shape().outer * sweep.pieces();
+  // A task has enough runs for its lanes. A long piece is a task of its own.
+  static_assert(kTaskCost <= kLongPiece);
+  const Size least = parts_of(width, parts_of(length, kChainRun));
+  const Size per_task = parts_of(parts_of(kTaskCost, length * cost), least) * least;
+  const Size long_pieces = sweep.piece() == kLongPiece ? sweep.shape().length / kLongPiece : 0;
   const auto emit = [=](Frame& frame) {
-    const Index first = frame.task() * per_task;
-    RowScan(frame, sweep, width).emit(first, frame.clamp(first + per_task, pieces + 1));
+    const Index first = frame.variable(frame.value(frame.task() * per_task), pieces);
+    const Reg number = frame.value(first % sweep.pieces());
+    const auto scan_long = [&] {
+      scan_long_piece(frame, sweep,
+                      {first / sweep.pieces(), frame.variable(number, long_pieces), 0}, width);
+    };
+    const auto scan_short = [&] {
+      RowScan(frame, sweep, width).emit(first, frame.clamp(first + per_task, pieces + 1));
+    };
+    if (long_pieces == 0) return scan_short();
+    if (long_pieces == sweep.pieces()) return scan_long();
+    if_then(number < frame.value(long_pieces, number.dtype()), scan_long, scan_short);
   };
-  return {ceil_div(pieces, per_task), emit};
+  return {parts_of(pieces, per_task), emit};
 }
 
 /// Scans a block of neighbouring columns with vectors across them. It takes a few terms of each at
@@ -166,7 +165,7 @@ class ColumnScan {
         carry_(frame.allocate(sweep.dtype(), vectors.block_size())) {}
 
   void emit(const Index& outer, const Index& piece) {
-    const int64_t length = sweep_.shape().length, whole = length / kChainRun;
+    const Size length = sweep_.shape().length, whole = length / kChainRun;
     const int64_t runs_per_piece = sweep_.piece() / kChainRun;
     outer_ = outer;
     piece_ = piece;
@@ -191,7 +190,7 @@ class ColumnScan {
   void for_each_vector(const std::function<void(const Place&, const Index&)>& visit) {
     vectors_.for_each(frame_, block_,
                       [&](const Index& start, const Index& offset, const Size& size) {
-                        visit({outer_, piece_, start, size.fixed()}, offset);
+                        visit({outer_, piece_, start, size}, offset);
                       });
   }
 
@@ -205,11 +204,11 @@ class ColumnScan {
     });
   }
 
-  void scan_run(const Index& run, int64_t size) {
+  void scan_run(const Index& run, const Size& size) {
     reset(running_);
-    for_each_tile(frame_, size, kTermsPerVisit, [&](const Index& first, const Size& count) {
+    for_each_batch(frame_, size, kTermsPerVisit, [&](const Index& first, int64_t count) {
       for_each_vector([&](const Place& place, const Index& offset) {
-        take_terms(place, offset, run * kChainRun + first, count.fixed());
+        take_terms(place, offset, run * kChainRun + first, count);
       });
     });
     for_each_vector([&](const Place& place, const Index& offset) {
@@ -254,7 +253,8 @@ Step scan_columns(const Sweep& sweep, int width, int64_t cost) {
   const ScanShape& shape = sweep.shape();
   const auto vectors =
       Tiling::with_blocks_of(shape.inner, width, kSpanBytes / size_of(sweep.dtype()) / width);
-  const int64_t piece_cost = vectors.block_size() * std::min(shape.length, sweep.piece()) * cost;
+  const Size piece_cost =
+      min(vectors.tiles() * width, vectors.block_size()) * min(shape.length, sweep.piece()) * cost;
   const auto pieces =
       Tiling::with_blocks_of(shape.outer * sweep.pieces(), 1, kTaskCost / piece_cost);
   const auto emit = [=](Frame& frame) {
@@ -272,10 +272,11 @@ Step scan_columns(const Sweep& sweep, int width, int64_t cost) {
 Schedule schedule_scan(const Kernel& kernel, const CpuMachine& machine) {
   const int width = machine.vector_bytes / std::max(4, size_of(kernel.node.type.dtype));
   const int64_t cost = cost_per_element(kernel) + 1;
-  return Sweep::schedule(kernel, kLongPiece, [&](const Sweep& sweep) {
+  const auto step_of = [&](const Sweep& sweep) {
     return sweep.shape().inner == 1 ? scan_rows(sweep, width, cost)
                                     : scan_columns(sweep, width, cost);
-  });
+  };
+  return unless_empty(kernel, [&] { return Sweep::schedule(kernel, kLongPiece, step_of); });
 }
 
 }  // namespace detc::cpu

@@ -13,27 +13,27 @@ constexpr int kWordBytes = 8, kWordsPerSector = kSectorBytes / kWordBytes;
 
 }  // namespace
 
-LookBack::LookBack(const Sweep& sweep, int64_t runs) : sweep_(sweep) {
-  for (; runs > 1; runs = ceil_div(runs, kChainRun)) {
+LookBack::LookBack(const Sweep& sweep, Size runs) : sweep_(sweep) {
+  for (; runs.high() > 1; runs = ceil_div(runs, kChainRun)) {
     counts_.push_back(round_up(runs, kWordsPerSector));
   }
 }
 
-int64_t LookBack::start_of(int level) const {
+Size LookBack::start_of(int level) const {
   if (level == 0) return kWordsPerSector;
   return start_of(level - 1) + sweep_.shape().columns() * counts_[level - 1];
 }
 
-int64_t LookBack::workspace_bytes() const { return start_of(levels()) * kWordBytes; }
+int64_t LookBack::workspace_bytes() const { return start_of(levels()).high() * kWordBytes; }
 
 Pointer LookBack::word(Frame& frame, int level, const Index& row, const Index& number) const {
   return frame.address(frame.workspace().as(DType::U64),
-                       start_of(level) + row * counts_[level] + number);
+                       row * counts_[level] + number + start_of(level));
 }
 
 Step LookBack::clear() const {
   constexpr int kWidth = kAccessBytes / kWordBytes;
-  const int64_t vectors = start_of(levels()) / kWidth;
+  const Size vectors = start_of(levels()) / kWidth;
   const auto emit = [vectors](Frame& frame) {
     const Index vector = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
     frame.only_if({vector, vectors}, [&] {
@@ -44,7 +44,7 @@ Step LookBack::clear() const {
   return {ceil_div(vectors, kThreads), emit, kThreads};
 }
 
-Index LookBack::draw_ticket(Frame& frame, const Index& thread, int64_t blocks) const {
+Index LookBack::draw_ticket(Frame& frame, const Index& thread, const Size& blocks) const {
   const Pointer ticket = frame.allocate(DType::I32, 1);
   frame.only_if(equals(thread, 0), [&] {
     store(ticket,

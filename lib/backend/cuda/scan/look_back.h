@@ -18,7 +18,7 @@ class LookBack {
   static constexpr int kThreads = kChainRun;
 
   /// `runs` of each row are published. A total has at most 32 bits.
-  LookBack(const Sweep& sweep, int64_t runs);
+  LookBack(const Sweep& sweep, Size runs);
 
   int levels() const { return int(counts_.size()); }
   int64_t workspace_bytes() const;
@@ -26,7 +26,7 @@ class LookBack {
   Step clear() const;
 
   /// The block's number among `blocks`, in the order in which they started.
-  Index draw_ticket(Frame& frame, const Index& thread, int64_t blocks) const;
+  Index draw_ticket(Frame& frame, const Index& thread, const Size& blocks) const;
   void publish(Frame& frame, int level, const Index& row, const Index& number, Reg total) const;
   /// The whole block waits for the totals that precede `number` in their run, and gets them in
   /// shared memory.
@@ -37,12 +37,13 @@ class LookBack {
 
  private:
   /// In words, after those of the counter. Past the last level, the workspace's size.
-  int64_t start_of(int level) const;
+  Size start_of(int level) const;
   Pointer word(Frame& frame, int level, const Index& row, const Index& number) const;
 
   Sweep sweep_;
-  /// The totals of one row, at each level.
-  Dims counts_;
+  /// The totals of one row, at each level of the longest row. A shorter one finds no earlier total
+  /// at the upper levels.
+  Shape counts_;
 };
 
 }  // namespace detc::cuda

@@ -1,7 +1,6 @@
 #include "backend/cuda/scan/scan.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backend/cuda/common/vectors.h"
 #include "backend/cuda/scan/look_back.h"
@@ -14,12 +13,12 @@ namespace {
 constexpr int kThreads = LookBack::kThreads;
 
 /// The most neighbours that a thread moves at once, in an axis that it must divide.
-int widest_vector(const Sweep& sweep, int64_t extent) {
-  return int(std::gcd(extent, std::min(4, kAccessBytes / size_of(sweep.dtype()))));
+int widest_vector(const Sweep& sweep, const Size& extent) {
+  return dividing_width(extent, std::min(4, kAccessBytes / size_of(sweep.dtype())));
 }
 
 /// The last sweep starts with what the first left in the cache.
-Index ordered_block(Frame& frame, const Sweep& sweep, int64_t blocks) {
+Index ordered_block(Frame& frame, const Sweep& sweep, const Size& blocks) {
   if (!sweep.writes_prefixes() || sweep.pieces() == 1) return frame.task();
   return frame.variable(frame.value(Index(blocks - 1) - frame.task()), blocks);
 }
@@ -30,39 +29,47 @@ int64_t runs_per_tile(DType dtype) { return size_of(dtype) == 8 ? 16 : 32; }
 /// A tile is `runs` neighbouring runs of each of `rows` rows. A block takes a section of its rows,
 /// which is `tiles` tiles long.
 struct Tile {
+  static constexpr int64_t kMostSlots = 4 * kThreads;
+
   int width;
   /// The elements in a vector or in a bank's word, whichever is more.
   int unit;
-  int64_t run_length, runs, rows, tiles;
+  /// The most elements.
+  int64_t capacity;
+  Size run_length, runs, rows, tiles;
 
   /// The distance between runs in shared memory. An odd number of units meets every bank.
-  int64_t pitch() const { return (ceil_div(run_length, unit) | 1) * unit; }
-  int64_t span() const { return runs * run_length; }
-  int64_t slots() const { return rows * runs; }
+  Size pitch() const { return (ceil_div(run_length, unit) / 2 * 2 + 1) * unit; }
+  Size span() const { return runs * run_length; }
+  // The minima change nothing, but tell the bounds.
+  Size slots() const { return min(rows * runs, kMostSlots); }
+  Size vectors() const { return min(rows * span() / width, capacity / width); }
+  /// In shared memory, at any sizes.
+  int64_t room() const {
+    return std::min((slots() * pitch()).high(), capacity + slots().high() * 2 * unit);
+  }
 };
 
 Tile choose_tile(const Sweep& sweep, const GpuMachine& machine) {
   const int64_t wanted_blocks = 2 * machine.multiprocessors;
-  constexpr int64_t kMaxSlots = 4 * kThreads;
   const ScanShape& shape = sweep.shape();
-  const int64_t row_runs = ceil_div(shape.length, kChainRun);
-  const int64_t capacity = runs_per_tile(sweep.dtype());
+  const Size row_runs = parts_of(shape.length, kChainRun);
+  const int64_t most_runs = runs_per_tile(sweep.dtype());
   const int width = shape.inner == 1 ? widest_vector(sweep, shape.length) : 1;
   Tile tile{.width = width,
             .unit = std::max(width, 4 / size_of(sweep.dtype())),
-            .run_length = std::min(shape.length, kChainRun),
-            .runs = std::min(row_runs, capacity),
-            .rows = 1,
+            .capacity = most_runs * kChainRun,
+            .run_length = min(shape.length, kChainRun),
+            .runs = min(row_runs, most_runs),
             .tiles = 1};
   if (sweep.chains_runs()) {
-    tile.tiles = ceil_div(row_runs, tile.runs);
+    tile.tiles = parts_of(row_runs, most_runs);
   } else {
-    tile.runs = std::min(tile.runs, ceil_div(row_runs * shape.columns(), wanted_blocks));
+    tile.runs = min(tile.runs, parts_of(row_runs * shape.columns(), wanted_blocks));
   }
-  if (tile.runs == row_runs) {
-    tile.rows = std::min({capacity * kChainRun / tile.span(), kMaxSlots / tile.runs,
-                          ceil_div(shape.columns(), wanted_blocks)});
-  }
+  // It is 1 wherever a tile has only a part of a row.
+  tile.rows = min(min(max(tile.capacity / tile.span(), 1), Tile::kMostSlots / tile.runs),
+                  parts_of(shape.columns(), wanted_blocks));
   return tile;
 }
 
@@ -76,7 +83,7 @@ class RowScan {
         tile_(tile),
         thread_(frame.variable(thread_number(), kThreads)),
         first_row_(row_group * tile.rows),
-        values_(frame.allocate(sweep.dtype(), tile.slots() * tile.pitch())),
+        values_(frame.allocate(sweep.dtype(), tile.room())),
         carry_(sweep.neutral()) {}
 
   void emit(const Index& section) {
@@ -89,13 +96,13 @@ class RowScan {
         block_barrier();
         for_each_slot([&](const Index& slot) {
           const Reg chain = chain_runs(slot, carry_.get());
-          if (tile_.tiles > 1) carry_.set(chain);
+          frame_.if_sizes(tile_.tiles > 1, [&] { carry_.set(chain); });
         });
       }
       if (!sweep_.writes_prefixes()) return;
       block_barrier();
       drain();
-      if (tile_.tiles > 1) block_barrier();
+      if (tile_.tiles != 1) block_barrier();
     });
   }
 
@@ -104,7 +111,7 @@ class RowScan {
     first_run_ = number * tile_.runs;
     fill();
     block_barrier();
-    totals_ = frame_.allocate(sweep_.dtype(), tile_.slots());
+    totals_ = allocate_slots();
     for_each_slot([&](const Index& slot) {
       const Reg total = scan_run(slot);
       store(frame_.address(totals_, slot), total);
@@ -136,31 +143,43 @@ class RowScan {
     Index number, row, along, slot, offset;
   };
 
-  int64_t vectors() const { return tile_.rows * tile_.span() / tile_.width; }
+  Size vectors() const { return tile_.vectors(); }
+  Pointer allocate_slots() { return frame_.allocate(sweep_.dtype(), tile_.slots().high()); }
 
   /// The tile's vector that is dealt out as `number`. Where rows do not start sectors, each stretch
   /// of adjacent vectors is rotated, so that no two warps share a sector.
   Index dealt(const Index& number) const {
     const ScanShape& shape = sweep_.shape();
-    const int64_t row_bytes = shape.length * size_of(frame_.parameter(0).dtype());
-    const int64_t stretch = tile_.span() == shape.length ? vectors() : tile_.span() / tile_.width;
-    if (shape.inner > 1 || row_bytes % kSectorBytes == 0 || stretch <= kWarp || shape.outer == 1)
+    const Size row_bytes = shape.length * size_of(frame_.parameter(0).dtype());
+    const Size stretch = tile_.span() == shape.length ? vectors() : tile_.span() / tile_.width;
+    // A stretch that the run chooses would cost more in divisions than the sectors save.
+    if (shape.inner != 1 || divides(kSectorBytes, row_bytes) || shape.outer == 1 ||
+        !stretch.is_fixed() || stretch.fixed() <= kWarp) {
       return number;
+    }
     const Index own = frame_.clamp(number, vectors());
     const Index skew = (first_row_ + own / stretch) * (shape.length / tile_.width) % kWarp;
     return own / stretch * stretch + (own % stretch - skew + stretch) % stretch;
   }
 
-  std::vector<Vector> own_vectors() const {
-    std::vector<Vector> all;
-    for (int64_t first = 0; first < vectors(); first += kThreads) {
-      const Index element = dealt(thread_ + first) * tile_.width;
-      const Index slot = element / tile_.run_length;
-      all.push_back({thread_ + first, first_row_ + element / tile_.span(),
-                     first_run_ * kChainRun + element % tile_.span(), slot,
-                     slot * tile_.pitch() + element % tile_.run_length});
-    }
-    return all;
+  /// Visits the thread's vectors: all at once, unless their number depends on the run.
+  void for_own_vectors(
+      const std::function<void(const Index& turn, const std::vector<Vector>&)>& visit) const {
+    constexpr int64_t kRangedBatch = 8;
+    const int64_t most = ceil_div(vectors().high(), kThreads);
+    const int64_t batch = vectors().is_fixed() ? most : std::min(most, kRangedBatch);
+    frame_.loop(parts_of(vectors(), batch * kThreads), [&](const Index& turn) {
+      std::vector<Vector> own;
+      for (int64_t i = 0; i < batch; ++i) {
+        const Index number = (turn * batch + i) * kThreads + thread_;
+        const Index element = dealt(number) * tile_.width;
+        const Index slot = element / tile_.run_length, in_run = element % tile_.run_length;
+        const Index in_span = flatten({slot % tile_.runs, in_run}, {tile_.runs, kChainRun});
+        own.push_back({number, first_row_ + slot / tile_.runs, first_run_ * kChainRun + in_span,
+                       slot, slot * tile_.pitch() + in_run});
+      }
+      visit(turn, own);
+    });
   }
 
   /// A row past the last is the last again.
@@ -191,52 +210,56 @@ class RowScan {
 
   /// Gives each run of the tile one more carry, at this place among those that it has.
   void keep_carry(const Index& slot, Reg carry, size_t place) {
-    const Pointer carries = frame_.allocate(sweep_.dtype(), tile_.slots());
+    const Pointer carries = allocate_slots();
     store(frame_.address(carries, slot), carry);
     carries_.insert(carries_.begin() + std::ptrdiff_t(place), carries);
   }
 
   void fill() {
-    const std::vector<Vector> own = own_vectors();
-    std::vector<Reg> terms;
-    terms.reserve(own.size());
-    for (const Vector& vector : own) terms.push_back(sweep_.read(frame_, terms_of(vector)));
+    for_own_vectors([&](const Index& turn, const std::vector<Vector>& own) {
+      std::vector<Reg> terms;
+      terms.reserve(own.size());
+      for (const Vector& vector : own) terms.push_back(sweep_.read(frame_, terms_of(vector)));
+      frame_.only_if(equals(turn, 0), [&] { keep_earlier_pieces(); });
+      for (size_t i = 0; i < own.size(); ++i) {
+        frame_.only_if({own[i].number, vectors()},
+                       [&] { store(frame_.address(values_, own[i].offset), terms[i]); });
+      }
+    });
+  }
+
+  void keep_earlier_pieces() {
     for_each_slot([&](const Index& slot) {
       for (Reg carry : sweep_.carries(frame_, piece_of(slot))) {
         keep_carry(slot, carry, carries_.size());
       }
     });
-    for (size_t i = 0; i < own.size(); ++i) {
-      frame_.only_if({own[i].number, vectors()},
-                     [&] { store(frame_.address(values_, own[i].offset), terms[i]); });
-    }
   }
 
   /// Returns its total.
   Reg scan_run(const Index& slot) {
     constexpr int64_t kBatchedTerms = 32;
+    const int width = tile_.width;
     const Variable running(sweep_.neutral());
-    const auto scan_batch = [&](const Index& batch, int64_t size) {
-      const Pointer first = frame_.address(values_, slot * tile_.pitch() + batch * kBatchedTerms);
-      std::vector<Reg> terms;
-      for (int64_t i = 0; i < size; i += tile_.width) terms.push_back(load(first + i, tile_.width));
-      for (int64_t i = 0; i < size; i += tile_.width) {
-        std::vector<Reg> prefixes(tile_.width);
-        for (int j = 0; j < tile_.width; ++j) {
-          running.set(prefixes[j] = sweep_.join(running.get(), lane(terms[i / tile_.width], j)));
+    const auto scan_batch = [&](const Index& start, int64_t size) {
+      const Pointer first = frame_.address(values_, slot * tile_.pitch() + start * width);
+      std::vector<Reg> terms(size);
+      for (int64_t i = 0; i < size; ++i) terms[i] = load(first + i * width, width);
+      for (int64_t i = 0; i < size; ++i) {
+        std::vector<Reg> prefixes(width);
+        for (int j = 0; j < width; ++j) {
+          running.set(prefixes[j] = sweep_.join(running.get(), lane(terms[i], j)));
         }
-        if (sweep_.writes_prefixes()) store(first + i, from_lanes(prefixes));
+        if (sweep_.writes_prefixes()) store(first + i * width, from_lanes(prefixes));
       }
     };
-    const int64_t whole = tile_.run_length / kBatchedTerms;
-    frame_.loop(whole, [&](const Index& batch) { scan_batch(batch, kBatchedTerms); });
-    scan_batch(whole, tile_.run_length % kBatchedTerms);
+    for_each_batch(frame_, tile_.run_length / width, kBatchedTerms / width, scan_batch);
     return running.get();
   }
 
   void keep_total(const Index& slot, Reg total) {
     if (sweep_.chains_runs()) {
-      totals_ = frame_.allocate(sweep_.dtype(), tile_.slots());
+      totals_ = allocate_slots();
       store(frame_.address(totals_, slot), total);
     } else if (sweep_.writes_totals()) {
       frame_.only_if({first_row_ + slot / tile_.runs, sweep_.shape().columns()}, [&] {
@@ -248,31 +271,37 @@ class RowScan {
 
   /// Each run's thread chains all the totals of its row in the tile to `chain`, keeps what
   /// precedes its own, and returns the whole.
-  Reg chain_runs(const Index& slot, Reg chain) {
+  Reg chain_runs(const Index& slot, Reg earlier) {
     const Pointer totals = frame_.address(totals_, slot / tile_.runs * tile_.runs);
     const Reg own = frame_.value(slot % tile_.runs);
-    Reg carry = chain;
-    for (int64_t run = 0; run < tile_.runs; ++run) {
-      chain = sweep_.join(chain, load(totals + run));
-      carry = select(own > run, chain, carry);
-    }
-    keep_carry(slot, carry, 0);
-    return chain;
+    const Variable chain(earlier), carry(earlier);
+    for_each_batch(frame_, tile_.runs, tile_.runs.high(), [&](const Index& first, int64_t size) {
+      for (int64_t i = 0; i < size; ++i) {
+        chain.set(sweep_.join(chain.get(), load(frame_.address(totals, first + i))));
+        carry.set(select(own > frame_.value(first + i, own.dtype()), chain.get(), carry.get()));
+      }
+    });
+    keep_carry(slot, carry.get(), 0);
+    return chain.get();
   }
 
   void drain() {
-    for (const Vector& vector : own_vectors()) {
-      const Reg inside = both(both(frame_.holds({vector.number, vectors()}),
-                                   frame_.holds({vector.row, sweep_.shape().columns()})),
-                              frame_.holds({vector.along, sweep_.shape().length}));
-      if_then(both(inside, constant(DType::Bool, true)), [&] {
-        std::vector<Reg> carries;
-        carries.reserve(carries_.size());
-        for (Pointer level : carries_) carries.push_back(load(frame_.address(level, vector.slot)));
-        sweep_.write(frame_, terms_of(vector),
-                     load(frame_.address(values_, vector.offset), tile_.width), carries);
-      });
-    }
+    for_own_vectors([&](const Index&, const std::vector<Vector>& own) {
+      for (const Vector& vector : own) write(vector);
+    });
+  }
+
+  void write(const Vector& vector) {
+    const Reg inside = both(both(frame_.holds({vector.number, vectors()}),
+                                 frame_.holds({vector.row, sweep_.shape().columns()})),
+                            frame_.holds({vector.along, sweep_.shape().length}));
+    if_then(both(inside, constant(DType::Bool, true)), [&] {
+      std::vector<Reg> carries;
+      carries.reserve(carries_.size());
+      for (Pointer level : carries_) carries.push_back(load(frame_.address(level, vector.slot)));
+      sweep_.write(frame_, terms_of(vector),
+                   load(frame_.address(values_, vector.offset), tile_.width), carries);
+    });
   }
 
   Frame& frame_;
@@ -289,11 +318,12 @@ class RowScan {
 
 Step scan_rows(const Sweep& sweep, const GpuMachine& machine) {
   const Tile tile = choose_tile(sweep, machine);
-  const int64_t sections = ceil_div(sweep.shape().length, tile.span() * tile.tiles);
-  const int64_t groups = ceil_div(sweep.shape().columns(), tile.rows);
+  const Size sections = parts_of(sweep.pieces(), tile.runs);
+  const Size columns = sweep.shape().columns();
+  const Size groups = tile.rows == 1 ? columns : parts_of(columns, tile.rows);
   const auto emit = [=](Frame& frame) {
     // Rows that are interleaved in memory are scanned at about the same time.
-    const int64_t together = tile.rows == 1 ? sweep.shape().inner : 1;
+    const Size together = tile.rows == 1 ? sweep.shape().inner : 1;
     const Position at = unflatten(ordered_block(frame, sweep, groups * sections),
                                   {groups / together, sections, together});
     RowScan(frame, sweep, tile, at[0] * together + at[2]).emit(at[1]);
@@ -307,9 +337,10 @@ Schedule scan_in_one_pass(const Kernel& kernel, const GpuMachine& machine) {
   Tile tile = choose_tile(sweep, machine);
   // A tile never spans two chains of runs, and has enough terms to outweigh the totals it reads.
   const int64_t most = runs_per_tile(sweep.dtype());
-  tile.runs = tile.runs == most ? most : most / 2;
+  tile.run_length = kChainRun;
+  tile.runs = tile.runs.high() == most ? most : most / 2;
   tile.rows = 1;
-  const Dims blocks = {sweep.shape().columns(), ceil_div(sweep.pieces(), tile.runs)};
+  const Shape blocks = {sweep.shape().columns(), ceil_div(sweep.pieces(), tile.runs)};
   const LookBack others(sweep, blocks[1] * tile.runs);
   const auto emit = [=](Frame& frame) {
     const Index thread = frame.variable(thread_number(), kThreads);
@@ -322,9 +353,9 @@ Schedule scan_in_one_pass(const Kernel& kernel, const GpuMachine& machine) {
 /// A thread walks down one piece of `piece.count` neighbouring columns.
 void scan_column(Frame& frame, const Sweep& sweep, const Place& piece) {
   constexpr int64_t kBytesInFlight = 128;
-  const int width = int(piece.count);
+  const int width = int(piece.count.fixed());
   const int64_t batch = kBytesInFlight / (width * std::max(4, size_of(sweep.dtype())));
-  const int64_t length = sweep.shape().length, whole = length / kChainRun;
+  const Size length = sweep.shape().length, whole = length / kChainRun;
   const int64_t runs_per_piece = sweep.piece() / kChainRun;
   const std::vector<Reg> outer_carries = sweep.carries(frame, piece);
   const Variable carry(sweep.neutral(width)), running(sweep.neutral(width));
@@ -339,15 +370,15 @@ void scan_column(Frame& frame, const Sweep& sweep, const Place& piece) {
       if (sweep.writes_prefixes()) sweep.write(frame, at(i), running.get(), carries);
     }
   };
-  const auto scan_run = [&](const Index& run, int64_t size) {
+  const auto scan_run = [&](const Index& run, const Size& size) {
     running.set(sweep.neutral(width));
-    frame.loop(size / batch,
-               [&](const Index& number) { scan_batch(run * kChainRun + number * batch, batch); });
-    scan_batch(run * kChainRun + size / batch * batch, size % batch);
+    for_each_batch(frame, size, batch, [&](const Index& first, int64_t count) {
+      scan_batch(run * kChainRun + first, count);
+    });
     carry.set(sweep.join(carry.get(), running.get()));
   };
   const Reg first = frame.value(piece.along * runs_per_piece, DType::I64);
-  frame.loop(first, minimum(first + runs_per_piece, constant(DType::I64, whole)), whole,
+  frame.loop(first, minimum(first + runs_per_piece, frame.value(whole, DType::I64)), whole,
              [&](const Index& run) { scan_run(run, kChainRun); });
   if (length % kChainRun != 0) {
     frame.only_if(equals(piece.along, sweep.pieces() - 1),
@@ -359,10 +390,10 @@ void scan_column(Frame& frame, const Sweep& sweep, const Place& piece) {
 Step scan_columns(const Sweep& sweep, const GpuMachine& machine) {
   constexpr int kColumnThreads = 128;
   const ScanShape& shape = sweep.shape();
-  const int64_t pieces = shape.columns() * sweep.pieces();
+  const Size pieces = shape.columns() * sweep.pieces();
   int width = widest_vector(sweep, shape.inner);
-  while (width > 1 && pieces / width < machine.busy_threads()) width /= 2;
-  const int64_t threads = pieces / width, blocks = ceil_div(threads, kColumnThreads);
+  while (width > 1 && pieces.high() / width < machine.busy_threads()) width /= 2;
+  const Size threads = pieces / width, blocks = ceil_div(threads, kColumnThreads);
   const auto emit = [=](Frame& frame) {
     const Index thread = ordered_block(frame, sweep, blocks) * kColumnThreads +
                          frame.variable(thread_number(), kColumnThreads);
@@ -378,28 +409,34 @@ Step scan_columns(const Sweep& sweep, const GpuMachine& machine) {
 /// Whether too few columns lie side by side for their threads to share whole sectors.
 bool is_rows(const ScanShape& shape) {
   constexpr int64_t kNarrow = 4;
-  return shape.inner == 1 || (shape.inner < kNarrow && shape.length >= kWarp);
+  return shape.inner == 1 || (shape.inner.high() < kNarrow && shape.length.high() >= kWarp);
 }
 
-/// A long piece is a whole row or column. That takes one sweep, but needs many to fill the device.
-int64_t choose_piece(const Kernel& kernel, const GpuMachine& machine) {
+/// The longest axis that is one piece. That takes one sweep, but needs many rows or columns to fill
+/// the device, unless they are short.
+Size longest_whole_axis(const Kernel& kernel, const GpuMachine& machine) {
   const ScanShape shape = scan_shape(kernel);
-  if (shape.length > kLongPiece) return kChainRun;
-  if (!is_rows(shape))
-    return shape.columns() >= 128 * machine.multiprocessors ? kLongPiece : kChainRun;
-  const bool few_tiles = shape.length <= 2 * kChainRun * runs_per_tile(kernel.node.type.dtype);
-  return few_tiles || shape.columns() >= 2 * machine.multiprocessors ? kLongPiece : kChainRun;
+  const int64_t many = (is_rows(shape) ? 2 : 128) * machine.multiprocessors;
+  const int64_t short_axis =
+      is_rows(shape) ? 2 * kChainRun * runs_per_tile(kernel.node.type.dtype) : kChainRun;
+  return (shape.columns() >= many).indicator() * (kLongPiece - short_axis) + short_axis;
 }
 
 }  // namespace
 
 Schedule schedule_scan(const Kernel& kernel, const GpuMachine& machine) {
-  const int64_t piece = choose_piece(kernel, machine);
-  if (piece == kChainRun && scan_shape(kernel).inner == 1 && size_of(kernel.node.type.dtype) <= 4) {
-    return scan_in_one_pass(kernel, machine);
-  }
-  return Sweep::schedule(kernel, piece, [&](const Sweep& sweep) {
+  const ScanShape shape = scan_shape(kernel);
+  const auto step_of = [&](const Sweep& sweep) {
     return is_rows(sweep.shape()) ? scan_rows(sweep, machine) : scan_columns(sweep, machine);
+  };
+  const auto whole = [&] { return Schedule{"scan", {step_of(Sweep::of_whole_axis(kernel))}}; };
+  const auto in_runs = [&] {
+    return shape.inner == 1 && size_of(kernel.node.type.dtype) <= 4
+               ? scan_in_one_pass(kernel, machine)
+               : Sweep::schedule(kernel, kChainRun, step_of);
+  };
+  return unless_empty(kernel, [&] {
+    return by_size(shape.length <= longest_whole_axis(kernel, machine), whole, in_runs);
   });
 }
 
