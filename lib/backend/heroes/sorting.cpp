@@ -80,8 +80,8 @@ Reg Record::precedes(const Record& other) const {
 }
 
 Lists Lists::operand(const Kernel& kernel) {
-  const TensorType type = kernel.operand_types[0].fixed();
-  const int64_t length = type.shape.back();
+  const ValueType& type = kernel.operand_types[0];
+  const int64_t length = type.shape.back().high();
   if (constexpr int64_t kLongest = std::numeric_limits<int32_t>::max(); length > kLongest) {
     fail("cannot sort ", length, " elements along one axis",
          kernel.names.empty() ? "" : cat(" for ", quote(kernel.names.back())), ": the limit is ",
@@ -92,13 +92,21 @@ Lists Lists::operand(const Kernel& kernel) {
     const int known = kernel.node.get<SortAttributes>().key_bits;
     if (known > 0) key_bits = std::min(key_bits, known);
   }
-  return {Place::Operand, {key_bits, bits_to_count(length)}, type.elements() / length, length};
+  const Size rows = product(std::span<const Size>(type.shape).first(type.shape.size() - 1));
+  return {Place::Operand, {key_bits, bits_to_count(length)}, rows, type.shape.back()};
 }
 
 Lists Lists::result(const Kernel& kernel) {
   const Lists keys = operand(kernel);
-  return {
-      Place::Result, {0, keys.format.index_bits}, keys.rows, kernel.node.type.shape.back().fixed()};
+  return {Place::Result, {0, keys.format.index_bits}, keys.rows, kernel.node.type.shape.back()};
+}
+
+Lists Lists::up_to(int64_t longest) const {
+  Lists lists = *this;
+  lists.length = min(length, longest);
+  // Elsewhere the indices are not positions.
+  if (place == Place::Operand) lists.format.index_bits = bits_to_count(lists.length.high());
+  return lists;
 }
 
 int64_t reserve_workspace(Schedule& schedule, int64_t bytes) {
@@ -108,9 +116,11 @@ int64_t reserve_workspace(Schedule& schedule, int64_t bytes) {
   return offset;
 }
 
-Lists reserve_lists(Schedule& schedule, const Lists& like, int64_t length) {
+Lists reserve_lists(Schedule& schedule, const Lists& like, const Size& length,
+                    int64_t most_records) {
   Lists lists{Lists::Place::Workspace, like.format, like.rows, length};
-  lists.offset = reserve_workspace(schedule, lists.bytes());
+  const int64_t records = std::min((like.rows * length).high(), most_records);
+  lists.offset = reserve_workspace(schedule, records * like.format.bytes());
   return lists;
 }
 
@@ -138,24 +148,32 @@ List::List(Frame& frame, const Lists& lists, const Index& row)
       place_(lists.place),
       format_(lists.format),
       length_(lists.length),
-      first_(row * lists.length) {
+      first_(row * lists.pitch) {
   if (place_ != Lists::Place::Workspace) return;
   words_ = (frame.workspace() + lists.offset).as(format_.word());
-  if (format_.is_split()) split_indices_ = (words_ + lists.rows * length_).as(DType::U32);
+  if (format_.is_split()) {
+    split_indices_ = frame.address(words_, lists.rows * lists.pitch).as(DType::U32);
+  }
 }
 
-List::List(Frame& frame, RecordFormat format, int64_t length)
+List::List(Frame& frame, RecordFormat format, const Size& length)
     : frame_(frame),
       format_(format),
       length_(length),
-      words_(frame.allocate(format.word(), length)) {
-  if (format.is_split()) split_indices_ = frame.allocate(DType::U32, length);
+      words_(frame.allocate(format.word(), length.high())) {
+  if (format.is_split()) split_indices_ = frame.allocate(DType::U32, length.high());
 }
 
 List List::as(RecordFormat format) const {
   List list = *this;
   list.format_ = format;
   list.words_ = words_.as(format.word());
+  return list;
+}
+
+List List::up_to(int64_t longest) const {
+  List list = *this;
+  list.length_ = min(length_, longest);
   return list;
 }
 
@@ -171,7 +189,7 @@ Record List::read(const Index& position) const {
 }
 
 Record List::read_padded(const Index& position) const {
-  if (position.low() >= length_) return Record::padding(format_);
+  if (position.low() >= length_.high()) return Record::padding(format_);
   Record record = read(frame_.clamp(position, length_));
   if (const Reg inside = frame_.holds({position, length_}); inside.defined()) {
     record.word = select(inside, record.word, Record::padding(format_).word);
@@ -181,7 +199,7 @@ Record List::read_padded(const Index& position) const {
 
 void List::write(const Index& position, const Record& record) const {
   const Index first = first_ + position - lanes(width_of(position));
-  frame_.only_if({position, length_}, [&] {
+  const auto put = [&] {
     if (place_ == Lists::Place::Result) {
       const Pointer result = frame_.parameter(0);
       return store(frame_.address(result, first), convert(record.index(), result.dtype()));
@@ -189,7 +207,8 @@ void List::write(const Index& position, const Record& record) const {
     const Record packed = repack(record, format_);
     store(frame_.address(words_, first), packed.word);
     if (format_.is_split()) store(frame_.address(split_indices_, first), packed.split_index);
-  });
+  };
+  width_of(position) > 1 ? put() : frame_.only_if({position, length_}, put);
 }
 
 }  // namespace detc

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/emit/schedule.h"
+#include "backend/heroes/extents.h"
 
 // What the schedules of ArgSort and TopK share. Both put records in ascending order of an unsigned
 // key, keep equal keys in the order of their indices, and write the first indices of each row.
@@ -49,21 +49,25 @@ struct Lists {
   enum class Place : uint8_t { Operand, Workspace, Result };
   Place place = Place::Operand;
   RecordFormat format;
-  int64_t rows = 0;
-  int64_t length = 0;
+  Size rows, length;
+  /// The distance between rows: the length, without what `up_to` says of it.
+  Size pitch = length;
   /// In the workspace, in bytes.
   int64_t offset = 0;
 
   /// Refuses rows that are too long.
   static Lists operand(const Kernel& kernel);
   static Lists result(const Kernel& kernel);
-  int64_t bytes() const { return rows * length * format.bytes(); }
+  /// The same lists, for code that runs only where none is longer than `longest`.
+  Lists up_to(int64_t longest) const;
 };
 
 /// Adds `bytes` to the schedule's workspace, and returns their offset.
 int64_t reserve_workspace(Schedule& schedule, int64_t bytes);
-/// New lists in the workspace, with the rows and format of `like`.
-Lists reserve_lists(Schedule& schedule, const Lists& like, int64_t length);
+/// New lists in the workspace, with the rows and format of `like`. Together they never have more
+/// than `most_records`, for a caller that knows better than the bounds of rows and length.
+Lists reserve_lists(Schedule& schedule, const Lists& like, const Size& length,
+                    int64_t most_records = INT64_MAX);
 
 /// A stable sort of `from` into `to` by the lowest bits of the keys.
 struct RadixPass {
@@ -79,25 +83,28 @@ class List {
  public:
   List(Frame& frame, const Lists& lists, const Index& row);
   /// A new one in the task's scratch memory.
-  List(Frame& frame, RecordFormat format, int64_t length);
+  List(Frame& frame, RecordFormat format, const Size& length);
 
   RecordFormat format() const { return format_; }
-  int64_t length() const { return length_; }
+  const Size& length() const { return length_; }
   /// The same scratch memory, for records that are no larger.
   List as(RecordFormat format) const;
+  /// The same list, for code that runs only where it is no longer than `longest`.
+  List up_to(int64_t longest) const;
 
   /// `position` lies in the list, and may count lanes.
   Record read(const Index& position) const;
   /// Padding, if the scalar `position` is past the end.
   Record read_padded(const Index& position) const;
-  /// Keeps as many of the key's high bits as the format has. Does nothing past the end.
+  /// Keeps as many of the key's high bits as the format has. Does nothing if a scalar
+  /// `position` is past the end. One that counts lanes lies in the list.
   void write(const Index& position, const Record& record) const;
 
  private:
   Frame& frame_;
   Lists::Place place_ = Lists::Place::Workspace;
   RecordFormat format_;
-  int64_t length_;
+  Size length_;
   Index first_;
   Pointer words_, split_indices_;
 };

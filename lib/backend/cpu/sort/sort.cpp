@@ -15,10 +15,16 @@ constexpr int64_t kCostPerRecord = 32;
 constexpr int kCopyWidth = 16;
 
 /// A wider digit saves passes, and has more counters to clear and to sum.
-int most_digit_bits(int64_t length) { return length < 4096 ? 8 : 11; }
+constexpr int kNarrowDigitBits = 8, kWideDigitBits = 11;
+constexpr int64_t kShortestForWideDigits = 4096;
+
+/// The widest vector of up to `most` records that the longest list fills.
+int filled_width(const List& list, int most) {
+  return std::min(most, width_for(list.length() + 1) / 2);
+}
 
 /// Stores, for `width` keys from `first` on, the number of keys that come before each.
-void rank_vector(Frame& frame, Pointer keys, int64_t length, const Index& first, int width,
+void rank_vector(Frame& frame, Pointer keys, const Size& length, const Index& first, int width,
                  Pointer ranks) {
   const Reg own = load(frame.address(keys, first), width);
   const Variable rank(splat(constant(keys.dtype(), 0), width));
@@ -41,14 +47,14 @@ void rank_vector(Frame& frame, Pointer keys, int64_t length, const Index& first,
 
 /// A record's place is the number of records that precede it. No branch depends on the data.
 void sort_by_comparing(Frame& frame, const List& list, const List& to) {
-  const int64_t length = list.length();
+  const Size& length = list.length();
   // Vector units compare signed numbers best.
   const DType dtype = list.format().key() == DType::U32 ? DType::I32 : DType::I64;
   const int width =
       std::min(width_for(length), 2 * current_target().cpu().vector_bytes / size_of(dtype));
-  const Pointer keys = frame.allocate(dtype, round_up(length, width));
-  const Pointer ranks = frame.allocate(dtype, round_up(length, width));
-  const Pointer order = frame.allocate(dtype, length);
+  const Pointer keys = frame.allocate(dtype, round_up(length.high(), width));
+  const Pointer ranks = frame.allocate(dtype, round_up(length.high(), width));
+  const Pointer order = frame.allocate(dtype, length.high());
   const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
   frame.loop(length, [&](const Index& i) {
     store(frame.address(keys, i), bitcast(list.read(i).key() ^ sign, dtype));
@@ -65,10 +71,9 @@ void sort_by_comparing(Frame& frame, const List& list, const List& to) {
 }
 
 /// Takes the smallest record that is left, again and again. A word orders by key and then by index.
-void sort_by_minima(Frame& frame, const List& list, const List& to) {
+/// The list has at least `width` records.
+void sort_by_minima(Frame& frame, const List& list, const List& to, int width) {
   const RecordFormat format = list.format();
-  const int most = 2 * current_target().cpu().vector_bytes / size_of(format.word());
-  const int width = std::min(most, width_for(list.length() + 1) / 2);
   const Variable lowest(constant(format.word(), 0));
   frame.loop(to.length(), [&](const Index& place) {
     // Words below `lowest` wrap around, and so seem the largest.
@@ -100,8 +105,8 @@ struct PartPass {
   int64_t digits() const { return int64_t{1} << bits; }
 
   void count(Pointer counters) const {
-    for_each_tile(frame, digits(), kCopyWidth, [&](const Index& digit, const Size& size) {
-      store(frame.address(counters, digit), splat(constant(DType::U32, 0), int(size.fixed())));
+    for_each_batch(frame, digits(), kCopyWidth, [&](const Index& digit, int64_t size) {
+      store(frame.address(counters, digit), splat(constant(DType::U32, 0), int(size)));
     });
     for_each(
         [&](const Record&, Reg digit) { store(counters + digit, load(counters + digit) + 1); });
@@ -134,10 +139,11 @@ void accumulate(Frame& frame, Pointer counts, int64_t size) {
   });
 }
 
-void sort_by_digits(Frame& frame, const List& list, const List& to) {
-  const int most_bits = most_digit_bits(list.length());
+/// `spare` is a second list like the first.
+void sort_by_digits(Frame& frame, const List& list, const List& spare, const List& to,
+                    int most_bits) {
   const Pointer counters = frame.allocate(DType::U32, int64_t{1} << most_bits);
-  const List buffers[] = {list, List(frame, list.format(), list.length())};
+  const List buffers[] = {list, spare};
   // Where `to` takes indices alone, the bits that have been used can go.
   const bool keeps_keys = to.format().key_bits > 0;
   RecordFormat format = list.format();
@@ -166,11 +172,11 @@ void copy_part(Frame& frame, const List& from, const List& to, Reg first, Reg la
 
 /// Each digit's first place for the records of `part`, from the counts of all of a row's parts.
 Pointer first_places(Frame& frame, Pointer counts, int64_t digits, const Index& part,
-                     int64_t parts) {
+                     const Size& parts) {
   const Pointer places = frame.allocate(DType::U32, digits);
   const auto add_parts = [&](const Index& count, bool from_zero) {
-    for_each_tile(frame, digits, kCopyWidth, [&](const Index& digit, const Size& size) {
-      const int width = int(size.fixed());
+    for_each_batch(frame, digits, kCopyWidth, [&](const Index& digit, int64_t size) {
+      const int width = int(size);
       const Pointer place = frame.address(places, digit);
       const Variable sum(from_zero ? splat(constant(DType::U32, 0), width) : load(place, width));
       frame.loop(frame.value(0), frame.value(count), parts, [&](const Index& other) {
@@ -188,14 +194,13 @@ Pointer first_places(Frame& frame, Pointer counts, int64_t digits, const Index& 
 /// Each row is cut into parts, and each pass is two steps: the parts count, and then they move.
 Schedule schedule_in_parts(const Lists& keys, const Lists& result) {
   constexpr int64_t kShortestPart = 1 << 15, kMostParts = 64;
-  const int64_t length = keys.length;
-  const int64_t parts = std::min(ceil_div(length, kShortestPart), kMostParts);
-  const int most_bits = most_digit_bits(length);
+  const Size length = keys.length, parts = min(parts_of(length, kShortestPart), kMostParts);
   Schedule schedule{"sort", {}};
   const Lists records = reserve_lists(schedule, keys, length);
-  const int64_t counts_offset = reserve_workspace(schedule, (keys.rows * parts * 4) << most_bits);
+  const int64_t counts_offset =
+      reserve_workspace(schedule, (keys.rows * parts * 4).high() << kWideDigitBits);
 
-  for (const RadixPass& pass : plan_radix_passes(schedule, records, result, most_bits)) {
+  for (const RadixPass& pass : plan_radix_passes(schedule, records, result, kWideDigitBits)) {
     const auto emit = [=](Frame& frame, bool moves) {
       const Index row = frame.task() / parts, part = frame.task() % parts;
       const List from(frame, pass.from, row);
@@ -222,17 +227,36 @@ Schedule schedule_in_parts(const Lists& keys, const Lists& result) {
 }  // namespace
 
 void copy_records(Frame& frame, const List& from, const List& to) {
-  const int width = std::min(kCopyWidth, width_for(from.length() + 1) / 2);
-  copy_part(frame, from, to, frame.value(0), frame.value(from.length()), width);
+  const auto copy = [&](int width) {
+    copy_part(frame, from, to, frame.value(0), frame.value(from.length()), width);
+  };
+  const int width = filled_width(from, kCopyWidth);
+  frame.if_sizes(from.length() >= width, [&] { copy(width); }, [&] { copy(1); });
 }
 
 void sort_in_task(Frame& frame, const List& list, const List& to) {
-  const bool takes_few = to.length() <= std::min(kMostMinima, list.length() / 4);
-  if (takes_few && !list.format().is_split()) return sort_by_minima(frame, list, to);
-  (list.length() <= kLongestCompared ? sort_by_comparing : sort_by_digits)(frame, list, to);
+  const Size &length = list.length(), &wanted = to.length();
+  const auto by_digits = [&] {
+    const List spare(frame, list.format(), length);
+    frame.if_sizes(
+        length < kShortestForWideDigits,
+        [&] { sort_by_digits(frame, list, spare, to, kNarrowDigitBits); },
+        [&] { sort_by_digits(frame, list, spare, to, kWideDigitBits); });
+  };
+  const auto sort_all = [&] {
+    frame.if_sizes(
+        length <= kLongestCompared,
+        [&] { sort_by_comparing(frame, list.up_to(kLongestCompared), to); }, by_digits);
+  };
+  if (wanted == length || list.format().is_split()) return sort_all();
+  const int width =
+      filled_width(list, 2 * current_target().cpu().vector_bytes / size_of(list.format().word()));
+  const Size least_margin = min(kMostMinima - wanted, length - max(4 * wanted, width));
+  frame.if_sizes(least_margin >= 0, [&] { sort_by_minima(frame, list, to, width); }, sort_all);
 }
 
-Step step_over(int64_t count, int64_t cost, std::function<void(Frame&, const Index&)> visit) {
+Step step_over(const Size& count, const Size& cost,
+               std::function<void(Frame&, const Index&)> visit) {
   const auto tiling = Tiling::with_blocks_of(count, 1, kTaskCost / cost);
   const auto emit = [tiling, visit = std::move(visit)](Frame& frame) {
     tiling.for_each(frame, frame.task(),
@@ -249,15 +273,21 @@ Step sort_rows_step(const Lists& from, const Lists& to) {
   });
 }
 
-Schedule schedule_sort(const Kernel& kernel, const CpuMachine& machine) {
+Schedule sort_lists(const Lists& keys, const Lists& result, const CpuMachine& machine) {
   // A row is one thread's if it fits that thread's cache, or nearly does and there are many.
   constexpr int64_t kCacheBytesPerRecord = 32, kManyRows = 16;
   const int64_t cached = machine.core_cache_bytes / kCacheBytesPerRecord;
-  const Lists keys = Lists::operand(kernel), result = Lists::result(kernel);
-  if (keys.length > cached * (keys.rows >= kManyRows ? 8 : 1)) {
-    return schedule_in_parts(keys, result);
-  }
-  return {"sort", {sort_rows_step(keys, result)}};
+  const Size longest = (keys.rows >= kManyRows).indicator() * 7 * cached + cached;
+  const auto in_tasks = [&] {
+    const int64_t most = longest.high();
+    return Schedule{"sort", {sort_rows_step(keys.up_to(most), result.up_to(most))}};
+  };
+  return by_size(keys.length <= longest, in_tasks, [&] { return schedule_in_parts(keys, result); });
+}
+
+Schedule schedule_sort(const Kernel& kernel, const CpuMachine& machine) {
+  return unless_empty(
+      kernel, [&] { return sort_lists(Lists::operand(kernel), Lists::result(kernel), machine); });
 }
 
 }  // namespace detc::cpu

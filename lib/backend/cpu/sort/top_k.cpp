@@ -7,15 +7,17 @@ namespace {
 
 constexpr int kWidth = 16;
 constexpr int64_t kCostPerKey = 2;
+/// A buffer holds this many times k, and a row that fills fewer buffers is sorted whole.
+constexpr int64_t kBufferFactor = 3, kFewestBuffers = 4;
 
 /// Room for the k best records so far, and for enough new ones to be worth a sort.
-int64_t buffer_length(int64_t k) { return round_up(3 * k, kWidth) + kWidth; }
+Size buffer_length(const Size& k) { return round_up(kBufferFactor * k, kWidth) + kWidth; }
 
 /// Finds the first k records of a range in one pass. Records that beat the k-th best so far join a
 /// buffer, which is sorted and cut back to k when it is full. Most vectors hold no such record.
 class Selection {
  public:
-  Selection(Frame& frame, const List& from, int64_t k)
+  Selection(Frame& frame, const List& from, const Size& k)
       : frame_(frame),
         from_(from),
         buffer_(frame, from.format(), buffer_length(k)),
@@ -28,8 +30,9 @@ class Selection {
   const List& run(Reg first, Reg last) {
     const Variable next(first);
     const auto has_more = [&] { return next.get() < last; };
+    const auto has_room = [&] { return filled_.get() <= frame_.value(buffer_.length() - kWidth); };
     while_loop(has_more, [&] {
-      while_loop([&] { return has_more() & (filled_.get() <= buffer_.length() - kWidth); },
+      while_loop([&] { return has_more() & has_room(); },
                  [&] {
                    offer(next.get(), last);
                    next.set(next.get() + kWidth);
@@ -42,7 +45,7 @@ class Selection {
  private:
   /// Takes what qualifies of the vector at `next`. The list's last vector overlaps the one before.
   void offer(Reg next, Reg last) {
-    const int64_t starts = from_.length() - kWidth + 1;
+    const Size starts = from_.length() - kWidth + 1;
     const Reg start = minimum(next, frame_.value(starts - 1));
     const Record records = from_.read(frame_.variable(start, starts) + lanes(kWidth));
     const Reg beats = records.key() < threshold_.get();
@@ -75,8 +78,8 @@ class Selection {
 };
 
 /// Cuts each row of `from` into parts, and puts the k best of each side by side in `to`.
-Step select_step(const Lists& from, const Lists& to, int64_t k) {
-  const int64_t parts = to.length / k, length = from.length;
+Step select_step(const Lists& from, const Lists& to, const Size& parts, const Size& k) {
+  const Size length = from.length;
   const auto select_part = [=](Frame& frame, const Index& item) {
     const Index row = item / parts, part = item % parts;
     Selection selection(frame, List(frame, from, row), k);
@@ -88,21 +91,37 @@ Step select_step(const Lists& from, const Lists& to, int64_t k) {
   return step_over(from.rows * parts, length / parts * kCostPerKey + 256 * k, select_part);
 }
 
+Schedule select_and_sort(const Lists& keys, const Lists& result, const CpuMachine& machine) {
+  constexpr int64_t kShortestPart = 1 << 14, kKeysPerCandidate = 64;
+  const Size& k = result.length;
+  const Size parts = max(min(parts_of(machine.cores, keys.rows),
+                             keys.length / max(kShortestPart, kKeysPerCandidate * k)),
+                         1);
+  if (parts == 1) return {"top_k", {select_step(keys, result, 1, k)}};
+  Schedule schedule{"top_k", {}};
+  const int64_t longest = std::max(keys.length.high() / kKeysPerCandidate, k.high());
+  const int64_t most_parts = keys.rows.high() + machine.cores;
+  const Lists candidates =
+      reserve_lists(schedule, keys, parts * k, most_parts * k.high()).up_to(longest);
+  schedule.steps = {select_step(keys, candidates, parts, k), sort_rows_step(candidates, result)};
+  return schedule;
+}
+
 }  // namespace
 
 Schedule schedule_top_k(const Kernel& kernel, const CpuMachine& machine) {
-  constexpr int64_t kShortestPart = 1 << 14;
   const Lists keys = Lists::operand(kernel), result = Lists::result(kernel);
-  const int64_t k = result.length;
-  if (keys.length < 4 * buffer_length(k)) return schedule_sort(kernel, machine);
-
-  const int64_t parts =
-      std::min(ceil_div(machine.cores, keys.rows), keys.length / std::max(kShortestPart, 64 * k));
-  if (parts <= 1) return {"top_k", {select_step(keys, result, k)}};
-  Schedule schedule{"top_k", {}};
-  const Lists candidates = reserve_lists(schedule, keys, parts * k);
-  schedule.steps = {select_step(keys, candidates, k), sort_rows_step(candidates, result)};
-  return schedule;
+  const Size shortest_selected = kFewestBuffers * buffer_length(result.length);
+  const auto sort = [&] {
+    const int64_t longest = shortest_selected.high() - 1;
+    return sort_lists(keys.up_to(longest), result.up_to(longest), machine);
+  };
+  const auto select = [&] {
+    return select_and_sort(keys, result.up_to(keys.length.high() / kFewestBuffers / kBufferFactor),
+                           machine);
+  };
+  return unless_empty(kernel,
+                      [&] { return by_size(keys.length < shortest_selected, sort, select); });
 }
 
 }  // namespace detc::cpu

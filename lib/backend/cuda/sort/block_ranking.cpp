@@ -9,20 +9,25 @@ Reg zero() { return constant(DType::U32, 0); }
 
 }  // namespace
 
+void Tile::for_each_item(Frame& frame, const std::function<void(int)>& visit) const {
+  for (int i = 0; i < most_items(); ++i) frame.if_sizes(items > i, [&] { visit(i); });
+}
+
 std::vector<Record> Tile::read(Frame& frame, const List& list, const Index& first,
                                const Index& thread) const {
-  const auto read_all = [&](const Index& start) {
+  const auto read_all = [&](const Tile& tile, const Index& start) {
     std::vector<Record> records;
-    records.reserve(items);
-    for (int i = 0; i < items; ++i)
-      records.push_back(list.read_padded(start + position(thread, i)));
+    records.reserve(most_items());
+    for (int i = 0; i < most_items(); ++i)
+      records.push_back(list.read_padded(start + tile.position(thread, i)));
     return records;
   };
   const Bound is_whole{first, list.length() - size() + 1};
-  if (first.is_constant() || first.high() < is_whole.extent.fixed()) return read_all(first);
+  if (first.is_constant() || surely(first.highest() < is_whole.extent))
+    return read_all(*this, first);
 
   // Only a list's last tile pays for its bounds.
-  std::vector<Record> records(items, Record::padding(list.format()));
+  std::vector<Record> records(most_items(), Record::padding(list.format()));
   std::vector<Variable> words, indices;
   for (const Record& record : records) {
     words.emplace_back(record.word);
@@ -34,8 +39,11 @@ std::vector<Record> Tile::read(Frame& frame, const List& list, const Index& firs
   };
   if_then(
       frame.holds(is_whole),
-      [&] { assign(read_all(frame.variable(frame.value(first), is_whole.extent))); },
-      [&] { assign(read_all(first.high())); });
+      [&] {
+        assign(
+            read_all({threads, most_items()}, frame.variable(frame.value(first), is_whole.extent)));
+      },
+      [&] { assign(read_all(*this, first.highest())); });
   for (size_t i = 0; i < words.size(); ++i) records[i].word = words[i].get();
   for (size_t i = 0; i < indices.size(); ++i) records[i].split_index = indices[i].get();
   return records;
@@ -60,7 +68,7 @@ Reg sum_of_earlier_threads(Frame& frame, const Index& thread, Reg x) {
   return sum_of_earlier_warps(frame, thread, sum) + sum - x;
 }
 
-DigitRanking::DigitRanking(Frame& frame, Tile tile, Index thread, int bits)
+DigitRanking::DigitRanking(Frame& frame, const Tile& tile, Index thread, int bits)
     : frame_(frame),
       tile_(tile),
       thread_(std::move(thread)),
@@ -72,19 +80,20 @@ void DigitRanking::sort(const std::vector<Record>& records, const List& sorted,
                         Reg first_bit) const {
   clear();
   // Two to a register, which the records need.
-  std::vector<Reg> ranks((records.size() + 1) / 2, zero());
-  for (size_t i = 0; i < records.size(); ++i) {
+  std::vector<Variable> ranks;
+  for (size_t i = 0; i < records.size(); i += 2) ranks.emplace_back(zero());
+  tile_.for_each_item(frame_, [&](int i) {
     const Reg rank = count(records[i].digit(bits_, first_bit));
-    ranks[i / 2] = opaque(ranks[i / 2] + (rank << i % 2 * 16));
-  }
+    ranks[i / 2].set(opaque(ranks[i / 2].get() + (rank << i % 2 * 16)));
+  });
   block_barrier();
   turn_counts_into_places();
   block_barrier();
-  for (size_t i = 0; i < records.size(); ++i) {
+  tile_.for_each_item(frame_, [&](int i) {
     const Reg first = load(own_counters() + records[i].digit(bits_, first_bit));
-    const Reg rank = ranks[i / 2] >> i % 2 * 16 & 0xFFFF;
+    const Reg rank = ranks[i / 2].get() >> i % 2 * 16 & 0xFFFF;
     sorted.write(frame_.variable(convert(first, DType::U32) + rank, tile_.size()), records[i]);
-  }
+  });
 }
 
 Reg DigitRanking::first_place(const Index& digit) const {

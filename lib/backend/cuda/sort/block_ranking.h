@@ -11,13 +11,18 @@ namespace detc::cuda {
 /// A block's records: each warp has a stretch of them, and its threads take turns along it.
 struct Tile {
   int threads;  ///< A power of two.
-  int items;    ///< Per thread.
+  Size items;   ///< Per thread. Only the tile of a list that is shorter than `size` has fewer than
+                ///< the most.
 
-  int size() const { return threads * items; }
+  int most_items() const { return int(items.high()); }
+  int size() const { return threads * most_items(); }
   int warps() const { return threads / kWarp; }
+  /// An item that the run's tiles do not have is the last one again.
   Index position(const Index& thread, int item) const {
-    return (thread / kWarp * items + item) * kWarp + thread % kWarp;
+    return (thread / kWarp * items + min(item, items - 1)) * kWarp + thread % kWarp;
   }
+  /// Skips the items that the run's tiles do not have.
+  void for_each_item(Frame& frame, const std::function<void(int)>& visit) const;
   /// The thread's records, with padding past the list's end. `first` is a multiple of the size.
   std::vector<Record> read(Frame& frame, const List& list, const Index& first,
                            const Index& thread) const;
@@ -34,7 +39,7 @@ Reg sum_of_earlier_threads(Frame& frame, const Index& thread, Reg x);
 /// digits by votes, so repeated keys cost no more than others.
 class DigitRanking {
  public:
-  DigitRanking(Frame& frame, Tile tile, Index thread, int bits);
+  DigitRanking(Frame& frame, const Tile& tile, Index thread, int bits);
 
   /// Writes the thread's records to their places in `sorted`, which lies in shared memory, by the
   /// digit at `first_bit`. It passes a block barrier before it writes, and none after.

@@ -12,52 +12,55 @@ constexpr int64_t kMostTilesUnscanned = 32;
 
 /// The operand's indices are positions, so within a tile fewer bits tell them, and a record often
 /// fits a smaller word.
-RecordFormat format_in_tile(const Lists& lists, Tile tile) {
+RecordFormat format_in_tile(const Lists& lists, const Tile& tile) {
   if (lists.place != Lists::Place::Operand) return lists.format;
   return {lists.format.key_bits, bits_to_count(tile.size())};
 }
 
-Tile choose_tile(const Lists& lists, const GpuMachine& machine) {
-  // A large tile writes longer stretches of each digit, if there are enough to fill the device.
+/// It writes longer stretches of each digit than a small one.
+Tile large_tile(const Lists& lists) {
   const int bytes = format_in_tile(lists, {.threads = 512, .items = 16}).bytes();
-  const Tile large{.threads = 512, .items = bytes == 4 ? 16 : bytes == 8 ? 12 : 8};
-  return lists.rows * lists.length >= machine.multiprocessors * large.size()
-             ? large
-             : Tile{.threads = 256, .items = 8};
+  return {.threads = 512, .items = bytes == 4 ? 16 : bytes == 8 ? 12 : 8};
 }
 
 /// One pass, as three launches in which no block waits for another: tiles count their digits, the
 /// counts are summed along each row, and tiles move their records.
 class PassSteps {
  public:
-  PassSteps(const RadixPass& pass, const GpuMachine& machine)
+  /// The counts lie in the workspace from `counts_offset` on.
+  PassSteps(const RadixPass& pass, const Tile& tile, int64_t counts_offset)
       : pass_(pass),
-        tile_(choose_tile(pass.from, machine)),
-        tiles_(ceil_div(pass.from.length, tile_.size())),
-        digits_(1 << pass.bits) {}
+        tile_(tile),
+        tiles_(parts_of(pass.from.length, tile.size())),
+        digits_(1 << pass.bits),
+        counts_offset_(counts_offset) {}
 
-  /// For each row, a line of counts per tile, and then a line of totals.
-  int64_t count_bytes() const { return pass_.from.rows * (tiles_ + 1) * digits_ * 4; }
-
-  void add_to(Schedule& schedule, int64_t counts_offset, const GpuMachine& machine) {
-    counts_offset_ = counts_offset;
-    const int resident = machine.multiprocessor.threads / 2 / tile_.threads;
-    const auto add = [&](void (PassSteps::*emit)(Frame&) const, int64_t blocks_per_row, int threads,
-                         int resident_blocks) {
+  Schedule schedule(const GpuMachine& machine) const {
+    // For each row, a line of counts per tile, and then a line of totals.
+    const Size count_bytes = pass_.from.rows * (tiles_ + 1) * digits_ * 4;
+    Schedule schedule{.workspace_bytes = counts_offset_};
+    reserve_workspace(schedule, count_bytes.high());
+    const auto add = [&](void (PassSteps::*emit)(Frame&) const, const Size& blocks_per_row,
+                         int threads, int resident_blocks) {
       schedule.steps.push_back({pass_.from.rows * blocks_per_row,
                                 [self = *this, emit](Frame& frame) { (self.*emit)(frame); },
                                 threads, resident_blocks});
     };
+    const int resident = machine.multiprocessor.threads / 2 / tile_.threads;
     add(&PassSteps::count, tiles_, tile_.threads, resident);
-    if (is_scanned()) add(&PassSteps::scan, digits_ / scan_digits(), scan_digits() * kSlices, 1);
-    add(&PassSteps::move, tiles_, tile_.threads, is_scanned() ? resident : 2);
+    if (maybe(is_scanned())) {
+      add(&PassSteps::scan, digits_ / scan_digits(), scan_digits() * kSlices, 1);
+      schedule.steps.back().when.push_back(is_scanned());
+    }
+    add(&PassSteps::move, tiles_, tile_.threads, maybe(is_scanned()) ? resident : 2);
+    return schedule;
   }
 
  private:
   /// A block of the scan takes a sector's worth of digits, and cuts their tiles into slices.
   static constexpr int kSlices = 64;
   int scan_digits() const { return std::min(digits_, 8); }
-  bool is_scanned() const { return tiles_ > kMostTilesUnscanned; }
+  Condition is_scanned() const { return tiles_ > kMostTilesUnscanned; }
 
   Pointer counter(Frame& frame, const Index& row, const Index& line, const Index& digit) const {
     return frame.address((frame.workspace() + counts_offset_).as(DType::U32),
@@ -99,8 +102,8 @@ class PassSteps {
     const Index thread = frame.variable(thread_number(), int64_t{width} * kSlices);
     const Index row = frame.task() / (digits_ / width), slice = thread / width;
     const Index digit = frame.task() % (digits_ / width) * width + thread % width;
-    const int64_t batch = std::min<int64_t>(16, ceil_div(tiles_, kSlices));
-    const int64_t batches = ceil_div(tiles_, kSlices * batch);
+    const int64_t batch = std::min<int64_t>(16, ceil_div(tiles_.high(), kSlices));
+    const Size batches = ceil_div(tiles_, kSlices * batch);
     const Variable sum(constant(DType::U32, 0));
     const auto walk_slice = [&](bool writes) {
       frame.loop(batches, [&](const Index& number) {
@@ -138,15 +141,23 @@ class PassSteps {
   /// How often the digit occurs in the row's earlier tiles, and in all of them.
   std::pair<Reg, Reg> occurrences(Frame& frame, const Index& digit) const {
     const Index row = frame.task() / tiles_, tile = frame.task() % tiles_;
-    if (is_scanned()) {
-      return {load(counter(frame, row, tile, digit)), load(counter(frame, row, tiles_, digit))};
-    }
-    Reg earlier = constant(DType::U32, 0), all = earlier;
-    for (int64_t other = 0; other < tiles_; ++other) {
-      earlier = select(frame.value(tile) == other, all, earlier);
-      all = all + load(counter(frame, row, other, digit));
-    }
-    return {earlier, all};
+    const Variable earlier(constant(DType::U32, 0)), all(constant(DType::U32, 0));
+    const auto look_up = [&] {
+      earlier.set(load(counter(frame, row, tile, digit)));
+      all.set(load(counter(frame, row, tiles_, digit)));
+    };
+    const auto add_tiles = [&](const Index& first, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) {
+        const Reg is_own = frame.value(tile, DType::I32) == frame.value(first + i, DType::I32);
+        earlier.set(select(is_own, all.get(), earlier.get()));
+        all.set(all.get() + load(counter(frame, row, first + i, digit)));
+      }
+    };
+    frame.if_sizes(is_scanned(), look_up, [&] {
+      const Size tiles = min(tiles_, kMostTilesUnscanned);
+      for_each_batch(frame, tiles, tiles.is_fixed() ? tiles.fixed() : 8, add_tiles);
+    });
+    return {earlier.get(), all.get()};
   }
 
   /// Shared memory with the place in the row of the tile's first record of each digit.
@@ -175,7 +186,7 @@ class PassSteps {
     const bool renumbers = pass_.from.place == Lists::Place::Operand;
     const RecordFormat format = format_in_tile(pass_.from, tile_);
     if (renumbers) {
-      for (int i = 0; i < tile_.items; ++i) {
+      for (int i = 0; i < tile_.most_items(); ++i) {
         records[i] = Record::pack(format, records[i].key(), frame.value(tile_.position(thread, i)));
       }
     }
@@ -190,7 +201,7 @@ class PassSteps {
     block_barrier();
 
     const List target(frame, pass_.to, row);
-    for (int i = 0; i < tile_.items; ++i) {
+    for (int i = 0; i < tile_.most_items(); ++i) {
       const Index position = thread + int64_t{i} * tile_.threads;
       Record record = sorted.read(position);
       const Reg place =
@@ -206,9 +217,9 @@ class PassSteps {
 
   RadixPass pass_;
   Tile tile_;
-  int64_t tiles_;
+  Size tiles_;
   int digits_;
-  int64_t counts_offset_ = 0;
+  int64_t counts_offset_;
 };
 
 }  // namespace
@@ -217,13 +228,17 @@ void add_radix_sort(Schedule& schedule, const Lists& from, const Lists& to,
                     const GpuMachine& machine) {
   // A tenth bit makes a pass slower, and pays where it saves one pass of two or three.
   const int most_bits = from.format.key_bits <= 20 ? 10 : 9;
-  std::vector<PassSteps> passes;
-  int64_t count_bytes = 0;
-  for (const RadixPass& pass : plan_radix_passes(schedule, from, to, most_bits)) {
-    count_bytes = std::max(count_bytes, passes.emplace_back(pass, machine).count_bytes());
+  const std::vector<RadixPass> passes = plan_radix_passes(schedule, from, to, most_bits);
+  const int64_t counts_offset = schedule.workspace_bytes;
+  for (const RadixPass& pass : passes) {
+    const auto with = [&](const Tile& tile) {
+      return [&, tile] { return PassSteps(pass, tile, counts_offset).schedule(machine); };
+    };
+    const Tile large = large_tile(pass.from);
+    const Condition fills_device =
+        from.rows * from.length >= machine.multiprocessors * large.size();
+    append(schedule, by_size(fills_device, with(large), with({.threads = 256, .items = 8})));
   }
-  const int64_t counts_offset = reserve_workspace(schedule, count_bytes);
-  for (PassSteps& pass : passes) pass.add_to(schedule, counts_offset, machine);
 }
 
 }  // namespace detc::cuda
