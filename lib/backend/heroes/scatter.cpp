@@ -1,7 +1,5 @@
 #include "backend/heroes/scatter.h"
 
-#include <bit>
-
 #include "backend/emit/arithmetic.h"
 #include "frontend/ir/axes.h"
 
@@ -13,15 +11,13 @@
 namespace detc {
 namespace {
 
-int width_for(int64_t count) { return int(std::bit_ceil(uint64_t(count))); }
-
 Reg as_index(Reg x) { return convert(x, DType::I64); }
 
 /// The result's element for the update at `position`, if its starts are in bounds.
 void if_placed(Frame& frame, const Position& position, const std::function<void(Reg)>& then) {
   const Kernel& kernel = frame.kernel();
   const Indexing& indexing = kernel.node.get<ScatterAttributes>().indexing;
-  const Dims strides = strides_of(kernel.node.type.shape).fixed();
+  const Shape strides = strides_of(kernel.node.type.shape);
   Index followed;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (indexing.follows[axis] >= 0)
@@ -34,16 +30,16 @@ void if_placed(Frame& frame, const Position& position, const std::function<void(
   Reg place = frame.value(followed, DType::I64), inside;
   for (size_t j = 0; j < indexing.indexed.size(); ++j) {
     const Reg start = convert(at[kernel.operands[2 + j]], DType::U64);
-    inside = both(inside, start <= indexing.limits[j].fixed());
-    place = place + as_index(start) * strides[indexing.indexed[j]];
+    inside = both(inside, start < frame.value(max(indexing.limits[j] + 1, 0), DType::U64));
+    place = place + as_index(start) * frame.value(strides[indexing.indexed[j]], DType::I64);
   }
   if_then(inside, [&] { then(place); });
 }
 
 }  // namespace
 
-Reg read(Frame& frame, ScatterOperand operand, const Index& first, int64_t count) {
-  const int width = width_for(count);
+Reg read(Frame& frame, ScatterOperand operand, const Index& first, const Size& count) {
+  const int width = holding_width(count);
   Position position(size_t(operand) + 1);
   position.back() = first + lanes(width);
   Elements at = Elements(frame, position).limit_lanes(count);
@@ -51,10 +47,10 @@ Reg read(Frame& frame, ScatterOperand operand, const Index& first, int64_t count
 }
 
 RowShape::RowShape(const Kernel& kernel)
-    : batches(kernel.operand_types[0].shape[0].fixed()),
-      rows(kernel.operand_types[0].shape[1].fixed()),
-      columns(kernel.operand_types[0].shape[2].fixed()),
-      updates(kernel.operand_types[1].shape[1].fixed()) {}
+    : batches(kernel.operand_types[0].shape[0]),
+      rows(kernel.operand_types[0].shape[1]),
+      columns(kernel.operand_types[0].shape[2]),
+      updates(kernel.operand_types[1].shape[1]) {}
 
 Combiner::Combiner(const Kernel& kernel)
     : combine_(kernel.node.get<ScatterAttributes>().combine),
@@ -82,13 +78,15 @@ int upper_levels(int64_t updates) {
   return updates < kChainRun ? 0 : 1 + upper_levels(updates / kChainRun);
 }
 
-OwnedSlots::Layout OwnedSlots::layout_of(const Kernel& kernel, const Shape& shape) {
+OwnedSlots::Layout OwnedSlots::layout_of(const Kernel& kernel, const Block& shape) {
   const Combiner combiner(kernel);
   if (!combiner.rounds()) return {};
-  const int64_t tail = shape.columns % shape.vector_width;
-  const int64_t row_bytes =
-      (shape.columns - tail + (tail == 0 ? 0 : width_for(tail))) * size_of(combiner.wide());
-  Layout layout{shape.updates <= INT32_MAX ? DType::U32 : DType::U64, upper_levels(shape.updates)};
+  // The last piece of a row moves as a whole vector.
+  const Size row_bytes =
+      round_up(shape.columns, holding_width(shape.columns % shape.vector_width)) *
+      size_of(combiner.wide());
+  const int64_t updates = shape.updates.high();
+  Layout layout{updates <= INT32_MAX ? DType::U32 : DType::U64, upper_levels(updates)};
   const int64_t counter_bytes = size_of(layout.counter);
   layout.level_stride = round_up(row_bytes, counter_bytes);
   if (shape.columns == 1) {  // Side by side, they cost one cache miss.
@@ -102,16 +100,16 @@ OwnedSlots::Layout OwnedSlots::layout_of(const Kernel& kernel, const Shape& shap
     layout.records = round_up(layout.tallies + shape.rows * counter_bytes, kScratchAlignment);
   }
   layout.record_stride = (1 + layout.levels) * layout.level_stride;
-  const int64_t records = std::min(shape.rows, shape.updates / kChainRun);
+  const Size records = min(shape.rows, shape.updates / kChainRun);
   layout.bytes = round_up(layout.records + records * layout.record_stride, kScratchAlignment);
   return layout;
 }
 
-int64_t OwnedSlots::bytes(const Kernel& kernel, const Shape& shape) {
+Size OwnedSlots::bytes(const Kernel& kernel, const Block& shape) {
   return layout_of(kernel, shape).bytes;
 }
 
-OwnedSlots::OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg first, Reg last,
+OwnedSlots::OwnedSlots(Frame& frame, const Block& shape, Pointer memory, Reg first, Reg last,
                        Index column)
     : frame_(frame),
       shape_(shape),
@@ -131,7 +129,7 @@ OwnedSlots::OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg fir
 }
 
 void OwnedSlots::start_row(Reg row) const {
-  for_each_piece([&](const Index& at, int64_t count) {
+  for_each_piece([&](const Index& at, const Size& count) {
     const Reg value = initial(row, at, count);
     if (!combiner_.rounds()) return write(row, at, count, value);
     store(frame_.address(totals(row), at), combiner_.term(value));
@@ -139,25 +137,24 @@ void OwnedSlots::start_row(Reg row) const {
 }
 
 void OwnedSlots::update(Reg row, const Index& source) const {
-  update(row, [&](const Index& at, int64_t count) {
+  update(row, [&](const Index& at, const Size& count) {
     return combiner_.term(read(frame_, ScatterOperand::Updates, source + at, count));
   });
 }
 
-void OwnedSlots::update(Reg row, const std::function<Reg(const Index&, int64_t)>& terms) const {
+void OwnedSlots::update(Reg row, const std::function<Reg(const Index&, const Size&)>& terms) const {
   if (combiner_.rounds() && frame_.kernel().in_place) {
     if_then(load(tally(row)) == 0, [&] { start_row(row); });
   }
   if (combiner_.rounds()) count_update(row);
-  for_each_piece([&](const Index& at, int64_t count) {
+  for_each_piece([&](const Index& at, const Size& count) {
     const Reg term = terms(at, count);
     if (combiner_.rounds()) {
       const Pointer total = frame_.address(totals(row), at);
       return store(total, combiner_.join(load(total, term.width()), term));
     }
     const Pointer place = frame_.address(frame_.parameter(0), element(row, at));
-    const Reg mask = frame_.holds({lanes(term.width()), count});
-    const Reg old = mask.defined() ? load_masked(place, mask) : load(place, term.width());
+    const Reg old = load_some(frame_, place, count);
     write(row, at, count, combiner_.finish(combiner_.join(combiner_.term(old), term)));
   });
 }
@@ -181,8 +178,8 @@ void OwnedSlots::finish_row(Reg row) const {
       for (int i = 0; i < layout_.levels; ++i) carry(level(count / kChainRun, i), totals(row));
     });
   }
-  for_each_piece([&](const Index& at, int64_t size) {
-    const Reg total = load(frame_.address(totals(row), at), width_for(size));
+  for_each_piece([&](const Index& at, const Size& size) {
+    const Reg total = load(frame_.address(totals(row), at), holding_width(size));
     write(row, at, size, select(count == 0, initial(row, at, size), combiner_.finish(total)));
   });
 }
@@ -203,9 +200,9 @@ Reg OwnedSlots::open_record() const {
   const Reg record = records_.get() + 1;
   records_.set(record);
   store(runs(record), constant(layout_.counter, 0));
-  for_each_piece([&](const Index& at, int64_t count) {
+  for_each_piece([&](const Index& at, const Size& count) {
     for (int i = 0; i < layout_.levels; ++i) {
-      store(frame_.address(level(record, i), at), splat(combiner_.neutral(), width_for(count)));
+      store(frame_.address(level(record, i), at), splat(combiner_.neutral(), holding_width(count)));
     }
   });
   return record;
@@ -225,8 +222,8 @@ void OwnedSlots::close_run(Reg row, Reg record) const {
 // Joins one row of totals into another, and empties it. No combiner that rounds minds which of two
 // terms is first.
 void OwnedSlots::carry(Pointer from, Pointer to) const {
-  for_each_piece([&](const Index& at, int64_t count) {
-    const int width = width_for(count);
+  for_each_piece([&](const Index& at, const Size& count) {
+    const int width = holding_width(count);
     const Pointer source = frame_.address(from, at), target = frame_.address(to, at);
     store(target, combiner_.join(load(target, width), load(source, width)));
     store(source, splat(combiner_.neutral(), width));
@@ -234,9 +231,10 @@ void OwnedSlots::carry(Pointer from, Pointer to) const {
 }
 
 void OwnedSlots::for_each_piece(const Piece& visit) const {
-  const int64_t width = shape_.vector_width, tail = shape_.columns % width;
+  const int64_t width = shape_.vector_width;
+  const Size tail = shape_.columns % width;
   frame_.loop(shape_.columns / width, [&](const Index& piece) { visit(piece * width, width); });
-  if (tail > 0) visit(shape_.columns - tail, tail);
+  frame_.if_sizes(tail > 0, [&] { visit(shape_.columns - tail, tail); });
 }
 
 void OwnedSlots::for_each_row(const std::function<void(Reg)>& visit) const {
@@ -245,45 +243,46 @@ void OwnedSlots::for_each_row(const std::function<void(Reg)>& visit) const {
 }
 
 Index OwnedSlots::element(Reg row, const Index& column) const {
-  const int64_t rows = frame_.kernel().node.type.elements().fixed() / shape_.row_length;
+  const Size rows = frame_.kernel().node.type.elements() / shape_.row_length;
   return frame_.variable(first_ + as_index(row) * shape_.row_step, rows) * shape_.row_length +
          column_ + column;
 }
 
-Reg OwnedSlots::initial(Reg row, const Index& column, int64_t count) const {
+Reg OwnedSlots::initial(Reg row, const Index& column, const Size& count) const {
   return read(frame_, ScatterOperand::Initial, element(row, column), count);
 }
 
-void OwnedSlots::write(Reg row, const Index& column, int64_t count, Reg value) const {
-  const Pointer place = frame_.address(frame_.parameter(0), element(row, column));
-  const Reg mask = frame_.holds({lanes(value.width()), count});
-  mask.defined() ? store_masked(place, value, mask) : store(place, value);
+void OwnedSlots::write(Reg row, const Index& column, const Size& count, Reg value) const {
+  store_some(frame_, frame_.address(frame_.parameter(0), element(row, column)), count, value);
+}
+
+Pointer OwnedSlots::item(const Size& offset, const Size& stride, Reg number) const {
+  return frame_.address(memory_ + as_index(number) * frame_.value(stride, DType::I64), offset);
 }
 
 Pointer OwnedSlots::totals(Reg row) const {
-  return (memory_ + as_index(row) * layout_.total_stride).as(combiner_.wide());
+  return item(0, layout_.total_stride, row).as(combiner_.wide());
 }
 
 Pointer OwnedSlots::tally(Reg row) const {
-  return (memory_ + as_index(row) * layout_.tally_stride + layout_.tallies).as(layout_.counter);
+  return item(layout_.tallies, layout_.tally_stride, row).as(layout_.counter);
 }
 
 // Records are numbered from 1, and their count of runs comes first.
 Pointer OwnedSlots::runs(Reg record) const {
-  return (memory_ + (as_index(record) - 1) * layout_.record_stride + layout_.records)
-      .as(layout_.counter);
+  return item(layout_.records, layout_.record_stride, as_index(record) - 1).as(layout_.counter);
 }
 
 Pointer OwnedSlots::level(Reg record, int number) const {
-  return (runs(record).as(DType::U8) + (1 + number) * layout_.level_stride).as(combiner_.wide());
+  return frame_.address(runs(record).as(DType::U8), (1 + number) * layout_.level_stride)
+      .as(combiner_.wide());
 }
 
 Schedule schedule_plain_scatter(const Kernel& kernel) {
-  const Dims shape = kernel.operand_types[1].shape.fixed();
+  const Shape& shape = kernel.operand_types[1].shape;
   const Dims& index_axes = kernel.node.get<ScatterAttributes>().indexing.index_axes;
   const Dims vectors_first = joined(index_axes, other_axes(std::ssize(shape), index_axes));
-  const OwnedSlots::Shape block{.rows = kernel.node.type.elements().fixed(),
-                                .updates = product(shape)};
+  const OwnedSlots::Block block{.rows = kernel.node.type.elements(), .updates = product(shape)};
   const auto emit = [=](Frame& frame) {
     const OwnedSlots slots(frame, block, frame.workspace(), frame.value(0), frame.value(block.rows),
                            0);
@@ -295,7 +294,9 @@ Schedule schedule_plain_scatter(const Kernel& kernel) {
     });
     slots.finish();
   };
-  return {"plain_scatter", {{1, emit}}, OwnedSlots::bytes(kernel, block)};
+  return unless_empty(kernel, [&] {
+    return Schedule{"plain_scatter", {{1, emit}}, OwnedSlots::bytes(kernel, block).high()};
+  });
 }
 
 }  // namespace detc

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/emit/elements.h"
-#include "backend/emit/schedule.h"
+#include "backend/heroes/extents.h"
 
 // What the scatter schedules of all targets share.
 namespace detc {
@@ -10,11 +10,11 @@ namespace detc {
 enum class ScatterOperand : uint8_t { Initial, Updates, Slots, Order };
 
 /// The operand's elements from `first` on: `count` of them, in a vector that may be wider.
-Reg read(Frame& frame, ScatterOperand operand, const Index& first, int64_t count = 1);
+Reg read(Frame& frame, ScatterOperand operand, const Index& first, const Size& count = 1);
 
 /// The extents of a RowScatter.
 struct RowShape {
-  int64_t batches, rows, columns, updates;
+  Size batches, rows, columns, updates;
 
   explicit RowShape(const Kernel& kernel);
 };
@@ -46,25 +46,26 @@ int upper_levels(int64_t updates);
 /// The result is taken as rows of `row_length` elements.
 class OwnedSlots {
  public:
-  struct Shape {
-    int64_t row_length = 1;
+  struct Block {
+    Size row_length = 1;
     /// The most rows, the columns, and the most updates of the block.
-    int64_t rows = 1, columns = 1, updates = 0;
+    Size rows = 1, columns = 1, updates = 0;
     int64_t vector_width = 1;
     /// The block has every such row of the result.
     int64_t row_step = 1;
   };
 
   /// The memory that a block needs: a multiple of kScratchAlignment.
-  static int64_t bytes(const Kernel& kernel, const Shape& shape);
+  static Size bytes(const Kernel& kernel, const Block& shape);
 
   /// Takes the operand's rows [first, last), from `column` on.
-  OwnedSlots(Frame& frame, const Shape& shape, Pointer memory, Reg first, Reg last, Index column);
+  OwnedSlots(Frame& frame, const Block& shape, Pointer memory, Reg first, Reg last, Index column);
   /// Applies the updates from element `source` on to a row, which is counted from `first`.
   void update(Reg row, const Index& source) const;
   /// Likewise with the terms that `terms` gives for each piece of the row.
-  void update(Reg row, const std::function<Reg(const Index& column, int64_t count)>& terms) const;
-  const Shape& shape() const { return shape_; }
+  void update(Reg row,
+              const std::function<Reg(const Index& column, const Size& count)>& terms) const;
+  const Block& shape() const { return shape_; }
   /// What an update of the row reads and writes. Any row may be asked for.
   Pointer memory_of(Reg row) const;
   void finish() const;
@@ -74,17 +75,19 @@ class OwnedSlots {
   struct Layout {
     DType counter = DType::U32;
     int levels = 0;
-    int64_t total_stride = 0, tallies = 0, tally_stride = 0;
-    int64_t records = 0, record_stride = 0, level_stride = 0, bytes = 0;
+    Size total_stride, tallies, tally_stride;
+    Size records, record_stride, level_stride, bytes;
   };
-  static Layout layout_of(const Kernel& kernel, const Shape& shape);
+  static Layout layout_of(const Kernel& kernel, const Block& shape);
 
-  using Piece = std::function<void(const Index& column, int64_t count)>;
+  using Piece = std::function<void(const Index& column, const Size& count)>;
   void for_each_piece(const Piece& visit) const;
   void for_each_row(const std::function<void(Reg row)>& visit) const;
   Index element(Reg row, const Index& column) const;
-  Reg initial(Reg row, const Index& column, int64_t count) const;
-  void write(Reg row, const Index& column, int64_t count, Reg value) const;
+  Reg initial(Reg row, const Index& column, const Size& count) const;
+  void write(Reg row, const Index& column, const Size& count, Reg value) const;
+  /// In the block's memory: item `number` of an array.
+  Pointer item(const Size& offset, const Size& stride, Reg number) const;
   Pointer totals(Reg row) const;
   Pointer tally(Reg row) const;
   Pointer runs(Reg record) const;
@@ -97,7 +100,7 @@ class OwnedSlots {
   void finish_row(Reg row) const;
 
   Frame& frame_;
-  Shape shape_;
+  Block shape_;
   Combiner combiner_;
   Layout layout_;
   Pointer memory_;

@@ -11,6 +11,8 @@ namespace {
 
 /// Larger blocks live in the workspace, so that not every thread has room for one.
 constexpr int64_t kMaxScratchBytes = 1 << 20;
+/// The least work that a task does for each update that it looks at.
+constexpr int64_t kElementsPerLook = 16;
 /// The updates that are sifted at a time.
 constexpr int64_t kSifted = 2048;
 /// How far ahead of the current update its successors are fetched, and their slots.
@@ -20,13 +22,18 @@ constexpr int64_t kFetchBytes = 2048, kRowsAhead = 16;
 constexpr int64_t kShortestPieceBytes = 1024;
 
 /// The columns of a block: a divisor of the row that is still long enough to stream.
-int64_t block_columns(const RowShape& shape, int element_bytes) {
+Size block_columns(const RowShape& shape, int element_bytes) {
   const int64_t shortest = kShortestPieceBytes / element_bytes;
-  for (int64_t columns = shortest; columns < std::min(shape.columns, 16 * shortest); ++columns) {
-    if (shape.columns % columns == 0) return columns;
+  const int64_t factor = fixed_factor(shape.columns);
+  for (int64_t columns = shortest; columns < std::min(factor + 1, 16 * shortest); ++columns) {
+    if (factor % columns == 0) return columns;
   }
   return shape.columns;
 }
+
+/// How many elements of a row to prefetch. A ranged one may be short, and else the hardware
+/// follows.
+int64_t prefetched(const Size& columns) { return std::max<int64_t>(columns.low(), 1); }
 
 /// The loads that make an operand's element and have its own index.
 std::vector<ExprId> streams_of(const Kernel& kernel, ScatterOperand operand) {
@@ -47,26 +54,27 @@ void fetch(Frame& frame, ScatterOperand operand, const Index& first, int64_t cou
   }
 }
 
-/// Whether applying the updates takes as long as reading them, and sharing them would not help.
-bool is_one_stream(const Kernel& kernel, int64_t columns) {
+/// Whether applying short updates takes as long as reading them, and sharing them would not help.
+bool is_one_stream(const Kernel& kernel) {
   constexpr int64_t kLittleArithmetic = 12;
   int64_t cost = 0;
   for (ExprId id : needed_by(kernel, {kernel.operands[int(ScatterOperand::Updates)]})) {
     cost += cost_of(kernel[id]);
   }
-  return columns * size_of(kernel.node.type.dtype) < kShortestPieceBytes &&
-         cost <= kLittleArithmetic && !streams_of(kernel, ScatterOperand::Updates).empty();
+  return cost <= kLittleArithmetic && !streams_of(kernel, ScatterOperand::Updates).empty();
 }
 
 /// Each range of rows costs one more look at every slot, so that is kept to a small part of the
 /// work.
-int64_t row_ranges(const Kernel& kernel, int64_t columns) {
-  constexpr int64_t kElementsPerLook = 16;
+Size row_ranges(const Kernel& kernel, const Size& columns) {
   const RowShape shape(kernel);
-  if (is_one_stream(kernel, columns) && shape.updates > shape.rows) return 1;
-  const int64_t work = (shape.rows + shape.updates) * columns;
-  const int64_t ranges = std::min(work / kElementsPerLook / shape.updates, work / kTaskCost);
-  return std::clamp<int64_t>(ranges, 1, shape.rows);
+  const Size work = (shape.rows + shape.updates) * columns;
+  Size ranges = min(work / kElementsPerLook / max(shape.updates, 1), work / kTaskCost);
+  if (is_one_stream(kernel)) {
+    const Condition is_long = columns * size_of(kernel.node.type.dtype) >= kShortestPieceBytes;
+    ranges *= max(is_long.indicator(), (shape.updates <= shape.rows).indicator());
+  }
+  return max(min(ranges, shape.rows), 1);
 }
 
 class RowScatter {
@@ -75,38 +83,62 @@ class RowScatter {
     const int element_bytes = size_of(Combiner(kernel).wide());
     block_.row_length = shape_.columns;
     block_.columns = block_columns(shape_, element_bytes);
-    block_.rows = ceil_div(shape_.rows, row_ranges(kernel, block_.columns));
+    const Size ranges = row_ranges(kernel, block_.columns);
+    block_.rows = ranges == 1 ? shape_.rows : parts_of(shape_.rows, ranges);
     block_.updates = shape_.updates;
-    block_.vector_width =
-        std::min(width_for(block_.columns), 4 * machine.vector_bytes / std::max(4, element_bytes));
-    blocks_ = {shape_.batches, ceil_div(shape_.rows, block_.rows), shape_.columns / block_.columns};
+    // The last vector of a ranged row takes as long as a full one.
+    const int registers = block_.columns.is_fixed() ? 4 : 1;
+    block_.vector_width = std::min(width_for(block_.columns),
+                                   registers * machine.vector_bytes / std::max(4, element_bytes));
+    blocks_ = {shape_.batches, ranges == 1 ? 1 : parts_of(shape_.rows, block_.rows),
+               shape_.columns / block_.columns};
     bytes_ = OwnedSlots::bytes(kernel, block_);
-    ahead_ = ceil_div(kFetchBytes, block_.columns * element_bytes);
+    ahead_ = parts_of(kFetchBytes, block_.columns * element_bytes);
+    if (maybe(bytes_ > kMaxScratchBytes)) {
+      const Size bound = blocks_[0] * blocks_[2] * most_bytes_of_ranges(kernel, ranges.high());
+      workspace_bytes_ = std::min((bytes_ * tasks()).high(), bound.high());
+    }
   }
 
-  int64_t tasks() const { return product(blocks_); }
-  int64_t workspace_bytes() const { return bytes_ <= kMaxScratchBytes ? 0 : bytes_ * tasks(); }
+  Size tasks() const { return product(blocks_); }
+  int64_t workspace_bytes() const { return workspace_bytes_; }
 
   void emit(Frame& frame) const {
     const Position block = unflatten(frame.task(), blocks_);
     const Reg first = frame.value(block[1] * block_.rows);
-    const Reg rows = minimum(shape_.rows - first, frame.value(block_.rows));
+    const Reg rows = minimum(frame.value(shape_.rows) - first, frame.value(block_.rows));
     const Reg start = frame.value(block[0] * shape_.rows) + first;
     const Index column = block[2] * block_.columns;
-    const Pointer memory = workspace_bytes() == 0
-                               ? frame.allocate(DType::U8, bytes_)
-                               : frame.address(frame.workspace(), frame.task() * bytes_);
     const Task task{frame,
-                    {frame, block_, memory, start, start + rows, column},
+                    {frame, block_, memory(frame), start, start + rows, column},
                     block[0] * shape_.updates,
                     column,
                     convert(first, DType::U64),
                     convert(rows, DType::U64)};
-    blocks_[1] == 1 ? apply_all(task) : apply_own(task);
+    frame.if_sizes(blocks_[1] <= 1, [&] { apply_all(task); }, [&] { apply_own(task); });
     task.slots.finish();
   }
 
  private:
+  /// What all ranges of rows need together. Their number and their size are never both at their
+  /// bounds, so this counts them as one block, with a spare row and some padding for each. Each
+  /// may have records for all updates, of which `row_ranges` limits the sum.
+  int64_t most_bytes_of_ranges(const Kernel& kernel, int64_t ranges) const {
+    OwnedSlots::Block whole = block_;
+    whole.rows = shape_.rows.high() + ranges;
+    const Size work = (shape_.rows + shape_.updates) * block_.columns;
+    whole.updates = max(shape_.updates, work / kElementsPerLook).high();
+    return OwnedSlots::bytes(kernel, whole).high() + ranges * 2 * kScratchAlignment;
+  }
+
+  Pointer memory(Frame& frame) const {
+    if (workspace_bytes_ == 0) return frame.allocate(DType::U8, bytes_.high());
+    const Pointer large = frame.address(frame.workspace(), frame.task() * bytes_);
+    if (!maybe(bytes_ <= kMaxScratchBytes)) return large;
+    return select(frame.value(bytes_) <= kMaxScratchBytes,
+                  frame.allocate(DType::U8, kMaxScratchBytes), large);
+  }
+
   struct Task {
     Frame& frame;
     OwnedSlots slots;
@@ -133,18 +165,18 @@ class RowScatter {
   void apply_all(const Task& task) const {
     Frame& frame = task.frame;
     const int64_t group = block_.columns == 1 ? 8 : 1;
-    const int64_t groups = std::max<int64_t>(shape_.updates - kRowsAhead, 0) / group;
+    const Size groups = (shape_.updates - kRowsAhead) / group;
     frame.loop(groups, [&](const Index& number) {
       const Index first = number * group, later = first + ahead_;
       fetch(frame, ScatterOperand::Slots, task.first_update + later, 1);
-      fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
+      fetch(frame, ScatterOperand::Updates, source(task, later), prefetched(block_.columns));
       for (int64_t i = 0; i < group; ++i) {
         prefetch_row(task.slots, task.row_of(first + i + kRowsAhead));
         apply(task, first + i);
       }
     });
-    frame.loop(shape_.updates - groups * group,
-               [&](const Index& rest) { apply(task, rest + groups * group); });
+    frame.loop(frame.value(max(groups, 0) * group), frame.value(shape_.updates), shape_.updates,
+               [&](const Index& update) { apply(task, update); });
   }
 
   // No branch could predict which updates are the block's, so they are listed without one.
@@ -160,8 +192,9 @@ class RowScatter {
         count.set(count.get() + convert(task.row_of(update) < task.rows, DType::I64));
       });
       for_range(zero, count.get(), [&](Reg i) {
-        const Index later = listed(minimum(i + std::min(ahead_, kRowsAhead), count.get() - 1));
-        fetch(frame, ScatterOperand::Updates, source(task, later), block_.columns);
+        const Index later =
+            listed(minimum(i + frame.value(min(ahead_, kRowsAhead)), count.get() - 1));
+        fetch(frame, ScatterOperand::Updates, source(task, later), prefetched(block_.columns));
         prefetch_row(task.slots, task.row_of(later));
         const Index update = listed(i);
         task.slots.update(task.row_of(update), source(task, update));
@@ -171,10 +204,11 @@ class RowScatter {
   }
 
   RowShape shape_;
-  OwnedSlots::Shape block_;
+  OwnedSlots::Block block_;
   /// How many there are along the batches, the rows and the columns.
-  Dims blocks_;
-  int64_t bytes_, ahead_;
+  Shape blocks_;
+  Size bytes_, ahead_;
+  int64_t workspace_bytes_ = 0;
 };
 
 }  // namespace
@@ -182,16 +216,23 @@ class RowScatter {
 void prefetch_row(const OwnedSlots& slots, Reg row) {
   constexpr int64_t kMostBytes = 256;
   const Pointer start = slots.memory_of(row);
-  const int64_t bytes = std::min(slots.shape().columns * size_of(start.dtype()), kMostBytes);
+  const int64_t bytes =
+      std::min(prefetched(slots.shape().columns) * size_of(start.dtype()), kMostBytes);
   prefetch(start.as(DType::U8), bytes, /*cache_level=*/1);
 }
 
 Schedule schedule_row_scatter(const Kernel& kernel, const CpuMachine& machine) {
-  if (is_one_stream(kernel, 1) && can_sift(kernel, machine)) return schedule_sifted_scatter(kernel);
-  const RowScatter scatter(kernel, machine);
-  return {"scatter",
-          {{scatter.tasks(), [=](Frame& frame) { scatter.emit(frame); }}},
-          scatter.workspace_bytes()};
+  const auto in_blocks = [&] {
+    const RowScatter scatter(kernel, machine);
+    return Schedule{"scatter",
+                    {{scatter.tasks(), [=](Frame& frame) { scatter.emit(frame); }}},
+                    scatter.workspace_bytes()};
+  };
+  return unless_empty(kernel, [&] {
+    if (!is_one_stream(kernel) || !can_sift(kernel, machine)) return in_blocks();
+    return by_size(
+        sifting_pays(kernel), [&] { return schedule_sifted_scatter(kernel); }, in_blocks);
+  });
 }
 
 }  // namespace detc::cpu

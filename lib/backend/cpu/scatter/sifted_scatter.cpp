@@ -15,7 +15,7 @@ constexpr int64_t kAhead = 16, kCacheBytesPerSlot = 16;
 
 class SiftedScatter {
  public:
-  SiftedScatter(Frame& frame, const OwnedSlots::Shape& block, Pointer memory)
+  SiftedScatter(Frame& frame, const OwnedSlots::Block& block, Pointer memory)
       : frame_(frame),
         shape_(frame.kernel()),
         combiner_(frame.kernel()),
@@ -52,9 +52,9 @@ class SiftedScatter {
         return splat(Elements(frame_, position).limit_lanes(live)[id], width_);
       };
       const Reg slot = convert(vector(ScatterOperand::Slots), DType::U32);
-      const Reg own =
-          both((slot % kTasks == frame_.value(frame_.task(), DType::U32)) & (slot < shape_.rows),
-               frame_.holds({lanes(width_), live}));
+      const Reg own = both((slot % kTasks == frame_.value(frame_.task(), DType::U32)) &
+                               (slot < frame_.value(shape_.rows, DType::U32)),
+                           frame_.holds({lanes(width_), live}));
       store(rows_ + count.get(), compress(slot / kTasks, own));
       store(terms_ + count.get(), compress(combiner_.term(vector(ScatterOperand::Updates)), own));
       count.set(count.get() + count_lanes(own));
@@ -64,8 +64,9 @@ class SiftedScatter {
 
   void apply(Reg i) {
     const int64_t cached_rows = current_target().cpu().core_cache_bytes / kCacheBytesPerSlot;
-    if (shape_.rows / kTasks > cached_rows) prefetch_row(slots_, load(rows_ + i + kAhead));
-    slots_.update(load(rows_ + i), [&](const Index&, int64_t) { return load(terms_ + i); });
+    frame_.if_sizes(shape_.rows / kTasks > cached_rows,
+                    [&] { prefetch_row(slots_, load(rows_ + i + kAhead)); });
+    slots_.update(load(rows_ + i), [&](const Index&, const Size&) { return load(terms_ + i); });
   }
 
   Frame& frame_;
@@ -79,22 +80,26 @@ class SiftedScatter {
 }  // namespace
 
 bool can_sift(const Kernel& kernel, const CpuMachine& machine) {
-  constexpr int64_t kFewestSlots = 1 << 13, kFewestUpdates = 1 << 16;
   const RowShape shape(kernel);
   return machine.compresses_lanes && shape.batches == 1 && shape.columns == 1 &&
-         size_of(Combiner(kernel).wide()) == 4 && shape.rows >= kFewestSlots &&
-         shape.rows < INT32_MAX && shape.updates >= std::max(kFewestUpdates, shape.rows);
+         size_of(Combiner(kernel).wide()) == 4 && shape.rows.high() < INT32_MAX;
+}
+
+Condition sifting_pays(const Kernel& kernel) {
+  constexpr int64_t kFewestSlots = 1 << 13, kFewestUpdates = 1 << 16;
+  const RowShape shape(kernel);
+  return min(shape.rows - kFewestSlots, shape.updates - max(kFewestUpdates, shape.rows)) >= 0;
 }
 
 Schedule schedule_sifted_scatter(const Kernel& kernel) {
   const RowShape shape(kernel);
-  const OwnedSlots::Shape block{
+  const OwnedSlots::Block block{
       .rows = ceil_div(shape.rows, kTasks), .updates = shape.updates, .row_step = kTasks};
-  const int64_t bytes = OwnedSlots::bytes(kernel, block);
+  const Size bytes = OwnedSlots::bytes(kernel, block);
   const auto emit = [=](Frame& frame) {
     SiftedScatter(frame, block, frame.address(frame.workspace(), frame.task() * bytes)).emit();
   };
-  return {"sifted_scatter", {{kTasks, emit}}, kTasks * bytes};
+  return {"sifted_scatter", {{kTasks, emit}}, kTasks * bytes.high()};
 }
 
 }  // namespace detc::cpu

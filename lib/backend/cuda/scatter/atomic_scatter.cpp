@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "backend/cuda/scatter/scatter.h"
 #include "backend/emit/analysis.h"
@@ -54,12 +53,12 @@ class AtomicScatter {
             int(std::clamp<int64_t>(256 / std::max<int64_t>(cost_per_element(kernel), 1), 1, 4))) {}
 
   Schedule schedule(const GpuMachine& machine) const {
-    const int64_t slots = shape_.batches * shape_.rows, elements = slots * shape_.columns;
+    const Size slots = shape_.batches * shape_.rows, elements = slots * shape_.columns;
     const int widest = kAccessBytes / std::max(size_of(cell_), size_of(combiner_.wide()));
-    Schedule result{"scatter", {}, direct_ ? 0 : slots * columns_ * size_of(cell_)};
+    Schedule result{"scatter", {}, direct_ ? 0 : (slots * columns_).high() * size_of(cell_)};
     if (combiner_.replaces() && in_place_) {
       // Only the slots that have updates are visited, however large the operand.
-      const int64_t updates = shape_.batches * shape_.updates;
+      const Size updates = shape_.batches * shape_.updates;
       result.steps = {for_each_vector(updates, 1, 1, &AtomicScatter::start_own_slot),
                       combine_all(machine),
                       for_each_vector(updates * shape_.columns, shape_.columns, widest,
@@ -72,7 +71,7 @@ class AtomicScatter {
     }
     result.steps.push_back(combine_all(machine));
     if (direct_) return result;
-    const int64_t run = combiner_.replaces() ? shape_.columns : elements;
+    const Size run = combiner_.replaces() ? shape_.columns : elements;
     result.steps.push_back(for_each_vector(elements, run, widest, &AtomicScatter::finish));
     return result;
   }
@@ -81,8 +80,8 @@ class AtomicScatter {
   using Visitor = void (AtomicScatter::*)(Frame&, const Index& first, int width) const;
 
   /// Vectors divide `run`.
-  Step for_each_vector(int64_t count, int64_t run, int widest, Visitor visit) const {
-    const int width = int(std::gcd(run, widest));
+  Step for_each_vector(const Size& count, const Size& run, int widest, Visitor visit) const {
+    const int width = dividing_width(run, widest);
     const auto emit = [*this, count, width, visit](Frame& frame) {
       const Index vector = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
       frame.only_if({vector, count / width}, [&] {
@@ -147,12 +146,13 @@ class AtomicScatter {
   };
 
   Term term_at(Frame& frame, const Index& wanted) const {
-    const int64_t count = shape_.batches * shape_.updates * columns_;
+    const Size count = shape_.batches * shape_.updates * columns_;
     const Index element = frame.clamp(wanted, count), update = element / columns_;
     const Reg slot = convert(read(frame, ScatterOperand::Slots, update), DType::U32);
     const Index corner = update / shape_.updates * shape_.rows * columns_ + element % columns_;
-    const Reg tag = frame.value(corner + 1, DType::U32) + slot * columns_;
-    const Reg kept = both(slot < shape_.rows, frame.holds({wanted, count}));
+    const Reg tag = frame.value(corner + 1, DType::U32) + slot * frame.value(columns_, DType::U32);
+    const Reg kept =
+        both(slot < frame.value(shape_.rows, DType::U32), frame.holds({wanted, count}));
     return {select(kept, tag, constant(DType::U32, 0)),
             combiner_.replaces()
                 ? frame.value(update % shape_.updates + 1, cell_)
@@ -175,7 +175,7 @@ class AtomicScatter {
     });
   }
 
-  void combine_tile(Frame& frame, int64_t turns) const {
+  void combine_tile(Frame& frame, const Size& turns) const {
     const Index thread = frame.variable(thread_number(), kThreads);
     const Pointer tags = frame.allocate(DType::U32, kTableSize);
     const Pointer values = frame.allocate(cell_, kTableSize);
@@ -211,10 +211,11 @@ class AtomicScatter {
   }
 
   Step combine_all(const GpuMachine& machine) const {
-    const int64_t batches = ceil_div(shape_.batches * shape_.updates * columns_, batch_ * kThreads);
-    const int64_t turns = ceil_div(batches, machine.resident_threads() / kThreads);
-    return {ceil_div(batches, turns), [*this, turns](Frame& frame) { combine_tile(frame, turns); },
-            kThreads};
+    const Size batches = ceil_div(shape_.batches * shape_.updates * columns_, batch_ * kThreads);
+    const int64_t most_blocks = machine.resident_threads() / kThreads;
+    const Size turns = parts_of(batches, most_blocks);
+    return {min(ceil_div(batches, turns), most_blocks),
+            [*this, turns](Frame& frame) { combine_tile(frame, turns); }, kThreads};
   }
 
   RowShape shape_;
@@ -222,7 +223,7 @@ class AtomicScatter {
   Combine combine_;
   bool direct_, in_place_;
   /// The cells of a slot.
-  int64_t columns_;
+  Size columns_;
   DType cell_;
   Op op_;
   /// The terms that a thread loads at a time.

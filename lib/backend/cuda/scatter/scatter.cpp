@@ -23,9 +23,9 @@ constexpr int kThreads = 128;
 
 /// A step in which each position of `shape` has a thread. Warps stay whole: the last one's spare
 /// threads repeat the last position, and are told that it is not their own.
-Step for_each_thread(const Dims& shape,
+Step for_each_thread(const Shape& shape,
                      const std::function<void(Frame&, const Position&, Reg own)>& body) {
-  const int64_t count = product(shape);
+  const Size count = product(shape);
   const auto emit = [=](Frame& frame) {
     const Index thread = frame.task() * kThreads + frame.variable(thread_number(), kThreads);
     frame.only_if({thread, round_up(count, kWarp)}, [&] {
@@ -52,24 +52,23 @@ class RowScatter {
         combiner_(kernel),
         sorted_(kernel.operands.size() > size_t(ScatterOperand::Order)),
         in_place_(kernel.in_place),
-        levels_(combiner_.replaces() ? 0 : upper_levels(shape_.updates)),
-        width_(kAccessBytes / std::max(4, size_of(combiner_.wide()))) {
-    const int64_t elements = shape_.batches * std::max(shape_.rows, positions(1)) * shape_.columns;
-    while (shape_.columns % width_ != 0 ||
-           (width_ > 1 && elements / width_ < machine.busy_threads())) {
-      width_ /= 2;
-    }
+        levels_(combiner_.replaces() ? 0 : upper_levels(shape_.updates.high())),
+        width_(
+            dividing_width(shape_.columns, kAccessBytes / std::max(4, size_of(combiner_.wide())))),
+        has_few_slots_(shape_.batches * shape_.rows < machine.busy_threads()) {
+    const int64_t elements =
+        (shape_.batches * max(shape_.rows, positions(1)) * shape_.columns).high();
+    while (width_ > 1 && elements / width_ < machine.busy_threads()) width_ /= 2;
     // Few threads need more loads in flight, and can spare the registers.
     constexpr int64_t kMostCode = 1024;
     const int64_t affordable = kMostCode / std::max<int64_t>(cost_per_element(kernel), 1);
     batch_ = int(
         std::clamp<int64_t>(affordable, kShortBatch, elements < machine.busy_threads() ? 32 : 16));
     shares_loads_ = shape_.columns == 1 && affordable >= kWarp;
-    has_few_slots_ = shape_.batches * shape_.rows < machine.busy_threads();
   }
 
   Schedule schedule() const {
-    const auto per_chain = [&](int64_t chains, const auto& body) {
+    const auto per_chain = [&](const Size& chains, const auto& body) {
       return for_each_thread({shape_.batches, chains, shape_.columns / width_},
                              [*this, body](Frame& frame, const Position& at, Reg own) {
                                body(*this, Thread{frame, at[0], at[2] * width_, own}, at[1]);
@@ -88,9 +87,10 @@ class RowScatter {
                     [level](const RowScatter& self, const Thread& thread, const Index& window) {
                       self.total_run(thread, level, window);
                     }));
+      steps.back().when.push_back(shape_.updates >= updates_per_position(level));
     }
     steps.push_back(per_chain(shape_.rows, std::mem_fn(&RowScatter::finish_slot)));
-    return {"scatter", std::move(steps), level_offset(levels_ + 1)};
+    return {"scatter", std::move(steps), level_offset(levels_ + 1).high()};
   }
 
  private:
@@ -102,15 +102,16 @@ class RowScatter {
     Reg own;
   };
 
-  int64_t positions(int level) const {
-    return level == 0 ? shape_.updates : ceil_div(positions(level - 1), kChainRun);
+  static int64_t updates_per_position(int level) {
+    return level == 0 ? 1 : kChainRun * updates_per_position(level - 1);
   }
+  Size positions(int level) const { return ceil_div(shape_.updates, updates_per_position(level)); }
 
   /// The workspace holds each slot's start, and then the levels from 1 on.
-  int64_t level_offset(int level) const {
-    const int64_t per_batch =
-        level == 1 ? (shape_.rows + 1) * size_of(DType::U32)
-                   : positions(level - 1) * shape_.columns * size_of(combiner_.wide());
+  Size level_offset(int level) const {
+    const Size per_batch = level == 1
+                               ? (shape_.rows + 1) * size_of(DType::U32)
+                               : positions(level - 1) * shape_.columns * size_of(combiner_.wide());
     return (level == 1 ? 0 : level_offset(level - 1)) + round_up(shape_.batches * per_batch, 256);
   }
 
@@ -125,7 +126,8 @@ class RowScatter {
   }
 
   Pointer total_at(const Thread& thread, int level, const Index& position) const {
-    const Pointer totals = (thread.frame.workspace() + level_offset(level)).as(combiner_.wide());
+    const Pointer totals =
+        thread.frame.address(thread.frame.workspace(), level_offset(level)).as(combiner_.wide());
     return thread.frame.address(
         totals, (thread.batch * positions(level) + position) * shape_.columns + thread.column);
   }
@@ -156,31 +158,39 @@ class RowScatter {
   // Counts the updates of lower slots, by a search that takes two bits at a time where threads
   // are too few to hide its latency.
   void find_start(const Thread& thread, const Index& slot) const {
-    const int bits = has_few_slots_ ? 2 : 1;
-    const int64_t rounds = ceil_div(std::bit_width(uint64_t(shape_.updates)), bits);
+    thread.frame.if_sizes(
+        has_few_slots_, [&] { find_start(thread, slot, 2); }, [&] { find_start(thread, slot, 1); });
+  }
+
+  void find_start(const Thread& thread, const Index& slot, int bits) const {
+    const int64_t rounds = ceil_div(std::bit_width(uint64_t(shape_.updates.high())), bits);
+    const Reg updates = thread.frame.value(shape_.updates, DType::U32);
     const Variable below(u32(0)), step(u32(int64_t{1} << (rounds - 1) * bits));
+    const auto shorten = [&] { step.set(step.get() >> bits); };
+    // Fewer updates than the most take fewer rounds, and none take none.
+    while_loop([&] { return step.get() > updates; }, shorten);
     while_loop([&] { return step.get() != 0; },
                [&] {
                  Reg passed = below.get();
                  for (int i = 1; i < 1 << bits; ++i) {
                    const Reg probe = below.get() + step.get() * i;
-                   const Reg found = slot_at(thread, minimum(probe, u32(shape_.updates)) - 1);
+                   const Reg found = slot_at(thread, minimum(probe, updates) - 1);
                    const Reg lower = found < thread.frame.value(slot, found.dtype());
-                   passed = select(lower & (probe <= shape_.updates), probe, passed);
+                   passed = select(lower & (probe <= updates), probe, passed);
                  }
                  below.set(passed);
-                 step.set(step.get() >> bits);
+                 shorten();
                });
     store(start_of(thread, slot), below.get());
   }
 
   /// Joins a span's terms to `total`. The whole warp takes part.
-  void chain(const Thread& thread, int level, const Span& span, int64_t usual_count,
+  void chain(const Thread& thread, int level, const Span& span, const Size& usual_count,
              const Variable& total) const {
-    if (shares_loads_ && level == 0 && usual_count >= kWarp / 2) {
-      return chain_together(thread, span, total);
-    }
-    chain_alone(thread, level, span, total);
+    const auto alone = [&] { chain_alone(thread, level, span, total); };
+    if (!shares_loads_ || level > 0) return alone();
+    thread.frame.if_sizes(
+        usual_count >= kWarp / 2, [&] { chain_together(thread, span, total); }, alone);
   }
 
   // Terms are loaded in batches, so that only the arithmetic waits for its predecessor.
@@ -242,10 +252,8 @@ class RowScatter {
   void total_run(const Thread& thread, int level, const Index& window) const {
     Frame& frame = thread.frame;
     const Reg opening = frame.value(window, DType::U32) * kChainRun;
-    int64_t scale = 1;
-    for (int i = 1; i < level; ++i) scale *= kChainRun;
-    const Reg slot = slot_at(thread, opening * scale);
-    const Reg dropped = slot == shape_.rows;
+    const Reg slot = slot_at(thread, opening * updates_per_position(level - 1));
+    const Reg dropped = slot == frame.value(shape_.rows, slot.dtype());
     Span span = span_of(thread, frame.clamp(frame.variable(slot, shape_.rows + 1), shape_.rows));
     for (int i = 1; i < level; ++i) span = span.above();
     const Reg first = opening + (span.first + (kChainRun - 1)) % kChainRun;
@@ -318,7 +326,7 @@ class RowScatter {
       return read(frame, ScatterOperand::Slots, thread.batch * shape_.updates + update);
     };
     const Reg slot = slot_of(number);
-    const Variable first(both(thread.own, slot < shape_.rows));
+    const Variable first(both(thread.own, slot < frame.value(shape_.rows, slot.dtype())));
     frame.loop(frame.value(0), frame.value(number), shape_.updates,
                [&](const Index& earlier) { first.set(first.get() & (slot_of(earlier) != slot)); });
     if_then(first.get(), [&] { scan_all(thread, frame.variable(slot, shape_.rows)); });
@@ -330,17 +338,19 @@ class RowScatter {
   int levels_;
   /// The columns of a thread, and the terms that it loads at a time.
   int width_, batch_;
-  bool shares_loads_, has_few_slots_;
+  Condition has_few_slots_;
+  bool shares_loads_;
 };
 
 }  // namespace
 
 Schedule schedule_row_scatter(const Kernel& kernel, const GpuMachine& machine) {
-  const ScatterMethod method =
-      scatter_method(kernel.operand_types[0].fixed(), RowShape(kernel).updates,
-                     kernel.node.get<ScatterAttributes>().combine);
-  return method == ScatterMethod::Atomics ? schedule_atomic_scatter(kernel, machine)
-                                          : RowScatter(kernel, machine).schedule();
+  const ScatterMethod method = scatter_method(kernel.operand_types[0], RowShape(kernel).updates,
+                                              kernel.node.get<ScatterAttributes>().combine);
+  return unless_empty(kernel, [&] {
+    return method == ScatterMethod::Atomics ? schedule_atomic_scatter(kernel, machine)
+                                            : RowScatter(kernel, machine).schedule();
+  });
 }
 
 }  // namespace detc::cuda
