@@ -1,0 +1,75 @@
+#include "opt/independence/independence.h"
+
+#include <algorithm>
+
+#include "opt/independence/flow.h"
+
+namespace detc {
+namespace {
+
+using independence::Cause;
+using independence::Dimension;
+using independence::Flow;
+
+Culprit culprit_of(const Graph& graph, const Cause& cause) {
+  const Node& node = graph.nodes[cause.node];
+  if (node.op == Op::Input) {
+    return {graph.inputs[node.get<InputAttributes>().index].name, cause.reason};
+  }
+  return {node.names.empty() ? to_string(node.op) : node.names[0], cause.reason};
+}
+
+/// Whether a caller can tell the slices apart: each is one block of one axis.
+bool has_slices(const Shape& shape, const Flow& flow, const Dimension& dim) {
+  const Dims axes = dim.axes_of(shape);
+  if (axes.size() != 1) return false;
+  const std::optional<Size> share = dim.share_of(shape[axes[0]]);
+  return share && (!flow.layout || flow.layout->inner == *share);
+}
+
+bool looks_like_batch(const Graph& graph, const Dimension& dim, const Node& mixer) {
+  bool leads_some = false;
+  bool leads_all = true;
+  for (const InputSpec& input : graph.inputs) {
+    const Shape shape = type_of(input, graph.ranges).shape;
+    if (shape.empty()) continue;
+    leads_some = leads_some || shape[0] == dim.count();
+    leads_all = leads_all && shape[0] == dim.count();
+  }
+  return mixer.op == Op::Gather || mixer.op == Op::Scatter ? leads_some && leads_all : leads_some;
+}
+
+}  // namespace
+
+std::optional<Dependence> find_dependence(const Graph& graph, const std::string& dim) {
+  const Dimension dimension(dim, graph.ranges.at(dim));
+  const std::vector<bool> live = live_nodes(graph);
+  std::vector<Flow> flows(graph.nodes.size());
+  for (NodeId id = 0; id < std::ssize(flows); ++id) {
+    if (live[id]) flows[id] = flow_of(graph, id, flows, dimension);
+  }
+
+  Cause mixing, mixing_of_rows, doubt;
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    if (graph.outputs[i].tap) continue;
+    const NodeId id = graph.results[i];
+    const Shape& shape = graph.nodes[id].type.shape;
+    Flow& flow = flows[id];
+    flow.give_up_forms();
+    mixing.keep_first(flow.mixing);
+    doubt.keep_first(flow.doubt);
+    if (has_slices(shape, flow, dimension)) {
+      mixing_of_rows.keep_first(flow.mixing);
+    } else if (!dimension.axes_of(shape).empty()) {
+      doubt.keep_first({id, "the output has no axis that is made of whole slices"});
+    }
+  }
+  if (!mixing && !doubt) return std::nullopt;
+  Dependence dependence{culprit_of(graph, mixing ? mixing : doubt), static_cast<bool>(mixing)};
+  if (mixing_of_rows && looks_like_batch(graph, dimension, graph.nodes[mixing_of_rows.node])) {
+    dependence.mixes_batch = culprit_of(graph, mixing_of_rows);
+  }
+  return dependence;
+}
+
+}  // namespace detc
