@@ -3,7 +3,8 @@ if(POLICY CMP0116)
   cmake_policy(SET CMP0116 NEW)
 endif()
 
-# detc_add_bundle(NAME GRAPH file [TARGETS target...] [DIMS name=n,...] [VARIANTS name=n,...]
+# detc_add_bundle(NAME GRAPH file [TARGETS target...] [DIMS name=low..high name=n,...]
+#                 [VARIANTS name=n,...]
 #                 [FIX input=value...] [KEEP_INPUTS name...] [SHAPES input=size,...]
 #                 [RANGES input=low,high...] [ALIASES output=input...] [OUTPUTS name...]
 #                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])

@@ -17,6 +17,8 @@ namespace {
 
 using Action = std::function<Status()>;
 
+constexpr const char* kSizeOrRange = "A named dimension's size, or its range LOW..HIGH; repeatable";
+
 /// Declares one subcommand's flags.
 class Command {
  public:
@@ -86,7 +88,8 @@ class Command {
          "Make an input a constant: a number or FILE.npy; repeatable");
     list("--keep-input", "NAME", flags.kept,
          "Keep an ONNX input that has an initializer; repeatable");
-    list("--shape", "INPUT=2,seq", flags.shapes, "An input's shape; repeatable");
+    list("--shape", "INPUT=2,seq", flags.shapes,
+         "An input's shape, of numbers and formulas; repeatable");
     list("--range", "INPUT=LOW,HIGH", flags.ranges,
          "An input's values, from LOW to below HIGH; repeatable");
     list("--alias", "OUTPUT=INPUT", flags.aliases,
@@ -118,11 +121,12 @@ class Command {
     list("--tap", "GLOB", globs, "Also output the nodes with matching names; repeatable");
   }
 
-  void inputs(InputFlags& flags) {
+  void inputs(InputFlags& flags,
+              const char* dim_help = "The size of a named dimension; repeatable") {
     list("-i,--input", "FILE", flags.files, "FILE.safetensors, or NAME=FILE.npy; repeatable");
     number<uint64_t>("--random-inputs", "SEED", flags.seed, "Draw the inputs that no file gives",
                      0);
-    list("--dim", "NAME=N", flags.dims, "The size of a named dimension; repeatable");
+    list("--dim", "NAME=N", flags.dims, dim_help);
   }
 
   void device(DeviceFlags& flags) {
@@ -148,6 +152,7 @@ void add_compile(CLI::App& app, Action& action) {
       app, "compile", "Compile a graph into a bundle",
       "  detc compile graph.json -o bundle\n"
       "  detc compile graph.json -o bundle --target sm_90 --target host\n"
+      "  detc compile model.onnx -o bundle --dim batch=1..32 --dim seq=1..512\n"
       "  detc compile model.onnx -o bundle --dim batch=1,8 --dim seq=64,128\n"
       "  detc compile model.onnx -o bundle --fix use_cache=true --alias 'present*=past*'\n"
       "  detc compile model.onnx -o bundle --half bf16 --numerics sm90 --cubin sm_90");
@@ -158,7 +163,9 @@ void add_compile(CLI::App& app, Action& action) {
   command.list("--target", "TARGET", flags.targets,
                "sm_80 or later, x86-64-v3, x86-64-v4, aarch64 or host; repeatable\n"
                "(default: sm_80 and this architecture's CPU targets)");
-  command.list("--dim", "NAME=N,...", flags.dims, "Sizes: each combination is a variant");
+  command.list("--dim", "NAME=SIZES", flags.dims,
+               "LOW..HIGH for any size, chosen at run time, or a list N,...\n(each combination of "
+               "lists is a variant)");
   command.list("--variant", "NAME=N,...", flags.variants, "One more variant; repeatable");
   command.number("--streams", "N", flags.streams, "The most CUDA streams (default: 4)", 1,
                  driver::kMaxStreams);
@@ -192,7 +199,7 @@ void add_eval(CLI::App& app, Action& action) {
                   "  detc eval graph.json --random-inputs 1 --dim batch=2 -o out.safetensors");
   auto& flags = command.executes<EvalFlags>(action);
   command.graph(flags.graph);
-  command.inputs(flags.inputs);
+  command.inputs(flags.inputs, kSizeOrRange);
   command.output_and_interface("FILE", flags.output, "The safetensors file for the outputs",
                                flags.interface);
   command.precision(flags.precision);
@@ -201,11 +208,11 @@ void add_eval(CLI::App& app, Action& action) {
 
 void add_import(CLI::App& app, Action& action) {
   Command command(app, "import", "Write an ONNX model as a JSON graph, with its weights beside it",
-                  "  detc import model.onnx -o graph.json --dim batch=1 --dim seq=128");
+                  "  detc import model.onnx -o graph.json --dim batch=1..32 --dim seq=1..512");
   auto& flags = command.executes<ImportFlags>(action);
   command.text("MODEL", "", flags.model, "An ONNX file")->required();
   command.output_and_interface("GRAPH", flags.graph, "The JSON file to write", flags.interface);
-  command.list("--dim", "NAME=N", flags.dims, "The size of a named dimension; repeatable");
+  command.list("--dim", "NAME=N", flags.dims, kSizeOrRange);
 }
 
 void add_schema(CLI::App& app, Action& action) {
@@ -234,7 +241,7 @@ void add_inspect(CLI::App& app, Action& action) {
   auto& flags = command.executes<InspectFlags>(action);
   command.bundle(flags.bundle);
   command.text("--target", "TARGET", flags.target, "Show only this target");
-  command.list("--dim", "NAME=N", flags.dims, "Show only the variants with this size; repeatable");
+  command.list("--dim", "NAME=N", flags.dims, "Show the bundle at this size; repeatable");
   CLI::Option* json = command.flag("--json", flags.json, "Print JSON");
   command.flag("--dot", flags.dot, "Print a Graphviz drawing, a lane per stream")->excludes(json);
 }

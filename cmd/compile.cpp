@@ -5,8 +5,11 @@ namespace detc::cli {
 
 Status execute(const CompileFlags& flags) {
   ConsoleWithProgress console;
+  std::vector<std::string> dims = flags.dims;
+  const DimRanges ranges = take_dim_ranges(dims);
   driver::BundleOptions options{
-      .dims = parse_dim_lists(flags.dims),
+      .dims = parse_dim_lists(dims),
+      .ranges = ranges,
       .variants = parse_variants(flags.variants),
       .backend = {.targets = flags.targets,
                   .disabled_passes = {flags.disabled_passes.begin(), flags.disabled_passes.end()},

@@ -6,11 +6,12 @@ namespace detc::cli {
 Status execute(const EvalFlags& flags) {
   Console console;
   const driver::SourceFile source(flags.graph);
+  InputFlags inputs = flags.inputs;
   driver::EvaluateOptions options{
       .graph = {flags.precision, parse_interface(flags.interface, source), flags.taps},
+      .ranges = take_dim_ranges(inputs.dims),
       .output = flags.output};
-  options.inputs =
-      parse_inputs(flags.inputs, driver::input_names(source.signature(options.graph.edits)));
+  options.inputs = parse_inputs(inputs, driver::input_names(source.signature(options.graph.edits)));
   driver::evaluate(source, options, console);
   return Status::Success;
 }

@@ -13,10 +13,34 @@ struct Assignment {
   Dims sizes;
 };
 
+constexpr std::string_view kDots = "..";
+
+bool is_range(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  return equals != 0 && equals != text.npos && text.find(kDots, equals) != text.npos;
+}
+
+DimRange parse_range(std::string_view flag) {
+  const std::string_view text = flag.substr(flag.rfind('=') + 1);
+  const size_t dots = text.find(kDots);
+  DimRange range;
+  if (parse_number(text.substr(0, dots), range.low) && range.low >= 0 &&
+      parse_number(text.substr(dots + kDots.size()), range.high) && range.high >= 0) {
+    return range;
+  }
+  fail(
+      "--dim ", quote(flag), ": a range is LOW..HIGH, two whole numbers from 0 up",
+      text.find(',') != text.npos ? "\n  hint: a dimension has one range, or a list of sizes" : "");
+}
+
 Assignment parse_assignment(std::string_view text, const char* flag) {
   const size_t equals = text.rfind('=');
   if (equals == 0 || equals == text.npos) fail(flag, " takes NAME=N, not ", quote(text));
   Assignment assignment{std::string(text.substr(0, equals))};
+  if (is_range(text)) {
+    fail(flag, ' ', quote(text),
+         ": only --dim of compile, eval and import takes a range; give one size");
+  }
   for (const std::string_view digits : split_at_commas(text.substr(equals + 1))) {
     int64_t& size = assignment.sizes.emplace_back();
     if (!parse_number(digits, size) || size < 0) {
@@ -63,6 +87,20 @@ std::vector<std::string_view> split_at_commas(std::string_view text) {
   }
   parts.push_back(text);
   return parts;
+}
+
+DimRanges take_dim_ranges(std::vector<std::string>& flags) {
+  DimRanges ranges;
+  for (const std::string& flag : flags) {
+    if (!is_range(flag)) continue;
+    const std::string name = flag.substr(0, flag.rfind('='));
+    const DimRange range = parse_range(flag);
+    if (ranges.emplace(name, range).first->second != range) {
+      fail("--dim gives ", quote(name), " several ranges, where it can have only one");
+    }
+  }
+  std::erase_if(flags, is_range);
+  return ranges;
 }
 
 DimValues parse_dims(const std::vector<std::string>& flags) {

@@ -11,6 +11,8 @@ namespace detc::cli {
 
 std::vector<std::string_view> split_at_commas(std::string_view text);
 
+/// Takes the `--dim NAME=LOW..HIGH` flags out of `flags`.
+DimRanges take_dim_ranges(std::vector<std::string>& flags);
 /// Of `--dim NAME=N` flags.
 DimValues parse_dims(const std::vector<std::string>& flags);
 /// Of `--dim NAME=N,N` flags.

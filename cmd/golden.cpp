@@ -15,15 +15,22 @@ Status execute(const GoldenRecordFlags& flags) {
       .full = flags.full,
       .allow_nan = flags.allow_nan,
       .ranges = parse_ranges(flags.ranges, {.inputs = names.inputs})};
-  const auto [summary, faults, placement] = golden::record(bundle, flags.golden, options, console);
+  const auto [summary, more, faults, placement] =
+      golden::record(bundle, flags.golden, options, console);
   if (!faults.empty()) {
     console.say(join(faults, "\n"), '\n', flags.golden,
                 ": not recorded: ", runner::disagreement_text(placement), '\n');
     return Status::Difference;
   }
-  console.say(flags.golden, ": recorded ", counted(summary.outputs.size(), "output"),
-              summary.taps.empty() ? "" : cat(" and ", counted(summary.taps.size(), "tap")),
-              " as the case ", quote(flags.case_name), '\n');
+  console.say(
+      flags.golden, ": recorded ", counted(summary.outputs.size(), "output"),
+      summary.taps.empty() ? "" : cat(" and ", counted(summary.taps.size(), "tap")),
+      " as the case ", quote(flags.case_name),
+      bundle->manifest().variants[0].ranges.empty() ? "" : cat(", at ", dims_text(summary.dims)),
+      '\n');
+  for (const golden::GoldenCase& other : more) {
+    console.say("  and as the case ", quote(other.name), ", at ", dims_text(other.dims), '\n');
+  }
   return Status::Success;
 }
 

@@ -6,8 +6,11 @@ namespace detc::cli {
 Status execute(const ImportFlags& flags) {
   Console console;
   const driver::SourceFile source(flags.model);
+  std::vector<std::string> dims = flags.dims;
+  const DimRanges ranges = take_dim_ranges(dims);
   driver::import_onnx(source, flags.graph,
-                      {parse_interface(flags.interface, source), parse_dims(flags.dims)}, console);
+                      {parse_interface(flags.interface, source), parse_dims(dims), ranges},
+                      console);
   return Status::Success;
 }
 

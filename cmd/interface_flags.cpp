@@ -1,6 +1,7 @@
 #include "interface_flags.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <functional>
 
@@ -64,10 +65,31 @@ std::optional<long double> number_in(std::string_view text) {
   return real;
 }
 
+/// Not at those in a formula's brackets or quotes, unless these do not pair up.
+std::vector<std::string_view> split_between_formulas(std::string_view text) {
+  std::vector<std::string_view> parts;
+  size_t start = 0;
+  int depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\'' &&
+        (quoted || i == 0 || std::isalnum(static_cast<unsigned char>(text[i - 1])) == 0)) {
+      quoted = !quoted;
+    }
+    if (quoted) continue;
+    depth += int{text[i] == '('} - int{text[i] == ')'};
+    if (text[i] != ',' || depth != 0) continue;
+    parts.push_back(text.substr(start, i - start));
+    start = i + 1;
+  }
+  parts.push_back(text.substr(start));
+  return depth == 0 && !quoted ? parts : split_at_commas(text);
+}
+
 /// The parts between commas, without the spaces around them.
 std::vector<std::string> parts_of(std::string_view text) {
   std::vector<std::string> parts;
-  for (std::string_view part : split_at_commas(text)) {
+  for (std::string_view part : split_between_formulas(text)) {
     while (part.starts_with(' ')) part.remove_prefix(1);
     while (part.ends_with(' ')) part.remove_suffix(1);
     if (part.empty()) fail("a number is missing");
@@ -100,7 +122,7 @@ std::vector<DeclaredSize> parse_shape(const std::string& input, const std::strin
     } else if (*number >= 0 && *number <= kMaxElements && std::trunc(*number) == *number) {
       shape.emplace_back(static_cast<int64_t>(*number));
     } else {
-      fail("a size is a name or a whole number from 0 to 2^40, not ", quote(part));
+      fail("a size is a name, a formula or a whole number from 0 to 2^40, not ", quote(part));
     }
   }
   return shape;

@@ -2,8 +2,10 @@
 
 #include "driver/driver.h"
 #include "driver/graph_loader.h"
+#include "driver/independence.h"
 #include "driver/staged_bundle.h"
 #include "driver/taps.h"
+#include "frontend/json/fields.h"
 #include "messages/format.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -14,34 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxVariants = 1024;
-
-void check_variant_count(size_t count) {
-  if (count > kMaxVariants) fail("a bundle can have at most ", kMaxVariants, " variants");
-}
-
-std::vector<DimValues> combinations(const DimLists& choices) {
-  std::vector<DimValues> all = {{}};
-  for (const auto& [name, sizes] : choices) {
-    if (sizes.empty()) fail("no size is given for ", quote(name));
-    check_variant_count(all.size() * sizes.size());
-    std::vector<DimValues> longer;
-    for (const DimValues& start : all) {
-      for (const int64_t size : sizes) longer.emplace_back(start).emplace(name, size);
-    }
-    all = std::move(longer);
-  }
-  return all;
-}
-
-std::vector<DimValues> list_variants(const BundleOptions& options) {
-  std::vector<DimValues> variants;
-  if (!options.dims.empty() || options.variants.empty()) variants = combinations(options.dims);
-  variants.insert(variants.end(), options.variants.begin(), options.variants.end());
-  check_variant_count(variants.size());
-  return variants;
-}
-
 void check_limits(const CompileOptions& options) {
   if (options.streams < 1 || options.streams > kMaxStreams) {
     fail("a plan can have from 1 to ", kMaxStreams, " streams, not ", options.streams);
@@ -50,13 +24,14 @@ void check_limits(const CompileOptions& options) {
 }
 
 LoadedSource load_variants(GraphLoader& loader, const BundleOptions& options, MessageSink& sink) {
-  const std::vector<DimValues> variants = list_variants(options);
+  const std::vector<DimChoices> variants =
+      list_variants(options.dims, options.variants, options.ranges);
   LoadedSource source;
   Taps taps(options.graph.taps);
   std::set<DimValues> seen;
-  for (const DimValues& dims : variants) {
+  for (const DimChoices& dims : variants) {
     sink.progress("reading the graph", &dims - variants.data(), std::ssize(variants));
-    LoadedGraph loaded = loader.load({dims});
+    LoadedGraph loaded = loader.load(dims);
     taps.add_to(loaded);
     source.weight_files.merge(loaded.files);
     source.weights.merge(loaded.weights);
@@ -102,6 +77,10 @@ void compile(const SourceFile& source, const fs::path& bundle, const BundleOptio
   guard_outputs(loader.guard(), bundle, options);
   loaded.graph_hash = sha256_hex(source.text());
   stopwatch.lap(sink, cat("read ", counted(loaded.variants.size(), "variant")));
+  placed([&] { return source.path().string(); },
+         [&] { review_requirements(loaded.variants, sink); });
+  loaded.independence = find_independence(source, options.graph, loaded.variants, sink);
+  if (!loaded.independence.front().empty()) stopwatch.lap(sink, "examined the dimensions");
 
   StagedBundle staged(bundle);
   CompileOptions backend = options.backend;

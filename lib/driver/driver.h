@@ -1,13 +1,12 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "backend/bundle/compile.h"
 #include "driver/source_file.h"
+#include "driver/variants.h"
 #include "golden/golden.h"
 #include "inspect/views.h"
 #include "runner/bench.h"
@@ -26,7 +25,7 @@
 //
 //   MessageSink quiet;
 //   const driver::SourceFile model("model.onnx");
-//   driver::compile(model, "bundle", {.dims = {{"batch", {8}}}}, quiet);
+//   driver::compile(model, "bundle", {.ranges = {{"batch", {1, 32}}}}, quiet);
 //   auto outputs = runner::run("bundle", {.inputs = {.tensors = {{"x", x}}}}, quiet).outputs;
 //   golden::record("bundle", "golden.json", {.inputs = {.seed = 1}}, quiet);
 //   bool passed = golden::check("bundle", "golden.json", {}, quiet).failures() == 0;
@@ -45,13 +44,12 @@ struct GraphOptions {
 
 inline constexpr int kMaxStreams = 32;
 
-/// The sizes that each named dimension may have.
-using DimLists = std::map<std::string, std::set<int64_t>>;
-
 struct BundleOptions {
   GraphOptions graph;
   /// Each combination is a variant.
   DimLists dims;
+  /// The dimensions whose sizes are chosen at run time, in every variant.
+  DimRanges ranges;
   /// More variants. With neither, the one variant has the source's own sizes.
   std::vector<DimValues> variants;
   /// Its `progress` is not called: the sink's is.
@@ -67,6 +65,7 @@ void compile(const SourceFile& source, const std::filesystem::path& bundle,
 struct ImportOptions {
   InterfaceEdits edits;
   DimValues dims;
+  DimRanges ranges;
 };
 
 /// `detc import`: writes an ONNX model as the JSON file `graph`, with its weights beside it.
@@ -76,6 +75,8 @@ void import_onnx(const SourceFile& source, const std::filesystem::path& graph,
 struct EvaluateOptions {
   GraphOptions graph;
   runner::InputOptions inputs;
+  /// The sizes that the inputs may give these dimensions.
+  DimRanges ranges;
   /// Unless empty, the safetensors file that gets the outputs.
   std::filesystem::path output;
 };

@@ -1,7 +1,11 @@
+#include <algorithm>
+
 #include "driver/driver.h"
 #include "driver/graph_loader.h"
 #include "driver/taps.h"
+#include "frontend/interface/sizes.h"
 #include "frontend/interpreter/interpreter.h"
+#include "frontend/ops/limits.h"
 #include "messages/format.h"
 #include "runner/outputs.h"
 #include "support/error.h"
@@ -9,17 +13,65 @@
 namespace detc::driver {
 namespace {
 
-/// Where inputs disagree the first wins, and checking the other then shows both shapes.
-DimValues dims_of(const runner::Inputs& given, const DeclaredShapes& shapes) {
-  DimValues dims;
-  for (const auto& [name, input] : given) {
-    const Dims& sizes = input.tensor.type().shape;
-    const std::vector<DeclaredSize>& declared = shapes.at(name);
-    if (declared.size() != sizes.size()) continue;
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (const auto* dim = std::get_if<std::string>(&declared[axis]))
-        dims.emplace(*dim, sizes[axis]);
+/// Tells a declared size that is a formula from one that is a dimension's name.
+class SizeTexts {
+ public:
+  SizeTexts(const SourceFile& source, const DeclaredShapes& shapes, const DimChoices& given)
+      : is_onnx_(source.onnx() != nullptr) {
+    for (const auto& [name, limits] : source.declared_dims()) names_.insert(name);
+    for (const auto& [name, size] : given.fixed) names_.insert(name);
+    for (const auto& [name, range] : given.ranges) names_.insert(name);
+    for (const auto& [input, shape] : shapes) on_axes_.insert(shape.begin(), shape.end());
+  }
+
+  /// Exporters also name a dimension by a formula of names that the model has nowhere else.
+  Formula formula_of(const std::string& text) const {
+    const std::vector<std::string> parts = names_in(text);
+    const auto is_known = [&](const std::string& name) {
+      return !is_onnx_ || names_.contains(name) || on_axes_.contains(name);
+    };
+    const bool is_name = names_.contains(text) || parts == std::vector{text} ||
+                         !std::ranges::all_of(parts, is_known);
+    return Formula::parse(is_name || (is_onnx_ && parts.empty()) ? Formula::spell(text) : text);
+  }
+
+ private:
+  bool is_onnx_;
+  std::set<std::string> names_;
+  std::set<DeclaredSize> on_axes_;
+};
+
+/// `dims.fixed`, and the sizes that follow from the inputs. Where two disagree about a name the
+/// first wins, and checking the other then shows both shapes.
+DimValues sizes_of(const runner::Inputs& given, const SourceFile& source,
+                   const DeclaredShapes& shapes, const DimChoices& dims) {
+  const SizeTexts texts(source, shapes, dims);
+  DimChoices choices = dims;
+  std::vector<runner::GivenAxis> axes;
+  std::set<std::string> seen;
+  for (const auto& [input, value] : given) {
+    const Dims& sizes = value.tensor.type().shape;
+    const std::vector<DeclaredSize>& declared = shapes.at(input);
+    for (size_t axis = 0; axis < sizes.size() && declared.size() == sizes.size(); ++axis) {
+      const auto* text = std::get_if<std::string>(&declared[axis]);
+      if (text == nullptr || dims.fixed.contains(*text) || !seen.insert(*text).second) continue;
+      axes.push_back({input, axis, texts.formula_of(*text), sizes[axis]});
+      for (const std::string& name : axes.back().formula.names()) {
+        if (!dims.fixed.contains(name)) choices.ranges.try_emplace(name, DimRange{0, kMaxElements});
+      }
     }
+  }
+  return runner::solve_axes(axes, choices);
+}
+
+/// Those of `options`, without the ranges in which a size is chosen.
+DimChoices given_dims(const EvaluateOptions& options) {
+  DimChoices dims = checked_dims({{}, options.ranges});
+  for (const auto& [name, size] : options.inputs.dims) {
+    const auto range = options.ranges.find(name);
+    if (range != options.ranges.end()) runner::check_in_range(name, size, range->second);
+    dims.ranges.erase(name);
+    dims.fixed[name] = size;
   }
   return dims;
 }
@@ -29,15 +81,19 @@ struct GraphWithInputs {
   runner::Inputs inputs;
 };
 
-GraphWithInputs load_with_inputs(GraphLoader& loader, const Signature& signature,
-                                 const runner::InputOptions& options, MessageSink& sink) {
-  runner::Inputs given = runner::given_inputs(options, input_names(signature), sink);
-  DimValues dims = options.dims;
-  DimValues inferred = dims_of(given, signature.inputs);
-  std::erase_if(inferred, [&](const auto& dim) { return !dims.insert(dim).second; });
+GraphWithInputs load_with_inputs(GraphLoader& loader, const SourceFile& source,
+                                 const EvaluateOptions& options, MessageSink& sink) {
+  const Signature signature = source.signature(options.graph.edits);
+  runner::Inputs given = runner::given_inputs(options.inputs, input_names(signature), sink);
+  const DimChoices choices = given_dims(options);
+  const DimValues dims = sizes_of(given, source, signature.inputs, choices);
+  runner::require_sizes(choices.ranges, dims);
+  DimValues inferred = dims;
+  std::erase_if(inferred, [&](const auto& dim) { return choices.fixed.contains(dim.first); });
   try {
     Graph graph = loader.load({dims}).graph;
-    runner::Inputs inputs = runner::complete_inputs(std::move(given), graph.inputs, options.seed);
+    runner::Inputs inputs =
+        runner::complete_inputs(std::move(given), graph.inputs, options.inputs.seed);
     return {std::move(graph), std::move(inputs)};
   } catch (const Error& error) {
     if (inferred.empty()) throw;
@@ -53,8 +109,7 @@ std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOption
                                   MessageSink& sink) {
   Stopwatch stopwatch(source.opening_seconds());
   GraphLoader loader(source, options.graph.precision, options.graph.edits, sink);
-  auto [graph, inputs] =
-      load_with_inputs(loader, source.signature(options.graph.edits), options.inputs, sink);
+  auto [graph, inputs] = load_with_inputs(loader, source, options, sink);
   if (!options.graph.taps.empty()) {
     LoadedGraph loaded = loader.load({graph.dims});
     Taps taps(options.graph.taps);

@@ -1,7 +1,7 @@
 #include "driver/graph_loader.h"
 
+#include "driver/variants.h"
 #include "frontend/ops/half_overflow.h"
-#include "support/error.h"
 
 namespace detc::driver {
 
@@ -12,10 +12,7 @@ GraphLoader::GraphLoader(const SourceFile& source, Precision precision, const In
 }
 
 LoadedGraph GraphLoader::load(const DimChoices& dims) {
-  check_dims(dims.fixed);
-  LoadedGraph loaded = source_.onnx() != nullptr
-                           ? source_.onnx()->load(dims, precision_, edits_)
-                           : parse_graph(source_.text(), dims, source_.path(), precision_, edits_);
+  LoadedGraph loaded = source_.load(checked_dims(dims), precision_, edits_);
   for (const std::string& warning : half_overflow_warnings(loaded.graph)) {
     loaded.warnings.push_back(cat(source_.path().string(), ": ", warning));
   }
@@ -33,12 +30,6 @@ OutputGuard GraphLoader::guard() const {
   if (source_.onnx() == nullptr) return guard;
   for (const auto& [name, path] : source_.onnx()->files()) guard.reads(path, kWhat);
   return guard;
-}
-
-void check_dims(const DimValues& dims) {
-  for (const auto& [name, size] : dims) {
-    if (size < 0) fail("the size of ", quote(name), " is a whole number from 0 up, not ", size);
-  }
 }
 
 }  // namespace detc::driver

@@ -30,7 +30,4 @@ class GraphLoader {
   std::set<std::filesystem::path> files_;
 };
 
-/// Fails on a size below 0.
-void check_dims(const DimValues& dims);
-
 }  // namespace detc::driver

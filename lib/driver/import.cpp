@@ -42,12 +42,11 @@ void import_onnx(const SourceFile& source, const fs::path& graph, const ImportOp
   if (source.onnx() == nullptr) {
     throw Error(Error::Kind::BadInput, "not an ONNX model", source.path().string());
   }
-  check_dims(options.dims);
+  const DimChoices dims = checked_dims({options.dims, options.ranges});
   const fs::path home = behind_link(graph);
   // Not plain ".safetensors": a model's folder often has a checkpoint of that name.
   const fs::path weights = home.parent_path() / cat(companion_stem(home), kGraphWeightsEnding);
-  const ImportedGraph imported =
-      source.onnx()->to_json({options.dims}, weights.filename(), options.edits);
+  const ImportedGraph imported = source.onnx()->to_json(dims, weights.filename(), options.edits);
   for (const std::string& warning : imported.warnings) sink.warning(warning);
   stopwatch.lap(sink, "read the model");
 

@@ -27,6 +27,10 @@ class SourceFile {
   /// The names that edits can refer to.
   InterfaceNames names() const;
   Signature signature(const InterfaceEdits& edits) const;
+  /// The entries of a JSON graph's "dims", each with the sizes that it allows. What is malformed is
+  /// left to the reader.
+  DimRanges declared_dims() const;
+  LoadedGraph load(const DimChoices& dims, Precision precision, const InterfaceEdits& edits) const;
 
  private:
   std::filesystem::path path_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "frontend/interface/sizes.h"
 #include "support/error.h"
 #include "tensor/element.h"
 #include "tensor/random_inputs.h"
@@ -30,8 +31,11 @@ bool is_free(const InputSpec& spec, const runner::Inputs& inputs) {
 long double value_of(const RangeEnd& end, const DimValues& dims) {
   const auto* name = std::get_if<std::string>(&end);
   if (name == nullptr) return std::get<long double>(end);
-  if (!dims.contains(*name)) fail("--range: the bundle has no dimension ", quote(*name));
-  return dims.at(*name);
+  if (dims.contains(*name)) return dims.at(*name);
+  for (const std::string& part : names_in(*name)) {
+    if (!dims.contains(part)) fail("--range: the bundle has no dimension ", quote(part));
+  }
+  return Formula::parse(*name).evaluate(dims);
 }
 
 std::string range_text(const ValueRange& range) {
@@ -52,24 +56,23 @@ void check_range_of(const InputSpec& spec, const ValueRange& range) {
 
 }  // namespace
 
-DrawRanges settle_ranges(const GivenRanges& given, const Variant& variant,
-                         const runner::Inputs& inputs) {
+DrawRanges settle_ranges(const GivenRanges& given, const runner::VariantInputs& arguments) {
   DrawRanges ranges;
   for (const auto& [name, ends] : given) {
-    if (!inputs.at(name).drawn) {
+    if (!arguments.inputs.at(name).drawn) {
       fail("--range says how to draw ", quote(name), ", but a file gives that input");
     }
-    ranges[name] = {value_of(ends.first, variant.dims), value_of(ends.second, variant.dims)};
-    check_range_of(*std::ranges::find(variant.inputs, name, &InputSpec::name), ranges[name]);
+    ranges[name] = {value_of(ends.first, arguments.dims), value_of(ends.second, arguments.dims)};
+    check_range_of(*std::ranges::find(arguments.input_specs, name, &InputSpec::name), ranges[name]);
   }
   return ranges;
 }
 
-DrawRanges index_ranges(const Variant& variant, const runner::Inputs& inputs) {
+DrawRanges index_ranges(const runner::VariantInputs& arguments) {
   DrawRanges ranges;
-  for (const InputSpec& input : variant.inputs) {
-    const int64_t extent = input.index_extent.value_or(0).evaluate({});
-    if (is_free(input, inputs) && is_integer(input.type.dtype) && extent > 0) {
+  for (const InputSpec& input : arguments.input_specs) {
+    const int64_t extent = input.index_extent.value_or(0).evaluate(arguments.dims);
+    if (is_free(input, arguments.inputs) && is_integer(input.type.dtype) && extent > 0) {
       ranges[input.name] = {0, static_cast<long double>(extent)};
     }
   }
@@ -105,10 +108,10 @@ void redraw(runner::VariantInputs& arguments, const DrawRanges& ranges, uint64_t
   }
 }
 
-std::vector<std::string> short_draws(const Variant& variant, const runner::Inputs& inputs,
+std::vector<std::string> short_draws(const runner::VariantInputs& arguments,
                                      const DrawRanges& ranges) {
   std::vector<std::string> lines;
-  for (const auto& [name, all] : index_ranges(variant, inputs)) {
+  for (const auto& [name, all] : index_ranges(arguments)) {
     const ValueRange range = ranges.contains(name) ? ranges.at(name) : ValueRange{0, 2};
     const long double reached = std::min(range.high - range.low, all.high);
     if (reached == all.high) continue;
@@ -118,12 +121,12 @@ std::vector<std::string> short_draws(const Variant& variant, const runner::Input
   return lines;
 }
 
-std::vector<std::string> blind_masks(const Variant& variant, const runner::Inputs& inputs,
+std::vector<std::string> blind_masks(const runner::VariantInputs& arguments,
                                      const DrawRanges& ranges) {
   std::vector<std::string> lines;
-  for (const InputSpec& spec : variant.inputs) {
-    if (is_free(spec, inputs) && !spec.index_extent && !ranges.contains(spec.name) &&
-        is_nearly_all_zero(inputs.at(spec.name).tensor)) {
+  for (const InputSpec& spec : arguments.input_specs) {
+    if (is_free(spec, arguments.inputs) && !spec.index_extent && !ranges.contains(spec.name) &&
+        is_nearly_all_zero(arguments.inputs.at(spec.name).tensor)) {
       lines.push_back(cat("input ", quote(spec.name),
                           " is drawn with at most one 1 in each row; if it is a mask, it hides "
                           "much of the model, so try larger sizes or another seed"));

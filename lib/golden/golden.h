@@ -28,13 +28,15 @@ struct RecordOptions {
 
 struct RecordResult {
   GoldenCase summary;
+  /// The cases at other sizes, if the options left a range open.
+  std::vector<GoldenCase> more;
   /// As in `runner::RunResult`. If there are any, nothing was written.
   std::vector<std::string> faults;
   runtime::Placement placement;
 };
 
 /// `detc golden record`: runs the bundle, and makes that run a case of `file`, whose other cases
-/// are kept.
+/// are kept. If the inputs leave a range open, it makes a few cases at sizes of its own choice.
 RecordResult record(const runner::BundleOrFolder& bundle, const std::filesystem::path& file,
                     const RecordOptions& options, MessageSink& sink);
 

@@ -89,7 +89,7 @@ Recording Recorder::record(const std::string& name, const runner::VariantInputs&
                            std::optional<uint64_t> seed, const DrawRanges& ranges) {
   auto [outputs, faults, placement] = runner::run_and_compare(context_, arguments, 1, sink_);
 
-  GoldenCase summary{name, context_.variant().dims, manifest().graph_hash, manifest().weight_hashes,
+  GoldenCase summary{name, arguments.dims, manifest().graph_hash, manifest().weight_hashes,
                      weights_};
   for (const auto& [input_name, input] : arguments.inputs) {
     if (input.file.empty()) summary.seed = seed;
@@ -98,9 +98,9 @@ Recording Recorder::record(const std::string& name, const runner::VariantInputs&
     if (input.file.empty() && ranges.contains(input_name))
       summary.inputs[input_name].range = ranges.at(input_name);
   }
-  const std::vector<OutputSpec>& specs = context_.variant().outputs;
+  const std::vector<OutputSpec>& specs = arguments.output_specs;
   std::vector<std::string> all_nan;
-  std::vector<std::string> blind_spots = blind_masks(context_.variant(), arguments.inputs, ranges);
+  std::vector<std::string> blind_spots = blind_masks(arguments, ranges);
   for (size_t i = 0; i < specs.size(); ++i) {
     const GoldenOutput output = summarize(outputs[i].tensor);
     if (specs[i].tap) {
@@ -117,13 +117,9 @@ Recording Recorder::record(const std::string& name, const runner::VariantInputs&
       }
     }
   }
-  return {std::move(summary),
-          std::move(outputs),
-          order_of_computation(specs),
-          std::move(faults),
-          std::move(all_nan),
-          std::move(blind_spots),
-          short_draws(context_.variant(), arguments.inputs, ranges)};
+  return {
+      std::move(summary), std::move(outputs),     order_of_computation(specs),   std::move(faults),
+      std::move(all_nan), std::move(blind_spots), short_draws(arguments, ranges)};
 }
 
 Recorder* Recorder::witness() {

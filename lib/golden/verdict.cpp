@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <sstream>
 
 #include "golden/draws.h"
 #include "golden/storage.h"
@@ -76,9 +77,34 @@ runner::Inputs read_recorded_inputs(const Recorder& recorder, const GoldenCase& 
 /// Of the dimensions that the graph still has.
 DimValues recorded_dims(const Manifest& manifest, const GoldenCase& recorded) {
   DimValues dims = recorded.dims;
-  std::erase_if(dims,
-                [&](const auto& dim) { return !manifest.variants[0].dims.contains(dim.first); });
+  const Variant& first = manifest.variants[0];
+  std::erase_if(dims, [&](const auto& dim) {
+    return !first.dims.contains(dim.first) && !first.ranges.contains(dim.first);
+  });
   return dims;
+}
+
+/// From the texts of their types, such as "f32[2,6]".
+runner::InputShapes drawn_shapes(const GoldenCase& recorded) {
+  runner::InputShapes shapes;
+  for (const auto& [name, input] : recorded.inputs) {
+    if (!input.file.empty()) continue;
+    std::istringstream text(input.type.substr(input.type.find('[') + 1));
+    for (int64_t size = 0; text >> size; text.ignore()) shapes[name].push_back(size);
+  }
+  return shapes;
+}
+
+/// A range that the case does not name gets the size that its inputs had.
+runner::VariantInputs recorded_arguments(const Manifest& manifest, const GoldenCase& recorded,
+                                         runner::Inputs given) {
+  runner::ChosenVariant chosen =
+      runner::choose_variant(manifest, recorded_dims(manifest, recorded), given, recorded.seed);
+  const Variant& variant = manifest.variants[chosen.variant];
+  if (chosen.dims.size() < variant.dims.size() + variant.ranges.size()) {
+    chosen.dims = runner::known_sizes(variant, chosen.dims, drawn_shapes(recorded));
+  }
+  return runner::prepare_inputs(manifest, chosen, std::move(given), recorded.seed);
 }
 
 const Tensor& tensor_of(const Recording& recording, const std::string& name) {
@@ -262,14 +288,12 @@ Verdict check_case(Recorder& recorder, const Golden& golden, const GoldenCase& r
 
   runner::Inputs given = read_recorded_inputs(recorder, recorded);
   try {
-    runner::VariantInputs arguments = runner::prepare_inputs(
-        manifest, recorded_dims(manifest, recorded), std::move(given), recorded.seed);
+    runner::VariantInputs arguments = recorded_arguments(manifest, recorded, std::move(given));
     const DrawRanges ranges = recorded_ranges(recorded);
     if (recorded.seed) redraw(arguments, ranges, *recorded.seed);
     Recording recording = recorder.record(recorded.name, arguments, recorded.seed, ranges);
-    runner::warn_of_new_nans(arguments.inputs, manifest.variants[arguments.variant].outputs,
-                             recording.outputs, recorder.sink(),
-                             cat("case ", quote(recorded.name), ": "));
+    runner::warn_of_new_nans(arguments.inputs, arguments.output_specs, recording.outputs,
+                             recorder.sink(), cat("case ", quote(recorded.name), ": "));
     Diagnosis(recorder, recorded, recording, verdict).fill_verdict(arguments);
     verdict.recording = std::move(recording);
   } catch (const Error& error) {

@@ -34,12 +34,17 @@ std::string launch_label(const Plan& plan, size_t place) {
   const Launch& launch = plan.launches[place];
   const int64_t bytes =
       bytes_of(plan, launch, BufferUse::Read) + bytes_of(plan, launch, BufferUse::Write);
-  return label({cat(place, ": ", launch.kernel), names_text(launch.nodes, 3),
-                cat(bytes_text(bytes), ", ", amount_text(launch.flops), " FLOPs")});
+  std::vector<std::string> lines = {cat(place, ": ", launch.kernel), names_text(launch.nodes, 3),
+                                    cat(launch.sizes.empty() ? "" : "up to ", bytes_text(bytes),
+                                        ", ", amount_text(launch.flops), " FLOPs")};
+  if (launch.task_formula) lines.push_back(cat("tasks: ", *launch.task_formula));
+  if (launch.tasks == 0) lines.push_back(tasks_text(launch));
+  return label(lines);
 }
 
 /// `id` starts the name of everything in this plan.
-std::string plan_dot(const Plan& plan, const std::string& id, const std::string& title) {
+std::string plan_dot(const Plan& plan, const std::string& id,
+                     const std::vector<std::string>& title) {
   std::map<int, std::vector<size_t>> lanes;
   std::string waits;
   for (size_t place = 0; place < plan.launches.size(); ++place) {
@@ -48,7 +53,7 @@ std::string plan_dot(const Plan& plan, const std::string& id, const std::string&
       waits += cat("    ", id, earlier, " -> ", id, place, " [style=dashed, color=firebrick];\n");
     }
   }
-  std::string text = cat("  subgraph cluster_", id, " {\n    ", label({title}), ";\n");
+  std::string text = cat("  subgraph cluster_", id, " {\n    ", label(title), ";\n");
   for (const auto& [stream, places] : lanes) {
     text += cat("    subgraph cluster_", id, "stream", stream, " {\n      label=\"stream ", stream,
                 "\"; style=filled; color=gray93;\n");
@@ -70,9 +75,14 @@ std::string dot_view(const Manifest& manifest) {
       "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];\n";
   int plans = 0;
   for (const Variant& variant : manifest.variants) {
-    const std::string dims = variant.dims.empty() ? "" : ": " + dims_text(variant.dims);
+    const std::string dims = variant.dims.empty() && variant.ranges.empty()
+                                 ? ""
+                                 : ": " + dims_text(variant.dims, variant.ranges);
     for (const auto& [target, plan] : variant.targets) {
-      text += plan_dot(plan, cat("plan", plans++, '_'), target + dims);
+      std::vector<std::string> title = {target + dims};
+      for (const Requirement& each : variant.requirements)
+        title.push_back(cat("needs ", each.holds));
+      text += plan_dot(plan, cat("plan", plans++, '_'), title);
     }
   }
   return text + "}\n";

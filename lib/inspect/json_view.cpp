@@ -9,8 +9,37 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json tensor_json(const std::string& name, const TensorType& type) {
-  return {{"name", name}, {"dtype", to_string(type.dtype)}, {"shape", type.shape}};
+Json formula_json(const Formula& formula) {
+  return formula.names().empty() ? Json(formula.evaluate({})) : Json(formula.text());
+}
+
+Json formulas_json(const std::vector<Formula>& formulas) {
+  Json list = Json::array();
+  for (const Formula& formula : formulas) list.push_back(formula_json(formula));
+  return list;
+}
+
+template <class Spec>
+Json tensor_json(const Spec& spec) {
+  Json tensor = {
+      {"name", spec.name}, {"dtype", to_string(spec.type.dtype)}, {"shape", spec.type.shape}};
+  if (!spec.sizes.empty()) tensor["sizes"] = formulas_json(spec.sizes);
+  return tensor;
+}
+
+void add_range_formulas(Json& object, const std::optional<FormulaRange>& range) {
+  if (range) object["range_formulas"] = formulas_json({range->low, range->high});
+}
+
+void add_independence(Json& object, const decltype(Variant::independence)& independence) {
+  Json independent = Json::object(), mixings = Json::object();
+  for (const auto& [name, mixing] : independence) {
+    independent[name] =
+        mixing ? Json(mixing->node.empty() ? mixing->reason : mixing->node) : Json(true);
+    if (mixing) mixings[name] = {{"node", mixing->node}, {"reason", mixing->reason}};
+  }
+  object["independent"] = independent;
+  object["mixing"] = mixings;
 }
 
 /// Whole numbers stay exact, and an infinity is "inf" or "-inf", as in a graph.
@@ -37,6 +66,8 @@ Json plan_json(const Plan& plan) {
                         {"written_bytes", bytes_of(plan, launch, BufferUse::Write)},
                         {"flops", launch.flops},
                         {"alias_copy", launch.alias_copy}});
+    if (!launch.sizes.empty()) launches.back()["sizes"] = launch.sizes;
+    if (launch.task_formula) launches.back()["task_formula"] = formula_json(*launch.task_formula);
   }
   return {{"arena_bytes", plan.arena_bytes},
           {"arena_lower_bound", plan.arena_lower_bound},
@@ -45,17 +76,22 @@ Json plan_json(const Plan& plan) {
 }
 
 Json variant_json(const Variant& variant) {
-  Json result = {{"dims", variant.dims},
-                 {"inputs", Json::array()},
-                 {"outputs", Json::array()},
-                 {"checks", Json::array()},
+  Json result = {{"dims", variant.dims},      {"ranges", Json::object()},
+                 {"requires", Json::array()}, {"inputs", Json::array()},
+                 {"outputs", Json::array()},  {"checks", Json::array()},
                  {"targets", Json::object()}};
+  for (const auto& [name, range] : variant.ranges) result["ranges"][name] = {range.low, range.high};
+  for (const auto& [holds, node, reason] : variant.requirements) {
+    result["requires"].push_back({{"holds", holds.text()}, {"node", node}, {"reason", reason}});
+  }
+  add_independence(result, variant.independence);
   for (const InputSpec& spec : variant.inputs) {
-    Json& input = result["inputs"].emplace_back(tensor_json(spec.name, spec.type));
+    Json& input = result["inputs"].emplace_back(tensor_json(spec));
     if (spec.range) input["range"] = range_json(spec.range->low, spec.range->high);
+    add_range_formulas(input, spec.range_formulas);
   }
   for (const OutputSpec& spec : variant.outputs) {
-    Json& output = result["outputs"].emplace_back(tensor_json(spec.name, spec.type));
+    Json& output = result["outputs"].emplace_back(tensor_json(spec));
     if (spec.alias) output["alias"] = *spec.alias;
     if (spec.tap) output["tap"] = true;
   }
@@ -63,6 +99,7 @@ Json variant_json(const Variant& variant) {
     result["checks"].push_back({{"subject", check.subject},
                                 {"dtype", to_string(check.dtype)},
                                 {"range", range_json(check.low, check.high)}});
+    add_range_formulas(result["checks"].back(), check.formulas);
   }
   for (const auto& [target, plan] : variant.targets) result["targets"][target] = plan_json(plan);
   return result;
@@ -82,6 +119,13 @@ std::string json_view(const Manifest& manifest) {
   if (!manifest.half.empty()) result["half"] = manifest.half;
   for (const auto& [architecture, cubin] : manifest.cubins)
     result["cubins"].push_back(architecture);
+  decltype(Variant::independence) in_all;
+  for (const Variant& variant : manifest.variants) {
+    for (const auto& [name, mixing] : variant.independence) {
+      if (!in_all[name]) in_all[name] = mixing;
+    }
+  }
+  add_independence(result, in_all);
   for (const Variant& variant : manifest.variants) {
     result["variants"].push_back(variant_json(variant));
   }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "inspect/views.h"
 #include "messages/format.h"
 #include "runner/inputs.h"
@@ -16,6 +18,30 @@ void keep_only(const std::string& target, Variant& variant) {
   std::erase_if(variant.targets, [&](const auto& entry) { return entry.first != target; });
 }
 
+void settle(Plan& plan, const DimValues& sizes) {
+  for (Launch& launch : plan.launches) {
+    if (launch.task_formula)
+      launch.tasks = std::max<int64_t>(launch.task_formula->evaluate(sizes), 0);
+    launch.task_formula.reset();
+  }
+}
+
+void settle(Variant& variant, const DimValues& dims) {
+  const DimValues sizes = runner::known_sizes(variant, dims, {});
+  if (variant.ranges.empty() || sizes.size() < variant.dims.size() + variant.ranges.size()) return;
+  runner::check_requirements(variant, sizes);
+  variant.dims = sizes;
+  for (InputSpec& input : variant.inputs) input = input.at(sizes);
+  for (OutputSpec& output : variant.outputs) output = output.at(sizes);
+  for (CheckSpec& check : variant.checks) {
+    if (!check.formulas) continue;
+    check.low = static_cast<long double>(check.formulas->low.evaluate(sizes));
+    check.high = static_cast<long double>(check.formulas->high.evaluate(sizes));
+    check.formulas.reset();
+  }
+  for (auto& [target, plan] : variant.targets) settle(plan, sizes);
+}
+
 }  // namespace
 
 Manifest select(Manifest manifest, const DimValues& dims, const std::string& target) {
@@ -23,6 +49,7 @@ Manifest select(Manifest manifest, const DimValues& dims, const std::string& tar
   for (const size_t place : runner::variants_with(manifest, dims)) {
     selected.push_back(std::move(manifest.variants[place]));
     if (!target.empty()) keep_only(target, selected.back());
+    if (!dims.empty()) settle(selected.back(), dims);
   }
   manifest.variants = std::move(selected);
   return manifest;

@@ -1,3 +1,4 @@
+#include <map>
 #include <set>
 
 #include "inspect/views.h"
@@ -11,24 +12,62 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-std::string range_text(long double low, long double high) {
-  return cat("in [", number_text(low), ", ", number_text(high), ')');
+std::string values_text(const ValueRange& range, const std::optional<FormulaRange>& formulas) {
+  if (formulas) return printable(cat("in [", formulas->low, ", ", formulas->high, ')'));
+  return cat("in [", number_text(range.low), ", ", number_text(range.high), ')');
 }
 
 std::string interface_text(const Variant& variant) {
   Rows rows;
   for (const InputSpec& input : variant.inputs) {
-    rows.push_back({"input", quote(input.name), cat(input.type),
-                    input.range ? range_text(input.range->low, input.range->high) : ""});
+    rows.push_back({"input", quote(input.name), type_text(input.type, input.sizes),
+                    input.range ? values_text(*input.range, input.range_formulas) : ""});
   }
   for (const OutputSpec& output : variant.outputs) {
-    rows.push_back({output.tap ? "tap" : "output", quote(output.name), cat(output.type),
+    rows.push_back({output.tap ? "tap" : "output", quote(output.name),
+                    type_text(output.type, output.sizes),
                     output.alias ? cat("alias of ", quote(*output.alias)) : ""});
   }
   std::string text = aligned_table(rows, "llll", "  ");
   for (const CheckSpec& check : variant.checks) {
-    text +=
-        cat("  check   ", printable(check.subject), ' ', range_text(check.low, check.high), '\n');
+    text += cat("  check   ", printable(check.subject), ' ',
+                values_text({check.low, check.high}, check.formulas), '\n');
+  }
+  for (const Requirement& requirement : variant.requirements) {
+    text += cat("  needs   ", requirement_text(requirement), '\n');
+  }
+  return text;
+}
+
+std::string independence_text(const Variant& variant) {
+  std::string text;
+  for (const auto& [name, mixing] : variant.independence) {
+    text += cat("  along   ", quote(name), " the slices are ");
+    if (!mixing) {
+      text += "independent\n";
+    } else {
+      text += cat("not shown to be independent",
+                  mixing->node.empty() ? "" : cat(", because of ", quote(mixing->node)), ": ",
+                  printable(mixing->reason), '\n');
+    }
+  }
+  return text;
+}
+
+/// Each formula once, with its launches.
+std::string task_formulas_text(const Plan& plan) {
+  std::vector<std::string> formulas;
+  std::map<std::string, std::vector<size_t>> places;
+  for (size_t i = 0; i < plan.launches.size(); ++i) {
+    const std::optional<Formula>& formula = plan.launches[i].task_formula;
+    if (!formula) continue;
+    if (!places.contains(formula->text())) formulas.push_back(formula->text());
+    places[formula->text()].push_back(i);
+  }
+  if (formulas.empty()) return "";
+  std::string text = "    tasks by size, where 0 skips a launch:\n";
+  for (const std::string& formula : formulas) {
+    text += cat("      #", join(places.at(formula), ","), ": ", printable(formula), '\n');
   }
   return text;
 }
@@ -39,8 +78,7 @@ std::string plan_text(const Plan& plan) {
   double flops = 0;
   for (const Launch& launch : plan.launches) {
     rows.push_back({cat(rows.size() - 1), cat(launch.stream), join(launch.waits, ","),
-                    printable(launch.kernel),
-                    cat(launch.tasks, launch.threads > 1 ? cat(" x ", launch.threads) : ""),
+                    printable(launch.kernel), tasks_text(launch),
                     bytes_text(bytes_of(plan, launch, BufferUse::Read)),
                     bytes_text(bytes_of(plan, launch, BufferUse::Write)), amount_text(launch.flops),
                     launch.alias_copy      ? "(alias copy)"
@@ -53,7 +91,8 @@ std::string plan_text(const Plan& plan) {
              counted(kernels.size(), "kernel"), " on ", counted(plan.streams, "stream"), ", ",
              bytes_text(plan.arena_bytes), " of arena (at least ",
              bytes_text(plan.arena_lower_bound), "), ", amount_text(flops), " FLOPs\n",
-             plan.launches.empty() ? "" : aligned_table(rows, "rrllrrrrl", "    "));
+             plan.launches.empty() ? "" : aligned_table(rows, "rrllrrrrl", "    "),
+             task_formulas_text(plan));
 }
 
 }  // namespace
@@ -69,7 +108,9 @@ std::string text_view(const Manifest& manifest) {
   }
   text += '\n';
   for (const Variant& variant : manifest.variants) {
-    text += cat("\nvariant with ", dims_text(variant.dims), '\n', interface_text(variant));
+    text += cat("\nvariant with ", dims_text(variant.dims, variant.ranges), '\n',
+                interface_text(variant), independence_text(variant));
+    if (!variant.ranges.empty()) text += "\n  Bytes and FLOPs are upper bounds over all sizes.\n";
     for (const auto& [target, plan] : variant.targets) {
       text += cat("\n  ", printable(target), ": ", plan_text(plan));
     }

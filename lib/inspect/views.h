@@ -3,18 +3,27 @@
 #include <string>
 
 #include "bundle/manifest.h"
+#include "support/text.h"
 
 // The three ways in which `detc inspect` shows a bundle.
 namespace detc::inspect {
 
-/// With only the variants that have all of `dims`, and only `target` unless that is empty. Fails
-/// if nothing would be left.
+/// With only the variants that allow all of `dims`, and only `target` unless that is empty. Fails
+/// if nothing would be left. Where `dims` gives each range of a variant its size, they join its
+/// `dims`, and its shapes, ranges of values and tasks are those at these sizes.
 Manifest select(Manifest manifest, const DimValues& dims, const std::string& target);
 
 std::string text_view(const Manifest& manifest);
 std::string json_view(const Manifest& manifest);
 /// For Graphviz: a box per launch, a lane per stream, and a dashed arrow per wait.
 std::string dot_view(const Manifest& manifest);
+
+/// "12", "12 x 128" on a GPU, and "up to 12" if the number depends on sizes.
+inline std::string tasks_text(const Launch& launch) {
+  if (launch.tasks == 0) return "skipped";
+  return cat(launch.task_formula ? "up to " : "", launch.tasks,
+             launch.threads > 1 ? cat(" x ", launch.threads) : "");
+}
 
 enum class BufferUse : uint8_t { Read, Write };
 

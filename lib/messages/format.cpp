@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <span>
 
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace detc {
@@ -49,13 +50,30 @@ std::string names_text(const std::vector<std::string>& names, size_t most) {
                              : join(shown);
 }
 
-std::string dims_text(const DimValues& dims) {
+std::string range_text(const DimRange& range) { return cat(range.low, "..", range.high); }
+
+std::string dims_text(const DimValues& dims, const DimRanges& ranges) {
+  std::map<std::string, std::string> sizes;
+  for (const auto& [name, size] : dims) sizes[name] = cat(size);
+  for (const auto& [name, range] : ranges) {
+    sizes[name] += cat(dims.contains(name) ? " of " : "", range_text(range));
+  }
   std::vector<std::string> parts;
-  for (const auto& [name, size] : dims) {
+  for (const auto& [name, size] : sizes) {
     const std::string quoted = quote(name);
     parts.push_back(cat(quoted == cat('"', name, '"') ? name : quoted, '=', size));
   }
   return parts.empty() ? "no named dimensions" : join(parts);
+}
+
+std::string type_text(const TensorType& type, const std::vector<Formula>& sizes) {
+  return sizes.empty() ? cat(type) : printable(cat(type.dtype, '[', join(sizes, ","), ']'));
+}
+
+std::string requirement_text(const Requirement& requirement) {
+  const auto& [holds, node, reason] = requirement;
+  return printable(cat(holds, node.empty() ? "" : cat(", for the node ", quote(node)),
+                       reason.empty() ? "" : ": ", reason.substr(0, reason.find('\n'))));
 }
 
 std::string aligned_table(const std::vector<std::vector<std::string>>& rows,

@@ -27,8 +27,14 @@ std::string amount_text(double amount);
 std::string counted(int64_t count, std::string_view noun, std::string_view plural_ending = "s");
 /// `"a", "b"`, and `"a", "b" and 3 more` past `most` names.
 std::string names_text(const std::vector<std::string>& names, size_t most = 12);
-/// "batch=8, seq=128".
-std::string dims_text(const DimValues& dims);
+/// "1..512".
+std::string range_text(const DimRange& range);
+/// "batch=8, seq=1..512". A name that is in both shows as "seq=37 of 1..512".
+std::string dims_text(const DimValues& dims, const DimRanges& ranges = {});
+/// "f32[batch,128]", for an `InputSpec` or an `OutputSpec`.
+std::string type_text(const TensorType& type, const std::vector<Formula>& sizes);
+/// One line: `n <= 8, for the node "y": the reason`.
+std::string requirement_text(const Requirement& requirement);
 
 /// Lines up `rows`, each after `indent`. `alignment` has 'l' or 'r' for each column.
 std::string aligned_table(const std::vector<std::vector<std::string>>& rows,

@@ -57,12 +57,13 @@ std::vector<KernelTime> time_kernels(runtime::Context& context, double seconds) 
   std::map<std::string, size_t> places;
   for (size_t i = 0; i < launches.size(); ++i) {
     const Launch& launch = launches[i];
+    if (launch.task_formula && launch.task_formula->evaluate(context.dims()) <= 0) continue;
     const auto [place, is_new] = places.emplace(launch.kernel, kernels.size());
     if (is_new) kernels.push_back({launch.kernel});
     KernelTime& kernel = kernels[place->second];
     kernel.ms += quantile_ms(samples[i], 0.5);
     kernel.launches += 1;
-    kernel.flops += launch.flops;
+    if (launch.sizes.empty() && !launch.task_formula) kernel.flops += launch.flops;
     kernel.nodes.insert(kernel.nodes.end(), launch.nodes.begin(), launch.nodes.end());
   }
   std::ranges::sort(kernels, std::greater(), &KernelTime::ms);
@@ -79,8 +80,7 @@ BenchResult bench(const BundleOrFolder& bundle, const BenchOptions& options, Mes
       bind_buffers(context, arguments, AliasBuffers::InPlace, sink);
   blaming_draws(arguments.inputs, [&] { context.run(); });
 
-  BenchResult result{context.placement(), context.variant().dims,
-                     time_runs(context, options.seconds)};
+  BenchResult result{context.placement(), arguments.dims, time_runs(context, options.seconds)};
   if (options.per_kernel) result.kernels = time_kernels(context, options.seconds);
   return result;
 }

@@ -22,7 +22,7 @@ struct KernelTime {
   std::string kernel;
   double ms = 0;  ///< The sum of the launches' medians.
   int64_t launches = 0;
-  int64_t flops = 0;
+  int64_t flops = 0;  ///< Without the launches whose work depends on a range.
   std::vector<std::string> nodes;
 };
 

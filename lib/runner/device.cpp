@@ -55,14 +55,15 @@ std::string placement_text(const runtime::Placement& placement) {
 std::vector<NamedTensor> bind_buffers(runtime::Context& context, const VariantInputs& arguments,
                                       AliasBuffers aliases, MessageSink& sink) {
   context.select_variant(arguments.variant);
-  sink.detail(cat("variant: ", dims_text(context.variant().dims)));
+  for (const auto& [name, size] : arguments.dims) context.set_dim(name, size);
+  sink.detail(cat("variant: ", dims_text(arguments.dims, context.variant().ranges)));
   const auto bind_input = [&](const std::string& name, const Tensor& tensor) {
     context.bind_input(name, tensor.type().dtype, tensor.bytes().data(), tensor.bytes().size());
   };
   for (const auto& [name, input] : arguments.inputs) bind_input(name, input.tensor);
 
   std::vector<NamedTensor> outputs;
-  for (const OutputSpec& spec : context.variant().outputs) {
+  for (const OutputSpec& spec : arguments.output_specs) {
     Tensor tensor(spec.type);
     if (spec.alias && aliases == AliasBuffers::InPlace) {
       std::ranges::copy(arguments.inputs.at(*spec.alias).tensor.bytes(), tensor.mutable_data());

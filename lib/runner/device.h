@@ -28,7 +28,8 @@ std::string placement_text(const runtime::Placement& placement);
 /// Whether an output with an `alias` overwrites a copy of its input, or has a buffer of its own.
 enum class AliasBuffers : uint8_t { Apart, InPlace };
 
-/// Selects the variant, and binds its inputs and new outputs. Both must outlive the runs.
+/// Selects the variant and its sizes, and binds its inputs and new outputs. Both must outlive the
+/// runs.
 std::vector<NamedTensor> bind_buffers(runtime::Context& context, const VariantInputs& arguments,
                                       AliasBuffers aliases, MessageSink& sink);
 

@@ -43,13 +43,18 @@ void add_all_inputs(Inputs& inputs, const fs::path& path, const InputNames& name
   }
 }
 
+[[noreturn]] void refuse_type(const Input& input, const InputSpec& spec) {
+  const TensorType& type = input.tensor.type();
+  throw Error(Error::Kind::BadInput,
+              cat("input ", quote(spec.name), " has the wrong ",
+                  type.dtype != spec.type.dtype ? "dtype" : "shape", "\n  expected  ",
+                  type_text(spec.type, spec.sizes), "\n  given     ", type),
+              input.file.string());
+}
+
 void check_input(const Input& input, const InputSpec& spec) try {
   const TensorType& type = input.tensor.type();
-  if (type != spec.type) {
-    fail("input ", quote(spec.name), " has the wrong ",
-         type.dtype != spec.type.dtype ? "dtype" : "shape", "\n  expected  ", spec.type,
-         "\n  given     ", type);
-  }
+  if (type != spec.type) refuse_type(input, spec);
   if (!spec.range) return;
   for (int64_t i = 0, count = type.elements(); i < count; ++i) {
     const long double value = value_at(input.tensor, i);
@@ -65,18 +70,42 @@ void check_input(const Input& input, const InputSpec& spec) try {
 void check_none_missing(const Inputs& given, const std::vector<InputSpec>& specs) {
   std::string missing;
   for (const InputSpec& spec : specs) {
-    if (!given.contains(spec.name)) missing += cat("\n  ", quote(spec.name), "  ", spec.type);
+    if (given.contains(spec.name)) continue;
+    missing += cat("\n  ", quote(spec.name), "  ", type_text(spec.type, spec.sizes));
   }
   if (missing.empty()) return;
   fail("these inputs are missing:", missing,
        "\n  hint: give -i FILE.safetensors, -i NAME=FILE.npy or --random-inputs SEED");
 }
 
-bool has_shapes_of(const Inputs& given, const Variant& variant) {
-  return std::ranges::all_of(variant.inputs, [&](const InputSpec& spec) {
-    const auto input = given.find(spec.name);
-    return input == given.end() || input->second.tensor.type().shape == spec.type.shape;
+InputShapes shapes_of(const Inputs& inputs) {
+  InputShapes shapes;
+  for (const auto& [name, input] : inputs) shapes[name] = input.tensor.type().shape;
+  return shapes;
+}
+
+/// Whether it has the rank, and the size of each axis that is fixed.
+bool could_have(const InputSpec& spec, const Dims& shape) {
+  if (spec.sizes.empty() || shape.size() != spec.sizes.size()) return shape == spec.type.shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (spec.sizes[axis].names().empty() && shape[axis] != spec.type.shape[axis]) return false;
+  }
+  return true;
+}
+
+/// The first input whose shape `variant` has at no size, or null.
+const InputSpec* misfit(const Variant& variant, const InputShapes& shapes) {
+  const auto found = std::ranges::find_if(variant.inputs, [&](const InputSpec& spec) {
+    return shapes.contains(spec.name) && !could_have(spec, shapes.at(spec.name));
   });
+  return found != variant.inputs.end() ? &*found : nullptr;
+}
+
+bool contradicts(const Variant& variant, const DimValues& dims, const InputShapes& shapes) try {
+  known_sizes(variant, dims, shapes);
+  return false;
+} catch (const Error&) {
+  return true;
 }
 
 /// A line per variant, with its types for the inputs in `given`.
@@ -85,9 +114,10 @@ std::string variants_text(const Manifest& manifest, const std::vector<size_t>& p
   std::string text;
   for (const size_t place : places) {
     const Variant& variant = manifest.variants[place];
-    text += cat("\n  ", dims_text(variant.dims));
+    text += cat("\n  ", dims_text(variant.dims, variant.ranges));
     for (const InputSpec& spec : variant.inputs) {
-      if (given.contains(spec.name)) text += cat("  ", quote(spec.name), ' ', spec.type);
+      if (given.contains(spec.name))
+        text += cat("  ", quote(spec.name), ' ', type_text(spec.type, spec.sizes));
     }
   }
   return text;
@@ -97,7 +127,13 @@ size_t pick_variant(const Manifest& manifest, const DimValues& dims, const Input
   const std::vector<size_t> candidates = variants_with(manifest, dims);
   if (candidates.size() == 1) return candidates[0];
   std::vector<size_t> fitting = candidates;
-  std::erase_if(fitting, [&](size_t i) { return !has_shapes_of(given, manifest.variants[i]); });
+  const InputShapes shapes = shapes_of(given);
+  std::erase_if(fitting, [&](size_t i) { return misfit(manifest.variants[i], shapes) != nullptr; });
+  // Where one is left, its own error says more.
+  if (fitting.size() > 1) {
+    std::erase_if(fitting,
+                  [&](size_t i) { return contradicts(manifest.variants[i], dims, shapes); });
+  }
   if (fitting.empty()) {
     std::string types;
     for (const auto& [name, input] : given)
@@ -190,25 +226,46 @@ std::vector<size_t> variants_with(const Manifest& manifest, const DimValues& dim
   std::vector<size_t> found;
   std::string listing;
   for (size_t i = 0; i < manifest.variants.size(); ++i) {
-    if (std::ranges::includes(manifest.variants[i].dims, dims)) found.push_back(i);
-    listing += cat("\n  it has  ", dims_text(manifest.variants[i].dims));
+    const Variant& variant = manifest.variants[i];
+    if (allows(variant, dims)) found.push_back(i);
+    listing += cat("\n  it has  ", dims_text(variant.dims, variant.ranges));
   }
-  if (found.empty()) fail("the bundle has no variant with ", dims_text(dims), listing);
-  return found;
+  if (!found.empty()) return found;
+  for (const auto& [name, range] : manifest.variants.front().ranges) {
+    if (dims.contains(name)) check_in_range(name, dims.at(name), range);
+  }
+  fail("the bundle has no variant with ", dims_text(dims), listing);
 }
 
-VariantInputs prepare_inputs(const Manifest& manifest, const DimValues& dims, Inputs given,
+ChosenVariant choose_variant(const Manifest& manifest, const DimValues& dims, const Inputs& given,
                              std::optional<uint64_t> seed) {
   // Without this, a missing input would be reported as a choice between variants.
   if (!seed) check_none_missing(given, manifest.variants[variants_with(manifest, dims)[0]].inputs);
-  const size_t variant = pick_variant(manifest, dims, given);
-  return {variant, complete_inputs(std::move(given), manifest.variants[variant].inputs, seed)};
+  const size_t place = pick_variant(manifest, dims, given);
+  const Variant& variant = manifest.variants[place];
+  const InputShapes shapes = shapes_of(given);
+  if (const InputSpec* spec = misfit(variant, shapes)) refuse_type(given.at(spec->name), *spec);
+  return {place, known_sizes(variant, dims, shapes)};
+}
+
+VariantInputs prepare_inputs(const Manifest& manifest, const ChosenVariant& chosen, Inputs given,
+                             std::optional<uint64_t> seed) {
+  const Variant& variant = manifest.variants[chosen.variant];
+  require_sizes(variant.ranges, chosen.dims);
+  check_requirements(variant, chosen.dims);
+  VariantInputs prepared{chosen.variant, chosen.dims};
+  for (const InputSpec& spec : variant.inputs) prepared.input_specs.push_back(spec.at(chosen.dims));
+  for (const OutputSpec& spec : variant.outputs)
+    prepared.output_specs.push_back(spec.at(chosen.dims));
+  prepared.inputs = complete_inputs(std::move(given), prepared.input_specs, seed);
+  return prepared;
 }
 
 VariantInputs prepare_inputs(const Manifest& manifest, const InputOptions& options,
                              MessageSink& sink) {
-  return prepare_inputs(manifest, options.dims, given_inputs(options, input_names(manifest), sink),
-                        options.seed);
+  Inputs given = given_inputs(options, input_names(manifest), sink);
+  const ChosenVariant chosen = choose_variant(manifest, options.dims, given, options.seed);
+  return prepare_inputs(manifest, chosen, std::move(given), options.seed);
 }
 
 }  // namespace detc::runner

@@ -11,6 +11,7 @@
 #include "bundle/manifest.h"
 #include "guard/output_guard.h"
 #include "messages/sink.h"
+#include "runner/sizes.h"
 
 namespace detc::runner {
 
@@ -68,17 +69,33 @@ void blaming_draws(const Inputs& inputs, const std::function<void()>& run);
 /// Tells `guard` of every file, even one that gives no input.
 void guard_inputs(OutputGuard& guard, const InputOptions& options);
 
-/// The places of the variants that have all of `dims`. Fails if there is none.
+/// The places of the variants that allow all of `dims`. Fails if there is none.
 std::vector<size_t> variants_with(const Manifest& manifest, const DimValues& dims);
 
-/// A variant of a bundle, and all its inputs.
+struct ChosenVariant {
+  size_t variant = 0;
+  /// Its fixed sizes, and those of its ranges that are known.
+  DimValues dims;
+};
+
+/// The one variant that allows `dims` and the shapes of `given`. Without a seed, all inputs must be
+/// given.
+ChosenVariant choose_variant(const Manifest& manifest, const DimValues& dims, const Inputs& given,
+                             std::optional<uint64_t> seed);
+
+/// A variant of a bundle at certain sizes, and all its inputs.
 struct VariantInputs {
   size_t variant = 0;
+  /// Fixed and ranged alike.
+  DimValues dims;
+  /// As a static compile at those sizes has them.
+  std::vector<InputSpec> input_specs;
+  std::vector<OutputSpec> output_specs;
   Inputs inputs;
 };
 
-/// Completes the inputs of the one variant that has `dims` and the shapes of `given`.
-VariantInputs prepare_inputs(const Manifest& manifest, const DimValues& dims, Inputs given,
+/// Checks the sizes, of which every range needs one, and completes the inputs.
+VariantInputs prepare_inputs(const Manifest& manifest, const ChosenVariant& chosen, Inputs given,
                              std::optional<uint64_t> seed);
 VariantInputs prepare_inputs(const Manifest& manifest, const InputOptions& options,
                              MessageSink& sink);

@@ -16,7 +16,7 @@ void compare_runs(runtime::Context& context, const VariantInputs& arguments, Ali
   if (first > last || !runs.faults.empty()) return;
   const bool in_place = aliases == AliasBuffers::InPlace;
   std::vector<NamedTensor> outputs = bind_buffers(context, arguments, aliases, sink);
-  const std::vector<OutputSpec>& specs = context.variant().outputs;
+  const std::vector<OutputSpec>& specs = arguments.output_specs;
   for (int64_t number = first; number <= last && runs.faults.empty(); ++number) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       Tensor& tensor = outputs[i].tensor;
@@ -57,7 +57,7 @@ RunResult run(const BundleOrFolder& bundle, const RunOptions& options, MessageSi
                 [&] { result = run_and_compare(context, arguments, options.repeat, sink); });
   stopwatch.lap(sink, counted(options.repeat, "run"));
   for (const std::string& fault : result.faults) sink.findings(fault + '\n');
-  warn_of_new_nans(arguments.inputs, context.variant().outputs, result.outputs, sink);
+  warn_of_new_nans(arguments.inputs, arguments.output_specs, result.outputs, sink);
   if (!options.output.empty()) write_outputs(options.output, result.outputs, sink);
   return result;
 }

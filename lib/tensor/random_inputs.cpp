@@ -130,6 +130,7 @@ uint64_t fnv1a_64(std::string_view text) {
 }
 
 Tensor random_input(const InputSpec& input, uint64_t seed) {
+  if (input.type.elements() == 0) return Tensor(input.type);
   const Stream stream{seed, fnv1a_64(input.name)};
   return is_float(input.type.dtype) ? random_floats(input, stream) : random_integers(input, stream);
 }

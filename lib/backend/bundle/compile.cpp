@@ -118,6 +118,9 @@ class Compilation {
       Variant variant{graph.dims, with_index_extents(graph), graph.outputs};
       variant.ranges = graph.ranges;
       variant.requirements = graph.requirements;
+      if (!source_.independence.empty()) {
+        variant.independence = source_.independence[manifest_.variants.size()];
+      }
       if (!variant.ranges.empty()) manifest_.features.insert(kRangesFeature);
       plan(with_common_sides(graph), variant);
       if (!variant.checks.empty()) manifest_.features.insert(kChecksFeature);

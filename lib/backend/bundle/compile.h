@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "bundle/manifest.h"
 #include "frontend/ir/graph.h"
 
 namespace detc {
@@ -31,6 +32,8 @@ struct CompileOptions {
   ProgressObserver progress = [](std::string_view, int64_t, int64_t) {};
 };
 
+using Independence = decltype(Variant::independence);
+
 /// What a bundle is made from.
 struct LoadedSource {
   std::vector<Graph> variants;
@@ -38,6 +41,8 @@ struct LoadedSource {
   /// By their names in the graph.
   std::map<std::string, std::filesystem::path> weight_files;
   std::map<std::string, Tensor> weights;
+  /// For each variant, or empty.
+  std::vector<Independence> independence;
 };
 
 /// Compiles `source` and writes the bundle's files into `folder`, which exists and is empty.

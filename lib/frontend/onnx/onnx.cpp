@@ -95,6 +95,16 @@ ImportedGraph OnnxModel::to_json(const DimChoices& dims, const std::string& weig
   return imported;
 }
 
+std::optional<OnnxNode> OnnxModel::node_of(std::string_view value) const {
+  for (size_t end = value.size(); end != value.npos && end > 0; end = value.rfind('/', end - 1)) {
+    for (const onnx::Operation& node : model_->body.operations) {
+      if (std::ranges::count(node.outputs, value.substr(0, end)) == 0) continue;
+      return OnnxNode{node.name.empty() ? node.outputs[0] : node.name, std::get<1>(node.op)};
+    }
+  }
+  return std::nullopt;
+}
+
 const std::map<std::string, std::filesystem::path>& OnnxModel::files() const {
   return model_->files;
 }

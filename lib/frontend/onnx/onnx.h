@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,12 @@ struct ImportedGraph {
   std::vector<std::string> warnings;
 };
 
+struct OnnxNode {
+  /// Its first output's, if it has none of its own.
+  std::string name;
+  std::string op;
+};
+
 /// A decoded model, from which any number of variants can be made. They share its weights.
 class OnnxModel {
  public:
@@ -43,6 +50,8 @@ class OnnxModel {
   /// `dims` is only a default, unless the graph cannot keep that dimension open.
   ImportedGraph to_json(const DimChoices& dims, const std::string& weights_file,
                         const InterfaceEdits& edits = {}) const;
+  /// The node of the model's body that a value of the imported graph is a result or a step of.
+  std::optional<OnnxNode> node_of(std::string_view value) const;
   /// The path of each file of external data, by its name in the model.
   const std::map<std::string, std::filesystem::path>& files() const;
 
