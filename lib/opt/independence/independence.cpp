@@ -27,17 +27,29 @@ bool has_slices(const Shape& shape, const Flow& flow, const Dimension& dim) {
   return share && (!flow.layout || flow.layout->inner == *share);
 }
 
-bool looks_like_batch(const Graph& graph, const Dimension& dim, const Node& mixer) {
+/// Where a dimension stands in the inputs.
+struct InputAxes {
   bool leads_some = false;
   bool leads_all = true;
-  for (const InputSpec& input : graph.inputs) {
-    const Shape shape = type_of(input, graph.ranges).shape;
-    if (shape.empty()) continue;
-    leads_some = leads_some || shape[0] == dim.count();
-    leads_all = leads_all && shape[0] == dim.count();
+  bool is_inner = false;
+
+  InputAxes(const Graph& graph, const Dimension& dim) {
+    for (const InputSpec& input : graph.inputs) {
+      const Shape shape = type_of(input, graph.ranges).shape;
+      if (shape.empty()) continue;
+      const bool leads = shape[0] == dim.count();
+      leads_some = leads_some || leads;
+      leads_all = leads_all && leads;
+      is_inner = is_inner || (!leads && std::ranges::count(shape, dim.count()) > 0);
+    }
   }
-  return mixer.op == Op::Gather || mixer.op == Op::Scatter ? leads_some && leads_all : leads_some;
-}
+
+  /// The features of `x [rows, features]` also lead `scale [features]`, and are no batch.
+  bool is_batch_of(const Shape& output, Op mixer, const Dimension& dim) const {
+    if (mixer == Op::Gather || mixer == Op::Scatter) return leads_some && leads_all;
+    return leads_some && (!is_inner || dim.is_in(output[0]));
+  }
+};
 
 }  // namespace
 
@@ -49,6 +61,7 @@ std::optional<Dependence> find_dependence(const Graph& graph, const std::string&
     if (live[id]) flows[id] = flow_of(graph, id, flows, dimension);
   }
 
+  const InputAxes inputs(graph, dimension);
   Cause mixing, mixing_of_rows, doubt;
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     if (graph.outputs[i].tap) continue;
@@ -59,16 +72,16 @@ std::optional<Dependence> find_dependence(const Graph& graph, const std::string&
     mixing.keep_first(flow.mixing);
     doubt.keep_first(flow.doubt);
     if (has_slices(shape, flow, dimension)) {
-      mixing_of_rows.keep_first(flow.mixing);
+      if (flow.mixing && inputs.is_batch_of(shape, graph.nodes[flow.mixing.node].op, dimension)) {
+        mixing_of_rows.keep_first(flow.mixing);
+      }
     } else if (!dimension.axes_of(shape).empty()) {
       doubt.keep_first({id, "the output has no axis that is made of whole slices"});
     }
   }
   if (!mixing && !doubt) return std::nullopt;
   Dependence dependence{culprit_of(graph, mixing ? mixing : doubt), static_cast<bool>(mixing)};
-  if (mixing_of_rows && looks_like_batch(graph, dimension, graph.nodes[mixing_of_rows.node])) {
-    dependence.mixes_batch = culprit_of(graph, mixing_of_rows);
-  }
+  if (mixing_of_rows) dependence.mixes_batch = culprit_of(graph, mixing_of_rows);
   return dependence;
 }
 
