@@ -7,7 +7,7 @@ add_library(fuzz_common STATIC fuzzer.cpp $<$<NOT:$<BOOL:${DETC_FUZZ}>>:replay.c
 target_link_libraries(fuzz_common PUBLIC detc_tensor)
 
 add_library(fuzz_graphs STATIC graph_checks.cpp)
-target_link_libraries(fuzz_graphs PUBLIC detc_opt detc_frontend_json)
+target_link_libraries(fuzz_graphs PUBLIC detc_opt detc_opt_independence detc_frontend_json)
 
 if(NOT DETC_FUZZ)
   add_compile_options(-O0)

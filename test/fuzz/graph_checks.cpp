@@ -1,6 +1,7 @@
 #include "graph_checks.h"
 
 #include "frontend/interpreter/interpreter.h"
+#include "opt/independence/independence.h"
 #include "opt/pipeline.h"
 #include "support/error.h"
 #include "tensor/random_inputs.h"
@@ -13,7 +14,8 @@ double elements_of(const Graph& graph) {
   double total = 0;
   for (const Node& node : graph.nodes) {
     double elements = 1;
-    for (const int64_t size : node.type.shape) elements *= double(std::max<int64_t>(size, 1));
+    for (const int64_t size : node.type.shape.high())
+      elements *= double(std::max<int64_t>(size, 1));
     total += elements;
   }
   return total;
@@ -33,11 +35,21 @@ void check_graph(const Graph& graph) {
   if (elements <= kMostLowered) {
     for (const Device device : {Device::Cpu, Device::Gpu}) pipeline.lower(optimized, device);
   }
-  if (elements > kMostEvaluated) return;
+  for (const auto& [name, range] : graph.ranges) find_dependence(graph, name);
+  if (elements > kMostEvaluated || !graph.ranges.empty()) return;
   std::vector<Tensor> inputs;
   inputs.reserve(graph.inputs.size());
   for (const InputSpec& spec : graph.inputs) inputs.push_back(random_input(spec, 1));
   DETC_ASSERT(evaluate(graph, inputs) == evaluate(optimized, inputs));
+}
+
+void check_with_ranges(const DimValues& dims,
+                       const std::function<Graph(const DimChoices&)>& read) try {
+  DimChoices choices;
+  for (const auto& [name, size] : dims) choices.ranges[name] = {size / 2, size + 1};
+  if (!dims.empty()) check_graph(read(choices));
+} catch (const Error& error) {
+  DETC_ASSERT(error.kind() == Error::Kind::BadInput);
 }
 
 }  // namespace detc::fuzz

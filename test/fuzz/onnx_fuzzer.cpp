@@ -14,7 +14,9 @@ void read(std::string_view bytes) {
       if (const auto* name = std::get_if<std::string>(&size)) dims[*name] = 2;
     }
   }
-  check_graph(model.load(dims).graph);
+  const auto load = [&](const DimChoices& choices) { return model.load(choices).graph; };
+  check_graph(load({dims}));
+  check_with_ranges(dims, load);
 }
 
 }  // namespace detc::fuzz

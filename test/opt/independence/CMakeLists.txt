@@ -1,0 +1,1 @@
+detc_test(independence_test LINKS detc_test_common detc_opt_independence)
