@@ -149,6 +149,7 @@ std::vector<Value> lower(Builder& builder, const OpSpec& spec, const std::vector
     std::vector<Value> results = spec.lower(call).values;
     for (Value& result : results) {
       check_shape(result.shape());
+      check_formulas(result.shape());
       const ValueType type{result.dtype(), tightened(result.shape())};
       result = is_empty(type.shape) ? builder.splat(type, 0) : conform(result, type.shape);
     }

@@ -39,6 +39,15 @@ void check_shape(Builder& builder, const Shape& shape) {
   }
 }
 
+void check_formulas(const Shape& shape) {
+  for (const Size& size : shape) {
+    if (size.is_fixed() || size.formula().text().size() <= kMaxSizeText) continue;
+    fail("a size of the result has a formula of more than ", kMaxSizeText,
+         " characters. Start the range of ", quote(size.dims().begin()->first),
+         " higher, or list its sizes instead");
+  }
+}
+
 Shape tightened(Shape shape) {
   for (Size& size : shape) {
     if (size.high() == std::max<int64_t>(size.low(), 0)) size = size.high();

@@ -10,6 +10,8 @@ namespace detc {
 inline constexpr int64_t kMaxRank = 8;
 /// Also of any one size. The other sizes of an empty tensor are held to it too.
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+/// The characters of a size's formula, which each of a chain of nodes may double.
+inline constexpr size_t kMaxSizeText = 4096;
 inline constexpr int64_t kMaxNodes = 1'000'000;
 inline constexpr int64_t kMaxJsonDepth = 64;
 inline constexpr int64_t kMaxJsonBytes = int64_t{256} << 20;
@@ -20,6 +22,9 @@ void check_elements(const Shape& shape);
 void check_shape(const Shape& shape);
 /// Also requires that no size is negative.
 void check_shape(Builder& builder, const Shape& shape);
+
+/// Fails if a size has too long a formula.
+void check_formulas(const Shape& shape);
 
 /// With a number for each size that has only one value that is not negative.
 Shape tightened(Shape shape);

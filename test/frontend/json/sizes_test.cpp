@@ -106,6 +106,18 @@ TEST_CASE("what no size suits, or cannot be a range, is refused by node") {
   check_refused([] { lowered("select", "true, {'dim': 'n'}, 0"); }, R"({"dim": "n", "dtype")");
 }
 
+TEST_CASE("formulas that double with each node are refused") {
+  std::vector<std::string> nodes;
+  for (int i = 0; i < 100; i += 2) {
+    nodes.push_back(node(cat('x', i + 1), "pad", cat("'x", i, "', 0"),
+                         "'low': [0], 'high': [0], 'interior': [2]"));
+    nodes.push_back(node(cat('x', i + 2), "reduce_window", cat("'x", i + 1, '\''),
+                         "'combine': 'max', 'window': [5], 'strides': [2]"));
+  }
+  check_refused([&] { ranged_graph({{"n", {0, 8}}}, "x0 f32[n]", nodes, "'x100'"); },
+                "a formula of more than 4096 characters");
+}
+
 TEST_CASE("sizes are values, and fill constants") {
   const Graph graph =
       ranged_graph(kRanges, "",
