@@ -149,12 +149,9 @@ void replace_outputs(Json& root, const std::vector<std::string>& names) {
   set_member(root, "outputs", Json{std::move(outputs)});
 }
 
-void write_ranges(Json& root, const InterfaceEdits& edits, const DimValues& dims) {
-  const auto end_json = [&](const RangeEnd& end) -> Json {
-    const auto* text = std::get_if<std::string>(&end);
-    if (text == nullptr) return {std::get<long double>(end)};
-    const std::optional<Size> size = SettledDims{{dims}}.size_of(*text);
-    return size ? Json{static_cast<long double>(size->fixed())} : Json{*text};
+void write_ranges(Json& root, const InterfaceEdits& edits) {
+  const auto end_json = [](const RangeEnd& end) {
+    return std::visit([](const auto& held) { return Json{held}; }, end);
   };
   for (Json& input : items(root, "inputs")) {
     const auto range = edits.ranges.find(name_of(input));
@@ -211,7 +208,7 @@ Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimChoices
   SettledDims settled = settle_dims(shapes, edits, dims, default_dims(root));
 
   if (!edits.outputs.empty()) replace_outputs(root, edits.outputs);
-  write_ranges(root, edits, settled.values.fixed);
+  write_ranges(root, edits);
   const Signature signature = graph_signature(root, edits);
   std::erase_if(inputs, [&](const std::string& name) { return signature.inputs.contains(name); });
   write_aliases(root, edits.aliases, inputs, signature.constant_inputs);
@@ -221,9 +218,9 @@ Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimChoices
   return {std::move(settled), std::move(dropped), edits.fixed};
 }
 
-void write_edits(Json& root, const InterfaceEdits& edits, const DimValues& dims) {
+void write_edits(Json& root, const InterfaceEdits& edits) {
   if (!edits.outputs.empty()) replace_outputs(root, edits.outputs);
-  write_ranges(root, edits, dims);
+  write_ranges(root, edits);
   write_aliases(root, edits.aliases, {}, constant_inputs(root));
 }
 

@@ -21,9 +21,8 @@ struct Adaptation {
 /// Checks the edits, and makes them.
 Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimChoices& dims);
 
-/// Writes the edits' outputs, ranges and aliases into a graph whose inputs are final. `dims` give
-/// the ends of ranges.
-void write_edits(Json& root, const InterfaceEdits& edits, const DimValues& dims);
+/// Writes the edits' outputs, ranges and aliases into a graph whose inputs are final.
+void write_edits(Json& root, const InterfaceEdits& edits);
 
 InterfaceNames graph_names(const Json& root);
 /// A size that is no name or whole number shows as 0.

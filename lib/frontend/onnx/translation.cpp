@@ -83,7 +83,7 @@ Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
   Json::Object members = header_of(adapted, translation, sizing.defaults);
   std::ranges::move(std::get<Json::Object>(root.content), std::back_inserter(members));
   root = {std::move(members)};
-  write_edits(root, edits_to_write(edits, settled), {});
+  write_edits(root, edits_to_write(edits, settled));
   return translation;
 }
 
