@@ -16,6 +16,7 @@ class Entry:
     case: Case
     hashes: dict[str, str]  # Of each output, from the CPU that packed the kit.
     parts: int = 1  # How many cases are merged in this one.
+    golden: str = ""  # In place of the hashes, for a case with ranges.
 
 
 @dataclass(frozen=True)

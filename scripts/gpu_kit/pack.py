@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cases import CHECKS, TIMED, benchmarks, conformance
+from cases.ranges import RANGED
+from gpu_kit import ranges
 from gpu_kit.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 from workload import ROOT, tensors
 from workload.case import Case, merge
@@ -63,6 +65,8 @@ class Hasher:
         first, half = cases[0], len(cases) // 2
         whole = merge(f"{first.name} and {len(cases) - 1} more", cases) if half else first
         try:
+            if whole.ranges:
+                return [Entry(section, whole, {}, golden=ranges.record(self.detc, whole))]
             return [Entry(section, whole, self.hashes(whole), len(cases))]
         except Failure as failure:
             if half:
@@ -75,6 +79,7 @@ class Hasher:
 def gather(args: argparse.Namespace) -> Kit:
     sections = {
         "checks": CHECKS,
+        "ranges": RANGED,
         "benchmarks": benchmarks.GPU + TIMED,
         "streams": benchmarks.STREAMS,
         "fusion": benchmarks.FUSION,

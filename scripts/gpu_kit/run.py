@@ -10,11 +10,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from cli.report import Check, Report, Status, one_line
-from gpu_kit import targets
+from gpu_kit import ranges, targets
 from gpu_kit.device import device_profile
 from gpu_kit.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
 from peers import PEERS
@@ -29,7 +30,7 @@ SETTINGS = {
     "streams": ["--streams 1", "--streams 4"],
     "fusion": ["--streams 1", "--streams 1 --disable-pass horizontal-fusion"],
 }
-SECTIONS = ("checks", "conformance", "sanitizer", "benchmarks", *SETTINGS)
+SECTIONS = ("checks", "ranges", "conformance", "sanitizer", "benchmarks", *SETTINGS)
 DEVICE = "cuda"
 SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 SANITIZED_BYTES, SANITIZED_TOGETHER = 600_000, 10
@@ -37,6 +38,15 @@ SANITIZED_BYTES, SANITIZED_TOGETHER = 600_000, 10
 LARGE_BYTES, LARGE_REPEATS = 60_000_000, 10
 # The peers would take many seconds each to load a larger case.
 MOST_PEER_BYTES = 1_000_000_000
+
+
+def sanitized(tool: str, step: Callable[..., object]) -> tuple[Status, str]:
+    """Calls `step` with the command to run detc `under`."""
+    try:
+        step(under=["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", "--print-limit=3"])
+    except Failure as failure:
+        return "skipped" if "Device not supported" in str(failure) else "failed", str(failure)
+    return "passed", ""
 
 
 class Session:
@@ -76,6 +86,17 @@ class Session:
             check.status, check.detail = "failed", str(failure)
         self.record(check)
 
+    def check_sizes(self, entry: Entry) -> None:
+        case = entry.case
+        check = Check(entry.section, case.name, "passed", f"{len(case.sizes)} sizes")
+        try:
+            folder = self.build(case)
+            for flags in ([], ["--no-cuda-graph"]):
+                ranges.check(self.detc, folder, entry.golden, *flags)
+        except Failure as failure:
+            check.status, check.detail = "failed", str(failure)
+        self.record(check)
+
     def explain(self, case: Case) -> str:
         """Where the GPU's outputs differ from those of this machine's CPU."""
         folder, spare = self.folder(case), self.folder(case) / "host"
@@ -101,12 +122,16 @@ class Session:
             self.record(Check(section, names, status, detail, len(cases)))
 
     def under_sanitizer(self, tool: str, folder: Path, *flags: str) -> tuple[Status, str]:
-        under = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", "--print-limit=3"]
-        try:
-            self.detc.run(folder, DEVICE, *flags, under=under)
-        except Failure as failure:
-            return "skipped" if "Device not supported" in str(failure) else "failed", str(failure)
-        return "passed", ""
+        return sanitized(tool, partial(self.detc.run, folder, DEVICE, *flags))
+
+    def sanitize_sizes(self, entry: Entry) -> None:
+        """Only `memcheck`, since the largest sizes are too slow for the other tools."""
+        case = replace(entry.case, name=f"sanitized {entry.case.name}")
+
+        def check(under: list[str]) -> None:
+            ranges.check(self.detc, self.build(case), entry.golden, under=under)
+
+        self.record(Check("memcheck", entry.case.name, *sanitized("memcheck", check)))
 
     def narrow_down_initcheck(self, case: Case) -> dict[str, tuple[Status, str]]:
         """A finding that goes with the CUDA graph's branches is about them, not about a kernel."""
@@ -128,11 +153,12 @@ class Session:
         alike: dict[tuple[str, ...], list[Case]] = {}
         for case in small:
             alike.setdefault(tuple(case.flags), []).append(case)
-        return [
+        steps: list[Callable[[], None]] = [
             partial(self.sanitize, group[i : i + SANITIZED_TOGETHER])
             for group in alike.values()
             for i in range(0, len(group), SANITIZED_TOGETHER)
         ]
+        return steps + [partial(self.sanitize_sizes, entry) for entry in entries if entry.golden]
 
     def time_detc(self, case: Case) -> Timing:
         folder = self.folder(case)
@@ -208,7 +234,9 @@ class Session:
             self.report.checks.append(Check("packing", name, "skipped", why))
         # The largest go first, so that no core is left with one at the end.
         chosen.sort(key=lambda entry: -entry.case.bytes)
-        steps: list[Callable[[], None]] = [partial(self.check_bits, entry) for entry in chosen]
+        steps: list[Callable[[], None]] = [
+            partial(self.check_sizes if entry.golden else self.check_bits, entry) for entry in chosen
+        ]
         if "sanitizer" in args.sections:
             steps += self.sanitizer_steps(entries)
         if not steps:

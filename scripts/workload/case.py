@@ -6,7 +6,7 @@ case("reductions/squares", op.sum(op.mul(x, x), axes=[1]))
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,10 @@ def is_model(graph: Json) -> bool:
     return "name" in graph
 
 
+def dim_flags(sizes: Mapping[str, object]) -> list[str]:
+    return [word for dim, size in sizes.items() for word in ("--dim", f"{dim}={size}")]
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -37,6 +41,8 @@ class Case:
     weights: dict[str, Data] = field(default_factory=dict)
     profile: str = PORTABLE
     half: str | None = None  # For `--half`.
+    ranges: dict[str, list[int]] = field(default_factory=dict)  # Each one's first and last size.
+    sizes: list[dict[str, int]] = field(default_factory=list)  # Of the runs, if it has ranges.
 
     @staticmethod
     def from_json(value: Json) -> "Case":
@@ -50,7 +56,12 @@ class Case:
     def flags(self) -> list[str]:
         """For `detc compile`."""
         numerics = [] if self.profile == PORTABLE else ["--numerics", self.profile]
-        return numerics + (["--half", self.half] if self.half else [])
+        ranges = {dim: a if a == b else f"{a}..{b}" for dim, (a, b) in self.ranges.items()}
+        return numerics + (["--half", self.half] if self.half else []) + dim_flags(ranges)
+
+    def at(self, sizes: Mapping[str, int]) -> "Case":
+        """With these sizes in place of its ranges."""
+        return replace(self, ranges={dim: [size, size] for dim, size in sizes.items()})
 
     @property
     def bytes(self) -> int:
@@ -78,6 +89,7 @@ class Case:
 class Leaf:
     data: Data
     constant: bool = False
+    sizes: tuple[int | str, ...] = ()  # In place of the data's shape.
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +121,11 @@ def tensor(dtype: str, *shape: int, **recipe: Any) -> Leaf:
     return Leaf(Data(dtype, list(shape), **recipe))
 
 
+def sized(dtype: str, *shape: int | str) -> Leaf:
+    """An input of a `ranged` case. Its shape may have formulas of the ranges."""
+    return Leaf(Data(dtype, []), sizes=shape)
+
+
 def weight(dtype: str, *shape: int, **recipe: Any) -> Leaf:
     """A constant, which the compiler may prepack."""
     return replace(tensor(dtype, *shape, **recipe), constant=True)
@@ -131,7 +148,8 @@ def case(name: str, *outputs: Node) -> Case:
             if value.constant:
                 weights[graph.weight(leaf)] = value.data
             else:
-                inputs[graph.input(leaf, value.data.dtype, value.data.shape)] = value.data
+                shape = value.sizes or value.data.shape
+                inputs[graph.input(leaf, value.data.dtype, shape)] = value.data
             return [leaf]
         operands = [visit(x)[0] if isinstance(x, Leaf | Node) else x for x in value.inputs]
         first = f"{value.op}{len(names)}"
@@ -149,6 +167,18 @@ def case(name: str, *outputs: Node) -> Case:
         for result in visit(output):
             graph.output(result)
     return Case(name, graph.as_json(), inputs, weights)
+
+
+def ranged(
+    whole: Case, ranges: Mapping[str, tuple[int, int]], sizes: Sequence[Sequence[int]]
+) -> Case:
+    """Each of `sizes` is a run, with a size for each range. detc draws the inputs."""
+    return replace(
+        whole,
+        inputs={},
+        ranges={dim: list(ends) for dim, ends in ranges.items()},
+        sizes=[dict(zip(ranges, each, strict=True)) for each in sizes],
+    )
 
 
 def on_tensor_cores(*cases: Case, half: str | None = None) -> list[Case]:

@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 from cases import CHECKS, TIMED, benchmarks
+from cases.ranges import RANGED
 from conftest import BUILD, ROOT, execute
 from gpu_kit import targets
 from gpu_kit.pack import Hasher
 from peers import PEERS
 from peers.library import BaseLibrary
 from workload import tensors
-from workload.case import case, on_tensor_cores, op, tensor
+from workload.case import case, on_tensor_cores, op, ranged, sized, tensor
 from workload.detc import Detc, Failure
 from workload.timing import Timing
 
@@ -79,6 +80,21 @@ def test_wrong_bits_fail_and_the_other_cases_still_run(kit):
     assert statuses(report) == dict.fromkeys(SMALL, "passed") | {"mlp": "failed"}
     [detail] = [check["detail"] for check in report["checks"] if check["name"] == "mlp"]
     assert "not the CPU's bits in probs" in detail
+
+
+def test_a_case_with_ranges_is_checked_at_each_size(kit, tmp_path, monkeypatch):
+    made = ranged(case("rows", op.exp(sized("f32", "n", 3))), {"n": (0, 99)}, [(5,), (0,), (99,)])
+    [entry] = Hasher(Detc(BUILD / "detc"), tmp_path, refresh=False).entries("ranges", [made])
+    edit_entry(kit, "mlp", **asdict(entry))
+    write_script(tmp_path / "compute-sanitizer", 'shift 3\nexec "$@"')
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    report = run(kit, "--sections", "ranges,sanitizer", "--only", "^rows")
+    found = {check["section"]: check["status"] for check in report["checks"]}
+    assert found == {"ranges": "passed", "memcheck": "passed"}
+
+    edit_entry(kit, "rows", case=json.loads(json.dumps(asdict(made)).replace('"exp"', '"neg"')))
+    [check] = run(kit, "--sections", "ranges", status=1)["checks"]
+    assert "2 of 3 cases failed" in check["detail"]
 
 
 def test_a_step_that_hangs_is_stopped(kit):
@@ -210,7 +226,7 @@ def test_a_new_compiler_renews_only_the_hashes_of_small_cases(tmp_path):
 
 def test_cases_have_distinct_names():
     timed = TIMED + benchmarks.GPU + benchmarks.STREAMS + benchmarks.FUSION
-    names = [c.name for c in CHECKS + timed]
+    names = [c.name for c in CHECKS + RANGED + timed]
     assert len(set(names)) == len(names)
 
 
