@@ -22,11 +22,15 @@ def record(detc: Detc, case: Case) -> str:
         for number, sizes in enumerate(case.sizes):
             name = f"{number:02}-" + "-".join(f"{dim}{size}" for dim, size in sizes.items())
             inputs = ["--random-inputs", number, *dim_flags(sizes), "--device", "cpu"]
-            detc("golden", "record", folder / BUNDLE, *inputs, "--case", name, "-o", folder / GOLDEN)
+            detc(
+                "golden", "record", folder / BUNDLE, *inputs, "--case", name, "-o", folder / GOLDEN
+            )
         return (folder / GOLDEN).read_text(encoding="utf-8")
 
 
 def check(detc: Detc, folder: Path, golden: str, *flags: str, under: Sequence[str] = ()) -> None:
     """Raises `Failure` unless the GPU gives the recorded bits at each size."""
     (folder / GOLDEN).write_text(golden, encoding="utf-8")
-    detc("golden", "check", folder / BUNDLE, folder / GOLDEN, "--device", "cuda", *flags, under=under)
+    detc(
+        "golden", "check", folder / BUNDLE, folder / GOLDEN, "--device", "cuda", *flags, under=under
+    )

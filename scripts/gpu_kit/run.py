@@ -235,7 +235,8 @@ class Session:
         # The largest go first, so that no core is left with one at the end.
         chosen.sort(key=lambda entry: -entry.case.bytes)
         steps: list[Callable[[], None]] = [
-            partial(self.check_sizes if entry.golden else self.check_bits, entry) for entry in chosen
+            partial(self.check_sizes if entry.golden else self.check_bits, entry)
+            for entry in chosen
         ]
         if "sanitizer" in args.sections:
             steps += self.sanitizer_steps(entries)

@@ -24,7 +24,34 @@ bool counts_along(const Index& index, int axis) {
   });
 }
 
+int64_t at_largest_sizes(const Size& size) {
+  DimValues largest;
+  for (const auto& [name, range] : size.dims()) largest[name] = range.high;
+  return size.at(largest);
+}
+
+/// Settles the quotients and remainders of constants, such as 1 % n.
+Index settled(const Index& index) {
+  Index sum = index.constant();
+  for (const auto& [atom, coefficient] : index.terms()) {
+    const bool is_quotient = atom->kind == Atom::Kind::Quotient;
+    const Index inner = settled(atom->inner);
+    if ((!is_quotient && atom->kind != Atom::Kind::Remainder) || !inner.is_constant()) {
+      sum = sum + Index({atom, coefficient});
+      continue;
+    }
+    const int64_t times = floor_div(at_largest_sizes(inner.constant()),
+                                    std::max<int64_t>(at_largest_sizes(atom->divisor), 1));
+    sum = sum + (is_quotient ? times : inner - atom->divisor * times) * coefficient;
+  }
+  return sum;
+}
+
 }  // namespace
+
+Index index_at(const Index& index, const Position& position) {
+  return settled(substitute(index, position));
+}
 
 std::vector<ExprId> needed_by(const Kernel& kernel, const std::vector<ExprId>& roots) {
   std::vector<bool> needed(kernel.exprs.size());
@@ -45,9 +72,9 @@ int64_t stride_along(const Kernel& kernel, const Expr& load, int axis) {
     if (atom.kind == Atom::Kind::Data) reads_data |= kernel[atom.id].varies_with(axis);
   });
   Position position(kernel.extents.size());
-  const Index first = substitute(load.index, position);
+  const Index first = index_at(load.index, position);
   position[axis] = 1;
-  const Index step = substitute(load.index, position) - first;
+  const Index step = index_at(load.index, position) - first;
   const bool known = step.is_constant() && (step.constant() != 0 || !reads_data);
   if (!known) return std::numeric_limits<int32_t>::max();
   const Size& stride = step.constant();

@@ -10,6 +10,9 @@ namespace detc {
 /// The expressions that `roots` need, themselves included, in the kernel's order.
 std::vector<ExprId> needed_by(const Kernel& kernel, const std::vector<ExprId>& roots);
 
+/// The index at one position. Where ranges decide whether it has wrapped around by then, it is as
+/// at the largest sizes.
+Index index_at(const Index& index, const Position& position);
 /// How far a load's index moves with the first step along `axis`. Data counts as far, and
 /// a stride that depends on sizes as the most that it can be, or 2 if that is less.
 int64_t stride_along(const Kernel& kernel, const Expr& load, int axis);

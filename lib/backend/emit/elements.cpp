@@ -239,9 +239,11 @@ void Elements::store(const Store& store) {
   using Pattern = Access::Pattern;
   const Reg value = (*this)[store.value];
   // Not only the store's own axes: one of extent 1 is in no index.
-  const uint64_t axes = frame_.kernel().hero == Hero::Reduction && !store.varies_with(kTerm)
-                            ? 1U << kRow
-                            : ~uint64_t{0};
+  // A dot of depth 0 still has a result.
+  const Hero hero = frame_.kernel().hero;
+  const uint64_t axes = hero == Hero::Reduction && !store.varies_with(kTerm) ? 1U << kRow
+                        : hero == Hero::Dot ? ~(uint64_t{1} << kDepth)
+                                            : ~uint64_t{0};
   const Access access = locate(store.parameter, store.index, in_range(axes));
   const Reg mask = access.mask;
   if (access.pattern == Pattern::Scattered) {

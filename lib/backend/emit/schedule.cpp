@@ -15,7 +15,10 @@ Schedule by_size(const Condition& condition, const std::function<Schedule()>& th
   if (surely(condition)) return then();
   if (!maybe(condition)) return otherwise();
   Schedule first = then(), second = otherwise();
-  for (Step& step : first.steps) step.when.push_back(condition);
+  for (Step& step : first.steps) {
+    step.when.push_back(condition);
+    if (step.name.empty()) step.name = first.name;
+  }
   for (Step& step : second.steps) step.when.push_back(!condition);
   std::ranges::move(second.steps, std::back_inserter(first.steps));
   return {std::move(second.name), std::move(first.steps),

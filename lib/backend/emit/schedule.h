@@ -21,6 +21,8 @@ struct Step {
   std::vector<Condition> when;
   /// Unless null, its frame has this form of the kernel, which shows what `when` implies.
   std::shared_ptr<const Kernel> kernel;
+  /// Unless empty, it starts the name of its function in place of the schedule's.
+  std::string name;
 
   /// `tasks` where it runs, and else 0.
   Size launched_tasks() const;

@@ -26,7 +26,7 @@ Shape digit_boundaries(const Index& index, const Size& extent) {
 }
 
 bool steps_by_one(const Expr& load, const Size& stride) {
-  return substitute(load.index, {stride}) - substitute(load.index, {0}) == 1;
+  return index_at(load.index, {stride}) - index_at(load.index, {0}) == 1;
 }
 
 }  // namespace

@@ -77,7 +77,7 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
            " is too large for a GPU: it needs ", most_tasks, " blocks");
     }
     Launch launch{
-        .kernel = cat(schedule.name, '_', functions_++),
+        .kernel = cat(step.name.empty() ? schedule.name : step.name, '_', functions_++),
         .index_bits = std::ranges::all_of(group.kernels(), indexes_with_32_bits) ? 32 : 64,
         .tasks = most_tasks,
         .threads = step.threads,

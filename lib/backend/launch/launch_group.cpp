@@ -94,7 +94,8 @@ LaunchGroup::Scheduled LaunchGroup::schedule(const Target& target) const {
     for (const Step& step : alone.steps) {
       result.launchers.push_back(
           {step.launched_tasks(), step.threads, step.resident_blocks,
-           [this, step](const Entry& entry) { return emit_step(kernels_[0], step, entry); }});
+           [this, step](const Entry& entry) { return emit_step(kernels_[0], step, entry); },
+           step.name});
     }
     return result;
   }

@@ -31,6 +31,8 @@ class LaunchGroup {
     int resident_blocks = 1;
     /// Emits one task, and returns the scratch memory that it needs.
     std::function<int64_t(const Entry&)> emit;
+    /// See `Step::name`.
+    std::string name;
   };
   struct Scheduled {
     std::string name;

@@ -31,7 +31,9 @@ class Compiled:
     def run(self, device, sizes=None):
         """`sizes` are for a case with ranges."""
         tensors.save(self.folder / INPUTS, self.case.inputs)
-        inputs = ["--random-inputs", 1, *dim_flags(sizes)] if sizes else ["-i", self.folder / INPUTS]
+        inputs = (
+            ["--random-inputs", 1, *dim_flags(sizes)] if sizes else ["-i", self.folder / INPUTS]
+        )
         out = self.folder / f"{device}.safetensors"
         detc("run", self.bundle, *inputs, "--device", device, "-o", out)
         return tensors.load(out)

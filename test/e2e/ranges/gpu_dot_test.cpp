@@ -111,9 +111,8 @@ TEST_CASE("a GPU's dot takes ranges on all four axes, in any layout") {
 
 TEST_CASE("a GPU's dot gives each run of a long ranged depth its own blocks") {
   const DimRanges ranges{{"k", {0, 12'000}}};
-  for (const auto& [inputs, profile] :
-       {std::pair("p f32[1,k,12] q f32[1,k,20]", Profile::Portable),
-        {"p bf16[1,k,8] q bf16[1,k,24]", Profile::Sm90}}) {
+  for (const auto& [inputs, profile] : {std::pair("p f32[1,k,12] q f32[1,k,20]", Profile::Portable),
+                                        {"p bf16[1,k,8] q bf16[1,k,24]", Profile::Sm90}}) {
     CAPTURE(inputs);
     const std::string graph = product(inputs, true);
     const Thresholds thresholds(graph, ranges, {profile});
@@ -125,8 +124,10 @@ TEST_CASE("a GPU's dot gives each run of a long ranged depth its own blocks") {
 }
 
 TEST_CASE("a GPU's dot keeps a workspace only for the sizes that split its depth") {
-  const std::string graph = graph_text("p f32[m,4096] q f32[4096,8]", {node("y", "matmul", "'p', 'q'")});
-  const CompiledGraph compiled(graph_of(graph, {.ranges = {{"m", {1, 1'000'000}}}}), {.targets = {"sm_80"}});
+  const std::string graph =
+      graph_text("p f32[m,4096] q f32[4096,8]", {node("y", "matmul", "'p', 'q'")});
+  const CompiledGraph compiled(graph_of(graph, {.ranges = {{"m", {1, 1'000'000}}}}),
+                               {.targets = {"sm_80"}});
   CHECK(compiled.plan().arena_bytes > 0);
   CHECK(compiled.plan().arena_bytes < 16 * 1'000'000 * 8 * 4 / 10);
 }
@@ -145,12 +146,14 @@ TEST_CASE("tensor cores change their tiles with the rows") {
   const DimRanges ranges{{"m", {0, 6000}}};
   const Thresholds thresholds(graph, ranges, {Profile::Sm90});
   CHECK(thresholds.launches().size() > 1);
-  CHECK(on_all_kernels(graph, ranges, thresholds, thresholds.along("m", 0, 6000), Profile::Sm90) == "");
+  CHECK(on_all_kernels(graph, ranges, thresholds, thresholds.along("m", 0, 6000), Profile::Sm90) ==
+        "");
 }
 
 TEST_CASE("a GPU's convolution takes a ranged batch, height and width") {
   const DimRanges ranges{{"b", {0, 4}}, {"h", {1, 64}}, {"w", {1, 64}}};
-  const auto sizes = sizes_of({"b", "h", "w"}, {{0, 5, 5}, {1, 1, 1}, {2, 9, 7}, {1, 8, 16}, {3, 21, 18}});
+  const auto sizes =
+      sizes_of({"b", "h", "w"}, {{0, 5, 5}, {1, 1, 1}, {2, 9, 7}, {1, 8, 16}, {3, 21, 18}});
   struct Case {
     const char *inputs, *perm, *attributes;
     Profile profile = Profile::Portable;
@@ -159,13 +162,16 @@ TEST_CASE("a GPU's convolution takes a ranged batch, height and width") {
   for (const auto& [inputs, perm, attributes, profile] : {
            Case{"x f32[b,3,h,w] k f32[20,3,3,3]", kFirst,
                 "'strides': [2, 1], 'padding': [[1, 1], [1, 1]]"},
-           Case{"x f32[b,h,w,16] k f32[8,8,3,3]", kLast, "'groups': 2, 'padding': [[1, 1], [2, 0]]"},
+           Case{"x f32[b,h,w,16] k f32[8,8,3,3]", kLast,
+                "'groups': 2, 'padding': [[1, 1], [2, 0]]"},
            Case{"x f32[b,12,h,w] k f32[10,12,1,1]", kFirst, ""},
-           Case{"x f16[b,h,w,8] k f16[24,8,3,3]", kLast, "'padding': [[1, 1], [1, 1]]", Profile::Sm80},
+           Case{"x f16[b,h,w,8] k f16[24,8,3,3]", kLast, "'padding': [[1, 1], [1, 1]]",
+                Profile::Sm80},
        }) {
     CAPTURE(inputs);
-    const std::string graph = graph_text(inputs, {node("image", "transpose", "'x'", cat("'perm': ", perm)),
-                                                  node("y", "conv", "'image', 'k'", attributes)});
+    const std::string graph =
+        graph_text(inputs, {node("image", "transpose", "'x'", cat("'perm': ", perm)),
+                            node("y", "conv", "'image', 'k'", attributes)});
     CHECK(ranged_disagreement(graph, ranges, sizes, targets_for(profile), {profile}) == "");
   }
 }

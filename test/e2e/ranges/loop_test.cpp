@@ -21,8 +21,9 @@ TEST_CASE("a loop takes any length, with any rest after its vectors") {
 }
 
 TEST_CASE("a loop over ranged rows takes vectors if they are aligned, and else stages long ones") {
-  const std::string graph = graph_text("x f32[m,n] bias f32[n] scale f32[m,1]",
-                                       {node("p", "add", "'x', 'bias'"), node("y", "mul", "'p', 'scale'")});
+  const std::string graph =
+      graph_text("x f32[m,n] bias f32[n] scale f32[m,1]",
+                 {node("p", "add", "'x', 'bias'"), node("y", "mul", "'p', 'scale'")});
   const DimRanges ranges{{"m", {0, 30'000}}, {"n", {0, 2000}}};
   const Thresholds thresholds(graph, ranges);
   CHECK(thresholds.kinds_at({{"m", 0}, {"n", 5}}) == "");
@@ -30,8 +31,16 @@ TEST_CASE("a loop over ranged rows takes vectors if they are aligned, and else s
   const auto [aligned, odd] = std::pair(thresholds.launches_at({{"m", 600}, {"n", 124}}),
                                         thresholds.launches_at({{"m", 600}, {"n", 127}}));
   CHECK(aligned.at(0).kernel != odd.at(0).kernel);
-  const auto sizes = sizes_of({"m", "n"}, {{0, 5}, {5, 0}, {1, 1}, {7, 37}, {22'001, 3}, {600, 124},
-                                           {521, 127}, {515, 129}, {130, 513}, {35, 1999}});
+  const auto sizes = sizes_of({"m", "n"}, {{0, 5},
+                                           {5, 0},
+                                           {1, 1},
+                                           {7, 37},
+                                           {22'001, 3},
+                                           {600, 124},
+                                           {521, 127},
+                                           {515, 129},
+                                           {130, 513},
+                                           {35, 1999}});
   CHECK(thresholds.untried(sizes) == 0);
   CHECK(ranged_disagreement(graph, ranges, sizes, on_both()) == "");
 }
@@ -40,8 +49,7 @@ TEST_CASE("views of ranged axes move the right elements") {
   const std::vector<std::vector<std::string>> graphs = {
       {node("y", "transpose", "'x'", "'perm': [1, 0, 2]")},
       {node("y", "reverse", "'x'", "'axes': [0, 2]")},
-      {node("y", "slice", "'x'",
-            "'start': [0, 0, 1], 'stop': ['a', 'b', 'c'], 'step': [2, 1, 1]")},
+      {node("y", "slice", "'x'", "'start': [0, 0, 1], 'stop': ['a', 'b', 'c'], 'step': [2, 1, 1]")},
       {node("y", "pad", "'x', 7", "'low': [1, 0, 3], 'high': [0, 2, -1]")},
       {node("y", "concat", "'x', 'x'", "'axis': 2")},
       {node("y", "take", "'x', 'ids'", "'axis': 1")},
@@ -67,16 +75,25 @@ TEST_CASE("a transpose of ranged sides takes each of its tiles") {
   CHECK(thresholds.kinds_at({{"b", 2}, {"h", 15}, {"w", 100}}) == "loop");
   CHECK(thresholds.kinds_at({{"b", 2}, {"h", 16}, {"w", 100}}) == "transpose");
   CHECK(thresholds.kinds_at({{"b", 2}, {"h", 64}, {"w", 100}}) == "odd_transpose");
-  const auto sizes = sizes_of({"b", "h", "w"}, {{0, 70, 70}, {1, 0, 5}, {1, 1, 1}, {2, 15, 100},
-                                                {2, 16, 100}, {3, 63, 33}, {2, 64, 100}, {1, 64, 64},
-                                                {1, 301, 65}, {1, 528, 496}, {1, 528, 512}});
+  const auto sizes = sizes_of({"b", "h", "w"}, {{0, 70, 70},
+                                                {1, 0, 5},
+                                                {1, 1, 1},
+                                                {2, 15, 100},
+                                                {2, 16, 100},
+                                                {3, 63, 33},
+                                                {2, 64, 100},
+                                                {1, 64, 64},
+                                                {1, 301, 65},
+                                                {1, 528, 496},
+                                                {1, 528, 512}});
   CHECK(thresholds.untried(sizes) == 0);
   CHECK(ranged_disagreement(graph, ranges, sizes, on_both()) == "");
 }
 
 TEST_CASE("a transpose takes an image's channels whole, whatever its height and width") {
   const DimRanges ranges{{"b", {1, 200}}, {"h", {1, 300}}, {"w", {1, 300}}};
-  const auto sizes = sizes_of({"b", "h", "w"}, {{1, 1, 1}, {2, 9, 7}, {100, 15, 17}, {2, 111, 101}});
+  const auto sizes =
+      sizes_of({"b", "h", "w"}, {{1, 1, 1}, {2, 9, 7}, {100, 15, 17}, {2, 111, 101}});
   for (const auto& [input, perm] : {std::pair("x f32[b,3,h,w]", "'perm': [0, 2, 3, 1]"),
                                     {"x u8[b,h,w,3]", "'perm': [0, 3, 1, 2]"}}) {
     CAPTURE(input);
