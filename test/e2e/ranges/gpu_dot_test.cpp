@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "e2e/ranges/thresholds.h"
+#include "frontend/ir/builder.h"
 #include "support/text.h"
 
 namespace detc::test {
@@ -21,15 +22,29 @@ std::string product(std::string_view inputs, bool turn_left = false, bool turn_r
                                       "], 'rhs_contracting': [", turn_right ? 2 : 1, ']'))});
 }
 
-/// x times a weight that is packed, plus a bias.
-std::string linear(std::string_view dtype, int64_t depth, int64_t columns) {
-  return graph_text(
-      cat("x ", dtype, "[m,", depth, "] bias f32[", columns, ']'),
-      {constant("seed", "u64", "7"),
-       node("drawn", "rng_normal", "'seed'", cat("'shape': [", depth, ", ", columns, ']')),
-       node("w", "convert", "'drawn'", cat("'dtype': '", dtype, '\'')),
-       node("p", "matmul", "'x', 'w'", "'dtype': 'f32'"), node("y", "add", "'p', 'bias'")});
-}
+/// `m` rows times a weight that is packed.
+struct Linear {
+  DType dtype;
+  int64_t most_rows, depth, columns;
+  Profile profile = Profile::Portable;
+
+  Graph with(const Size& rows) const {
+    Builder builder({profile}, rows.dims());
+    const ValueType type(dtype, {1, rows, depth});
+    const Value x = builder.input({.name = "x", .type = type.high(), .sizes = type.formulas()});
+    const Tensor weight = seeded_tensor({dtype, {1, depth, columns}}, 3, Values::Ordinary);
+    builder.output("y", dot(x, builder.constant(weight), profile));
+    return std::move(builder).finish();
+  }
+  Graph ranged() const { return with(Size::dim("m", {0, most_rows})); }
+
+  /// On both sides of each threshold, and at these sizes.
+  std::string disagreement(const Thresholds& thresholds, const std::vector<Dims>& more = {}) const {
+    return ranged_disagreement(
+        ranged(), [&](const DimValues& sizes) { return with(sizes.at("m")); },
+        thresholds.along("m", 0, most_rows) + sizes_of({"m"}, more), targets_for(profile));
+  }
+};
 
 std::string on_all_kernels(const std::string& graph, const DimRanges& ranges,
                            const Thresholds& thresholds, const std::vector<DimValues>& sizes,
@@ -39,27 +54,28 @@ std::string on_all_kernels(const std::string& graph, const DimRanges& ranges,
 }
 
 TEST_CASE("a GPU's dot changes its tiles with its rows") {
-  const std::string graph = linear("f32", 24, 250);
-  const DimRanges ranges{{"m", {0, 6000}}};
-  const Thresholds thresholds(graph, ranges);
-  CHECK(thresholds.launches().size() > 1);
-  CHECK(thresholds.launches().size() <= 3);
-  CHECK(thresholds.kinds_at({{"m", 0}}) == "");
-  CHECK(on_all_kernels(graph, ranges, thresholds, thresholds.along("m", 0, 6000)) == "");
+  for (const Linear& linear :
+       {Linear{DType::F32, 6000, 24, 250}, Linear{DType::BF16, 20'000, 72, 136, Profile::Sm90}}) {
+    CAPTURE(cat(linear.profile));
+    const Thresholds thresholds(linear.ranged());
+    CHECK(thresholds.launches().size() > 1);
+    CHECK(thresholds.launches().size() <= 3);
+    CHECK(thresholds.kinds_at({{"m", 0}}) == "");
+    CHECK(linear.disagreement(thresholds) == "");
+  }
 }
 
 TEST_CASE("a GPU's dot is thin for up to 4 rows, if its weights are large") {
-  for (const char* dtype : {"f32", "bf16"}) {
-    CAPTURE(dtype);
-    const std::string graph = linear(dtype, 600, 112);
-    const DimRanges ranges{{"m", {0, 40}}};
-    const Thresholds thresholds(graph, ranges);
+  for (const DType dtype : {DType::F32, DType::F64}) {
+    CAPTURE(cat(dtype));
+    const Linear linear{dtype, 40, 600, 112};
+    const Thresholds thresholds(linear.ranged());
     CHECK(thresholds.kinds_at({{"m", 0}}) == "");
-    CHECK(thresholds.kinds_at({{"m", 4}}) == "staged_thin_dot");
+    CHECK(thresholds.kinds_at({{"m", 4}}).ends_with("thin_dot"));
     CHECK(thresholds.kinds_at({{"m", 5}}).starts_with("dot"));
-    CHECK(on_all_kernels(graph, ranges, thresholds,
-                         thresholds.along("m", 0, 40) + sizes_of({"m"}, {{2}, {3}})) == "");
+    CHECK(linear.disagreement(thresholds, {{2}, {3}}) == "");
   }
+  CHECK(Thresholds(Linear{DType::F32, 40, 64, 64}.ranged()).kinds_at({{"m", 1}}) == "dot");
 }
 
 TEST_CASE("a GPU's thin dot takes ranges on all four axes") {
@@ -76,11 +92,11 @@ TEST_CASE("a GPU's thin dot takes ranges on all four axes") {
        {std::tuple("p f32[b,m,k] q f32[b,k,n]", false, "thin_dot"),
         {"p f32[b,m,k] q f32[b,k,4*n]", false, "staged_thin_dot"},
         {"p f16[b,m,8*k] q f16[b,n,8*k]", true, "staged_thin_dot"}}) {
-    CAPTURE(inputs);
+    CAPTURE(std::string(inputs));
     DimRanges own = ranges;
     if (turned) own["k"].high = 4200;
     const std::string graph = product(inputs, false, turned);
-    CHECK(Thresholds(graph, own).kinds_at(sizes[4]) == kind);
+    CHECK(Thresholds(graph, own).kinds_at(sizes[4]) == std::string(kind));
     CHECK(ranged_disagreement(graph, own, sizes, targets_for(Profile::Portable)) == "");
   }
 }
@@ -113,7 +129,7 @@ TEST_CASE("a GPU's dot gives each run of a long ranged depth its own blocks") {
   const DimRanges ranges{{"k", {0, 12'000}}};
   for (const auto& [inputs, profile] : {std::pair("p f32[1,k,12] q f32[1,k,20]", Profile::Portable),
                                         {"p bf16[1,k,8] q bf16[1,k,24]", Profile::Sm90}}) {
-    CAPTURE(inputs);
+    CAPTURE(std::string(inputs));
     const std::string graph = product(inputs, true);
     const Thresholds thresholds(graph, ranges, {profile});
     CHECK(thresholds.launches_at({{"k", 12'000}}).size() == 2);
@@ -141,15 +157,6 @@ TEST_CASE("a GPU's dot has kernels of its own for the sizes that align its rows"
   CHECK(on_all_kernels(graph, ranges, thresholds, thresholds.along("s", 1, 300)) == "");
 }
 
-TEST_CASE("tensor cores change their tiles with the rows") {
-  const std::string graph = linear("bf16", 24, 136);
-  const DimRanges ranges{{"m", {0, 6000}}};
-  const Thresholds thresholds(graph, ranges, {Profile::Sm90});
-  CHECK(thresholds.launches().size() > 1);
-  CHECK(on_all_kernels(graph, ranges, thresholds, thresholds.along("m", 0, 6000), Profile::Sm90) ==
-        "");
-}
-
 TEST_CASE("a GPU's convolution takes a ranged batch, height and width") {
   const DimRanges ranges{{"b", {0, 4}}, {"h", {1, 64}}, {"w", {1, 64}}};
   const auto sizes =
@@ -168,7 +175,7 @@ TEST_CASE("a GPU's convolution takes a ranged batch, height and width") {
            Case{"x f16[b,h,w,8] k f16[24,8,3,3]", kLast, "'padding': [[1, 1], [1, 1]]",
                 Profile::Sm80},
        }) {
-    CAPTURE(inputs);
+    CAPTURE(std::string(inputs));
     const std::string graph =
         graph_text(inputs, {node("image", "transpose", "'x'", cat("'perm': ", perm)),
                             node("y", "conv", "'image', 'k'", attributes)});

@@ -9,7 +9,7 @@ namespace {
 CompileOptions on_both() { return {.targets = {"sm_80", "host"}}; }
 
 TEST_CASE("a loop takes any length, with any rest after its vectors") {
-  for (const char* dtype : {"f32", "i8"}) {
+  for (const std::string dtype : {"f32", "i8"}) {
     CAPTURE(dtype);
     const std::string graph = graph_text(cat("x ", dtype, "[n]"), {node("y", "neg", "'x'")});
     const DimRanges ranges{{"n", {0, 5'000'000}}};
@@ -96,7 +96,7 @@ TEST_CASE("a transpose takes an image's channels whole, whatever its height and 
       sizes_of({"b", "h", "w"}, {{1, 1, 1}, {2, 9, 7}, {100, 15, 17}, {2, 111, 101}});
   for (const auto& [input, perm] : {std::pair("x f32[b,3,h,w]", "'perm': [0, 2, 3, 1]"),
                                     {"x u8[b,h,w,3]", "'perm': [0, 3, 1, 2]"}}) {
-    CAPTURE(input);
+    CAPTURE(std::string(input));
     const std::string graph = graph_text(input, {node("y", "transpose", "'x'", perm)});
     CHECK(Thresholds(graph, ranges).kinds_at(sizes.back()) == "transpose");
     CHECK(ranged_disagreement(graph, ranges, sizes, on_both()) == "");

@@ -12,11 +12,10 @@ namespace detc::test {
 /// Where a ranged graph changes from some of its GPU kernels to others.
 class Thresholds {
  public:
+  explicit Thresholds(const Graph& graph)
+      : launches_(CompiledGraph(graph, {.targets = {"sm_80"}}).plan().launches) {}
   Thresholds(std::string_view graph_text, const DimRanges& ranges, Precision precision = {})
-      : launches_(CompiledGraph(graph_of(graph_text, {.ranges = ranges}, precision),
-                                {.targets = {"sm_80"}})
-                      .plan()
-                      .launches) {}
+      : Thresholds(graph_of(graph_text, {.ranges = ranges}, precision)) {}
 
   const std::vector<Launch>& launches() const { return launches_; }
 

@@ -121,9 +121,15 @@ class Chooser {
   }
 
   void add_sample(DimValues sizes, const Dims& extents, double launch_cost) {
+    // Only the best candidate at these sizes may have a larger workspace.
+    constexpr int64_t kModestBytes = 16 << 20;
     std::vector<double> costs = costs_at(extents);
     const double best = std::ranges::min(costs);
-    for (double& cost : costs) cost = (cost + launch_cost) / (best + launch_cost);
+    for (size_t i = 0; i < costs.size(); ++i) {
+      const bool wastes =
+          costs[i] > best && candidates_[i].workspace_bytes.at(sizes) > kModestBytes;
+      costs[i] = wastes ? kNever : (costs[i] + launch_cost) / (best + launch_cost);
+    }
     samples_.push_back({std::move(sizes), std::move(costs)});
   }
 
