@@ -11,7 +11,9 @@ namespace detc::onnx {
 namespace {
 
 /// Narrower ranges give simpler formulas, which may narrow the ranges again.
-constexpr int kMostRounds = 3;
+constexpr int kMostNarrowings = 2;
+/// A higher end stays a requirement, so that the limits on tensors do not count it.
+constexpr int64_t kHighestEnd = 1 << 20;
 /// Stands in for a missing default. Models make special cases of 0, of 1 and of equal sizes.
 constexpr int64_t kFirstLikely = 17;
 
@@ -61,7 +63,7 @@ DimRange narrowed(const Formula& holds, const std::string& name, DimRange range)
     return kept;
   };
   range.low = first_kept(range.low, range.high);
-  range.high = first_kept(range.high, range.low);
+  if (const int64_t end = first_kept(range.high, range.low); end <= kHighestEnd) range.high = end;
   return range;
 }
 
@@ -143,18 +145,21 @@ class Opener {
     for (const auto& [name, size] : likely_) {
       if (!fixed.contains(name)) sizing.dims.ranges[name] = {0, kUnbounded};
     }
+    Translation best = onnx::translate(adapted_, edits_, sizing, {}, weights_file_);
+    check_defaults(best.requirements);
     std::vector<std::string> warnings;
-    for (int round = 1;; ++round) {
-      Translation translation = onnx::translate(adapted_, edits_, sizing, {}, weights_file_);
-      check_defaults(translation.requirements);
+    for (int round = 0; round < kMostNarrowings; ++round) {
       const DimChoices before = sizing.dims;
-      if (round < kMostRounds) {
-        for (const Requirement& each : translation.requirements) narrow(sizing, each, warnings);
+      for (const Requirement& each : best.requirements) narrow(sizing, each, warnings);
+      if (sizing.dims == before) break;
+      try {
+        best = onnx::translate(adapted_, edits_, sizing, {}, weights_file_);
+      } catch (const Error&) {
+        break;  // Bounded ranges may pass the limits together. The requirements say the same.
       }
-      if (sizing.dims != before) continue;
-      translation.warnings.insert(translation.warnings.end(), warnings.begin(), warnings.end());
-      return translation;
+      best.warnings.insert(best.warnings.end(), warnings.begin(), warnings.end());
     }
+    return best;
   }
 
   static std::string cause_of(const Requirement& requirement) {

@@ -1,5 +1,7 @@
 #include "frontend/onnx/translation.h"
 
+#include <algorithm>
+
 #include "frontend/json/edits.h"
 #include "frontend/onnx/walker.h"
 #include "frontend/ops/limits.h"
@@ -21,7 +23,7 @@ Json dims_json(const DimRanges& ranges, const DimValues& defaults) {
     Json::Object entry;
     if (defaults.contains(name)) entry.push_back({"default", number(defaults.at(name))});
     if (range.low > 0) entry.push_back({"min", number(range.low)});
-    if (range.high != kUnbounded) entry.push_back({"max", number(range.high)});
+    if (range.high < kMaxElements) entry.push_back({"max", number(range.high)});
     const bool is_plain = entry.size() == 1 && defaults.contains(name);
     dims.push_back({name, is_plain ? entry[0].value : Json{entry}});
   }
@@ -54,6 +56,13 @@ Json::Object header_of(const AdaptedModel& adapted, const Translation& translati
   return header;
 }
 
+/// Only an unbounded range makes an op require this. The reader asks again, of the real ranges.
+bool is_about_huge_sizes(const Requirement& requirement) {
+  return std::ranges::any_of(requirement.holds.steps(), [](const Formula::Step& step) {
+    return step.number >= int64_t{1} << 60;
+  });
+}
+
 /// The graph names no dimensions but the ranges, so the ends of `--range` must name no others.
 InterfaceEdits edits_to_write(InterfaceEdits edits, const SettledDims& dims) {
   for (auto& [input, range] : edits.ranges) {
@@ -78,6 +87,7 @@ Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
   Translation translation{make_document(draft, walked.outputs, weights_file),
                           std::move(walked.warnings), settled.values, settled.requirements};
   std::ranges::move(std::move(draft).finish(), std::back_inserter(translation.requirements));
+  std::erase_if(translation.requirements, is_about_huge_sizes);
 
   Json& root = translation.document.root;
   Json::Object members = header_of(adapted, translation, sizing.defaults);

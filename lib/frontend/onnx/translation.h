@@ -2,10 +2,12 @@
 
 #include "frontend/onnx/adapted_model.h"
 #include "frontend/onnx/draft/document.h"
+#include "frontend/ops/limits.h"
 
 namespace detc::onnx {
 
-inline constexpr int64_t kUnbounded = (int64_t{1} << 40) + 1;
+/// The end of a range that a later compile chooses. The limits on tensors do not count it.
+inline constexpr int64_t kUnbounded = kMaxElements + 1;
 
 /// The sizes that a model is translated for.
 struct Sizing {

@@ -11,11 +11,20 @@ std::string negative_size(const Shape& shape, const Size& size) {
   return cat("the shape [", join(shape), "] has the negative size ", size);
 }
 
+/// No graph's range may pass the limit. One that does is an importer's, and stands for whatever
+/// range the imported graph will be compiled with.
+bool is_unbounded(const Size& size) {
+  return std::ranges::any_of(size.dims(),
+                             [](const auto& dim) { return dim.second.high > kMaxElements; });
+}
+
 }  // namespace
 
 void check_elements(const Shape& shape) {
   int64_t room = kMaxElements;
-  for (const Size& size : shape) room /= std::max<int64_t>(size.high(), 1);
+  for (const Size& size : shape) {
+    room /= std::max<int64_t>(is_unbounded(size) ? size.low() : size.high(), 1);
+  }
   if (room > 0) return;
   fail("the shape [", join(shape), "] is too large",
        shape.is_fixed() ? "" : cat(" at its upper bounds [", join(shape.high()), ']'),

@@ -12,7 +12,9 @@ namespace detc::onnx {
 namespace {
 
 /// No sum or product of sizes that a run can have comes near this power of two.
-constexpr int kWidest = 61;
+constexpr int kWidest = 59;
+/// Of a product that rounds. Each adds a term to the formula of its whole part.
+constexpr int kMostBinades = 16;
 
 constexpr int64_t power_of_two(int exponent) { return int64_t{1} << exponent; }
 
@@ -85,6 +87,7 @@ class Arithmetic {
     if (op == Op::Floor) return number(dtype, {whole(x, false)});
     if (op == Op::Ceil) return number(dtype, {whole(x, true)});
     if (op == Op::Trunc || (op == Op::Convert && is_float(x.dtype) && is_integer(dtype))) {
+      if (!x.bits && surely(x.over >= 0)) return number(dtype, {whole(x, false)});
       return number(dtype, {max(whole(x, false), 0) + min(whole(x, true), 0)});
     }
     std::vector<Ratio> values;
@@ -145,7 +148,7 @@ class Arithmetic {
     if (is_power_of_two(x.under) && surely(x.over >= 0)) {
       // The quotient rounds to a whole number that lies within half of its last place.
       const int places = std::countr_zero(static_cast<uint64_t>(x.under.fixed()));
-      const int end = std::min(digits - 1 + places, kWidest);
+      const int end = std::min({digits - 1 + places, digits + kMostBinades, kWidest});
       need(x.over <= power_of_two(end));
       for (int exponent = digits; exponent < end; ++exponent) {
         slack += (x.over >= power_of_two(exponent)).indicator() *
@@ -155,7 +158,7 @@ class Arithmetic {
       // Rounding then moves it by less than 1 / under.
       need_at_most(x.over, power_of_two(digits) - 1);
     }
-    return above ? ceil_div(x.over - slack, x.under) : (x.over + slack) / x.under;
+    return above ? -((slack - x.over) / x.under) : (x.over + slack) / x.under;
   }
 
   Size sign_of_divisor(const Size& divisor) const {

@@ -1,6 +1,7 @@
 #include "frontend/onnx/sizes/spread.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "frontend/ir/scalar.h"
 #include "frontend/ops/limits.h"
@@ -11,6 +12,20 @@ namespace {
 
 constexpr int kMostVisits = 64;
 constexpr int64_t kMostElements = 1 << 18;
+
+/// The parts of a Concat that a slice of it may reach.
+std::vector<Value> parts_in(Value slice) {
+  const int64_t axis = slice[0].get<AxisAttributes>().axis;
+  const auto& [start, step] = slice.get<SliceAttributes>();
+  const Size first = start[axis], last = first + (slice.shape()[axis] - 1) * step[axis];
+  std::vector<Value> parts;
+  Size end;
+  for (const Value part : slice[0].operands()) {
+    const Size begin = std::exchange(end, end + part.shape()[axis]);
+    if (maybe(first < end) && maybe(last >= begin)) parts.push_back(part);
+  }
+  return parts;
+}
 
 class Search {
  public:
@@ -40,9 +55,9 @@ class Search {
       case Op::Reshape:
       case Op::Transpose:
       case Op::Broadcast:
-      case Op::Slice:
       case Op::Reverse:
       case Op::Gather: return of(value[0]);
+      case Op::Slice: return value[0].op() == Op::Concat ? either(parts_in(value)) : of(value[0]);
       case Op::Add: return sum(of(value[0]), of(value[1]));
       case Op::Sub: return sum(of(value[0]), times(of(value[1]), Spread{-1, -1}));
       case Op::Mul: return times(of(value[0]), of(value[1]));
