@@ -100,8 +100,9 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
 def example(recipe: Recipe, config: Any) -> dict[str, tuple[Any, dict[int, str]]]:
     """Each input, and the names of its dynamic axes."""
     if recipe.family == "resnet":
-        side = 224 if recipe.pretrained else 32
-        return {"pixel_values": (torch.rand(2, 3, side, side), {0: "batch"})}
+        height, width = (224, 256) if recipe.pretrained else (64, 96)
+        axes = {0: "batch", 2: "height", 3: "width"}
+        return {"pixel_values": (torch.rand(2, 3, height, width), axes)}
     batch, seq, past = 2, 7, 3 * recipe.past
     mask = torch.ones(batch, past + seq, dtype=torch.int64)
     mask[0, -1] = 0  # With no padding, tracing may leave the mask out.

@@ -20,19 +20,22 @@ def run(args: argparse.Namespace) -> int:
         raise Failure(f"no export's name matches {args.only}")
     args.output.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # Tracing warns of every size that Python looks at.
-    print("| Export | Relative error | A row alone | Padded | Launches |\n|---|---|---|---|---|")
+    print("| Export | Relative error | A row alone | Padded | Ranges | Imported | Launches |")
+    print("|---" * 7 + "|")
     passed = 0
     for recipe in chosen:
         path = args.output / f"{recipe.name}.onnx"
         try:
             if not (args.reuse and path.exists()):
                 export(recipe, path)
-            result = check(path, Detc(args.detc))
+            result = check(path, Detc(args.detc), side=224 if args.pretrained else 32)
         except Exception as error:
             print(f"| {recipe.name} | FAILED: {str(error)[:1000]!r} |", flush=True)
             continue
         passed += result.passed
-        bits = f"{BITS[result.batch_keeps_bits]} | {BITS[result.padding_keeps_bits]}"
+        kept = [result.batch_keeps_bits, result.padding_keeps_bits]
+        kept += [result.ranges_keep_bits, result.import_keeps_bits]
+        bits = " | ".join(BITS[each] for each in kept)
         print(f"| {recipe.name} | {result.error:.1e} | {bits} | {result.launches} |", flush=True)
     print(f"\n{passed} of {len(chosen)} passed")
     return 0 if passed == len(chosen) else 1

@@ -9,6 +9,12 @@ from exporters.check import TOLERANCE, check
 from workload.detc import Detc
 
 MODELS = sorted(Path(__file__).with_name("models").glob("*.onnx"))
+ON_CUDA = {
+    "bert-sdpa-torchscript17",
+    "llama-sdpa-past-dynamo23",
+    "llama-sdpa-past-torchscript17",
+    "resnet-dynamo20",
+}
 
 
 def test_each_family_is_here_from_both_exporters():
@@ -17,7 +23,10 @@ def test_each_family_is_here_from_both_exporters():
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: path.stem)
 def test_it_matches_onnx_runtime_and_keeps_its_bits(model):
-    result = check(model, Detc(BUILD / "detc"))
+    detc = Detc(BUILD / "detc", libraries=BUILD / "cudasim")
+    result = check(model, detc, gpu_target="sm_80" if model.stem in ON_CUDA else "")
     assert result.error <= TOLERANCE
     assert result.batch_keeps_bits
     assert result.padding_keeps_bits or model.stem.startswith("resnet")
+    assert result.ranges_keep_bits
+    assert result.import_keeps_bits
