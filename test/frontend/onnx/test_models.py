@@ -188,7 +188,7 @@ def test_shape_arithmetic_leaves_no_node():
     onnx.save(model_of(text), "model.onnx")
     detc("import", "model.onnx", "-o", "g.json", "--dim", "b=4")
     nodes = json.loads(Path("g.json").read_text())["nodes"]
-    assert nodes == [{"name": "y", "op": "reshape", "inputs": ["x"], "shape": [24]}]
+    assert nodes == [{"name": "y", "op": "reshape", "inputs": ["x"], "shape": ["6*b"]}]
 
 
 # Functions and subgraphs
