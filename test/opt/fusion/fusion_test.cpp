@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 
 #include "opt/before_after.h"
+#include "opt/fusion/verify_program.h"
+#include "support/text.h"
 
 namespace detc::test {
 namespace {
@@ -125,6 +127,24 @@ TEST_CASE("a load for a part that is not taken is guarded if its tensor may be e
   };
   CHECK(guarded(0));
   CHECK_FALSE(guarded(1));
+}
+
+TEST_CASE("a ranged cache is updated in place, unless its reshapes only may keep its size") {
+  const auto extents = [](const Size& pairs) {
+    Builder builder({}, {{"n", {0, 9}}});
+    const Size n = Size::dim("n", {0, 9});
+    const Value cache = ranged_input(builder, "cache", {DType::F32, {2 * n + 4}});
+    const Value row = ranged_input(builder, "row", {DType::F32, {1, 2}});
+    const Value at = ranged_input(builder, "at", {DType::I32, {}});
+    const Value rows = reshape(cache, {pairs + 2, 2});
+    const Value updated = builder.add(Op::DynamicUpdateSlice, rows.type(), {rows, row, at, at});
+    builder.output("y", reshape(updated, cache.shape()), "cache");
+    const Program program = fuse(std::move(builder).finish(), true);
+    CHECK_EQ(verify(program), "");
+    return join(program.kernels.back().extents);
+  };
+  CHECK_EQ(extents(Size::dim("n", {0, 9})), "2");
+  CHECK_EQ(extents(min(Size::dim("n", {0, 9}), 5)), "2*n + 4");
 }
 
 }  // namespace
