@@ -254,6 +254,10 @@ class Describer {
   ExprId load(const Access& access) {
     const Node& node = graph_.nodes[access.node];
     const Size& place = access.index.constant();
+    // Only sizes that break a requirement lead outside.
+    if (Bound{access.index, node.type.elements()}.known() == false) {
+      return exprs_.constant(node.type.dtype, 0);
+    }
     if (node.op == Op::Constant && access.index.is_constant() && place.is_fixed()) {
       return exprs_.constant(node.type.dtype, node.get<Tensor>().bits(place.fixed()));
     }
@@ -322,6 +326,7 @@ class Describer {
         view_choices(graph_, node, element, [&](const Access& access, const Size& limit) {
           return exprs_.clamped(read(access), limit);
         });
+    if (choices.empty()) return exprs_.constant(node.type.dtype, 0);
     if (choices.size() == 1 && choices[0].conditions.empty()) return read(choices[0].access);
     ExprId value = read_in_advance(choices.back().access, 0);
     for (auto choice = choices.rbegin() + 1; choice != choices.rend(); ++choice) {

@@ -149,9 +149,7 @@ class ViewReader {
 std::vector<Choice> view_choices(const Graph& graph, const Node& view, const Index& element,
                                  const StartReader& read_start) {
   if (view.op == Op::Reshape) return {{{view.operands[0], element}, {}}};
-  std::vector<Choice> choices = ViewReader(graph, view, element, read_start).choices();
-  DETC_ASSERT(!choices.empty());
-  return choices;
+  return ViewReader(graph, view, element, read_start).choices();
 }
 
 Index concat_destination(const Graph& graph, const Node& concat, size_t part, const Size& offset,

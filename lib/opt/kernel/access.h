@@ -23,7 +23,8 @@ struct Choice {
 /// Gives the integer at an access, clamped to [0, limit].
 using StartReader = std::function<Index(const Access&, const Size& limit)>;
 
-/// The view's element is the first choice whose conditions hold, or else the last.
+/// The view's element is the first choice whose conditions hold, or else the last. There is
+/// none if no sizes that meet the graph's requirements have such an element.
 std::vector<Choice> view_choices(const Graph& graph, const Node& view, const Index& element,
                                  const StartReader& read_start);
 

@@ -147,5 +147,14 @@ TEST_CASE("a ranged cache is updated in place, unless its reshapes only may keep
   CHECK_EQ(extents(min(Size::dim("n", {0, 9}), 5)), "2*n + 4");
 }
 
+TEST_CASE("a view may have elements only at sizes that are refused") {
+  const Graph graph = ranged_graph({{"m", {0, 1}}, {"n", {0, 5}}}, "x f32[m] z f32[2]",
+                                   {node("s", "slice", "'x'", "'start': [1], 'stop': ['1 + n']"),
+                                    node("y", "concat", "'s', 'z'", "'axis': 0")});
+  const Program program = fuse(graph, true);
+  CHECK_EQ(verify(program), "");
+  CHECK_EQ(program.kernels.at(0).parameters.size(), 2);
+}
+
 }  // namespace
 }  // namespace detc::test
