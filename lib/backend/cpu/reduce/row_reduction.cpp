@@ -48,8 +48,9 @@ class RowReduction {
         width_(lanes_in_use(kernel_, length)),
         fetching_pass_(stages_.is_one_pass() ? -1 : stages_.count() - 1) {
     for (const Expr& expr : kernel_.exprs) {
+      // What the next row shares with this one, as it does a mask, is in cache already.
       if (expr.kind == Expr::Kind::Load && expr.varies_with(kRow) && expr.varies_with(kTerm) &&
-          stride_along(kernel_, expr, kTerm) == 1) {
+          stride_along(kernel_, expr, kTerm) == 1 && stride_along(kernel_, expr, kRow) != 0) {
         streams_.push_back(&expr);
       }
     }
