@@ -42,12 +42,13 @@ bool is_sequential(const Kernel& kernel, const Store& store, uint64_t lane_axes)
 }
 
 /// Whether the buffer has `count` elements at any sizes, and no thread writes them. The runtime
-/// stands some bytes in for an empty one.
+/// stands some bytes in for an empty one. An empty temporary's were never written, which a GPU's
+/// memory checkers report.
 bool starts_with_readable(const Parameter& buffer, int count) {
   constexpr int64_t kStandInBytes = 64;
-  return !buffer.writes &&
-         (buffer.elements.low() >= count ||
-          (divides(count, buffer.elements) && count * size_of(buffer.dtype) <= kStandInBytes));
+  return !buffer.writes && (buffer.elements.low() >= count ||
+                            (!current_target().is_gpu() && divides(count, buffer.elements) &&
+                             count * size_of(buffer.dtype) <= kStandInBytes));
 }
 
 /// Whether a loop's select does much more work for values that are not finite.
