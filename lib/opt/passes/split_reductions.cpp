@@ -105,7 +105,9 @@ std::optional<Value> split_dot(Value v) {
   const Value a = reshape(transpose(columns, {0, 2, 1, 3}), {batch * parts, m, part});
   const Value b = reshape(cut_axis_tightly(v[1], 1, kMaxDotDepth, 0), {batch * parts, part, n});
   const Value partial = reshape(dot(a, b, v.get<DotAttributes>().profile), {batch, parts, m * n});
-  return reshape(reduce_middle(partial, Combine::Add, Order::Chain), v.shape());
+  const Value sum = reshape(reduce_middle(partial, Combine::Add, Order::Chain), v.shape());
+  // A kernel's chain starts from -0, so with no parts the final +0 is still to come.
+  return depth.low() > 0 ? sum : elementwise(Op::Add, {sum, v.builder().splat(v.type(), 0)});
 }
 
 }  // namespace
