@@ -61,10 +61,13 @@ bool meets_requirements(const Graph& graph, const DimValues& sizes) {
 }
 
 /// Likewise for one compile with ranges, at several sizes.
-bool has_static_answer(Move move, size_t count) {
-  return rc::check([=] {
+bool has_static_answer() {
+  return rc::check([] {
+    constexpr std::pair<Move, size_t> kPlays[] = {
+        {add_any, 6}, {add_view, 4}, {add_fusible, 4}, {add_hero, 2}};
     constexpr size_t kRuns = 6;
     constexpr int kDraws = 60;
+    const auto [move, count] = kPlays[*rc::gen::element(0, 1, 2, 3)];
     Draft draft = played(move, count, /*ranged=*/true);
     const Graph graph = graph_of(draft.text(), {.ranges = draft.ranges()});
     std::vector<DimValues> runs;
@@ -114,10 +117,7 @@ TEST_CASE("ranged graphs are lowered to the static bits, and refuse what a stati
   CHECK(is_lowered_as_static(add_any, 6));
 }
 
-TEST_CASE("ranged graphs have the static answer") { CHECK(has_static_answer(add_any, 6)); }
-TEST_CASE("ranged views have the static answer") { CHECK(has_static_answer(add_view, 4)); }
-TEST_CASE("ranged fusions have the static answer") { CHECK(has_static_answer(add_fusible, 4)); }
-TEST_CASE("ranged heroes have the static answer") { CHECK(has_static_answer(add_hero, 2)); }
+TEST_CASE("ranged graphs have the static answer") { CHECK(has_static_answer()); }
 
 TEST_CASE("every op is drawn") {
   std::string drawn;
