@@ -123,5 +123,21 @@ TEST_CASE("head sizes may be ranged") {
   CHECK(ranged_disagreement(graph("f16"), ranges, sizes, {}, kSm80) == "");
 }
 
+TEST_CASE("heads of a ranged size are split and joined by views") {
+  const std::string graph =
+      graph_text("x f32[1,t,3,d]", {node("q", "transpose", "'x'", "'perm': [0, 2, 1, 3]"),
+                                    node("a", "attention", "'q', 'q', 'q'", "'scale': 0.3"),
+                                    node("y", "transpose", "'a'", "'perm': [0, 2, 1, 3]")});
+  CHECK(ranged_disagreement(graph, {{"t", {1, 16}}, {"d", {1, 16}}},
+                            runs({"t", "d"}, {{1, 1}, {3, 15}, {9, 3}, {16, 16}})) == "");
+}
+
+TEST_CASE("an attention's bounds may need 64-bit indices") {
+  CHECK(
+      ranged_disagreement(attention("q f32[b,4,t,8] k f32[b,2,s,8] v f32[b,2,s,8] m bool[b,1,t,s]"),
+                          {{"b", {1, 16}}, {"t", {1, 65'536}}, {"s", {1, 65'536}}},
+                          runs({"b", "t", "s"}, {{1, 1, 70}, {2, 9, 70}})) == "");
+}
+
 }  // namespace
 }  // namespace detc::test

@@ -132,5 +132,14 @@ TEST_CASE("windows slide over ranged sizes") {
   CHECK(ranged_disagreement(pooled, {{"n", {0, 64}}}, each_n({0, 1, 25, 26})) == "");
 }
 
+TEST_CASE("a reduction's bounds may need 64-bit indices") {
+  for (const std::string axes : {"[0]", "[1]"}) {
+    CAPTURE(axes);
+    CHECK(ranged_disagreement(
+              reductions("f32[m,n]", axes, {"var"}), {{"m", {0, 100'000}}, {"n", {0, 100'000}}},
+              {{{"m", 3}, {"n", 0}}, {{"m", 2}, {"n", 1100}}, {{"m", 1100}, {"n", 5}}}) == "");
+  }
+}
+
 }  // namespace
 }  // namespace detc::test
