@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +16,20 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
-from tokenizers import Padding, Tokenizer, Truncation
+from tokenizers import Tokenizer, Truncation
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_TOKENS = 256  # The model's own setting: sentence-transformers drops later tokens too.
+MAX_BATCH = 32
 HERE = Path(__file__).resolve().parent
 SENTENCES = [
     "A man is playing the guitar.",
     "Someone strums a musical instrument.",
     "The central bank raised interest rates again.",
 ]
+
+Tokens = list[list[int]]
+Vectors = NDArray[np.float32]
 
 
 def fetch(folder: Path) -> Path:
@@ -38,21 +44,45 @@ def fetch(folder: Path) -> Path:
     return graph
 
 
-def tokenize(sentences: list[str], length: int | None = None) -> dict[str, NDArray[np.int32]]:
-    """The graph's inputs, padded on the right to `length` or else to the longest sentence."""
+def tokenize(sentences: list[str]) -> Tokens:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.truncation = Truncation(length or MAX_TOKENS)
-    tokenizer.padding = Padding(length=length)
-    rows = tokenizer.compile().encode_batch(sentences)
-    return {
-        "ids": np.array([row.ids for row in rows], np.int32),
-        "mask": np.array([row.attention_mask for row in rows], np.int32),
-    }
+    tokenizer.truncation = Truncation(MAX_TOKENS)
+    tokenizer.padding = None
+    return [list(row.ids) for row in tokenizer.compile().encode_batch(sentences)]
+
+
+def inputs_of(batch: Tokens) -> dict[str, NDArray[np.int32]]:
+    """For sentences of one length."""
+    ids = np.array(batch, np.int32)
+    return {"ids": ids, "mask": np.ones_like(ids)}
+
+
+def by_length(sentences: list[str], embed_batch: Callable[[Tokens], Vectors]) -> Vectors:
+    """Sentences of one length share a run, which changes none of their bits."""
+    tokens, places = tokenize(sentences), defaultdict(list)
+    for place, row in enumerate(tokens):
+        places[len(row)].append(place)
+    vectors: dict[int, Vectors] = {}
+    for alike in places.values():
+        for first in range(0, len(alike), MAX_BATCH):
+            batch = alike[first : first + MAX_BATCH]
+            vectors.update(zip(batch, embed_batch([tokens[place] for place in batch]), strict=True))
+    return np.stack([vectors[place] for place in range(len(tokens))])
+
+
+def compile_bundle(
+    detc: Path, model: Path, bundle: Path, device: str, batch: str, seq: str
+) -> None:
+    """One compile serves every size. `batch` and `seq` are the model's names for them."""
+    ranges = [f"--dim={batch}=1..{MAX_BATCH}", f"--dim={seq}=1..{MAX_TOKENS}"]
+    target = "host" if device == "cpu" else "sm_80"
+    subprocess.run([detc, "compile", model, "-o", bundle, "--target", target, *ranges], check=True)
 
 
 def run(
     detc: Path, bundle: Path, inputs: dict[str, NDArray[Any]], device: str
 ) -> dict[str, NDArray[np.float32]]:
+    """detc takes the sizes from the inputs' shapes."""
     with tempfile.TemporaryDirectory() as folder:
         given, taken = Path(folder, "in.safetensors"), Path(folder, "out.safetensors")
         save_file(inputs, given)
@@ -61,17 +91,13 @@ def run(
         return load_file(taken)
 
 
-def embed(sentences: list[str], detc: Path, device: str, folder: Path) -> NDArray[np.float32]:
-    inputs = tokenize(sentences)
-    batch, length = inputs["ids"].shape
+def embed(sentences: list[str], detc: Path, device: str, folder: Path) -> Vectors:
     bundle = folder / "bundle"
-    target = "host" if device == "cpu" else "sm_80"
-    flags = ["--target", target, "--variant", f"batch={batch},seq={length}"]
-    subprocess.run([detc, "compile", fetch(folder), "-o", bundle, *flags], check=True)
-    return run(detc, bundle, inputs, device)["embedding"]
+    compile_bundle(detc, fetch(folder), bundle, device, "batch", "seq")
+    return by_length(sentences, lambda ids: run(detc, bundle, inputs_of(ids), device)["embedding"])
 
 
-def report(sentences: list[str], vectors: NDArray[np.float32]) -> None:
+def report(sentences: list[str], vectors: Vectors) -> None:
     print("SHA-256 of the bits  cosine to the first  sentence")
     for sentence, vector in zip(sentences, vectors, strict=True):
         digest = hashlib.sha256(vector.tobytes()).hexdigest()[:16]

@@ -29,7 +29,7 @@ def sized(name: str, graph: Json, **dims: int) -> Case:
             x["dtype"],
             [graph["dims"].get(size, size) for size in x["shape"]],
             "uniform",
-            *x.get("range", []),
+            *(graph["dims"].get(end, end) for end in x.get("range", [])),
         )
         for x in graph["inputs"]
     }

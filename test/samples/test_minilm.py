@@ -33,9 +33,17 @@ def graph(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+def padded(sentences, length=None):
+    """The graph's inputs, with masked zeros on the right up to `length` or the longest sentence."""
+    rows = embed.tokenize(sentences)
+    length = length or max(map(len, rows))
+    ids = np.array([row + [0] * (length - len(row)) for row in rows], np.int32)
+    return {"ids": ids, "mask": (ids != 0).astype(np.int32)}
+
+
 @pytest.fixture(scope="module")
 def batch(graph):
-    return embed.tokenize(SENTENCES)
+    return padded(SENTENCES)
 
 
 def compiled(graph, name, shapes, *flags):
@@ -102,14 +110,26 @@ def test_fusion_changes_no_bit(graph, batch, expected):
 
 
 def test_a_sentence_alone_or_padded_has_its_bits_in_the_batch(graph, expected):
-    alone, padded = embed.tokenize(SENTENCES[1:2]), embed.tokenize(SENTENCES[1:2], PADDED_LENGTH)
-    bundle = compiled(graph, "alone", [alone, padded], "--target=host")
+    alone, long = padded(SENTENCES[1:2]), padded(SENTENCES[1:2], PADDED_LENGTH)
+    bundle = compiled(graph, "alone", [alone, long], "--target=host")
     assert_same_bits(on_cpu(bundle, alone), expected[1:2])
-    assert_same_bits(on_cpu(bundle, padded), expected[1:2])
+    assert_same_bits(on_cpu(bundle, long), expected[1:2])
+
+
+def test_one_ranged_bundle_has_the_static_bits_at_every_size(graph, batch, expected):
+    flags = ["--dim=batch=1..32", "--dim=seq=1..512", "--target=host", "--target=sm_80"]
+    bundle = compiled(graph, "ranged", [], *flags)
+    detc("verify", bundle)
+    assert_same_bits(on_cpu(bundle, batch), expected)
+    for length in (None, PADDED_LENGTH, 512):
+        assert_same_bits(on_cpu(bundle, padded(SENTENCES[1:2], length)), expected[1:2])
+    short = padded(SENTENCES[:1])
+    assert_same_bits(embedded("run", bundle, short, "--device", "cuda"), expected[:1])
+    detc("golden", "check", bundle, ROOT / "samples/minilm/golden.json", "--device", "cpu")
 
 
 def test_the_interpreter_and_the_ptx_give_the_cpus_bits(graph, expected):
-    short = embed.tokenize(SENTENCES[:1])
+    short = padded(SENTENCES[:1])
     bundle = compiled(graph, "short", [short], "--target=sm_80")
     length = f"--dim=seq={short['ids'].shape[1]}"
     assert_same_bits(embedded("eval", graph, short, length), expected[:1])
@@ -119,13 +139,13 @@ def test_the_interpreter_and_the_ptx_give_the_cpus_bits(graph, expected):
 def test_the_script_embeds_sentences(expected, tmp_path):
     saved = tmp_path / "vectors.npy"
     script = [sys.executable, embed.__file__, "--detc", BUILD / "detc", "-o", saved]
-    assert SENTENCES[1] in execute(*script, *SENTENCES[:2])
-    assert_same_bits(np.load(saved), expected[:2])
+    assert SENTENCES[1] in execute(*script, *SENTENCES, SENTENCES[1])
+    assert_same_bits(np.load(saved), expected[[0, 1, 2, 3, 1]])
 
 
 @pytest.mark.parametrize("profile", ["sm80", "sm90"])
 def test_a_cpu_replays_tensor_cores_whatever_the_batch_and_padding(graph, batch, expected, profile):
-    alone = embed.tokenize(SENTENCES[2:3], 128)
+    alone = padded(SENTENCES[2:3], 128)
     flags = ["--half", "bf16", "--numerics", profile, "--target", "host"]
     bundle = compiled(graph, profile, [batch, alone], *flags)
     replayed = on_cpu(bundle, batch)

@@ -1,4 +1,4 @@
-"""MiniLM's published ONNX export, as one bundle of several variants."""
+"""MiniLM's published ONNX export, as one bundle for every size."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
 
+import embed
 import embed_onnx
 from conftest import BUILD, ROOT, detc, execute
 from hub_files import fetched_or_skip
@@ -42,20 +43,23 @@ def test_the_script_finds_like_sentences(printed_and_bundle):
 
 
 def test_it_is_close_to_onnx_runtime(model, bundle):
-    inputs = embed_onnx.padded([SHORT, LONG])
-    got = embed_onnx.hidden_states(inputs, BUILD / "detc", bundle, "cpu")[:2]
-    want = onnxruntime.InferenceSession(model).run(None, inputs)[0][:2]
-    assert np.linalg.norm(got - want) <= 1e-5 * np.linalg.norm(want)
+    session = onnxruntime.InferenceSession(model)
+    for sentence in (SHORT, LONG * 9):
+        batch = embed.tokenize([sentence])
+        got = embed_onnx.hidden_states(batch, BUILD / "detc", bundle, "cpu")
+        [want] = session.run(None, embed_onnx.inputs_of(batch))
+        assert np.linalg.norm(got - want) <= 1e-5 * np.linalg.norm(want)
 
 
-def test_a_sentence_has_the_same_bits_in_every_variant(bundle):
-    batches = [[SHORT], [SHORT] * 2, [LONG, SHORT], [LONG * 9, *[SHORT] * 7], [LONG] * 8 + [SHORT]]
-    assert len({embed_onnx.padded(batch[:8])["input_ids"].shape for batch in batches}) == 4
+def test_a_sentence_has_the_same_bits_in_every_batch(bundle):
+    batches = [[SHORT], ["It pours", LONG, SHORT], [SHORT] * (embed.MAX_BATCH + 3)]
     last = [embed_onnx.embed(batch, BUILD / "detc", bundle, "cpu")[-1] for batch in batches]
     assert len({vector.tobytes() for vector in last}) == 1
 
 
-def test_it_takes_nine_launches_a_layer_as_the_json_graph_does(bundle):
+def test_it_takes_nine_launches_a_layer_as_the_json_graph_does(model, tmp_path):
+    bundle, dims = tmp_path / "bundle", ["--dim=batch_size=1,8", "--dim=sequence_length=64"]
+    detc("compile", model, "-o", bundle, "--target=host", *dims)
     for variant in json.loads(detc("inspect", bundle, "--json"))["variants"]:
         [plan] = variant["targets"].values()
         *computing, recording_checks = plan["launches"]

@@ -54,6 +54,20 @@ def test_the_interpreter_agrees(graph, bundle, tmp_path):
     detc("diff", tmp_path / "a.safetensors", tmp_path / "b.safetensors")
 
 
+@pytest.mark.parametrize("name", ["gnn"], indirect=True)
+def test_one_bundle_serves_any_nodes_and_edges(graph, tmp_path):
+    bundle, got, want = tmp_path / "bundle", tmp_path / "a.safetensors", tmp_path / "b.safetensors"
+    ranges = ["--dim=nodes=1..10000", "--dim=edges=0..100000"]
+    detc("compile", graph, "-o", bundle, "--target=host", "--target=sm_80", *ranges)
+    for device in ("cpu", "cuda"):
+        detc("golden", "check", bundle, graph.with_name("golden.json"), "--device", device)
+        for nodes, edges in [(1, 0), (1, 3), (37, 1), (300, 1025)]:
+            inputs = ["--random-inputs=7", f"--dim=nodes={nodes}", f"--dim=edges={edges}"]
+            detc("run", bundle, *inputs, "--device", device, "-o", got)
+            detc("eval", graph, *inputs, "-o", want)
+            detc("diff", got, want)
+
+
 def test_the_bundle_verifies(bundle):
     detc("verify", bundle)
 
