@@ -8,7 +8,10 @@ import re
 import statistics
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -17,9 +20,11 @@ from cases import benchmarks
 from cases.neighbours import NEIGHBOURS
 from cli.flags import add_only, add_peers, finish, positive
 from cli.report import Check, Report
+from cpu_bench import ranges, streams
 from cpu_bench.limits import Probe, Rates
 from cpu_bench.report import Result, chart, summary
-from detc.graph import WEIGHTS
+from cpu_bench.streams import Stream
+from detc.graph import WEIGHTS, Json
 from peers.worker import Worker, load_all
 from workload import BUILD
 from workload.case import Case, is_minilm
@@ -37,19 +42,38 @@ KEEP_BUFFERS = {
 }
 
 
-def prepare(case: Case, folder: Path, detc: Detc, target: str) -> int:
-    """Compiles and runs the case, and returns the bytes that it must move."""
+@dataclass(frozen=True)
+class Prepared:
+    """A case whose folder is ready for the peers, once `bench` has been called."""
+
+    bytes: int  # That it must move.
+    flops: float
+    bench: Callable[[], Json]  # Times detc.
+
+
+def prepare_stream(stream: Stream, folder: Path, detc: Detc, args: argparse.Namespace) -> Prepared:
+    feeds = stream.prepare(folder, detc, args.target)
+    runtime = detc.program.parent / "lib" / "runtime" / "libdetc_runtime.so"
+    bench = partial(streams.bench, folder, feeds, runtime, args.threads)
+    return Prepared(0, streams.flops(feeds), bench)
+
+
+def prepare(case: Case | Stream, folder: Path, detc: Detc, args: argparse.Namespace) -> Prepared:
+    if isinstance(case, Stream):
+        return prepare_stream(case, folder, detc, args)
     case.write(folder)
     if is_minilm(case.graph):
-        # ONNX Runtime runs the published export, so every contender gets its weights.
+        # Some peers run the published export, so every contender gets its weights.
         (folder / WEIGHTS).unlink()
         (folder / WEIGHTS).symlink_to(
             hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", WEIGHTS)
         )
-    detc.compile(folder, target)
+    detc.compile(folder, args.target)
     outputs = detc.run(folder, DEVICE)
     # A decoding step reads its cache and all its weights: the embedding also makes the logits.
-    return case.bytes if case.name.startswith("gpt2") else case.bytes_moved(outputs)
+    size = case.bytes if case.name.startswith("gpt2") else case.bytes_moved(outputs)
+    bench = partial(detc.bench, folder, DEVICE, "--threads", args.threads, "--seconds", 0.5)
+    return Prepared(size, flops_of(folder / BUNDLE), bench)
 
 
 def flops_of(bundle: Path) -> float:
@@ -59,21 +83,21 @@ def flops_of(bundle: Path) -> float:
 
 
 def race(
-    case: Case,
+    case: Case | Stream,
     folder: Path,
     detc: Detc,
     workers: list[Worker],
     probe: Probe,
     args: argparse.Namespace,
 ) -> Result:
-    size = prepare(case, folder, detc, args.target)
+    prepared = prepare(case, folder, detc, args)
     load_all(workers, [folder])
     rounds = [Timing(case.name) for _ in range(args.rounds)]
     limits = []
     for one in rounds:
         time.sleep(QUIET_SECONDS)
         limits.append(probe.measure())
-        one.bench = detc.bench(folder, DEVICE, "--threads", args.threads, "--seconds", 0.5)
+        one.bench = prepared.bench()
         one.ms[DETC] = one.bench["median_ms"]
         for worker in workers:
             time.sleep(QUIET_SECONDS)
@@ -82,8 +106,8 @@ def race(
         worker.forget(folder)
     last = rounds[-1]
     ms = {who: statistics.median(one.ms[who] for one in rounds) for who in last.ms}
-    timing = Timing(case.name, size, ms, last.notes, last.bench)
-    return Result(timing, flops_of(folder / BUNDLE), Rates.median(limits))
+    timing = Timing(case.name, prepared.bytes, ms, last.notes, last.bench)
+    return Result(timing, prepared.flops, Rates.median(limits))
 
 
 def processor() -> str:
@@ -92,12 +116,20 @@ def processor() -> str:
 
 
 def run(args: argparse.Namespace) -> int:
-    offered = NEIGHBOURS if args.neighbours else benchmarks.CPU
+    # Every contender inherits these cores, and sizes its pool by them.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    if args.ranges:
+        text = ranges.summary(Detc(args.detc), args)
+        args.output.mkdir(parents=True, exist_ok=True)
+        (args.output / "ranges.md").write_text(text, encoding="utf-8")
+        print(f"\n{text}")
+        return 0
+    offered: Sequence[Case | Stream] = (
+        NEIGHBOURS if args.neighbours else [*benchmarks.CPU, *streams.STREAMS]
+    )
     cases = [case for case in offered if re.search(args.only, case.name)]
     if not cases:
         raise Failure(f"no case's name matches {args.only}")
-    # Every contender inherits these cores, and sizes its pool by them.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     os.environ.update(KEEP_BUFFERS)
     detc, report = Detc(args.detc), Report({"CPU": processor(), "threads": str(args.threads)})
     results = []
@@ -134,6 +166,7 @@ if __name__ == "__main__":
     add("--detc", type=Path, default=BUILD / "detc")
     add("--threads", type=int, choices=range(1, cores + 1), default=min(2, cores), metavar="N")
     add("--neighbours", action="store_true", help="odd sizes, other operands, ten times the size")
+    add("--ranges", action="store_true", help="ranged MiniLM beside its static compiles, no peers")
     add("--target", default="host", help="the CPU target that detc compiles for")
     add("--rounds", type=positive, default=3, metavar="N", help="turns that each contender gets")
     add("-o", "--output", type=Path, default=BUILD / "bench-report", help="the report's folder")

@@ -26,7 +26,7 @@ KERNEL_TARGETS = {
     "argsort/1M": 6,
     "rng_normal/16M": 4,
 }
-MODEL_TARGETS = {"minilm": 1.2, "resnet": 1.0, "gpt2": 1.2}
+MODEL_TARGETS = {"minilm": 1.2, "resnet": 1.0, "gpt2": 1.2, "stream/": 1.0}
 
 
 def target_in(targets: dict[str, float], name: str) -> float | None:

@@ -17,6 +17,7 @@ PEERS = {
     "pytorch-graph": Peer("pytorch", ("cuda",), replayed=True),
     "cublas": Peer("cublas", ("cuda",), deterministic=True),
     "onnxruntime": Peer("onnx_runtime", ("cpu",)),
+    "openvino": Peer("open_vino", ("cpu",)),
     "xla": Peer("xla", ("cpu", "cuda")),
     "pytorch-det": Peer("pytorch", ("cpu", "cuda"), deterministic=True),
     "xla-det": Peer("xla", ("cuda",), deterministic=True),

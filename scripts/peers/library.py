@@ -14,7 +14,7 @@ import numpy as np
 from detc.graph import WEIGHTS, Json
 from peers import Peer
 from workload import tensors
-from workload.case import GRAPH, INPUTS, PRECISION, is_minilm, is_model
+from workload.case import GRAPH, INPUTS, PRECISION, REQUESTS, is_minilm, is_model
 from workload.tensors import Array
 
 Call = Callable[[], Any]
@@ -47,8 +47,21 @@ class Problem:
         return is_model(self.graph)
 
     @property
+    def is_stream(self) -> bool:
+        """Then it has a graph and `requests` alone."""
+        return (self.folder / REQUESTS).exists()
+
+    def requests(self) -> list[Array]:
+        """MiniLM's token ids for each run. None of them is masked."""
+        if not self.is_stream:
+            return [self.inputs()["ids"]]
+        return [np.array(ids) for ids in json.loads((self.folder / REQUESTS).read_bytes())]
+
+    @property
     def half(self) -> str | None:
         """The dtype to compute in, unless that is `f32`. The arrays are `f32` in any case."""
+        if self.is_stream:
+            return None
         half: str | None = json.loads((self.folder / PRECISION).read_bytes())["half"]
         return half
 
@@ -102,6 +115,7 @@ class Problem:
 class BaseLibrary(ABC):
     version: str
     takes_halves = False
+    takes_streams = False
 
     def __init__(self, peer: Peer, device: str) -> None:
         self.peer, self.on_gpu = peer, device == "cuda"

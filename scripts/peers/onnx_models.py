@@ -1,14 +1,26 @@
-"""Whole models for ONNX Runtime, in the forms that it runs fastest."""
+"""The cases as ONNX models, in the forms that ONNX Runtime runs fastest."""
 
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from peers import minilm_export
 from peers.library import Problem
 from workload.tensors import Array
 
 CONTRIB = "com.microsoft"
+# Each op's ONNX name, and the attributes that become its further inputs.
+OPS = {
+    "cumsum": ("CumSum", ["axis"]),
+    "exp": ("Exp", []),
+    "gelu": ("Gelu", []),
+    "layer_norm": ("LayerNormalization", []),
+    "matmul": ("MatMul", []),
+    "softmax": ("Softmax", []),
+    "std": ("", ["axes"]),
+    "sum": ("ReduceSum", ["axes"]),
+}
 
 
 def serialized(
@@ -31,6 +43,33 @@ def serialized(
 
 def types_of(arrays: dict[str, Array]) -> dict[str, tuple[int, Any]]:
     return {k: (helper.np_dtype_to_tensor_dtype(v.dtype), v.shape) for k, v in arrays.items()}
+
+
+def deviation(x: str, axes: str, result: str) -> list[Any]:
+    """ONNX has no such op, so this is what exporters write."""
+    return [
+        helper.make_node("ReduceMean", [x, axes], ["mean"]),
+        helper.make_node("Sub", [x, "mean"], ["centred"]),
+        helper.make_node("Mul", ["centred", "centred"], ["squares"]),
+        helper.make_node("ReduceMean", ["squares", axes], ["variance"]),
+        helper.make_node("Sqrt", ["variance"], [result]),
+    ]
+
+
+def plain_model(problem: Problem) -> bytes:
+    """For a graph in which every node is an output."""
+    nodes, constants = [], problem.weights()
+    for name, op, operands, attributes in problem.steps():
+        kind, extra = OPS[op]
+        given = {f"{name}.{key}": np.array(attributes[key]) for key in extra}
+        constants |= given
+        inputs = [*operands, *given]
+        if op == "std":
+            nodes += deviation(inputs[0], inputs[1], name)
+        else:
+            nodes.append(helper.make_node(kind, inputs, [name]))
+    types = {x["name"]: (TensorProto.FLOAT, x["shape"]) for x in problem.graph["inputs"]}
+    return serialized(nodes, types, problem.graph["outputs"], constants)
 
 
 def resnet(problem: Problem) -> bytes:
@@ -57,6 +96,19 @@ def resnet(problem: Problem) -> bytes:
         else:
             nodes.append(helper.make_node({"add": "Add", "relu": "Relu"}[op], inputs, [name]))
     return serialized(nodes, types_of(problem.inputs()), ["logits"], weights)
+
+
+def standard(problem: Problem) -> tuple[str | bytes, list[dict[str, Array]]] | None:
+    """A model of standard ops alone, if there is one, and the inputs of each of its runs."""
+    if problem.is_minilm:
+        # The export ends before the pooling, which these peers are therefore not timed on.
+        return minilm_export.fetch(), [minilm_export.feed(ids) for ids in problem.requests()]
+    feeds = [{name: array.copy() for name, array in problem.inputs().items()}]
+    if problem.graph.get("name") == "resnet50":
+        return resnet(problem), feeds
+    if len(problem.steps()) == len(problem.graph["outputs"]) and problem.ops() <= OPS.keys():
+        return plain_model(problem), feeds
+    return None
 
 
 def gpt2(problem: Problem) -> tuple[bytes, dict[str, Array], dict[str, str]]:

@@ -47,7 +47,9 @@ class Server:
     def load(self, folder: Path) -> None:
         if folder not in self.loaded:
             problem = Problem.read(folder)
-            sits_out = problem.half and not self.library.takes_halves
+            sits_out = (problem.half and not self.library.takes_halves) or (
+                problem.is_stream and not self.library.takes_streams
+            )
             self.loaded[folder] = {} if sits_out else self.library.load(problem)
 
     def forget(self, folder: Path) -> None:

@@ -17,6 +17,7 @@ from workload.tensors import Data
 
 GRAPH, INPUTS = "graph.json", "inputs.safetensors"
 PRECISION = "precision.json"  # Tells the peers which half dtype to compute in, if any.
+REQUESTS = "requests.json"  # Of a stream: the token ids of each run.
 PORTABLE, TENSOR_PROFILES = "portable", ("sm80", "sm90")
 
 
