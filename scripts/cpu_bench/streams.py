@@ -62,7 +62,7 @@ class Stream:
 
 STREAMS = [
     Stream("stream/256-sentences", spread(sentences(), 256)),
-    Stream("stream/96-paragraphs", spread(paragraphs(), 96)),
+    Stream("stream/96-paragraphs", spread([p for p in paragraphs() if len(p.split()) >= 40], 96)),
 ]
 
 
