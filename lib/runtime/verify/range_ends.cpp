@@ -18,7 +18,7 @@ std::optional<std::string> fault_at_range_ends(const Variant& variant, const Pla
     for (size_t ends = 0; ends < size_t{1} << free_ranges; ++ends) {
       size_t place = 0;
       for (const auto& [name, range] : variant.ranges) {
-        const bool low = (ends >> place++ % kMostFreeRanges & 1) != 0;
+        const bool low = ((ends >> (place++ % kMostFreeRanges)) & 1) != 0;
         sizes.set(name, low ? range.low : range.high);
       }
       if (sizes.unmet() != nullptr) continue;
