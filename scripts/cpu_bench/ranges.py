@@ -66,11 +66,12 @@ def compare(source: Source, folder: Path, detc: Detc, args: argparse.Namespace) 
         detc("compile", model, "-o", place / BUNDLE, "--target", args.target, *dims)
         return time.perf_counter() - start
 
-    rows, turns = [], range(args.rounds)
-    ranged_seconds = [seconds_to_compile(ranged, RANGES) for _ in turns]
+    rows = []
     for sizes in SIZES:
         name = f"{source.name}/{sizes[0]}x{sizes[1]}"
-        static_seconds = [seconds_to_compile(static, sizes) for _ in turns]
+        seconds = defaultdict(list)
+        for place, dims in [(static, sizes), (ranged, RANGES)] * args.rounds:
+            seconds[place].append(seconds_to_compile(place, dims))
         inputs = source.inputs(np.random.default_rng(1).integers(1000, 30000, sizes))
         for place in (ranged, static):
             save_file(inputs, place / INPUTS)
@@ -81,7 +82,7 @@ def compare(source: Source, folder: Path, detc: Detc, args: argparse.Namespace) 
             timing = detc.bench(place, "cpu", "--threads", args.threads, "--seconds", 0.5)
             ms[place].append(timing["median_ms"])
         running = judged(ms[ranged], ms[static], RUN_TARGET)
-        rows.append([name, *running, *judged(ranged_seconds, static_seconds, COMPILE_TARGET)])
+        rows.append([name, *running, *judged(seconds[ranged], seconds[static], COMPILE_TARGET)])
         print(*rows[-1], flush=True)
     return rows
 

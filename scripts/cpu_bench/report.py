@@ -61,7 +61,7 @@ def summary(results: list[Result]) -> str:
     rows = [
         [
             r.timing.name,
-            *(f"{r.timing.ms[who]:.3g}" if who in r.timing.ms else "" for who in contenders),
+            *(f"{r.timing.ms[who]:.4g}" if who in r.timing.ms else "" for who in contenders),
             f"{r.speed:.2f}" if r.speed else "",
             f"{r.target:g}" + ("" if (r.speed or 0) >= r.target else ", missed")
             if r.target
