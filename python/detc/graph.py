@@ -35,18 +35,23 @@ class Graph:
     ) -> None:
         """`dims` has the default sizes of named dimensions."""
         self.name, self.doc, self.dims = name, doc, dict(dims or {})
+        self.requirements: list[Json] = []
         self.inputs: list[Json] = []
         self.constants: list[Json] = []
         self.nodes: list[Json] = []
         self.outputs: list[str | Json] = []
         self.weight_shapes: dict[str, list[int]] = {}
 
+    def require(self, holds: str, reason: str) -> None:
+        """`holds` is a formula that the sizes must meet, such as "past + seq <= 2048"."""
+        self.requirements.append({"holds": holds, "reason": reason})
+
     def input(
         self,
         name: str,
         dtype: str,
         shape: Sequence[int | str],
-        bounds: Sequence[float] | None = None,
+        bounds: Sequence[float | str] | None = None,
     ) -> str:
         """`bounds` is the input's `range`: it includes the first and excludes the second."""
         entry: Json = {"name": name, "dtype": dtype, "shape": list(shape)}
@@ -76,7 +81,12 @@ class Graph:
         self.outputs.append({"name": name, "alias": alias} if alias else name)
 
     def as_json(self) -> Json:
-        header = {"name": self.name, "doc": self.doc, "dims": dict(self.dims)}
+        header = {
+            "name": self.name,
+            "doc": self.doc,
+            "dims": dict(self.dims),
+            "requires": list(self.requirements),
+        }
         return {key: value for key, value in header.items() if value} | {
             "inputs": list(self.inputs),
             "constants": list(self.constants),

@@ -208,6 +208,22 @@ def decoder_step():
     return g
 
 
+def ranges():
+    """Sizes that are chosen at run time, in every place where a manifest can have a formula."""
+    g = FixtureGraph("ranges", dims={"batch": 2, "past": 3, "seq": 5})
+    g.require("past + seq <= 300", "the table of positions ends there")
+    g.input("cache", "f32", ["batch", "past", 8], [-2, 2])
+    g.input("x", "f32", ["batch", "seq", 8], [-2, 2])
+    g.input("ids", "i32", ["seq"], [0, "past + seq"])
+    g.constant("w", file="w.npy")
+    g.expose("size", value="batch * (past + seq)")
+    g.expose("concat", "cache", g.expose("matmul", "x", "w"), axis=1)
+    g.expose("mean", "concat", axes=[1])
+    g.expose("take", "concat", "ids", axis=1)
+    g.expose("neg", "cache", alias="cache")
+    return g
+
+
 def huge_norms():
     """Rows that fit, whose squares overflow, whose sums do too, and of one huge number."""
     g = FixtureGraph("huge_norms")

@@ -24,6 +24,7 @@ from fixture_graphs import (
     every_op,
     huge_norms,
     products,
+    ranges,
 )
 
 ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
@@ -63,6 +64,15 @@ FIXTURES = {
         for profile in ["sm80", "sm90"]
     },
     "checks": Fixture(checks(), bundled=True),
+    "ranges": Fixture(
+        ranges(),
+        bundled=True,
+        compile_flags="--dim batch=1..4 --dim past=0..290 --dim seq=1..70",
+        cases=tuple(
+            f"--random-inputs 1 --dim batch={b} --dim past={p} --dim seq={s} --case {b}-{p}-{s}"
+            for b, p, s in [(1, 0, 1), (2, 3, 5), (4, 230, 70)]
+        ),
+    ),
     # Made by the first release, and only when it is named.
     "release-0.1.0": Fixture(decoder_step(), bundled=True, cases=("--random-inputs 1 --full",)),
 }

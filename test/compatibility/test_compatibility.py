@@ -84,12 +84,16 @@ def test_the_bundle_matches_on_aarch64(folder, tmp_path):
     if not (AARCH64_RUNNER.exists() and shutil.which("qemu-aarch64")):
         pytest.skip("the test runtime_aarch64 has not built its runner")
     first_variant = read(folder / "bundle/manifest.json")["variants"][0]["dims"]
-    case = next(c for c in read(folder / "golden.json")["cases"] if c["dims"] == first_variant)
+    cases = read(folder / "golden.json")["cases"]
+    cases = [case for case in cases if first_variant.items() <= case["dims"].items()]
+    assert cases
     out = tmp_path / "out.safetensors"
     qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-    execute(*qemu, AARCH64_RUNNER, folder / "bundle", case["seed"], out)
-    taps = {tap["name"]: tap for tap in case.get("taps", [])}
-    assert_outputs_are_recorded(out, {"outputs": case["outputs"] | taps})
+    for case in cases:
+        dims = [word for dim in case["dims"].items() for word in dim]
+        execute(*qemu, AARCH64_RUNNER, folder / "bundle", case["seed"], out, *dims)
+        taps = {tap["name"]: tap for tap in case.get("taps", [])}
+        assert_outputs_are_recorded(out, {"outputs": case["outputs"] | taps})
 
 
 @each(FIXTURES)
@@ -126,6 +130,17 @@ def test_the_bundles_use_all_of_the_format():
         assert variant["targets"]["sm_80"]["streams"] > 1
     plan = read(Path(__file__).parent / "f32/bundle/manifest.json")["variants"][0]["targets"]
     assert any(launch["waits"] for launch in plan["sm_80"]["launches"])
+
+
+def test_the_ranged_bundle_uses_all_of_its_feature():
+    manifest = read(Path(__file__).parent / "ranges/bundle/manifest.json")
+    assert "ranges" in manifest["features"]
+    [variant] = manifest["variants"]
+    assert variant["requires"]
+    assert variant["independent"]["batch"] is not True
+    assert any("range_formulas" in check for check in variant["checks"])
+    for plan in variant["targets"].values():
+        assert any({"sizes", "task_formula"} <= launch.keys() for launch in plan["launches"])
 
 
 def test_the_fixtures_name_no_machine():

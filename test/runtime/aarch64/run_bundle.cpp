@@ -1,5 +1,5 @@
-// run_bundle BUNDLE SEED OUT.safetensors: `detc run --random-inputs` with the runtime alone, called
-// from a thread whose floating-point mode would give other bits.
+// run_bundle BUNDLE SEED OUT.safetensors [NAME SIZE]...: `detc run --random-inputs` with the
+// runtime alone, called from a thread whose floating-point mode would give other bits.
 
 #include <cfenv>
 #include <cstdio>
@@ -23,19 +23,21 @@ void run_in_hostile_mode(detc::Context& context) {
   std::fesetenv(FE_DFL_ENV);
 }
 
-void run_bundle(const char* path, uint64_t seed, const char* result) {
+void run_bundle(const char* path, uint64_t seed, const char* result, const detc::DimValues& dims) {
   detc::Context context(detc::Bundle(path), {.threads = 3});
+  for (const auto& [name, size] : dims) context.set_dim(name.c_str(), size);
   const detc::Variant variant = detc::runtime::read_manifest(path).variants[0];
   std::vector<detc::Tensor> inputs;
   for (const detc::InputSpec& spec : variant.inputs) {
-    const auto bytes = inputs.emplace_back(detc::random_input(spec, seed)).bytes();
+    const auto bytes = inputs.emplace_back(detc::random_input(spec.at(dims), seed)).bytes();
     context.bind_input(spec.name.c_str(), detc_dtype(spec.type.dtype), bytes.data(), bytes.size());
   }
   std::vector<detc::NamedTensor> outputs;
   for (const detc::OutputSpec& spec : variant.outputs) {
-    outputs.push_back({spec.name, detc::Tensor(spec.type)});
+    const detc::TensorType type{spec.type.dtype, context.output_shape(spec.name.c_str())};
+    outputs.push_back({spec.name, detc::Tensor(type)});
     context.bind_output(spec.name.c_str(), detc_dtype(spec.type.dtype),
-                        outputs.back().tensor.mutable_data(), spec.type.bytes());
+                        outputs.back().tensor.mutable_data(), type.bytes());
   }
   run_in_hostile_mode(context);
   detc::write_safetensors(result, outputs);
@@ -45,6 +47,8 @@ void run_bundle(const char* path, uint64_t seed, const char* result) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  run_bundle(argv[1], std::stoull(argv[2]), argv[3]);
+  if (argc < 4 || argc % 2 != 0) return 2;
+  detc::DimValues dims;
+  for (int i = 4; i < argc; i += 2) dims[argv[i]] = std::stoll(argv[i + 1]);
+  run_bundle(argv[1], std::stoull(argv[2]), argv[3], dims);
 }
