@@ -17,7 +17,10 @@ Results lower_reshape(const Call& call) {
     for (const Size& size : shape) {
       call.require(size >= 1, "the size -1 could be anything, since another size is 0");
     }
-    shape[open] = elements / product(shape);
+    const Size others = product(shape), common = gcd(elements, others);
+    // What both have is not 0, and cancels, so that b*n / (4*b) is n/4.
+    const bool cancels = divides(common, elements) && divides(common, others);
+    shape[open] = cancels ? (elements / common) / (others / common) : elements / others;
   }
   call.builder().require(same_size(elements, product(shape)), [&] {
     return cat("reshape cannot put ", elements, " elements into the shape [", join(given), ']',
