@@ -254,6 +254,9 @@ def test_resizes():
         ysmooth = Resize<mode = "linear", antialias = 1>(x, "", odd)
         yfive = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, "", "", sizes)
         ylike = Resize<mode = "linear", coordinate_transformation_mode = "pytorch_half_pixel">(x, "", "", other)
+        box = Concat<axis = 0>(v3, v5)
+        yinside = Resize<mode = "linear", keep_aspect_ratio_policy = "not_larger">(x, "", "", box)
+        yaround = Resize<keep_aspect_ratio_policy = "not_smaller">(x, "", "", box)
         """  # noqa: E501
 
     def special(inputs):
@@ -262,7 +265,7 @@ def test_resizes():
     scales = {"twice": np.float32([2, 1.5]), "odd": np.float32([1, 0.7])}
     model = ops("float[h, w] x, float[h, to] like", body, **scales)
     ranges = {"h": "1..4", "w": "2..40", "to": "1..40"}
-    points = [(1, 2, 1), (2, 5, 5), (3, 10, 23), (1, 30, 7)]
+    points = [(1, 2, 1), (2, 5, 5), (3, 10, 23), (1, 30, 7), (3, 4, 2)]
     assert_static_bits(model, ranges, *points, edit=special)
 
 

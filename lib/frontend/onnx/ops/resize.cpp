@@ -182,6 +182,32 @@ Stretch stretch_between(Draft& draft, const Size& from, const Size& to) {
           same_size(from, to)};
 }
 
+/// Gives all axes the least of their scales, or else the greatest.
+void keep_aspect(Draft& draft, std::vector<Stretch>& stretches, bool least) {
+  const auto pick = [&](const Size& a, const Size& b) { return least ? min(a, b) : max(a, b); };
+  std::vector<Stretch> candidates = stretches;
+  std::erase_if(candidates, [&](const Stretch& s) { return least && s.from == 0; });
+  if (candidates.empty()) candidates = stretches;
+  if (candidates.empty()) return;
+  Term over = candidates[0].over, under = candidates[0].under;
+  Size growth = candidates[0].to - candidates[0].from;
+  for (const Stretch& s : candidates) {
+    draft.require(s.from >= 1, "an empty axis has no scale");
+    const Term better = emit(least ? "lt" : "gt", {s.over / s.under, over / under});
+    over = select(better, s.over, over);
+    under = select(better, s.under, under);
+    growth = pick(growth, s.to - s.from);
+  }
+  for (Stretch& s : stretches) {
+    const auto rounded = [&](const Stretch& by) {
+      return by.from == s.from ? by.to : (2 * s.from * by.to + by.from) / (2 * by.from);
+    };
+    Size to = rounded(candidates[0]);
+    for (const Stretch& by : candidates) to = pick(to, rounded(by));
+    s = {s.from, checked_size(to), over, under, same_size(growth, 0)};
+  }
+}
+
 std::vector<Stretch> by_sizes(Draft& draft, const Shape& from, const Shape& to,
                               std::string_view policy) {
   if (to.size() != from.size()) fail("it needs ", from.size(), " sizes, not ", to.size());
@@ -189,15 +215,7 @@ std::vector<Stretch> by_sizes(Draft& draft, const Shape& from, const Shape& to,
   stretches.reserve(from.size());
   for (size_t i = 0; i < from.size(); ++i)
     stretches.push_back(stretch_between(draft, from[i], to[i]));
-  if (policy == "stretch" || stretches.empty()) return stretches;
-  const auto real = [](const Size& size) { return static_cast<double>(size.fixed()); };
-  const auto [least, most] = std::ranges::minmax(
-      stretches, {}, [&](const Stretch& s) { return real(s.to) / real(s.from); });
-  const Stretch& chosen = policy == "not_larger" ? least : most;
-  for (Stretch& s : stretches) {
-    const double size = real(s.from) * real(chosen.to) / real(chosen.from);
-    s = {s.from, whole_size(size + 0.5), chosen.over, chosen.under, chosen.unchanged};
-  }
+  if (policy != "stretch") keep_aspect(draft, stretches, policy == "not_larger");
   return stretches;
 }
 
