@@ -91,13 +91,11 @@ TEST_CASE("a GPU's thin dot takes ranges on all four axes") {
   for (const auto& [inputs, turned, kind] :
        {std::tuple("p f32[b,m,k] q f32[b,k,n]", false, "thin_dot"),
         {"p f32[b,m,k] q f32[b,k,4*n]", false, "staged_thin_dot"},
-        {"p f16[b,m,8*k] q f16[b,n,8*k]", true, "staged_thin_dot"}}) {
+        {"p f16[b,m,8*((k+7)/8)] q f16[b,n,8*((k+7)/8)]", true, "staged_thin_dot"}}) {
     CAPTURE(std::string(inputs));
-    DimRanges own = ranges;
-    if (turned) own["k"].high = 4200;
     const std::string graph = product(inputs, false, turned);
-    CHECK(Thresholds(graph, own).kinds_at(sizes[4]) == std::string(kind));
-    CHECK(ranged_disagreement(graph, own, sizes, targets_for(Profile::Portable)) == "");
+    CHECK(Thresholds(graph, ranges).kinds_at(sizes[4]) == std::string(kind));
+    CHECK(ranged_disagreement(graph, ranges, sizes, targets_for(Profile::Portable)) == "");
   }
 }
 

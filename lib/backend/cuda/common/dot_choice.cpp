@@ -11,8 +11,8 @@ namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
-/// At most `count` values from 1 on, with the bound among them. It takes no logarithm,
-/// so that every machine compiles the same bundle.
+/// At most `count` values, from the upper bound down to the lower one or to 1. It takes no
+/// logarithm, so that every machine compiles the same bundle.
 Dims spread_over(const DimRange& range, int64_t count) {
   for (int64_t eighths = 7;; --eighths) {
     Dims values = {range.high};

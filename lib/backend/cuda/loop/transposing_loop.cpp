@@ -273,15 +273,16 @@ Schedule schedule_transposing_loop(const Kernel& kernel, const Transposition& sh
   const Condition has_long_sides = min(shape.tall, shape.wide) >= kLargeSide;
   const Condition is_large = kernel.extents[kElement] >= (size < 4 ? 1 << 18 : 1 << 21);
   const std::optional<TileShape> odd = choose_odd_tile(kernel, shape);
-  // The odd tile leaves it only sides of whole sectors.
+  // An odd tile leaves the large one only sides of whole sectors.
+  const Shape whole = odd ? sides : Shape();
   const auto large = [&] {
-    return assuming_multiples(kernel, odd ? sides : Shape(), sector, [&](const Kernel& form) {
+    return assuming_multiples(kernel, whole, sector, [&](const Kernel& form) {
       return schedule_tiles(form, odd ? find_transposition(form, kWarp).value_or(shape) : shape,
                             true);
     });
   };
   const auto even = [&] {
-    return by_size(all_of({has_long_sides, is_large}), large,
+    return by_size(all_of({has_long_sides, is_large, are_multiples(whole, sector)}), large,
                    [&] { return schedule_tiles(kernel, shape, false); });
   };
   if (!odd) return even();
