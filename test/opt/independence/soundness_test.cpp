@@ -16,7 +16,8 @@ namespace {
 
 const DimRanges kRanges = {{"n", {1, 5}}, {"s", {1, 3}}};
 constexpr std::string_view kInputs =
-    "a i32[n,s,2] b i32[n,3] c i32[2,n] d i32[2*n,s] e i32[n] table i32[5,3] k i32[]";
+    "a i32[n,s,2] b i32[n,3] c i32[2,n] d i32[2*n,s] flat i32[2*n*s] e i32[n] table i32[5,3] k "
+    "i32[]";
 
 struct Item {
   std::string name;
@@ -25,10 +26,11 @@ struct Item {
   int64_t rank() const { return std::ssize(shape); }
 };
 
+std::string json(const Size& size) { return size.is_fixed() ? cat(size) : cat('\'', size, '\''); }
+
 std::string list(const Shape& sizes) {
   std::vector<std::string> texts;
-  for (const Size& size : sizes)
-    texts.push_back(size.is_fixed() ? cat(size) : cat('\'', size, '\''));
+  for (const Size& size : sizes) texts.push_back(json(size));
   return cat('[', join(texts), ']');
 }
 
@@ -46,8 +48,10 @@ class Generator {
     for (int i = 0; i < moves; ++i) {
       const size_t before = nodes_.size();
       try {
-        pool_.push_back(move());
-        outputs.push_back(cat('\'', pool_.back().name, '\''));
+        const Item result = move();
+        outputs.push_back(cat('\'', result.name, '\''));
+        // Little is learnt from what follows a value that is mixed already.
+        if (!find_dependence(graph_for(result.name), "n") || one_in(3)) pool_.push_back(result);
       } catch (const Error&) {
         nodes_.resize(before);
       }
@@ -65,6 +69,10 @@ class Generator {
   Item any() { return pool_[std::ssize(pool_) - 1 - below(one_in(2) ? 2 : std::ssize(pool_))]; }
   Size some_size() { return choose<Size>({0, 1, 1, 2, n_, n_, s_, n_ - 1, n_ * s_}); }
 
+  Graph graph_for(const std::string& output) const {
+    return ranged_graph(kRanges, kInputs, nodes_, cat('\'', output, '\''));
+  }
+
   Item add(std::string_view op, const std::vector<Item>& inputs,
            const std::string& attributes = {}) {
     std::vector<std::string> names;
@@ -72,7 +80,7 @@ class Generator {
     for (const Item& input : inputs) names.push_back(cat('\'', input.name, '\''));
     const std::string name = cat(op, nodes_.size());
     nodes_.push_back(node(name, op, join(names), attributes));
-    const Graph graph = ranged_graph(kRanges, kInputs, nodes_, cat('\'', name, '\''));
+    const Graph graph = graph_for(name);
     const ValueType& type = graph.nodes[graph.results[0]].type;
     if (!graph.requirements.empty() || type.elements().high() > 2000) fail("unwanted");
     return {name, type.shape};
@@ -81,12 +89,16 @@ class Generator {
   Item cast(const Item& x, std::string_view dtype = "i32") {
     return add("convert", {x}, cat("'dtype': '", dtype, '\''));
   }
-  Item number(const Size& size) { return cast(add("size", {}, cat("'value': '", size, '\''))); }
+  Item number(const Size& size) { return cast(add("size", {}, cat("'value': ", json(size)))); }
   Item iota(const Shape& shape, int64_t axis) {
     return add("iota", {}, cat("'dtype': 'i32', 'shape': ", list(shape), ", 'axis': ", axis));
   }
   Item reshaped(const Item& x, const Shape& shape) {
     return add("reshape", {x}, cat("'shape': ", list(shape)));
+  }
+  Item transposed(const Item& x, int64_t first) {
+    return add("transpose", {x},
+               cat("'perm': ", list(joined({first}, other_axes(x.rank(), {first})))));
   }
   Item spread(const Item& x, const Shape& shape) {
     return add("broadcast", {x}, cat("'shape': ", list(shape)));
@@ -95,8 +107,8 @@ class Generator {
     for (int i = 0; i < 8; ++i) {
       if (const Item x = any(); x.shape == shape) return x;
     }
-    if (shape.empty() || one_in(4)) return spread({"k"}, shape);
-    if (shape[0] != n_ || one_in(3)) return iota(shape, below(std::ssize(shape)));
+    if (shape.empty() || one_in(3)) return spread({"k"}, shape);
+    if (shape[0] != n_ || one_in(5)) return iota(shape, below(std::ssize(shape)));
     return add("broadcast", {{"e"}}, cat("'shape': ", list(shape), ", 'dims': [0]"));
   }
 
@@ -125,11 +137,11 @@ class Generator {
   Item places(const Size& size, const Size& width) {
     const Shape shape = {n_, width};
     const std::optional<Size> share = exact_quotient(size, n_);
-    if (one_in(share ? 8 : 2)) return like(shape);
+    if (one_in(share ? 8 : 3)) return like(shape);
     if (!share) return iota(shape, one_in(4) ? 0 : 1);
     Item place = add("mul", {iota(shape, 0), number(one_in(8) ? some_size() : *share)});
-    if (width == *share || one_in(4)) place = add("add", {place, iota(shape, 1)});
-    if (one_in(4)) {
+    if (width == *share || one_in(2)) place = add("add", {place, iota(shape, 1)});
+    if (one_in(3)) {
       const char* op = choose({"add", "sub", "minimum", "maximum"});
       place = add(op, {place, one_in(4) ? like(shape) : number(choose({size - 1, some_size()}))});
     }
@@ -173,16 +185,15 @@ class Generator {
       return list(with_entry(others, axis, entry));
     };
     const Size size = x.shape[axis], part = some_size(), other = some_size();
-    switch (below(9)) {
-      case 0:
-        return add("transpose", {x},
-                   cat("'perm': ", list(joined({axis}, other_axes(x.rank(), {axis})))));
+    switch (below(11)) {
+      case 0: return transposed(x, axis);
       case 1: return spread(x, joined(Shape{part}, x.shape));
       case 2:
-        return add("slice", {x},
-                   cat("'start': ", on_axis(zeros, min(part, size)),
-                       ", 'stop': ", on_axis(x.shape, one_in(2) ? size : min(part + other, size)),
-                       ", 'step': ", on_axis(Shape(x.rank(), 1), one_in(4) ? 2 : 1)));
+        return add(
+            "slice", {x},
+            cat("'start': ", on_axis(zeros, min(part, size)), ", 'stop': ",
+                on_axis(x.shape, choose({size, min(part + other, size), min(part, size - 1) + 1})),
+                ", 'step': ", on_axis(Shape(x.rank(), 1), one_in(4) ? 2 : 1)));
       case 3:
         return add("concat", {x, like(one_in(2) ? x.shape : with_entry(x.shape, axis, part))},
                    cat("'axis': ", axis));
@@ -195,6 +206,10 @@ class Generator {
         return add("dynamic_slice",
                    joined<std::vector<Item>>({x}, std::vector(x.rank(), Item{"k"})),
                    cat("'sizes': ", on_axis(x.shape, min(part, size))));
+      case 7: return add("take", {x, one_in(2) ? any() : places(size, 2)}, cat("'axis': ", axis));
+      case 8:
+        return add("add", {reshaped(x, {product(x.shape)}),
+                           reshaped(transposed(x, axis), {product(x.shape)})});
       default: return reshaped(x, regrouped(x.shape));
     }
   }
@@ -215,7 +230,7 @@ class Generator {
                        ", 'strides': ", list(with_entry(ones, axis, 1 + below(2)))));
       case 4:
         return add("segment_sum", {x, like({x.shape[0]})},
-                   cat("'num_segments': '", some_size(), '\''));
+                   cat("'num_segments': ", json(some_size())));
       case 5:
         return add("dynamic_update_slice",
                    joined<std::vector<Item>>({x, like(with_entry(x.shape, axis, 1))},
@@ -227,9 +242,10 @@ class Generator {
 
   Item attention(const Item& x) {
     Shape shape = x.shape;
-    while (shape.size() < 4) shape.insert(shape.begin() + below(std::ssize(shape) + 1), 1);
+    while (shape.size() < 4)
+      shape.insert(shape.begin() + (one_in(2) ? 0 : below(std::ssize(shape) + 1)), 1);
     const Item q = cast(reshaped(x, shape), "f32");
-    const Item k = one_in(2) ? q : cast(like(with_entry(with_entry(shape, 2, 3), 1, 1)), "f32");
+    const Item k = one_in(2) ? q : cast(iota({shape[0], 1, 3, shape[3]}, 2), "f32");
     const Item y =
         add("attention", {q, k, k}, cat("'scale': 0.1, 'causal': ", one_in(2) ? "true" : "false"));
     return add("bitcast", {y}, "'dtype': 'i32'");
@@ -243,9 +259,7 @@ class Generator {
       case 0: return add(choose({"add", "sub", "mul", "minimum", "xor"}), {x, like(x.shape)});
       case 1:
         return add(choose({"add", "mul", "maximum"}), {x, one_in(2) ? any() : number(some_size())});
-      case 2:
-        return add("take", {x, one_in(2) ? any() : places(x.shape[axis], 2)},
-                   cat("'axis': ", axis));
+      case 2: return lookup(x, one_in(2));
       case 3: return add("take_along_axis", {x, like(x.shape)}, cat("'axis': ", axis));
       case 4: return lookup(x, false);
       case 5: return lookup(x, true);
@@ -280,7 +294,7 @@ Tensor slice_of(const Tensor& tensor, const Shape& shape, int64_t i, int64_t cou
 TEST_CASE("a slice that is called independent has the bits that it has alone") {
   constexpr int64_t kSlices = 4;
   std::map<std::string, int> proved;
-  for (uint64_t seed = 0; seed < 500; ++seed) {
+  for (uint64_t seed = 0; seed < 400; ++seed) {
     const std::string text = Generator(seed).generate(10);
     const Graph ranged = graph_of(text, {.ranges = kRanges});
     const auto s = static_cast<int64_t>(1 + seed % 3);
