@@ -17,6 +17,15 @@ bool is_check_state(const Graph& graph, NodeId id) {
   return node.get<InputAttributes>().index == std::ssize(graph.inputs) - 1;
 }
 
+/// No tensor has more elements.
+constexpr int64_t kMostCpuTasks = int64_t{1} << 40;
+
+int64_t at_largest_sizes(const Size& size) {
+  DimValues largest;
+  for (const auto& [name, range] : size.dims()) largest[name] = range.high;
+  return size.at(largest);
+}
+
 /// Gives each stored node a buffer of the plan, when it is first asked for.
 class BufferTable {
  public:
@@ -71,10 +80,13 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
 
   Compiled compiled{{}, schedule.workspace_bytes};
   for (const LaunchGroup::Launcher& step : schedule.launchers) {
-    const int64_t most_tasks = std::max<int64_t>(step.tasks.high(), 1);
-    if (target_.is_gpu() && most_tasks > target_.gpu().most_blocks) {
+    const int64_t limit = target_.is_gpu() ? target_.gpu().most_blocks : kMostCpuTasks;
+    // The bound of a long formula may lie far above its values, so it alone is no cause to refuse.
+    // The runtime holds each run to `most_tasks`.
+    const int64_t most_tasks = std::clamp<int64_t>(step.tasks.high(), 1, limit);
+    if (const int64_t needed = at_largest_sizes(step.tasks); target_.is_gpu() && needed > limit) {
       fail("the kernel of ", group.names().empty() ? "an output" : quote(group.names().back()),
-           " is too large for a GPU: it needs ", most_tasks, " blocks");
+           " is too large for a GPU: it needs ", needed, " blocks");
     }
     Launch launch{
         .kernel = cat(step.name.empty() ? schedule.name : step.name, '_', functions_++),
