@@ -16,9 +16,10 @@ std::vector<std::string> warnings_at(const std::filesystem::path& path,
   return warnings;
 }
 
-/// Within the limits on tensors, as an unbounded range is not.
-DimRanges modest(DimRanges ranges) {
+/// The ranges that have no default, within the limits on tensors, as an unbounded one is not.
+DimRanges modest(DimRanges ranges, const DimValues& defaults) {
   constexpr int64_t kWidth = 255;
+  std::erase_if(ranges, [&](const auto& range) { return defaults.contains(range.first); });
   for (auto& [name, range] : ranges) range.high = std::min(range.high, range.low + kWidth);
   return ranges;
 }
@@ -87,7 +88,8 @@ ImportedGraph OnnxModel::to_json(const DimChoices& dims, const std::string& weig
   const onnx::Document& document = translation.document;
   // Only the reader checks these.
   if (!edits.ranges.empty() || !edits.aliases.empty() || !edits.outputs.empty()) {
-    lower_graph(document.root, document.weights, path_, {}, modest(translation.dims.ranges));
+    lower_graph(document.root, document.weights, path_, {},
+                modest(translation.dims.ranges, dims.fixed));
   }
   ImportedGraph imported{
       onnx::document_text(document.root), {}, warnings_at(path_, translation.warnings)};
