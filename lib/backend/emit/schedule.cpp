@@ -6,7 +6,7 @@ namespace detc {
 
 Size Step::launched_tasks() const {
   Size runs = 1;
-  for (const Condition& condition : when) runs = min(runs, condition.indicator());
+  for (const Condition& condition : when) runs *= condition.indicator();
   return runs * max(tasks, 0);
 }
 

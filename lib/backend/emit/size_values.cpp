@@ -44,6 +44,7 @@ Reg SizeValues::compute(const Factor& factor) {
   const Reg a = convert(compute(factor.a), dtype), b = convert(compute(factor.b), dtype);
   if (factor.kind == Factor::Kind::Min) return minimum(a, b);
   if (factor.kind == Factor::Kind::Max) return maximum(a, b);
+  if (factor.kind == Factor::Kind::AtMost) return convert(a <= b, dtype);
   const Reg divisor = as_unsigned(maximum(b, constant(dtype, 1)));
   // For a negative a, a / b rounded down is ~(~a / b).
   const Reg sign = factor.a.low() >= 0 ? constant(dtype, 0) : a >> (8 * size_of(dtype) - 1);

@@ -1,6 +1,7 @@
 #include "backend/launch/codegen.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/emit/analysis.h"
 #include "opt/plan/memory.h"
@@ -77,6 +78,11 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
   if (schedule.workspace_bytes > 0) writes.push_back(true);
   int64_t flops = 0;
   for (const Kernel& kernel : group.kernels()) flops += count_flops(kernel);
+  // They count once, for the first launch that runs at the largest sizes.
+  DimValues largest;
+  for (const Kernel& kernel : group.kernels()) {
+    for (const auto& [name, range] : dims_of(kernel)) largest[name] = range.high;
+  }
 
   Compiled compiled{{}, schedule.workspace_bytes};
   for (const LaunchGroup::Launcher& step : schedule.launchers) {
@@ -93,7 +99,7 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
         .index_bits = std::ranges::all_of(group.kernels(), indexes_with_32_bits) ? 32 : 64,
         .tasks = most_tasks,
         .threads = step.threads,
-        .flops = compiled.launches.empty() ? flops : 0,
+        .flops = step.tasks.at(largest) > 0 ? std::exchange(flops, 0) : 0,
         .sizes = group.dims()};
     if (step.tasks != most_tasks) launch.task_formula = step.tasks.formula();
     module_.define({launch.kernel, writes, step.threads, step.resident_blocks, launch.sizes},

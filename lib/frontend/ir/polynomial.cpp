@@ -1,6 +1,7 @@
 #include "frontend/ir/polynomial.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/error.h"
 
@@ -27,10 +28,37 @@ bool comes_before(const FactorPtr& a, const FactorPtr& b) { return std::is_lt(co
 
 int depth_of(const Size& size) {
   int depth = 0;
-  for (const Monomial& monomial : monomials_of(size)) {
-    for (const FactorPtr& factor : monomial.factors) depth = std::max(depth, factor->depth);
+  if (size.is_fixed()) return depth;
+  for (const Monomial& monomial : size.other_terms()->monomials) {
+    depth = std::max(depth, monomial.factors.back()->depth);
   }
   return depth;
+}
+
+double factor_value(Factor::Kind kind, double a, double b) {
+  switch (kind) {
+    case Factor::Kind::Quotient: return std::floor(a / std::max(b, 1.0));
+    case Factor::Kind::Min: return std::min(a, b);
+    case Factor::Kind::Max: return std::max(a, b);
+    default: return a <= b ? 1 : 0;
+  }
+}
+
+/// For monomials that are as a `Polynomial` has them, but may be none.
+Size from_sorted(std::vector<Monomial> monomials, int64_t constant) {
+  if (monomials.empty()) return constant;
+  if (monomials.size() > kMaxMonomials) refuse_complexity();
+  const auto terms = std::make_shared<Polynomial>();
+  terms->monomials = std::move(monomials);
+  return {constant, terms};
+}
+
+Size scaled(const Size& size, int64_t number) {
+  if (number == 1) return size;
+  if (number == 0 || size.is_fixed()) return checked_product(size.constant_term(), number);
+  std::vector<Monomial> monomials = size.other_terms()->monomials;
+  for (Monomial& each : monomials) each.coefficient = checked_product(each.coefficient, number);
+  return from_sorted(std::move(monomials), checked_product(size.constant_term(), number));
 }
 
 }  // namespace
@@ -73,16 +101,29 @@ Size sum_of(std::vector<Monomial> monomials) {
     }
   }
   std::erase_if(merged, [](const Monomial& monomial) { return monomial.coefficient == 0; });
-  if (merged.empty()) return constant;
-  if (merged.size() > kMaxMonomials) refuse_complexity();
-  const auto terms = std::make_shared<Polynomial>();
-  terms->monomials = std::move(merged);
-  return {constant, terms};
+  return from_sorted(std::move(merged), constant);
+}
+
+Corners corners_of(const Size& size) {
+  Corners sums = {double(size.constant_term()), double(size.constant_term())};
+  if (size.is_fixed()) return sums;
+  for (const Monomial& monomial : size.other_terms()->monomials) {
+    for (size_t corner = 0; corner < sums.size(); ++corner) {
+      auto term = double(monomial.coefficient);
+      for (const FactorPtr& factor : monomial.factors) term *= factor->corners[corner];
+      sums[corner] += term;
+    }
+  }
+  return sums;
 }
 
 Size size_of_factor(Factor factor) {
   if (factor.low == factor.high && std::abs(factor.low) < kLargestBound) return factor.low;
-  if (factor.kind != Factor::Kind::Dim) {
+  if (factor.kind == Factor::Kind::Dim) {
+    factor.corners = {double(factor.low), double(factor.high)};
+  } else {
+    const Corners a = corners_of(factor.a), b = corners_of(factor.b);
+    factor.corners = {factor_value(factor.kind, a[0], b[0]), factor_value(factor.kind, a[1], b[1])};
     factor.depth = 1 + std::max(depth_of(factor.a), depth_of(factor.b));
     if (factor.depth > kMaxDepth) refuse_complexity();
   }
@@ -127,14 +168,23 @@ Size Size::add(const Size& a, const Size& b) {
   if (a.is_fixed() || b.is_fixed()) {
     return {checked_sum(a.constant_, b.constant_), a.is_fixed() ? b.terms_ : a.terms_};
   }
-  std::vector<Monomial> all = monomials_of(a);
-  std::ranges::move(monomials_of(b), std::back_inserter(all));
-  return sum_of(std::move(all));
+  const std::vector<Monomial>& left = a.terms_->monomials;
+  std::vector<Monomial> sum;
+  sum.reserve(left.size() + b.terms_->monomials.size());
+  auto next = left.begin();
+  for (const Monomial& right : b.terms_->monomials) {
+    while (next != left.end() && std::is_gt(compare_factors(*next, right))) sum.push_back(*next++);
+    const bool matches = next != left.end() && std::is_eq(compare_factors(*next, right));
+    const int64_t coefficient = checked_sum(right.coefficient, matches ? next++->coefficient : 0);
+    if (coefficient != 0) sum.push_back({right.factors, coefficient});
+  }
+  sum.insert(sum.end(), next, left.end());
+  return from_sorted(std::move(sum), checked_sum(a.constant_, b.constant_));
 }
 
 Size Size::multiply(const Size& a, const Size& b) {
-  if (a == 1) return b;
-  if (b == 1) return a;
+  if (a.is_fixed()) return scaled(b, a.constant_);
+  if (b.is_fixed()) return scaled(a, b.constant_);
   std::vector<Monomial> products;
   const std::vector<Monomial> right = monomials_of(b);
   for (const Monomial& x : monomials_of(a)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <mutex>
 
 #include "frontend/ir/size.h"
@@ -7,15 +8,23 @@
 // The normal form of a `Size`, for the code that builds it, bounds it or emits it.
 namespace detc {
 
+/// Two values that a size has, which no bound of it can exclude. They save looking for a proof of
+/// what is false, and so need not be exact.
+using Corners = std::array<double, 2>;
+Corners corners_of(const Size& size);
+
 /// What a polynomial cannot take apart.
 struct Factor {
-  enum class Kind : uint8_t { Dim, Quotient, Min, Max };
+  enum class Kind : uint8_t { Dim, Quotient, Min, Max, AtMost };
   Kind kind = Kind::Dim;
   std::string name;  ///< Of a Dim.
-  Size a, b;         ///< The operands of the others. A Quotient is a / max(b, 1), rounded down.
+  /// The operands of the others. A Quotient is a / max(b, 1), rounded down, and an AtMost 1 or 0.
+  Size a, b;
   int64_t low = 0, high = 0;
   /// 0 for a Dim, and else one more than that of any factor in its operands.
   int depth = 0;
+  /// Its value where all dimensions are at their lowest, and at their highest.
+  Corners corners{};
 };
 using FactorPtr = std::shared_ptr<const Factor>;
 std::strong_ordering compare(const Factor& a, const Factor& b);

@@ -116,6 +116,7 @@ std::string factor_text(const Factor& factor, bool tight) {
     case Kind::Dim: return Formula::spell(factor.name);
     case Kind::Min: return cat("min(", factor.a, ", ", factor.b, ')');
     case Kind::Max: return cat("max(", factor.a, ", ", factor.b, ')');
+    case Kind::AtMost: return cat('(', factor.a, " <= ", factor.b, ')');
     case Kind::Quotient:
       return cat(tight ? "(" : "", operand(factor.a), '/', operand(factor.b), tight ? ")" : "");
   }
@@ -239,8 +240,17 @@ std::string to_string(const Size& size) {
 }
 
 Size Condition::indicator() const {
-  if (is_equality) return (left <= right).indicator() + (right <= left).indicator() - 1;
-  return clamp(right - left + 1, 0, 1);
+  if (is_equality) return (left <= right).indicator() * (right <= left).indicator();
+  if (surely(*this)) return 1;
+  if (!maybe(*this)) return 0;
+  // One form, with no term on both sides and no common divisor.
+  const Size margin = right - left;
+  const Size reduced =
+      divide_polynomials(margin, fixed_factor(margin - margin.constant_term())).quotient;
+  std::vector<Monomial> added = monomials_of(reduced);
+  std::erase_if(added, [](const Monomial& monomial) { return monomial.coefficient < 0; });
+  const Size above = sum_of(std::move(added));
+  return size_of_factor({.kind = Kind::AtMost, .a = above - reduced, .b = above, .high = 1});
 }
 
 Formula Condition::formula() const {

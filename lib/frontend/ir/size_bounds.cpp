@@ -3,6 +3,7 @@
 // polynomials that bound them, and the terms that cancel do so before any interval is taken.
 
 #include <algorithm>
+#include <cmath>
 
 #include "frontend/ir/polynomial.h"
 #include "support/error.h"
@@ -31,8 +32,9 @@ Interval interval_of(const Monomial& monomial) {
 }
 
 int64_t interval_low(const Size& size) {
-  Wide sum = 0;
-  for (const Monomial& monomial : monomials_of(size)) {
+  if (size.is_fixed()) return size.fixed();
+  Wide sum = size.constant_term();
+  for (const Monomial& monomial : size.other_terms()->monomials) {
     const Wide low = interval_of(monomial).low;
     if (low <= -kLargestBound) return -kLargestBound;
     sum += low;
@@ -61,38 +63,56 @@ Isolated isolate_outermost(const Size& size) {
     const FactorPtr& last = monomial.factors.back();
     if (outermost == nullptr || std::is_gt(compare(*last, *outermost))) outermost = last;
   }
-  const auto [weight, rest] = divide_polynomials(size, sum_of({{{outermost}}}));
-  return {outermost, weight, rest};
+  std::vector<Monomial> weight, rest;
+  for (Monomial& monomial : monomials_of(size)) {
+    const bool has =
+        !monomial.factors.empty() && std::is_eq(compare(*monomial.factors.back(), *outermost));
+    if (has) monomial.factors.pop_back();
+    (has ? weight : rest).push_back(std::move(monomial));
+  }
+  return {outermost, sum_of(std::move(weight)), sum_of(std::move(rest))};
 }
 
 class Prover {
  public:
-  int64_t low(const Size& size) {
+  /// A lower bound. The search ends once it has one of `enough`.
+  int64_t low(const Size& size, double enough = INFINITY) {
     const int64_t plain = interval_low(size);
-    if (size.is_fixed() || has_one_sign(size) || --steps_ < 0) return plain;
+    enough = std::min(enough, std::ranges::min(corners_of(size)));
+    if (size.is_fixed() || double(plain) >= enough || has_one_sign(size) || --steps_ < 0)
+      return plain;
     try {
-      return std::max(plain, low(isolate_outermost(size)));
+      return std::max(plain, low(isolate_outermost(size), enough));
     } catch (const Error&) {
       return plain;  // A replacement was too large to write down.
     }
   }
 
+  bool is_never_negative(const Size& size) {
+    return std::ranges::min(corners_of(size)) >= 0 && low(size, 0) >= 0;
+  }
+
  private:
-  int64_t low(const Isolated& size) {
+  int64_t low(const Isolated& size, double enough) {
     const Factor& factor = *size.factor;
-    const bool rises = low(size.weight) >= 0;
-    const bool falls = !rises && low(-size.weight) >= 0;
-    const auto with = [&](const Size& value) { return low(value * size.weight + size.rest); };
+    const bool rises = is_never_negative(size.weight);
+    const bool falls = !rises && is_never_negative(-size.weight);
+    const auto with = [&](const Size& value) {
+      return low(value * size.weight + size.rest, enough);
+    };
     int64_t best = -kLargestBound;
-    if (factor.kind == Factor::Kind::Quotient) {
-      if (rises || falls) best = low_by_quotient(size, rises);
-    } else if (factor.kind != Factor::Kind::Dim) {
+    if (factor.kind == Factor::Kind::Quotient && (rises || falls)) {
+      best = low_by_quotient(size, rises);
+    } else if (factor.kind == Factor::Kind::Min || factor.kind == Factor::Kind::Max) {
       // It is one of its operands, and where it lies on the right side of both, either will do.
-      const int64_t first = with(factor.a), second = with(factor.b);
       const bool either = factor.kind == Factor::Kind::Min ? falls : rises;
-      best = either ? std::max(first, second) : std::min(first, second);
+      best = with(factor.a);
+      if (!either || double(best) < enough) {
+        best = either ? std::max(best, with(factor.b)) : std::min(best, with(factor.b));
+      }
     }
-    if (factor.low <= -kLargestBound || factor.high >= kLargestBound) return best;
+    if (double(best) >= enough || factor.low <= -kLargestBound || factor.high >= kLargestBound)
+      return best;
     if (rises || falls) return std::max(best, with(rises ? factor.low : factor.high));
     const int64_t first = with(factor.low), second = with(factor.high);
     return std::max(best, std::min(first, second));
@@ -143,8 +163,10 @@ bool surely(const Condition& condition) {
     return left.high() <= right.low() && (left.is_fixed() || left.high() < kLargestBound) &&
            (right.is_fixed() || right.low() > -kLargestBound);
   }
-  const Size margin = right - left;
-  return interval_low(margin) >= 0 || Prover().low(margin) >= 0;
+  const Corners a = corners_of(left), b = corners_of(right);
+  constexpr double kExact = 0x1p53;
+  if ((a[0] > b[0] && a[0] < kExact) || (a[1] > b[1] && a[1] < kExact)) return false;
+  return Prover().low(right - left, 0) >= 0;
 }
 
 bool maybe(const Condition& condition) {

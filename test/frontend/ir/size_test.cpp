@@ -70,6 +70,7 @@ TEST_CASE("sizes that are equal have one form") {
   CHECK(normal_form("(4*s + 2)/8") == "s/2");
   CHECK(normal_form("min(s, 40) + max(p, 0)") == "p + s");
   CHECK(normal_form("min(s + 1, 8)") == "min(s, 7) + 1");
+  CHECK(normal_form("(4*s + p <= p + 18) + (s <= 4)") == "2*(s <= 4)");
 }
 
 TEST_CASE("bounds see that a dimension is one number") {
