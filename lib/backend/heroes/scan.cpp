@@ -22,8 +22,8 @@ Sweep::Sweep(const Kernel& kernel, const Level& terms, int64_t piece)
       piece_(piece),
       pieces_(parts_of(terms.shape.length, piece)) {}
 
-Sweep Sweep::of_whole_axis(const Kernel& kernel) {
-  Sweep sweep(kernel, {scan_shape(kernel)}, kLongPiece);
+Sweep Sweep::of_whole_axis(const Kernel& kernel, int64_t piece) {
+  Sweep sweep(kernel, {scan_shape(kernel)}, piece);
   sweep.pieces_ = 1;
   return sweep;
 }

@@ -63,8 +63,8 @@ class Sweep {
 
   /// Writes the prefixes of single runs, joined to whatever carries the schedule finds itself.
   static Sweep of_runs(const Kernel& kernel) { return {kernel, {scan_shape(kernel)}, kChainRun}; }
-  /// The only sweep, at the sizes where the axis is one long piece at most.
-  static Sweep of_whole_axis(const Kernel& kernel);
+  /// The only sweep, at the sizes where the axis has at most `piece` terms.
+  static Sweep of_whole_axis(const Kernel& kernel, int64_t piece);
   /// The schedule of a Scan kernel, with pieces of `piece` terms, and with a step for each sweep.
   static Schedule schedule(const Kernel& kernel, int64_t piece,
                            const std::function<Step(const Sweep&)>& step_of);

@@ -10,10 +10,11 @@ void prefetch_span(Frame& frame, int parameter, const Index& index, const Index&
   const CpuMachine& machine = current_target().cpu();
   const Parameter& tensor = frame.kernel().parameters[parameter];
   // A smaller buffer probably lies in the core's own caches.
-  if (tensor.elements.high() < machine.core_cache_bytes / size_of(DType::F32)) return;
-  for (int64_t i = 0; i < count; i += machine.cache_line_bytes / size_of(tensor.dtype)) {
-    prefetch_element(frame, parameter, index, {first + i});
-  }
+  frame.if_sizes(tensor.elements >= machine.core_cache_bytes / size_of(DType::F32), [&] {
+    for (int64_t i = 0; i < count; i += machine.cache_line_bytes / size_of(tensor.dtype)) {
+      prefetch_element(frame, parameter, index, {first + i});
+    }
+  });
 }
 
 }  // namespace

@@ -218,22 +218,25 @@ class ColumnScan {
   }
 
   /// The CPU itself would be slow to start on each of the spans.
-  void prefetch_next_visit(const Place& place) {
-    if (vectors_.blocks == 1) return;
+  void prefetch_next_visit(const Place& place, const Index& first, int64_t count) {
     const ScanShape& shape = sweep_.shape();
-    const Index next =
-        (place.outer * shape.length + place.along + kTermsPerVisit) * shape.inner + place.inner;
-    prefetch_terms(frame_, sweep_, next, 1);
-    prefetch_prefixes(frame_, sweep_, next, 1);
+    frame_.if_sizes(vectors_.blocks > 1, [&] {
+      for (int64_t i = 0; i < count; ++i) {
+        const Index along = first + i + kTermsPerVisit;
+        const Index next = (place.outer * shape.length + along) * shape.inner + place.inner;
+        prefetch_terms(frame_, sweep_, next, 1);
+        prefetch_prefixes(frame_, sweep_, next, 1);
+      }
+    });
   }
 
   void take_terms(Place place, const Index& offset, const Index& first, int64_t count) {
     std::vector<Reg> carries = sweep_.carries(frame_, place);
     if (sweep_.chains_runs()) carries.insert(carries.begin(), state(carry_, place, offset));
     Reg running = state(running_, place, offset);
+    prefetch_next_visit(place, first, count);
     for (int64_t i = 0; i < count; ++i) {
       place.along = first + i;
-      prefetch_next_visit(place);
       running = sweep_.join(running, sweep_.read(frame_, place));
       if (sweep_.writes_prefixes()) sweep_.write(frame_, place, running, carries);
     }

@@ -277,7 +277,7 @@ Schedule sort_lists(const Lists& keys, const Lists& result, const CpuMachine& ma
   // A row is one thread's if it fits that thread's cache, or nearly does and there are many.
   constexpr int64_t kCacheBytesPerRecord = 32, kManyRows = 16;
   const int64_t cached = machine.core_cache_bytes / kCacheBytesPerRecord;
-  const Size longest = (keys.rows >= kManyRows).indicator() * 7 * cached + cached;
+  const Size longest = max((keys.rows >= kManyRows).indicator() * 8, 1) * cached;
   const auto in_tasks = [&] {
     const int64_t most = longest.high();
     return Schedule{"sort", {sort_rows_step(keys.up_to(most), result.up_to(most))}};

@@ -11,6 +11,9 @@ namespace detc::cuda {
 namespace {
 
 constexpr int kThreads = LookBack::kThreads;
+/// The most loads that a thread has in flight where their number depends on the run. Longer batches
+/// would leave longer rests, and each needs code of its own.
+constexpr int64_t kRangedBatch = 8;
 
 /// The most neighbours that a thread moves at once, in an axis that it must divide.
 int widest_vector(const Sweep& sweep, const Size& extent) {
@@ -42,8 +45,11 @@ struct Tile {
   Size pitch() const { return (ceil_div(run_length, unit) / 2 * 2 + 1) * unit; }
   Size span() const { return runs * run_length; }
   // The minima change nothing, but tell the bounds.
-  Size slots() const { return min(rows * runs, kMostSlots); }
-  Size vectors() const { return min(rows * span() / width, capacity / width); }
+  Size slots() const {
+    return min(rows * runs,
+               std::min(kMostSlots, capacity / std::max<int64_t>(run_length.low(), 1)));
+  }
+  Size vectors() const { return min(slots() * run_length / width, capacity / width); }
   /// In shared memory, at any sizes.
   int64_t room() const {
     return std::min((slots() * pitch()).high(), capacity + slots().high() * 2 * unit);
@@ -53,13 +59,13 @@ struct Tile {
 Tile choose_tile(const Sweep& sweep, const GpuMachine& machine) {
   const int64_t wanted_blocks = 2 * machine.multiprocessors;
   const ScanShape& shape = sweep.shape();
-  const Size row_runs = parts_of(shape.length, kChainRun);
+  const Size row_runs = sweep.chains_runs() ? parts_of(shape.length, kChainRun) : sweep.pieces();
   const int64_t most_runs = runs_per_tile(sweep.dtype());
   const int width = shape.inner == 1 ? widest_vector(sweep, shape.length) : 1;
   Tile tile{.width = width,
             .unit = std::max(width, 4 / size_of(sweep.dtype())),
             .capacity = most_runs * kChainRun,
-            .run_length = min(shape.length, kChainRun),
+            .run_length = row_runs == 1 ? min(shape.length, kChainRun) : kChainRun,
             .runs = min(row_runs, most_runs),
             .tiles = 1};
   if (sweep.chains_runs()) {
@@ -163,22 +169,20 @@ class RowScan {
   }
 
   /// Visits the thread's vectors: all at once, unless their number depends on the run.
-  void for_own_vectors(
-      const std::function<void(const Index& turn, const std::vector<Vector>&)>& visit) const {
-    constexpr int64_t kRangedBatch = 8;
-    const int64_t most = ceil_div(vectors().high(), kThreads);
-    const int64_t batch = vectors().is_fixed() ? most : std::min(most, kRangedBatch);
-    frame_.loop(parts_of(vectors(), batch * kThreads), [&](const Index& turn) {
+  void for_own_vectors(const std::function<void(const std::vector<Vector>&)>& visit) const {
+    const Size count = ceil_div(vectors(), kThreads);
+    const int64_t most = vectors().is_fixed() ? count.fixed() : kRangedBatch;
+    for_each_batch(frame_, count, most, [&](const Index& first, int64_t size) {
       std::vector<Vector> own;
-      for (int64_t i = 0; i < batch; ++i) {
-        const Index number = (turn * batch + i) * kThreads + thread_;
+      for (int64_t i = 0; i < size; ++i) {
+        const Index number = (first + i) * kThreads + thread_;
         const Index element = dealt(number) * tile_.width;
         const Index slot = element / tile_.run_length, in_run = element % tile_.run_length;
         const Index in_span = flatten({slot % tile_.runs, in_run}, {tile_.runs, kChainRun});
         own.push_back({number, first_row_ + slot / tile_.runs, first_run_ * kChainRun + in_span,
                        slot, slot * tile_.pitch() + in_run});
       }
-      visit(turn, own);
+      visit(own);
     });
   }
 
@@ -216,16 +220,18 @@ class RowScan {
   }
 
   void fill() {
-    for_own_vectors([&](const Index& turn, const std::vector<Vector>& own) {
+    for_own_vectors([&](const std::vector<Vector>& own) {
       std::vector<Reg> terms;
       terms.reserve(own.size());
       for (const Vector& vector : own) terms.push_back(sweep_.read(frame_, terms_of(vector)));
-      frame_.only_if(equals(turn, 0), [&] { keep_earlier_pieces(); });
+      // Where this is the only batch, the carries load while it does.
+      if (vectors().is_fixed()) keep_earlier_pieces();
       for (size_t i = 0; i < own.size(); ++i) {
         frame_.only_if({own[i].number, vectors()},
                        [&] { store(frame_.address(values_, own[i].offset), terms[i]); });
       }
     });
+    if (!vectors().is_fixed()) keep_earlier_pieces();
   }
 
   void keep_earlier_pieces() {
@@ -286,7 +292,7 @@ class RowScan {
   }
 
   void drain() {
-    for_own_vectors([&](const Index&, const std::vector<Vector>& own) {
+    for_own_vectors([&](const std::vector<Vector>& own) {
       for (const Vector& vector : own) write(vector);
     });
   }
@@ -337,7 +343,6 @@ Schedule scan_in_one_pass(const Kernel& kernel, const GpuMachine& machine) {
   Tile tile = choose_tile(sweep, machine);
   // A tile never spans two chains of runs, and has enough terms to outweigh the totals it reads.
   const int64_t most = runs_per_tile(sweep.dtype());
-  tile.run_length = kChainRun;
   tile.runs = tile.runs.high() == most ? most : most / 2;
   tile.rows = 1;
   const Shape blocks = {sweep.shape().columns(), ceil_div(sweep.pieces(), tile.runs)};
@@ -372,7 +377,8 @@ void scan_column(Frame& frame, const Sweep& sweep, const Place& piece) {
   };
   const auto scan_run = [&](const Index& run, const Size& size) {
     running.set(sweep.neutral(width));
-    for_each_batch(frame, size, batch, [&](const Index& first, int64_t count) {
+    const int64_t most = size.is_fixed() ? batch : std::min(batch, kRangedBatch);
+    for_each_batch(frame, size, most, [&](const Index& first, int64_t count) {
       scan_batch(run * kChainRun + first, count);
     });
     carry.set(sweep.join(carry.get(), running.get()));
@@ -429,7 +435,14 @@ Schedule schedule_scan(const Kernel& kernel, const GpuMachine& machine) {
   const auto step_of = [&](const Sweep& sweep) {
     return is_rows(sweep.shape()) ? scan_rows(sweep, machine) : scan_columns(sweep, machine);
   };
-  const auto whole = [&] { return Schedule{"scan", {step_of(Sweep::of_whole_axis(kernel))}}; };
+  const auto up_to = [&](int64_t piece) {
+    return [&, piece] { return Schedule{"scan", {step_of(Sweep::of_whole_axis(kernel, piece))}}; };
+  };
+  // A tile of short rows and one of long rows each need one ranged divisor, and not both.
+  const auto whole = [&] {
+    if (!is_rows(shape)) return up_to(kLongPiece)();
+    return by_size(shape.length <= kChainRun, up_to(kChainRun), up_to(kLongPiece));
+  };
   const auto in_runs = [&] {
     return shape.inner == 1 && size_of(kernel.node.type.dtype) <= 4
                ? scan_in_one_pass(kernel, machine)

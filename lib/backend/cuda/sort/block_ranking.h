@@ -10,9 +10,10 @@ namespace detc::cuda {
 
 /// A block's records: each warp has a stretch of them, and its threads take turns along it.
 struct Tile {
-  int threads;  ///< A power of two.
-  Size items;   ///< Per thread. Only the tile of a list that is shorter than `size` has fewer than
-                ///< the most.
+  /// A power of two.
+  int threads;
+  /// Per thread. A run has fewer than the most only if one tile holds its whole list.
+  Size items;
 
   int most_items() const { return int(items.high()); }
   int size() const { return threads * most_items(); }
