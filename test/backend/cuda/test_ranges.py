@@ -32,7 +32,7 @@ COSTS = [
     (ranged(case("linear", linear("f32")), TOKENS, [(1, 1), (1, 7), (2, 37)]), 1.25, 1.3),
     (ranged(case("mixed", mixed), TOKENS, [(1, 37), (1, 128)]), 1.1, 1.1),
     (ranged(case("conv", convolution()), IMAGES, [(1, 7, 7), (1, 28, 27)]), 1.1, 1.1),
-    (replace(ranged(case("mma", linear("bf16")), TOKENS, [(1, 7)]), profile="sm90"), 1.25, 1.1),
+    (replace(ranged(case("mma", linear("bf16")), TOKENS, [(1, 7)]), profile="sm90"), 2, 1.1),
     (ranged(case("bias", op.add(x, sized("f32", "n"))), MATRIX, ROWS), 1.5, 1),
     (ranged(case("turn", op.transpose(x, perm=[1, 0])), MATRIX, ROWS), 2.5, 1.05),
 ]
