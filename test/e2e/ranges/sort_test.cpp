@@ -49,6 +49,15 @@ TEST_CASE("a GPU's sort launches only what the run's length needs") {
   }
 }
 
+TEST_CASE("a CPU's sort reserves a workspace only for the rows that it may cut into parts") {
+  const auto arena = [](int64_t rows) {
+    const DimRanges ranges = {{"m", {1, rows}}, {"n", {1, 70'000}}};
+    const Graph graph = graph_of(argsort("u8[m,n]"), {.ranges = ranges});
+    return CompiledGraph(graph, {.targets = {"x86-64-v3"}}).plan("x86-64-v3").arena_bytes;
+  };
+  CHECK(arena(1000) == arena(15));
+}
+
 TEST_CASE("top_k takes ranged rows of a ranged length") {
   const std::vector<Dims> sizes = {{1, 50'000}, {0, 50},   {3, 40},   {2, 575},  {2, 576},
                                    {2, 1024},   {2, 1025}, {2, 4096}, {2, 4100}, {40, 64}};

@@ -275,14 +275,20 @@ Step sort_rows_step(const Lists& from, const Lists& to) {
 
 Schedule sort_lists(const Lists& keys, const Lists& result, const CpuMachine& machine) {
   // A row is one thread's if it fits that thread's cache, or nearly does and there are many.
-  constexpr int64_t kCacheBytesPerRecord = 32, kManyRows = 16;
+  constexpr int64_t kCacheBytesPerRecord = 32, kManyRows = 16, kNearly = 8;
   const int64_t cached = machine.core_cache_bytes / kCacheBytesPerRecord;
-  const Size longest = max((keys.rows >= kManyRows).indicator() * 8, 1) * cached;
+  const Size longest = max((keys.rows >= kManyRows).indicator() * kNearly, 1) * cached;
   const auto in_tasks = [&] {
     const int64_t most = longest.high();
     return Schedule{"sort", {sort_rows_step(keys.up_to(most), result.up_to(most))}};
   };
-  return by_size(keys.length <= longest, in_tasks, [&] { return schedule_in_parts(keys, result); });
+  const auto in_parts = [&] {
+    // Many rows that nearly fit never come here, and need no workspace.
+    Lists cut = keys;
+    if (keys.length.high() <= kNearly * cached) cut.rows = min(keys.rows, kManyRows - 1);
+    return schedule_in_parts(cut, result);
+  };
+  return by_size(keys.length <= longest, in_tasks, in_parts);
 }
 
 Schedule schedule_sort(const Kernel& kernel, const CpuMachine& machine) {
