@@ -37,8 +37,7 @@ std::string launch_label(const Plan& plan, size_t place) {
   std::vector<std::string> lines = {cat(place, ": ", launch.kernel), names_text(launch.nodes, 3),
                                     cat(launch.sizes.empty() ? "" : "up to ", bytes_text(bytes),
                                         ", ", amount_text(launch.flops), " FLOPs")};
-  if (launch.task_formula) lines.push_back(cat("tasks: ", *launch.task_formula));
-  if (launch.tasks == 0) lines.push_back(tasks_text(launch));
+  if (launch.task_formula || launch.tasks == 0) lines.push_back("tasks: " + tasks_text(launch));
   return label(lines);
 }
 

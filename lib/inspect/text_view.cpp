@@ -1,4 +1,3 @@
-#include <map>
 #include <set>
 
 #include "inspect/views.h"
@@ -54,22 +53,13 @@ std::string independence_text(const Variant& variant) {
   return text;
 }
 
-/// Each formula once, with its launches.
-std::string task_formulas_text(const Plan& plan) {
-  std::vector<std::string> formulas;
-  std::map<std::string, std::vector<size_t>> places;
-  for (size_t i = 0; i < plan.launches.size(); ++i) {
-    const std::optional<Formula>& formula = plan.launches[i].task_formula;
-    if (!formula) continue;
-    if (!places.contains(formula->text())) formulas.push_back(formula->text());
-    places[formula->text()].push_back(i);
-  }
-  if (formulas.empty()) return "";
-  std::string text = "    tasks by size, where 0 skips a launch:\n";
-  for (const std::string& formula : formulas) {
-    text += cat("      #", join(places.at(formula), ","), ": ", printable(formula), '\n');
-  }
-  return text;
+/// The formulas of tasks are too long to read, so they are left to the JSON view.
+std::string bounds_text(const Variant& variant) {
+  if (variant.ranges.empty()) return "";
+  const bool is_settled = variant.dims.contains(variant.ranges.begin()->first);
+  return cat(
+      "\n  Bytes and FLOPs are upper bounds. The sizes choose among launches of the same nodes",
+      is_settled ? "" : ": give each with --dim to see which", ".\n");
 }
 
 std::string plan_text(const Plan& plan) {
@@ -91,8 +81,7 @@ std::string plan_text(const Plan& plan) {
              counted(kernels.size(), "kernel"), " on ", counted(plan.streams, "stream"), ", ",
              bytes_text(plan.arena_bytes), " of arena (at least ",
              bytes_text(plan.arena_lower_bound), "), ", amount_text(flops), " FLOPs\n",
-             plan.launches.empty() ? "" : aligned_table(rows, "rrllrrrrl", "    "),
-             task_formulas_text(plan));
+             plan.launches.empty() ? "" : aligned_table(rows, "rrllrrrrl", "    "));
 }
 
 }  // namespace
@@ -109,8 +98,7 @@ std::string text_view(const Manifest& manifest) {
   text += '\n';
   for (const Variant& variant : manifest.variants) {
     text += cat("\nvariant with ", dims_text(variant.dims, variant.ranges), '\n',
-                interface_text(variant), independence_text(variant));
-    if (!variant.ranges.empty()) text += "\n  Bytes and FLOPs are upper bounds over all sizes.\n";
+                interface_text(variant), independence_text(variant), bounds_text(variant));
     for (const auto& [target, plan] : variant.targets) {
       text += cat("\n  ", printable(target), ": ", plan_text(plan));
     }

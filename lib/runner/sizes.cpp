@@ -143,7 +143,7 @@ void require_sizes(const DimRanges& ranges, const DimValues& sizes) {
   if (open.empty()) return;
   fail("the inputs do not tell the ", open.size() == 1 ? "size" : "sizes", " of ",
        dims_text({}, open), "\n  hint: choose with --dim NAME=N, as in --dim ",
-       dims_text({{open.begin()->first, open.begin()->second.high}}));
+       dims_text({{open.begin()->first, std::max<int64_t>(open.begin()->second.low, 1)}}));
 }
 
 void check_requirements(const Variant& variant, const DimValues& sizes) {

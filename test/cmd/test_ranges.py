@@ -173,6 +173,8 @@ def test_inspect_shows_formulas_or_one_size(user):
     assert variant["inputs"][2]["range"] == [0, 5]
     [plan] = variant["targets"].values()
     assert not any("task_formula" in launch for launch in plan["launches"])
+    assert "up to " in text
+    assert "up to " not in user("inspect bundle --dim past=2 --dim seq=3")
     user.refused("inspect bundle --dim seq=9", saying=["its range is 1..8"])
 
 
