@@ -4,8 +4,8 @@
 
 #include "frontend/ops/limits.h"
 #include "messages/format.h"
+#include "runner/size_search.h"
 #include "support/error.h"
-#include "tensor/size_search.h"
 
 namespace detc::driver {
 namespace {

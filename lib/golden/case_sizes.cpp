@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tensor/size_search.h"
+#include "runner/size_search.h"
 
 namespace detc::golden {
 

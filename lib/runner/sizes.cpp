@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "messages/format.h"
+#include "runner/size_search.h"
 #include "runtime/sizes.h"
 #include "support/error.h"
-#include "tensor/size_search.h"
 
 namespace detc::runner {
 namespace {

@@ -50,6 +50,7 @@ def test_a_narrow_terminal_gets_no_line_that_wraps(user):
 def test_messages_stand_on_lines_of_their_own(user):
     assert [line.split()[0] for line in screen(on_terminal(user, f"{COMPILE} -v"))] == [
         "read",
+        "examined",
         "compiled:",
         "wrote",
     ]

@@ -173,9 +173,18 @@ def test_inspect_shows_formulas_or_one_size(user):
     assert variant["inputs"][2]["range"] == [0, 5]
     [plan] = variant["targets"].values()
     assert not any("task_formula" in launch for launch in plan["launches"])
-    assert "up to " in text
-    assert "up to " not in user("inspect bundle --dim past=2 --dim seq=3")
     user.refused("inspect bundle --dim seq=9", saying=["its range is 1..8"])
+
+
+def test_inspect_counts_the_tasks_of_one_size(user):
+    def tasks(flags):
+        [variant] = json.loads(user(f"inspect bundle --json {flags}"))["variants"]
+        return sum(launch["tasks"] for launch in variant["targets"]["sm_80"]["launches"])
+
+    user("compile graph.json -o bundle --target sm_80 --dim rows=1..1000000")
+    assert "up to " in user("inspect bundle")
+    assert "up to " not in user("inspect bundle --dim rows=5")
+    assert tasks("--dim rows=5") < tasks("--dim rows=1000000") <= tasks("")
 
 
 def test_bench_times_one_size(user):

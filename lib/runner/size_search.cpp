@@ -1,4 +1,4 @@
-#include "tensor/size_search.h"
+#include "runner/size_search.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,1 @@
+detc_test(runner_test LINKS detc_runner)
