@@ -184,6 +184,8 @@ Size Size::divide(const Size& a, const Size& b) {
   if (surely(rest >= 0) && surely(rest < b)) return whole;
   if (surely(rest < 0) && (surely(rest >= -1) || surely(rest >= -b))) return whole - 1;
   if (surely(a >= 0) && surely(a < b)) return 0;
+  // In this form, a quotient that is rounded up is bounded by its dividend.
+  if (whole == 1 && rest.low() >= -1) return quotient_factor(rest, b) + 1;
   return quotient_factor(a, b);
 }
 

@@ -78,6 +78,7 @@ TEST_CASE("bounds see that a dimension is one number") {
   CHECK(size_of_text("s % 8").high() == 7);
   CHECK(size_of_text("b*s - s").low() == 0);
   CHECK(size_of_text("s - min(s, 16)").low() == 0);
+  CHECK(ceil_div(size_of_text("p"), size_of_text("s")).high() == 9);
   CHECK(surely(size_of_text("(b*s + 5)/6*6") >= size_of_text("b*s")));
   CHECK_FALSE(surely(size_of_text("p + s") <= 48));
   CHECK(maybe(size_of_text("p + s") <= 1));
