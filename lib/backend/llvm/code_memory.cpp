@@ -59,6 +59,7 @@ Reg load_masked(Pointer address, Reg mask) {
 }
 
 void store_masked(Pointer address, Reg value, Reg mask) {
+  if (mask.width() == 1) mask = splat(mask, value.width());
   ir().CreateMaskedStore(to_memory(splat(value, mask.width()), address), address.value(),
                          alignment(address), mask.value());
 }
