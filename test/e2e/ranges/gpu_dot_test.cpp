@@ -181,5 +181,15 @@ TEST_CASE("a GPU's convolution takes a ranged batch, height and width") {
   }
 }
 
+TEST_CASE("a convolution on tensor cores reads no operand where it has no channels") {
+  const std::string text =
+      graph_text("x f32[4,c,n] w f32[1,c,3]",
+                 {node("y", "conv", "'x', 'w'", "'strides': [2], 'padding': [[2, 0]]")});
+  CHECK_EQ(ranged_disagreement(text, {{"c", {0, 4}}, {"n", {1, 5}}},
+                               {{{"c", 0}, {"n", 5}}, {{"c", 3}, {"n", 4}}}, {.targets = {"sm_80"}},
+                               {Profile::Sm80, DType::BF16}),
+           "");
+}
+
 }  // namespace
 }  // namespace detc::test

@@ -100,6 +100,13 @@ class TensorDot {
   }
 
   void emit() {
+    // With no depth the operands have no element to read, and the totals stay +0.
+    frame_.if_sizes(extents_[kDepth] >= 1, [&] { sum_all_runs(); });
+    finish();
+  }
+
+ private:
+  void sum_all_runs() {
     for (int stage = 0; stage < tiling_.stages - 1; ++stage) {
       a_.prime(stage);
       b_.prime(stage);
@@ -112,10 +119,8 @@ class TensorDot {
       sum_run(round * steps_per_run_);
       end_round(exchange);
     });
-    finish();
   }
 
- private:
   Size spread() const { return tiling_.spread ? count_runs(extents_) : 1; }
 
   Index depth_of(const Index& step) const {
