@@ -16,36 +16,46 @@ namespace {
 /// Tells a declared size that is a formula from one that is a dimension's name.
 class SizeTexts {
  public:
-  SizeTexts(const SourceFile& source, const DeclaredShapes& shapes, const DimChoices& given)
+  SizeTexts(const SourceFile& source, const DeclaredShapes& shapes, const DimChoices& given,
+            const runner::Inputs& inputs)
       : is_onnx_(source.onnx() != nullptr) {
     for (const auto& [name, limits] : source.declared_dims()) names_.insert(name);
     for (const auto& [name, size] : given.fixed) names_.insert(name);
     for (const auto& [name, range] : given.ranges) names_.insert(name);
     for (const auto& [input, shape] : shapes) on_axes_.insert(shape.begin(), shape.end());
+    for (const auto& [name, size] : given.fixed) sized_.insert(name);
+    for (const auto& [input, value] : inputs) {
+      sized_.insert(shapes.at(input).begin(), shapes.at(input).end());
+    }
   }
 
-  /// Exporters also name a dimension by a formula of names that the model has nowhere else.
+  /// Exporters also name a dimension by a formula of names that the model has nowhere else. Nor are
+  /// their formulas always true, so one that leaves nothing to solve for is a name too.
   Formula formula_of(const std::string& text) const {
     const std::vector<std::string> parts = names_in(text);
     const auto is_known = [&](const std::string& name) {
       return !is_onnx_ || names_.contains(name) || on_axes_.contains(name);
     };
+    const auto is_sized = [&](const std::string& name) { return sized_.contains(name); };
     const bool is_name = names_.contains(text) || parts == std::vector{text} ||
-                         !std::ranges::all_of(parts, is_known);
-    return Formula::parse(is_name || (is_onnx_ && parts.empty()) ? Formula::spell(text) : text);
+                         !std::ranges::all_of(parts, is_known) ||
+                         (is_onnx_ && std::ranges::all_of(parts, is_sized));
+    return Formula::parse(is_name ? Formula::spell(text) : text);
   }
 
  private:
   bool is_onnx_;
   std::set<std::string> names_;
   std::set<DeclaredSize> on_axes_;
+  /// What `--dim` or an axis of a given input has the size of.
+  std::set<DeclaredSize> sized_;
 };
 
 /// `dims.fixed`, and the sizes that follow from the inputs. Where two disagree about a name the
 /// first wins, and checking the other then shows both shapes.
 DimValues sizes_of(const runner::Inputs& given, const SourceFile& source,
                    const DeclaredShapes& shapes, const DimChoices& dims) {
-  const SizeTexts texts(source, shapes, dims);
+  const SizeTexts texts(source, shapes, dims, given);
   DimChoices choices = dims;
   std::vector<runner::GivenAxis> axes;
   std::set<std::string> seen;

@@ -54,6 +54,11 @@ def test_the_ways_to_size_an_axis(length, flags):
     assert bits(outputs_of("run", "bundle", STEP)) == STEP_BITS
 
 
+@pytest.mark.parametrize("flags", [[], ["--dim=past=3"], ["--dim=past=0..9"]])
+def test_eval_believes_the_files_over_an_exporter_s_formula(flags):
+    assert bits(evaluate(with_a_mask("past + 1"), STEP, *flags)) == STEP_BITS
+
+
 def test_a_run_at_sizes_that_do_not_agree_is_refused():
     compiled(with_a_mask("total"), "--dim=past=0..9", "--dim=seq=1..9", "--dim=total=1..20")
     assert '"y"' in refusal(outputs_of, "run", "bundle", STEP | {"mask": floats(6)})
