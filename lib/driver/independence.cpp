@@ -109,13 +109,13 @@ class Examiner {
     for (const auto& [name, leader] : edits_.followers) own.fixed.erase(name);
     DimChoices all = own;
     for (const auto& [name, size] : own.fixed) {
-      const std::vector<DimRange> ranges = ranges_to_try(name);
-      if (ranges.empty()) {
+      const std::optional<DimRange> range = range_to_try(name);
+      if (!range) {
         verdicts[name] = unseen("", "the graph allows only one size");
       } else if (all.ranges.size() == kMostExamined) {
         verdicts[name] = unseen("", "the graph has too many dimensions");
       } else {
-        all = widened(all, name, ranges[0]);
+        all = widened(all, name, *range);
       }
     }
     size_t read_alone = 0;
@@ -124,7 +124,7 @@ class Examiner {
       Verdict& verdict = verdicts[name] = examine(all, name, variant);
       // The fault may be another dimension's, or the proof may need the others' sizes.
       if (verdict && !verdict->is_mixing && read_alone++ < kMostReadAlone) {
-        verdict = examine_alone(own, name, variant);
+        verdict = examine_alone(widened(own, name, all.ranges.at(name)), name, variant);
       }
     }
     for (const auto& [name, leader] : edits_.followers) {
@@ -142,18 +142,17 @@ class Examiner {
     return dims;
   }
 
-  /// From 1, and else from the least size that is compiled.
-  std::vector<DimRange> ranges_to_try(const std::string& name) const {
-    const auto [low, high] = spans_.at(name);
-    std::vector<DimRange> ranges;
-    for (DimRange range : {DimRange{std::min<int64_t>(low, 1), std::max<int64_t>(high, 2)},
-                           DimRange{low, std::max(high, low + 1)}}) {
-      if (const auto limit = limits_.find(name); limit != limits_.end()) {
-        range = {std::max(range.low, limit->second.low), std::min(range.high, limit->second.high)};
-      }
-      if (range.low < range.high) ranges.push_back(range);
-    }
-    return ranges;
+  /// From 1 to the largest size that is compiled, as far as the graph allows. A proof that left out
+  /// the small sizes would miss a model that treats a lone slice differently.
+  std::optional<DimRange> range_to_try(const std::string& name) const {
+    const DimRange span = spans_.at(name);
+    const auto limit = limits_.find(name);
+    const bool is_limited = limit != limits_.end();
+    const int64_t low =
+        std::max(std::min<int64_t>(span.low, 1), is_limited ? limit->second.low : 0);
+    int64_t high = std::max({span.high, low + 1, int64_t{2}});
+    if (is_limited) high = std::min(high, limit->second.high);
+    return low < high ? std::optional(DimRange{low, high}) : std::nullopt;
   }
 
   const Probe& probe(const DimChoices& dims) {
@@ -181,15 +180,10 @@ class Examiner {
   }
 
   /// With the other dimensions as the variant has them. What fails once is not tried again.
-  Verdict examine_alone(const DimChoices& own, const std::string& name, const Graph& variant) {
+  Verdict examine_alone(const DimChoices& dims, const std::string& name, const Graph& variant) {
     if (doubts_.contains(name)) return doubts_.at(name);
-    Verdict verdict;
-    for (const DimRange& range : ranges_to_try(name)) {
-      const DimChoices dims = widened(own, name, range);
-      verdict = examine(dims, name, variant);
-      if (!verdict || verdict->is_mixing) return verdict;
-      if (!probe(dims).refusal) break;
-    }
+    Verdict verdict = examine(dims, name, variant);
+    if (!verdict || verdict->is_mixing) return verdict;
     return doubts_[name] = verdict;
   }
 

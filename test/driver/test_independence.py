@@ -108,3 +108,12 @@ def test_an_unrolled_onnx_node_hides_only_its_steps(user):
         [steps] y = RNN<hidden_size = 3>(x, w, r) }""")
     entries = independent(user, "--dim seq=3 --dim batch=2", "model.onnx")
     assert entries == ({"batch": True, "seq": "steps (RNN)"}, "")
+
+
+def test_a_fixed_size_does_not_hide_a_branch_for_a_lone_row(user):
+    save_onnx("""branching (float[batch, 3] x) => (float[batch, 3] y) <int64[1] one = {1}> {
+        rows = Shape<end = 1>(x)
+        alone = Equal(rows, one)
+        [choice] y = If(alone) <then_branch = a () => (p) { p = Neg(x) },
+                                else_branch = b () => (q) { q = Abs(x) }> }""")
+    assert independent(user, "--dim batch=8", "model.onnx") == ({"batch": "choice (If)"}, "")
