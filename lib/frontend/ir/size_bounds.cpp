@@ -73,6 +73,17 @@ Isolated isolate_outermost(const Size& size) {
   return {outermost, sum_of(std::move(weight)), sum_of(std::move(rest))};
 }
 
+/// What a quotient by a fixed divisor leaves, as a dimension of its own. No graph's has its name.
+Size remainder_of(const Factor& quotient) {
+  const int64_t divisor = quotient.b.fixed();
+  Factor rest{.name = cat('\0', quotient.a, '%', divisor), .high = divisor - 1};
+  const Corners whole = corners_of(quotient.a);
+  for (size_t i = 0; i < whole.size(); ++i) {
+    rest.corners[i] = whole[i] - quotient.corners[i] * double(divisor);
+  }
+  return sum_of({{{std::make_shared<const Factor>(std::move(rest))}}});
+}
+
 class Prover {
  public:
   /// A lower bound. The search ends once it has one of `enough`.
@@ -103,6 +114,8 @@ class Prover {
     int64_t best = -kLargestBound;
     if (factor.kind == Factor::Kind::Quotient && (rises || falls)) {
       best = low_by_quotient(size, rises);
+    } else if (factor.kind == Factor::Kind::Quotient && factor.b.is_fixed()) {
+      best = low_by_multiple(size, factor.a - remainder_of(factor));
     } else if (factor.kind == Factor::Kind::Min || factor.kind == Factor::Kind::Max) {
       // It is one of its operands, and where it lies on the right side of both, either will do.
       const bool either = factor.kind == Factor::Kind::Min ? falls : rises;
@@ -118,14 +131,18 @@ class Prover {
     return std::max(best, std::min(first, second));
   }
 
+  /// With `multiple` in place of b * (a / b), for a fixed b.
+  int64_t low_by_multiple(const Isolated& size, const Size& multiple) {
+    const int64_t divisor = size.factor->b.fixed();
+    const int64_t scaled = low(multiple * size.weight + size.rest * divisor);
+    return scaled <= -kLargestBound ? scaled : -floor_div(-scaled, divisor);
+  }
+
   /// b * (a / b) lies from a - b + 1 to a.
   int64_t low_by_quotient(const Isolated& size, bool rises) {
     const Size &a = size.factor->a, &b = size.factor->b;
     const Size multiple = rises ? a - b + 1 : a;
-    if (b.is_fixed()) {
-      const int64_t scaled = low(multiple * size.weight + size.rest * b);
-      return scaled <= -kLargestBound ? scaled : -floor_div(-scaled, b.fixed());
-    }
+    if (b.is_fixed()) return low_by_multiple(size, multiple);
     if (const auto weight = exact_quotient(size.weight, b); weight && b.low() >= 1) {
       return low(multiple * *weight + size.rest);
     }

@@ -85,6 +85,12 @@ TEST_CASE("bounds see that a dimension is one number") {
   CHECK_FALSE(maybe(same_size(size_of_text("s + 1"), size_of_text("s"))));
 }
 
+TEST_CASE("a product of remainders is bounded by their divisors, however large the range") {
+  const Size n = Size::dim("n", {1, 184322});
+  const Size places = max((n % 6 - 3) / 3 + 1, 0);
+  CHECK((n % 6667 * places * min(n, 9)).high() <= 2 * 6667 * 9);
+}
+
 TEST_CASE("common divisors are found among sums and products") {
   CHECK(to_string(gcd(size_of_text("12*b*(p + s)"), size_of_text("8*(p + s)"))) == "4*p + 4*s");
   CHECK(to_string(gcd(size_of_text("6*b*s"), size_of_text("4*s*p"))) == "2*s");
