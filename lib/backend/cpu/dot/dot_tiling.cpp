@@ -60,6 +60,9 @@ RegisterTile choose_register_tile(const Size& m, const Size& vectors, const CpuM
           time += tiles_time({rows, wide}, height, width, machine) / double(height * width);
         }
       }
+      // One tile serves a whole range. A tall one reads `b` less often, which few rows wait for.
+      constexpr double kCostOfRereading = 0.75;
+      if (!m.is_fixed()) time *= 1 + kCostOfRereading / double(rows);
       if (time < best_time) std::tie(best, best_time) = std::pair(RegisterTile{rows, wide}, time);
     }
   }
