@@ -24,12 +24,6 @@ bool counts_along(const Index& index, int axis) {
   });
 }
 
-int64_t at_largest_sizes(const Size& size) {
-  DimValues largest;
-  for (const auto& [name, range] : size.dims()) largest[name] = range.high;
-  return size.at(largest);
-}
-
 /// Settles the quotients and remainders of constants, such as 1 % n.
 Index settled(const Index& index) {
   Index sum = index.constant();
@@ -48,6 +42,12 @@ Index settled(const Index& index) {
 }
 
 }  // namespace
+
+int64_t at_largest_sizes(const Size& size) {
+  DimValues largest;
+  for (const auto& [name, range] : size.dims()) largest[name] = range.high;
+  return size.at(largest);
+}
 
 Index index_at(const Index& index, const Position& position) {
   return settled(substitute(index, position));

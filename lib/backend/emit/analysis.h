@@ -10,6 +10,8 @@ namespace detc {
 /// The expressions that `roots` need, themselves included, in the kernel's order.
 std::vector<ExprId> needed_by(const Kernel& kernel, const std::vector<ExprId>& roots);
 
+/// Its value where each range is at its upper bound.
+int64_t at_largest_sizes(const Size& size);
 /// The index at one position. Where ranges decide whether it has wrapped around by then, it is as
 /// at the largest sizes.
 Index index_at(const Index& index, const Position& position);

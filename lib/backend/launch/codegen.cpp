@@ -21,12 +21,6 @@ bool is_check_state(const Graph& graph, NodeId id) {
 /// No tensor has more elements.
 constexpr int64_t kMostCpuTasks = int64_t{1} << 40;
 
-int64_t at_largest_sizes(const Size& size) {
-  DimValues largest;
-  for (const auto& [name, range] : size.dims()) largest[name] = range.high;
-  return size.at(largest);
-}
-
 /// Gives each stored node a buffer of the plan, when it is first asked for.
 class BufferTable {
  public:
@@ -76,13 +70,9 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
   writes.reserve(group.parameters().size() + 1);
   for (const Parameter& parameter : group.parameters()) writes.push_back(parameter.writes);
   if (schedule.workspace_bytes > 0) writes.push_back(true);
+  // They count once, for the first launch that runs at the largest sizes.
   int64_t flops = 0;
   for (const Kernel& kernel : group.kernels()) flops += count_flops(kernel);
-  // They count once, for the first launch that runs at the largest sizes.
-  DimValues largest;
-  for (const Kernel& kernel : group.kernels()) {
-    for (const auto& [name, range] : dims_of(kernel)) largest[name] = range.high;
-  }
 
   Compiled compiled{{}, schedule.workspace_bytes};
   for (const LaunchGroup::Launcher& step : schedule.launchers) {
@@ -90,7 +80,8 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
     // The bound of a long formula may lie far above its values, so it alone is no cause to refuse.
     // The runtime holds each run to `most_tasks`.
     const int64_t most_tasks = std::clamp<int64_t>(step.tasks.high(), 1, limit);
-    if (const int64_t needed = at_largest_sizes(step.tasks); target_.is_gpu() && needed > limit) {
+    const int64_t needed = at_largest_sizes(step.tasks);
+    if (target_.is_gpu() && needed > limit) {
       fail("the kernel of ", group.names().empty() ? "an output" : quote(group.names().back()),
            " is too large for a GPU: it needs ", needed, " blocks");
     }
@@ -99,7 +90,7 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
         .index_bits = std::ranges::all_of(group.kernels(), indexes_with_32_bits) ? 32 : 64,
         .tasks = most_tasks,
         .threads = step.threads,
-        .flops = step.tasks.at(largest) > 0 ? std::exchange(flops, 0) : 0,
+        .flops = needed > 0 ? std::exchange(flops, 0) : 0,
         .sizes = group.dims()};
     if (step.tasks != most_tasks) launch.task_formula = step.tasks.formula();
     module_.define({launch.kernel, writes, step.threads, step.resident_blocks, launch.sizes},
