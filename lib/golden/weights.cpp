@@ -12,6 +12,10 @@ std::set<std::string> hashes_of(const GoldenWeights& weights) {
   return hashes;
 }
 
+bool is_one_number(const WeightDigest& digest) {
+  return digest.type.ends_with("[]") || digest.type.ends_with("[1]");
+}
+
 }  // namespace
 
 std::vector<std::string> changed_weights(const GoldenWeights& now, const GoldenWeights& recorded) {
@@ -23,8 +27,9 @@ std::vector<std::string> changed_weights(const GoldenWeights& now, const GoldenW
   std::vector<std::string> changed;
   for (const auto& [name, digest] : now) {
     const auto then = recorded.find(name);
-    if (then != recorded.end() ? then->second.sha256 != digest.sha256
-                               : !hashes_then.contains(digest.sha256) && any_gone) {
+    if (then != recorded.end()
+            ? then->second.sha256 != digest.sha256
+            : any_gone && !hashes_then.contains(digest.sha256) && !is_one_number(digest)) {
       changed.push_back(name);
     }
   }

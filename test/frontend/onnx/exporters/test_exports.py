@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import BUILD
+from conftest import BUILD, execute
 from exporters.check import TOLERANCE, check
 from workload.detc import Detc
 
@@ -30,3 +30,14 @@ def test_it_matches_onnx_runtime_and_keeps_its_bits(model):
     assert result.padding_keeps_bits or model.stem.startswith("resnet")
     assert result.ranges_keep_bits
     assert result.import_keeps_bits
+
+
+def test_a_golden_of_a_model_holds_for_its_imported_graph(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = next(path for path in MODELS if path.stem == "bert-sdpa-torchscript17")
+    flags = ["--target=host", "--dim=batch=2", "--dim=seq=30"]
+    execute(BUILD / "detc", "compile", model, "-o", "direct", *flags)
+    execute(BUILD / "detc", "golden", "record", "direct", "--random-inputs=1", "-o", "golden.json")
+    execute(BUILD / "detc", "import", model, "-o", "graph.json")
+    execute(BUILD / "detc", "compile", "graph.json", "-o", "imported", *flags)
+    assert "FAIL" not in execute(BUILD / "detc", "golden", "check", "imported", "golden.json")
