@@ -118,7 +118,10 @@ class Parser {
     std::string name;
     for (;; ++place_) {
       if (place_ == text_.size()) expected("a closing quote");
-      if (text_[place_] == '\'' && (++place_ == text_.size() || text_[place_] != '\'')) break;
+      if (text_[place_] == '\'') {
+        ++place_;
+        if (!text_.substr(place_).starts_with('\'')) break;
+      }
       name += text_[place_];
     }
     steps_.push_back({Kind::Name, 0, std::move(name)});

@@ -1,6 +1,7 @@
 #include "frontend/ir/value_type.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "support/text.h"
 

@@ -36,8 +36,8 @@ Sizes shared_sizes(const Call& call) {
 
 /// In rank 4, with its sizes of 1 kept.
 Value checked_mask(Value mask, Shape scores) {
-  const std::string reason = cat("the mask's shape [", join(mask.shape()),
-                                 "] does not broadcast to [B, H, T, S] = [", join(scores), ']');
+  std::string reason = cat("the mask's shape [", join(mask.shape()),
+                           "] does not broadcast to [B, H, T, S] = [", join(scores), ']');
   if (mask.rank() > 4) fail(reason);
   mask = reshape(mask, joined(Shape(4 - mask.rank(), 1), mask.shape()));
   for (int axis = 0; axis < 4; ++axis) {

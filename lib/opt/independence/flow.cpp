@@ -239,6 +239,7 @@ class Step {
     flow_.forms.clear();
     for (size_t at = 0; at < places; ++at) {
       std::vector<IntegerForm> forms;
+      forms.reserve(operand_count());
       for (size_t i = 0; i < operand_count(); ++i) {
         forms.push_back(operand(i).forms[operand(i).forms.size() > 1 ? at : 0]);
       }

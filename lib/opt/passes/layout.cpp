@@ -66,7 +66,8 @@ std::optional<Dims> reshaped_order(Value x, const Shape& shape) {
   for (size_t first = 0, last = 0; first < old_order.size(); first = ++last) {
     const auto span = [&](size_t i) { return old_strides[old_order[i]] * x.shape()[old_order[i]]; };
     while (last + 1 < old_order.size() && span(last + 1) == old_strides[old_order[last]]) ++last;
-    const Size low = old_strides[old_order[last]], high = span(first);
+    const Size& low = old_strides[old_order[last]];
+    const Size high = span(first);
     for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
       if (shape[axis] != 1 && divides(low, strides[axis]) &&
           divides(strides[axis] * shape[axis], high)) {

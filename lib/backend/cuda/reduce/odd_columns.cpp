@@ -194,7 +194,7 @@ std::optional<Layout> choose_layout(const Kernel& kernel) {
 std::optional<Schedule> schedule_odd_columns(const Kernel& kernel) {
   const std::optional<Layout> chosen = choose_layout(kernel);
   if (!chosen) return std::nullopt;
-  const Layout layout = *chosen;
+  const Layout& layout = *chosen;
   const Shape blocks = {kernel.extents[kRow] / layout.run, ceil_div(layout.run, layout.across)};
   const auto emit = [=](Frame& frame) {
     OddColumns(frame, layout, unflatten(frame.task(), blocks)).emit();

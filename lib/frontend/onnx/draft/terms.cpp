@@ -173,7 +173,7 @@ Term stack(std::vector<Term> parts, int64_t axis) {
   return concat(parts, axis);
 }
 
-Term pad(Term x, Arg value, const Shape& low, const Shape& high) {
+Term pad(Term x, const Arg& value, const Shape& low, const Shape& high) {
   if (all_equal_to(low, 0) && all_equal_to(high, 0)) return x;
   return emit("pad", {x, value}, {{"low", low}, {"high", high}});
 }

@@ -46,24 +46,26 @@ Term reals(Draft& draft, const TensorType& type, const std::vector<double>& numb
 /// 0, 1, ..., count - 1.
 Term iota(Draft& draft, const Size& count, DType dtype = DType::I64);
 
-inline Term operator+(Arg a, Arg b) { return emit("add", {a, b}); }
-inline Term operator-(Arg a, Arg b) { return emit("sub", {a, b}); }
-inline Term operator*(Arg a, Arg b) { return emit("mul", {a, b}); }
-inline Term operator/(Arg a, Arg b) { return emit("div", {a, b}); }
+inline Term operator+(const Arg& a, const Arg& b) { return emit("add", {a, b}); }
+inline Term operator-(const Arg& a, const Arg& b) { return emit("sub", {a, b}); }
+inline Term operator*(const Arg& a, const Arg& b) { return emit("mul", {a, b}); }
+inline Term operator/(const Arg& a, const Arg& b) { return emit("div", {a, b}); }
 inline Term operator&(Term a, Term b) { return emit("and", {a, b}); }
 inline Term operator|(Term a, Term b) { return emit("or", {a, b}); }
 inline Term operator-(Term x) { return emit("neg", {x}); }
-inline Term eq(Arg a, Arg b) { return emit("eq", {a, b}); }
-inline Term ne(Arg a, Arg b) { return emit("ne", {a, b}); }
-inline Term lt(Arg a, Arg b) { return emit("lt", {a, b}); }
-inline Term le(Arg a, Arg b) { return emit("le", {a, b}); }
-inline Term gt(Arg a, Arg b) { return emit("gt", {a, b}); }
-inline Term ge(Arg a, Arg b) { return emit("ge", {a, b}); }
-inline Term minimum(Arg a, Arg b) { return emit("minimum", {a, b}); }
-inline Term maximum(Arg a, Arg b) { return emit("maximum", {a, b}); }
-inline Term clamp(Term x, Arg low, Arg high) { return emit("clamp", {x, low, high}); }
-inline Term fma(Arg a, Arg b, Arg c) { return emit("fma", {a, b, c}); }
-inline Term select(Term condition, Arg a, Arg b) { return emit("select", {condition, a, b}); }
+inline Term eq(const Arg& a, const Arg& b) { return emit("eq", {a, b}); }
+inline Term ne(const Arg& a, const Arg& b) { return emit("ne", {a, b}); }
+inline Term lt(const Arg& a, const Arg& b) { return emit("lt", {a, b}); }
+inline Term le(const Arg& a, const Arg& b) { return emit("le", {a, b}); }
+inline Term gt(const Arg& a, const Arg& b) { return emit("gt", {a, b}); }
+inline Term ge(const Arg& a, const Arg& b) { return emit("ge", {a, b}); }
+inline Term minimum(const Arg& a, const Arg& b) { return emit("minimum", {a, b}); }
+inline Term maximum(const Arg& a, const Arg& b) { return emit("maximum", {a, b}); }
+inline Term clamp(Term x, const Arg& low, const Arg& high) { return emit("clamp", {x, low, high}); }
+inline Term fma(const Arg& a, const Arg& b, const Arg& c) { return emit("fma", {a, b, c}); }
+inline Term select(Term condition, const Arg& a, const Arg& b) {
+  return emit("select", {condition, a, b});
+}
 inline Term abs(Term x) { return emit("abs", {x}); }
 inline Term sign(Term x) { return emit("sign", {x}); }
 inline Term round(Term x) { return emit("round", {x}); }
@@ -99,7 +101,7 @@ Term reverse(Term x, const Dims& axes);
 Term concat(const std::vector<Term>& parts, int64_t axis);
 /// Joins tensors of one shape along a new axis.
 Term stack(std::vector<Term> parts, int64_t axis);
-Term pad(Term x, Arg value, const Shape& low, const Shape& high);
+Term pad(Term x, const Arg& value, const Shape& low, const Shape& high);
 Term take(Term x, Term indices, int64_t axis);
 Term take_along(Term x, Term indices, int64_t axis);
 /// One of the format's reductions.

@@ -6,7 +6,7 @@
 namespace detc::onnx {
 
 inline Term elu(Term x, double alpha) { return select(lt(x, 0), expm1(x) * alpha, x); }
-inline Term leaky_relu(Term x, Arg slope) { return select(lt(x, 0), x * slope, x); }
+inline Term leaky_relu(Term x, const Arg& slope) { return select(lt(x, 0), x * slope, x); }
 inline Term thresholded_relu(Term x, double alpha) { return select(gt(x, alpha), x, 0); }
 inline Term hard_sigmoid(Term x, double alpha, double beta) {
   return clamp(fma(x, alpha, beta), 0, 1);

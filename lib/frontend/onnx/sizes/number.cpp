@@ -43,8 +43,10 @@ Ratio ratio_of_constant(uint64_t bits, DType dtype) {
   double over = number_of(bits, dtype);
   if (!(std::abs(over) < 0x1p53)) throw NoFormula();
   int64_t under = 1;
-  for (; over != std::floor(over); over *= 2, under *= 2) {
+  while (over != std::floor(over)) {
     if (under == largest_denominator(dtype)) throw NoFormula();
+    over *= 2;
+    under *= 2;
   }
   return {static_cast<int64_t>(over), under};
 }
