@@ -15,7 +15,7 @@ struct Condition;
 struct Polynomial;
 
 /// An integer that is known once the dimensions that are ranges have been set: a number, or a
-/// polynomial in those dimensions and in quotients, minima and maxima of other sizes.
+/// polynomial in those dimensions and in quotients, minima, maxima and comparisons of other sizes.
 ///
 /// It is kept in a normal form, so `==` says that two sizes are equal at all times, and `!=` only
 /// that this is not known. `<` and the like give a `Condition`, to ask `surely` or `maybe` about.

@@ -24,14 +24,14 @@ Size Draft::dimension(int64_t most) {
     return Size::dim(ranges_.emplace(cat('n', count), range).first->first, range);
   }
   const auto& [name, range] = *ranges_.find(cat('n', below(int64_t(count))));
-  const Size size = Size::dim(name, range);
+  Size size = Size::dim(name, range);
   if (range.high <= most) return size;
   return choose({min(size, most), size % (most + 1), ceil_div(size, ceil_div(range.high, most))});
 }
 
 Size Draft::size(int64_t most) {
   if (!ranged_ || most < 2 || below(5) < 2) return number(most);
-  const Size n = dimension(most);
+  Size n = dimension(most);
   if (!one_in(3)) return n;
   const Size m = dimension(most), few = between(1, 4);
   const Size formula = choose({n + few, n + m, n + m, n * few, n * m, ceil_div(n, few),

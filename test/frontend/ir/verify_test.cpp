@@ -159,7 +159,7 @@ TEST_CASE("the rules of gathers and scatters") {
 }
 
 TEST_CASE("the rules of reductions, scans and sorts") {
-  const auto moments = [](int64_t axis, MomentCounts counts) {
+  const auto moments = [](int64_t axis, const MomentCounts& counts) {
     return ReduceAttributes{{axis}, Combine::Moments, Order::Lanes, counts};
   };
   check_cases({

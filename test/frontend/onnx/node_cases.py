@@ -1,4 +1,4 @@
-"""The node tests of the onnx package, made ready for a compiler of static shapes."""
+"""The node tests of the onnx package, made ready for an ahead-of-time compiler."""
 
 import warnings
 from dataclasses import dataclass

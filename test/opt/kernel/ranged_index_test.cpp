@@ -41,7 +41,7 @@ struct Sample {
 Sample draw(std::mt19937& random, int depth) {
   const Shape sizes = {
       2, 4, 12, kRows, kLength, kLength * 4, kPast + kLength, kRows * kLength, (kLength + 1) / 2};
-  const Size n = sizes[random() % sizes.size()];
+  const Size& n = sizes[random() % sizes.size()];
   if (depth == 0) {
     const int axis = int(random() % kExtents.size());
     return {Index::variable(axis, kExtents[axis]),
