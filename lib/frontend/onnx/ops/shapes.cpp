@@ -238,8 +238,8 @@ bool depth_is_innermost(const Site& site) { return site.choice("mode", {"DCR", "
 Outputs lower_depth_to_space(const Site& site) {
   const int64_t b = block_size(site);
   const Term x = site[0];
-  const Size& n = x.size(0);
-  const Size c = x.size(1) / times(b, b), h = x.size(2), w = x.size(3);
+  const Size &n = x.size(0), &h = x.size(2), &w = x.size(3);
+  const Size c = x.size(1) / times(b, b);
   const Term blocks = depth_is_innermost(site)
                           ? transpose(reshape(x, {n, b, b, c, h, w}), {0, 3, 4, 1, 5, 2})
                           : transpose(reshape(x, {n, c, b, b, h, w}), {0, 1, 4, 2, 5, 3});
