@@ -1,21 +1,15 @@
 #include "backend/emit/size_values.h"
 
-#include <limits>
-
 #include "backend/llvm/unchecked_casts.h"
 #include "frontend/ir/polynomial.h"
+#include "opt/kernel/index.h"
 #include "support/error.h"
 
 namespace detc {
 namespace {
 
-bool fits_32_bits(const Size& size) {
-  constexpr int64_t kMax = std::numeric_limits<int32_t>::max();
-  return size.low() >= -kMax && size.high() <= kMax;
-}
-
 DType dtype_for(const Size& a, const Size& b = 0) {
-  return fits_32_bits(a) && fits_32_bits(b) ? DType::I32 : DType::I64;
+  return Index(a).fits_32_bits() && Index(b).fits_32_bits() ? DType::I32 : DType::I64;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 
 /// Undefined if the elements fill their vector.
 Reg live_lanes(Frame& frame, const Size& count) {
-  const int width = holding_width(count);
+  const int width = width_for(count);
   return divides(width, count) ? Reg() : frame.holds({lanes(width), count});
 }
 
@@ -28,11 +28,11 @@ int dividing_width(const Size& extent, int most) {
   return int(std::gcd(fixed_factor(extent), most));
 }
 
-int holding_width(const Size& count) { return int(std::bit_ceil(uint64_t(count.high()))); }
+int width_for(const Size& count) { return int(std::bit_ceil(uint64_t(count.high()))); }
 
 Reg load_some(Frame& frame, Pointer address, const Size& count) {
   const Reg mask = live_lanes(frame, count);
-  return mask.defined() ? load_masked(address, mask) : load(address, holding_width(count));
+  return mask.defined() ? load_masked(address, mask) : load(address, width_for(count));
 }
 
 void store_some(Frame& frame, Pointer address, const Size& count, Reg value) {

@@ -4,7 +4,7 @@
 
 #include "backend/emit/schedule.h"
 
-// How scans, sorts and scatters cut up extents that a run may choose.
+// How schedules cut up extents that a run may choose.
 namespace detc {
 
 /// The schedule that `make` gives, except at the sizes where the kernel's result is empty.
@@ -23,7 +23,7 @@ inline Size parts_of(const Size& extent, const Size& each) {
 int dividing_width(const Size& extent, int most);
 
 /// The narrowest vector that holds `count` elements, at any sizes.
-int holding_width(const Size& count);
+int width_for(const Size& count);
 /// Move `count` elements, of which there are some, in such a vector. On a GPU they fill it.
 Reg load_some(Frame& frame, Pointer address, const Size& count);
 void store_some(Frame& frame, Pointer address, const Size& count, Reg value);

@@ -42,9 +42,9 @@ Pointer Sweep::address(Frame& frame, const Level& level, const Place& place) con
 
 Reg Sweep::read(Frame& frame, const Place& terms) const {
   if (terms_.offset) return load_some(frame, address(frame, terms_, terms), terms.count);
-  Elements at = Elements(frame, {terms_.index(terms) + lanes(holding_width(terms.count))})
+  Elements at = Elements(frame, {terms_.index(terms) + lanes(width_for(terms.count))})
                     .limit_lanes(terms.count);
-  return splat(convert(at[frame.kernel().operands[0]], dtype_), holding_width(terms.count));
+  return splat(convert(at[frame.kernel().operands[0]], dtype_), width_for(terms.count));
 }
 
 std::vector<Reg> Sweep::carries(Frame& frame, const Place& piece) const {
@@ -56,7 +56,7 @@ std::vector<Reg> Sweep::carries(Frame& frame, const Place& piece) const {
     const Reg own = frame.value(number);
     Place before = piece;
     before.along = frame.variable(select(own > 0, own - 1, own), level.shape.length);
-    const Variable carry(neutral(holding_width(piece.count)));
+    const Variable carry(neutral(width_for(piece.count)));
     frame.if_sizes(level.shape.length > 1, [&] {
       const Reg total = load_some(frame, address(frame, level, before), before.count);
       carry.set(select(in_run > 0, total, carry.get()));

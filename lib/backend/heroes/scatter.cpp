@@ -39,7 +39,7 @@ void if_placed(Frame& frame, const Position& position, const std::function<void(
 }  // namespace
 
 Reg read(Frame& frame, ScatterOperand operand, const Index& first, const Size& count) {
-  const int width = holding_width(count);
+  const int width = width_for(count);
   Position position(size_t(operand) + 1);
   position.back() = first + lanes(width);
   Elements at = Elements(frame, position).limit_lanes(count);
@@ -82,9 +82,8 @@ OwnedSlots::Layout OwnedSlots::layout_of(const Kernel& kernel, const Block& shap
   const Combiner combiner(kernel);
   if (!combiner.rounds()) return {};
   // The last piece of a row moves as a whole vector.
-  const Size row_bytes =
-      round_up(shape.columns, holding_width(shape.columns % shape.vector_width)) *
-      size_of(combiner.wide());
+  const Size row_bytes = round_up(shape.columns, width_for(shape.columns % shape.vector_width)) *
+                         size_of(combiner.wide());
   const int64_t updates = shape.updates.high();
   Layout layout{updates <= INT32_MAX ? DType::U32 : DType::U64, upper_levels(updates)};
   const int64_t counter_bytes = size_of(layout.counter);
@@ -179,7 +178,7 @@ void OwnedSlots::finish_row(Reg row) const {
     });
   }
   for_each_piece([&](const Index& at, const Size& size) {
-    const Reg total = load(frame_.address(totals(row), at), holding_width(size));
+    const Reg total = load(frame_.address(totals(row), at), width_for(size));
     write(row, at, size, select(count == 0, initial(row, at, size), combiner_.finish(total)));
   });
 }
@@ -202,7 +201,7 @@ Reg OwnedSlots::open_record() const {
   store(runs(record), constant(layout_.counter, 0));
   for_each_piece([&](const Index& at, const Size& count) {
     for (int i = 0; i < layout_.levels; ++i) {
-      store(frame_.address(level(record, i), at), splat(combiner_.neutral(), holding_width(count)));
+      store(frame_.address(level(record, i), at), splat(combiner_.neutral(), width_for(count)));
     }
   });
   return record;
@@ -223,7 +222,7 @@ void OwnedSlots::close_run(Reg row, Reg record) const {
 // terms is first.
 void OwnedSlots::carry(Pointer from, Pointer to) const {
   for_each_piece([&](const Index& at, const Size& count) {
-    const int width = holding_width(count);
+    const int width = width_for(count);
     const Pointer source = frame_.address(from, at), target = frame_.address(to, at);
     store(target, combiner_.join(load(target, width), load(source, width)));
     store(source, splat(combiner_.neutral(), width));

@@ -1,7 +1,5 @@
 #include "backend/cpu/common/tiling.h"
 
-#include <bit>
-
 #include "backend/emit/analysis.h"
 
 namespace detc::cpu {
@@ -57,8 +55,6 @@ void for_each_value(Frame& frame, const Size& size, int64_t step,
   };
   from(round_up(std::max<int64_t>(size.low(), 1), step));
 }
-
-int width_for(const Size& size) { return int(std::bit_ceil(uint64_t(size.high()))); }
 
 Runs runs_of(const Kernel& kernel, int axis) {
   constexpr int64_t kShortestRun = 3;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/emit/schedule.h"
+#include "backend/heroes/extents.h"
 
 namespace detc::cpu {
 
@@ -44,9 +45,6 @@ void for_each_tile(Frame& frame, const Size& extent, int64_t tile,
 /// multiple of `step`.
 void for_each_value(Frame& frame, const Size& size, int64_t step,
                     const std::function<void(int64_t)>& visit);
-
-/// The narrowest vector that holds `size` elements, at any sizes.
-int width_for(const Size& size);
 
 /// An axis as `outer` straight runs of `inner` elements, along which vectors lie.
 struct Runs {
