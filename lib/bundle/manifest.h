@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bundle/steps.h"
 #include "tensor/checks.h"
 #include "tensor/signature.h"
 
@@ -25,7 +26,9 @@ inline constexpr int kFeatureBundleFormat = 3;
 inline constexpr const char* kChecksFeature = "checks";
 /// Some variant has `ranges`.
 inline constexpr const char* kRangesFeature = "ranges";
-inline constexpr std::string_view kFeatures[] = {kChecksFeature, kRangesFeature};
+/// Some plan has `steps`.
+inline constexpr const char* kControlFeature = "control";
+inline constexpr std::string_view kFeatures[] = {kChecksFeature, kControlFeature, kRangesFeature};
 inline constexpr int kNumericsVersion = 1;
 inline constexpr const char* kManifestFile = "manifest.json";
 inline constexpr const char* kConstantsFile = "constants.bin";
@@ -41,13 +44,13 @@ inline constexpr int64_t kDeviceAlignment = 16;
 using CpuKernel = void (*)(void* const* arguments, int64_t first, int64_t last, void* scratch);
 
 /// `Checks` is a `u64` for each check of the variant: 0 at first, and then the largest distance
-/// that any run has seen.
+/// that any run has seen. An offset in it is a multiple of `kDeviceAlignment`.
 enum class Space : uint8_t { Input, Output, Constant, Arena, Checks };
 
 struct Buffer {
   Space space = Space::Arena;
   int64_t index = 0;   ///< Which input or output.
-  int64_t offset = 0;  ///< Where in the constants or the arena.
+  int64_t offset = 0;  ///< Where in the constants, the arena or the checks.
   int64_t bytes = 0;   ///< The most at any sizes.
 };
 
@@ -71,7 +74,7 @@ struct Launch {
   int64_t flops = 0;
   /// It copies an input to the output that may share its buffer, and is skipped if they do.
   bool alias_copy = false;
-  /// The ranged dimensions whose sizes the kernel is given.
+  /// The ranged and found dimensions whose sizes the kernel is given.
   std::vector<std::string> sizes;
   /// Set if the number of tasks depends on sizes: `tasks` and `flops` are then upper bounds. Where
   /// it is 0 or less the launch is skipped, which is also how one kernel is chosen among several.
@@ -86,6 +89,8 @@ struct Plan {
   int streams = 1;
   std::vector<Buffer> buffers;
   std::vector<Launch> launches;
+  /// Unless empty, what to run. Each launch is then in one stage, and they appear in its order.
+  Steps steps;
 };
 
 /// The first node that mixes the slices along a dimension, or that the compiler cannot see through.
@@ -106,6 +111,8 @@ struct Variant {
   std::vector<Requirement> requirements;
   /// For each named dimension: nothing if it is independent, or else why it may not be.
   std::map<std::string, std::optional<Mixing>> independence;
+  /// The dimensions that the plans' steps set.
+  FoundDims found;
 };
 
 /// A target's PTX, assembled for one GPU architecture.

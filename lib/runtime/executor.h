@@ -25,6 +25,8 @@ struct ContextOptions {
   bool cuda_graph = true;
   std::string target;  ///< Empty is the best for the device.
   size_t variant = 0;
+  /// The most turns of a loop that ends on data.
+  int64_t max_turns = kDefaultMaxTurns;
 };
 
 /// Where a context runs.

@@ -59,19 +59,9 @@ const Requirement* Sizes::unmet() const {
   return nullptr;
 }
 
-void Sizes::refuse(const Requirement& requirement) const {
-  std::vector<std::string> sizes;
-  for (const std::string& name : requirement.holds.names()) {
-    sizes.push_back(cat(name, '=', get(name)));
-  }
-  fail(requirement.node.empty() ? "the graph" : cat("node ", quote(requirement.node)), " needs ",
-       requirement.holds, ", which does not hold at ", join(sizes),
-       requirement.reason.empty() ? "" : ": ", requirement.reason);
-}
-
 void Sizes::settle() {
   if (settled_) return;
-  if (const Requirement* requirement = unmet()) refuse(*requirement);
+  if (const Requirement* requirement = unmet()) fail(requirement_failure(*requirement, dims_));
   formulas_.evaluate(dims_);
   for (const auto& [slot, axis, formula, bound] : axes_) {
     const int64_t size = formulas_[formula];

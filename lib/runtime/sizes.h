@@ -47,7 +47,6 @@ class Sizes {
 
   template <class Spec>
   void add_tensor(const Spec& spec);
-  [[noreturn]] void refuse(const Requirement& requirement) const;
 
   const Variant* variant_;
   DimValues dims_;

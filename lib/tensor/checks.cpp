@@ -32,4 +32,29 @@ std::optional<std::string> check_failure(const CheckSpec& check, uint64_t distan
              number_text(check.high), ')');
 }
 
+std::string requirement_failure(const Requirement& requirement, const DimValues& sizes) {
+  std::vector<std::string> named;
+  for (const std::string& name : requirement.holds.names()) {
+    named.push_back(cat(name, '=', sizes.at(name)));
+  }
+  return cat(requirement.node.empty() ? "the graph" : cat("node ", quote(requirement.node)),
+             " needs ", requirement.holds, ", which does not hold", named.empty() ? "" : " at ",
+             join(named), requirement.reason.empty() ? "" : ": ", requirement.reason);
+}
+
+std::string size_failure(const FoundDim& dim, int64_t size) {
+  if (size < dim.range.low)
+    return cat(dim.subject, " is ", size, ", and must be at least ", dim.range.low);
+  const std::string problem =
+      cat(dim.subject, " is ", size, ", which passes its bound of ", dim.range.high);
+  if (dim.bound.empty()) return problem;
+  return cat(problem, "\n  hint: raise it with --bound ", quote(cat(dim.bound, '=', size)));
+}
+
+std::string turns_failure(const std::string& node, int64_t limit) {
+  return cat("the loop ", quote(node), " has not ended after ", limit,
+             limit == 1 ? " turn" : " turns",
+             "\n  hint: --max-turns, or the context's max_turns, sets that limit");
+}
+
 }  // namespace detc

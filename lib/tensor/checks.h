@@ -31,4 +31,17 @@ struct CheckSpec {
 /// What went wrong, if `distance` is that of a value outside the range.
 std::optional<std::string> check_failure(const CheckSpec& check, uint64_t distance);
 
+/// The most turns of any loop, and the default of a run's limit on those that end on data.
+inline constexpr int64_t kMostTurns = int64_t{1} << 40;
+inline constexpr int64_t kDefaultMaxTurns = int64_t{1} << 24;
+
+// What else may stop a run, in the same words on every device.
+
+/// For a requirement that does not hold at these sizes.
+std::string requirement_failure(const Requirement& requirement, const DimValues& sizes);
+/// For a size outside the dimension's range.
+std::string size_failure(const FoundDim& dim, int64_t size);
+/// For the loop of this node, which would start another turn after `limit` of them.
+std::string turns_failure(const std::string& node, int64_t limit);
+
 }  // namespace detc

@@ -1,14 +1,22 @@
 #include "tensor/signature.h"
 
+#include <algorithm>
+
 namespace detc {
 namespace {
 
 template <class Spec>
 Spec with_fixed_shape(Spec spec, const DimValues& values) {
+  bool all_fixed = true;
   for (size_t axis = 0; axis < spec.sizes.size(); ++axis) {
-    spec.type.shape[axis] = spec.sizes[axis].evaluate(values);
+    const auto is_given = [&](const std::string& name) { return values.contains(name); };
+    if (std::ranges::all_of(spec.sizes[axis].names(), is_given)) {
+      spec.type.shape[axis] = spec.sizes[axis].evaluate(values);
+    } else {
+      all_fixed = false;
+    }
   }
-  spec.sizes.clear();
+  if (all_fixed) spec.sizes.clear();
   return spec;
 }
 

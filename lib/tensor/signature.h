@@ -37,6 +37,18 @@ struct Requirement {
   bool operator==(const Requirement&) const = default;
 };
 
+/// A dimension whose size a run finds on its way: one that depends on data, a loop's turn, or a
+/// size that differs between branches or turns.
+struct FoundDim {
+  DimRange range;
+  /// For messages, such as `axis 1 of "tokens"`.
+  std::string subject;
+  /// The VALUE of the `--bound` that moves the end of its range, or empty.
+  std::string bound;
+  bool operator==(const FoundDim&) const = default;
+};
+using FoundDims = std::map<std::string, FoundDim, std::less<>>;
+
 /// [low, high). `long double` holds every 64-bit integer and every `f64` exactly.
 struct ValueRange {
   long double low = 0;
@@ -78,9 +90,10 @@ struct OutputSpec {
   bool tap = false;
   /// With taps, its place from 1 up in the order in which the source graph computes values. Else 0.
   int64_t step = 0;
-  /// As an input's.
+  /// As an input's. They may also name found dimensions.
   std::vector<Formula> sizes;
 
+  /// An axis with a dimension that `values` lacks keeps its bound, and `sizes` then stay.
   OutputSpec at(const DimValues& values) const;
 };
 

@@ -25,19 +25,6 @@ bool is_shared_work(Value value) {
          (value.op() == Op::Convert && size_of(value.dtype()) < size_of(value[0].dtype()));
 }
 
-bool has_fixed_attributes(const Node& node) {
-  switch (node.op) {
-    case Op::Size: return false;
-    case Op::Slice: return node.get<SliceAttributes>().start.is_fixed();
-    case Op::Pad: return node.get<PadAttributes>().low.is_fixed();
-    case Op::Check: return !node.get<CheckSpec>().formulas;
-    case Op::Gather: return node.get<Indexing>().limits.is_fixed();
-    case Op::Scatter: return node.get<ScatterAttributes>().indexing.limits.is_fixed();
-    case Op::Reduce: return node.get<ReduceAttributes>().counts.total.is_fixed();
-    default: return true;
-  }
-}
-
 }  // namespace
 
 bool ConstantFolder::is_constant(Value value) { return tree_of(value).is_constant; }
@@ -74,7 +61,10 @@ const ConstantFolder::Tree& ConstantFolder::tree_of(Value value) {
     Tree tree;
     if (next.op() == Op::Input) tree.input = next.get<InputAttributes>().index;
     if (next.op() == Op::Constant) tree.stored_bytes = next.type().bytes().fixed();
-    tree.is_constant = !tree.input && next.type().is_fixed() && has_fixed_attributes(next.node());
+    // A pass leaves a check to the run, which may not take its branch.
+    const bool must_run =
+        is_control(next.op()) || (next.op() == Op::Check && results_ == Results::Deferred);
+    tree.is_constant = !tree.input && !must_run && dims_of(next.node()).empty();
     for (NodeId id : next.node().operands) {
       const Tree& operand = trees_[id];
       tree.input = std::max(tree.input, operand.input);

@@ -26,7 +26,7 @@ class ConstantFolder {
   ConstantFolder(int64_t budget, Results results)
       : budget_(static_cast<double>(budget)), results_(results) {}
 
-  /// Whether it depends on no input and on no size that is chosen at run time.
+  /// Whether it depends on no input, loop or branch, and on no size that is set at run time.
   bool is_constant(Value value);
   /// The place among the graph's inputs of one that `value` depends on, if there is one.
   std::optional<int64_t> input_behind(Value value);

@@ -44,6 +44,8 @@ struct InterfaceEdits {
   std::vector<AliasRule> aliases;
   /// Unless empty, the values that replace the outputs.
   std::vector<std::string> outputs;
+  /// By VALUE or VALUE.AXIS: the most that a size that depends on data may be.
+  std::map<std::string, int64_t> bounds;
 };
 
 /// The names that edits can refer to, before any is made.

@@ -6,6 +6,7 @@
 #include "frontend/interpreter/arithmetic.h"
 #include "frontend/interpreter/attention.h"
 #include "frontend/interpreter/heroes.h"
+#include "frontend/interpreter/run.h"
 #include "frontend/interpreter/views.h"
 #include "frontend/ir/checks.h"
 #include "frontend/ir/scalar.h"
@@ -57,64 +58,17 @@ Tensor evaluate_elementwise(const Node& node, const std::vector<Tensor>& operand
   return result;
 }
 
-void enforce(const CheckSpec& check, uint64_t distance) {
-  if (const auto failure = check_failure(check, distance)) fail(*failure);
-}
-
-/// Of the elements for which `where` holds, if it is given.
-uint64_t largest_distance(const CheckSpec& check, const Tensor& x, const Tensor* where = nullptr) {
-  uint64_t largest = 0;
-  for (int64_t i = 0, count = x.type().elements(); i < count; ++i) {
-    if (where != nullptr && where->bits(i) == 0) continue;
-    largest = std::max(largest, check.distance_of(value_at(x, i)));
-  }
-  return largest;
-}
-
 Tensor evaluate_check(const CheckSpec& check, const std::vector<Tensor>& operands) {
-  enforce(check,
-          largest_distance(check, operands[0], operands.size() > 1 ? &operands[1] : nullptr));
+  const uint64_t distance = interpreter::largest_distance(check, operands);
+  if (const auto failure = check_failure(check, distance)) fail(*failure);
   return operands[0];
-}
-
-/// For each node, how many times live nodes and outputs read it.
-std::vector<int64_t> count_reads(const Graph& graph, const std::vector<bool>& live) {
-  std::vector<int64_t> reads(graph.nodes.size());
-  for (NodeId result : graph.results) ++reads[result];
-  for (size_t id = 0; id < graph.nodes.size(); ++id) {
-    if (!live[id]) continue;
-    for (NodeId operand : graph.nodes[id].operands) ++reads[operand];
-  }
-  return reads;
-}
-
-std::vector<Tensor> evaluate_results(const Graph& graph, const std::vector<Tensor>& inputs) {
-  DETC_ASSERT(inputs.size() == graph.inputs.size());
-  const std::vector<bool> live = live_nodes(graph);
-  std::vector<int64_t> reads_left = count_reads(graph, live);
-  std::vector<Tensor> values(graph.nodes.size());
-  // A value's last read moves it out, which frees it.
-  const auto read_all = [&](const std::vector<NodeId>& ids) {
-    std::vector<Tensor> tensors;
-    tensors.reserve(ids.size());
-    for (NodeId id : ids)
-      tensors.push_back(--reads_left[id] == 0 ? std::move(values[id]) : values[id]);
-    return tensors;
-  };
-  for (size_t id = 0; id < graph.nodes.size(); ++id) {
-    if (!live[id]) continue;
-    const Node& node = graph.nodes[id];
-    values[id] = node.op == Op::Input ? with_plain_bools(inputs[node.get<InputAttributes>().index])
-                                      : evaluate_node(node, read_all(node.operands));
-    DETC_ASSERT(node.type == values[id].type());
-  }
-  return read_all(graph.results);
 }
 
 }  // namespace
 
 Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
-  DETC_ASSERT(node.op != Op::Input && operands.size() == node.operands.size());
+  DETC_ASSERT(node.op != Op::Input && !is_control(node.op) &&
+              operands.size() == node.operands.size());
   if (node.type.elements() == 0) return Tensor(node.type.fixed());
   if (node.op == Op::Constant) return node.get<Tensor>();
   if (node.op == Op::Iota) return evaluate_iota(node);
@@ -126,19 +80,21 @@ Tensor evaluate_node(const Node& node, const std::vector<Tensor>& operands) {
   return interpreter::evaluate_hero(node, operands);
 }
 
-std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs) {
+std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
+                             int64_t max_turns) {
   DETC_ASSERT(graph.ranges.empty());
   if (graph.checks.empty()) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const auto check = check_of(graph.inputs.at(i));
-      if (check) enforce(*check, largest_distance(*check, inputs[i]));
+      if (const auto check = check_of(graph.inputs.at(i))) evaluate_check(*check, {inputs[i]});
     }
-    return evaluate_results(graph, inputs);
+    return interpreter::run(graph, inputs, max_turns);
   }
   std::vector<Tensor> with_state = inputs;
   with_state.emplace_back(graph.inputs.back().type);
-  std::vector<Tensor> results = evaluate_results(graph, with_state);
-  for (size_t i = 0; i < graph.checks.size(); ++i) enforce(graph.checks[i], results.back().bits(i));
+  std::vector<Tensor> results = interpreter::run(graph, with_state, max_turns);
+  for (size_t i = 0; i < graph.checks.size(); ++i) {
+    if (const auto failure = check_failure(graph.checks[i], results.back().bits(i))) fail(*failure);
+  }
   results.pop_back();
   return results;
 }

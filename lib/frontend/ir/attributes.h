@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <variant>
 
+#include "frontend/ir/control_flow.h"
 #include "frontend/ir/op.h"
 #include "frontend/ir/value_type.h"
 #include "target/profile.h"
@@ -30,6 +31,26 @@ struct InputAttributes {
 struct SizeAttributes {
   Size size;
   bool operator==(const SizeAttributes&) const = default;
+};
+
+/// Measure(an `i64` scalar): gives its value to this found dimension. No node reads a Measure, and
+/// one whose sizes have the dimension depends on it.
+struct MeasureAttributes {
+  std::string dim;
+  bool operator==(const MeasureAttributes&) const = default;
+};
+
+/// Carried(first) lies in a loop, and is `first` in turn 0. The exits lie just outside their
+/// region:
+///   - Final(carried, next): `next` is `carried` in the next turn. This is it after the last one.
+///   - Stacked(row): the row of each turn, on a new first axis, for as many turns as that axis has.
+///     A branch counts as a loop of one turn or none.
+///   - Joined(a, b): `a` if the region, which is a Then, ran, and `b` if its Else did.
+/// Where the shapes of `first`, `next`, `a` or `b` are not the node's, the region's flows make
+/// them so.
+struct ExitAttributes {
+  RegionId region = kTopLevel;
+  bool operator==(const ExitAttributes&) const = default;
 };
 
 /// Iota: p[axis], converted from `i64`. Concat: the axis joined.
@@ -161,6 +182,6 @@ using Attributes =
     std::variant<std::monostate, InputAttributes, Tensor, SizeAttributes, AxisAttributes,
                  AxesAttributes, SliceAttributes, WindowAttributes, PadAttributes, Indexing,
                  ScatterAttributes, ReduceAttributes, DotAttributes, AttentionAttributes,
-                 ScanAttributes, SortAttributes, CheckSpec>;
+                 ScanAttributes, SortAttributes, CheckSpec, MeasureAttributes, ExitAttributes>;
 
 }  // namespace detc

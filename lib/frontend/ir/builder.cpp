@@ -40,8 +40,16 @@ void Builder::require(const Condition& condition, const std::function<std::strin
   if (surely(condition)) return;
   if (!maybe(condition)) fail(reason());
   Formula holds = condition.formula();
-  if (std::ranges::count(graph_.requirements, holds, &Requirement::holds) > 0) return;
-  graph_.requirements.push_back({std::move(holds), names_.empty() ? "" : names_[0], reason()});
+  const auto requirement = [&] {
+    return Requirement{holds, names_.empty() ? "" : names_[0], reason()};
+  };
+  const auto is_found = [&](const std::string& name) { return control().found.contains(name); };
+  if (region_ != kTopLevel || std::ranges::any_of(holds.names(), is_found)) {
+    if (guarded_.emplace(region_, holds.text()).second)
+      control().guards.push_back({region_, requirement()});
+  } else if (std::ranges::count(graph_.requirements, holds, &Requirement::holds) == 0) {
+    graph_.requirements.push_back(requirement());
+  }
 }
 
 void Builder::add_names(Value value, const std::vector<std::string>& names) {
@@ -53,6 +61,7 @@ void Builder::add_names(Value value, const std::vector<std::string>& names) {
 Value Builder::add(Op op, ValueType type, const std::vector<Value>& operands,
                    Attributes attributes) {
   Node node{op, std::move(type), {}, std::move(attributes), names_};
+  if (op != Op::Input && op != Op::Constant) node.region = region_;
   node.operands.reserve(operands.size());
   thread_local std::vector<const ValueType*> types;  // Spares each node an allocation.
   types.clear();

@@ -50,8 +50,14 @@ class Builder {
   const Precision& precision() const { return graph_.precision; }
   const DimRanges& ranges() const { return graph_.ranges; }
 
+  /// For the builders of loops and branches, in frontend/control.
+  ControlFlow& control() { return graph_.control; }
+  /// Where the nodes and requirements added from now on lie.
+  RegionId region() const { return region_; }
+  void set_region(RegionId region) { region_ = region; }
+
   /// Fails with `reason()` if the condition cannot hold. If it holds only at some sizes, a run at
-  /// the others is refused with that reason.
+  /// the others is refused with that reason: at its start, or as a `Guard` on its way.
   void require(const Condition& condition, const std::function<std::string()>& reason);
 
   /// The source nodes that the nodes added from now on belong to.
@@ -79,6 +85,8 @@ class Builder {
   Graph graph_;
   std::deque<Node> nodes_;
   std::vector<std::string> names_;
+  RegionId region_ = kTopLevel;
+  std::set<std::pair<RegionId, std::string>> guarded_;
 };
 
 inline const Node& Value::node() const { return builder_->node(id_); }

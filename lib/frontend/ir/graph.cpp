@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/ir/nest.h"
 #include "frontend/ir/scalar.h"
 #include "support/text.h"
 
@@ -16,6 +17,8 @@ std::string field(std::string_view key, const Entries& entries) {
 std::string describe(std::monostate) { return {}; }
 std::string describe(const InputAttributes& a) { return cat(" index=", a.index); }
 std::string describe(const SizeAttributes& a) { return cat(' ', a.size); }
+std::string describe(const MeasureAttributes& a) { return cat(' ', Formula::spell(a.dim)); }
+std::string describe(const ExitAttributes& a) { return cat(" of @", a.region); }
 std::string describe(const AxisAttributes& a) { return cat(" axis=", a.axis); }
 std::string describe(const AxesAttributes& a) { return field("axes", a.axes); }
 std::string describe(const ScanAttributes& a) { return cat(' ', a.combine, " axis=", a.axis); }
@@ -84,10 +87,25 @@ std::string describe(const Node& node) {
   std::string text = cat(node.type, ' ', node.op);
   if (!node.operands.empty()) text += cat("(%", join(node.operands, ", %"), ')');
   text += to_string(node.attributes);
+  if (node.region != kTopLevel) text += cat(" in @", node.region);
   if (!node.names.empty()) text += "  #";
   for (const std::string& name : node.names) text += cat(' ', quote(name));
   return text;
 }
+
+/// Finds the sizes in attributes.
+struct SizeFinder {
+  void operator()(Shape& shape) const { std::ranges::for_each(shape, std::cref(visit)); }
+  void operator()(SizeAttributes& attributes) const { visit(attributes.size); }
+  void operator()(SliceAttributes& attributes) const { (*this)(attributes.start); }
+  void operator()(PadAttributes& attributes) const { (*this)(attributes.low); }
+  void operator()(Indexing& indexing) const { (*this)(indexing.limits); }
+  void operator()(ScatterAttributes& attributes) const { (*this)(attributes.indexing); }
+  void operator()(ReduceAttributes& attributes) const { visit(attributes.counts.total); }
+  void operator()(auto&) const {}
+
+  const std::function<void(Size&)>& visit;
+};
 
 }  // namespace
 
@@ -99,7 +117,38 @@ ValueType type_of(const InputSpec& input, const DimRanges& ranges) {
   return type;
 }
 
+DimRanges all_ranges(const Graph& graph) {
+  DimRanges ranges = graph.ranges;
+  for (const auto& [name, dim] : graph.control.found) ranges[name] = dim.range;
+  return ranges;
+}
+
+void for_each_size(Node& node, const std::function<void(Size&)>& visit) {
+  const SizeFinder finder{visit};
+  finder(node.type.shape);
+  std::visit(finder, node.attributes);
+}
+
+void for_each_size(const Node& node, const std::function<void(const Size&)>& visit) {
+  for_each_size(const_cast<Node&>(node), std::function<void(Size&)>(std::cref(visit)));
+}
+
+std::set<std::string> dims_of(const Node& node) {
+  std::set<std::string> names;
+  for_each_size(node, [&](const Size& size) {
+    for (const auto& [name, range] : size.dims()) names.insert(name);
+  });
+  if (node.op == Op::Check && node.get<CheckSpec>().formulas) {
+    const auto& [low, high] = *node.get<CheckSpec>().formulas;
+    for (const Formula* end : {&low, &high}) {
+      for (std::string& name : end->names()) names.insert(std::move(name));
+    }
+  }
+  return names;
+}
+
 std::vector<bool> live_nodes(const Graph& graph) {
+  if (!graph.control.empty()) return Nest(graph).live_nodes();
   std::vector<bool> live(graph.nodes.size());
   for (NodeId result : graph.results) live[result] = true;
   for (size_t id = graph.nodes.size(); id-- > 0;) {
@@ -119,6 +168,7 @@ std::string to_string(const Graph& graph) {
     text += cat("dim ", Formula::spell(name), " = ", range.low, "..", range.high, '\n');
   }
   for (const Requirement& each : graph.requirements) text += cat("require ", each.holds, '\n');
+  text += to_string(graph.control);
   for (size_t id = 0; id < graph.nodes.size(); ++id) {
     text += cat('%', id, " = ", describe(graph.nodes[id]), '\n');
   }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,8 @@ struct Node {
   Attributes attributes;
   /// The source graph's nodes that this one computes, in whole or part.
   std::vector<std::string> names;
+  /// The innermost loop or branch that it runs in. Inputs and constants are at the top level.
+  RegionId region = kTopLevel;
 
   template <class T>
   const T& get() const {
@@ -45,6 +49,7 @@ struct Graph {
   /// Once checks are lowered, and if there are any, the last input and output are the check state:
   /// a `u64` for each of these, the largest distance so far.
   std::vector<CheckSpec> checks;
+  ControlFlow control;
 };
 
 /// The name of the check state, which no user's tensor can have.
@@ -52,6 +57,15 @@ inline constexpr const char* kCheckState = "";
 
 /// The type of an input of a graph with these ranges.
 ValueType type_of(const InputSpec& input, const DimRanges& ranges);
+
+/// Its ranges and its found dimensions.
+DimRanges all_ranges(const Graph& graph);
+
+/// Calls `visit` with each size in the node's type and attributes, but not with a check's formulas.
+void for_each_size(Node& node, const std::function<void(Size&)>& visit);
+void for_each_size(const Node& node, const std::function<void(const Size&)>& visit);
+/// The dimensions in all of those, formulas too.
+std::set<std::string> dims_of(const Node& node);
 
 /// For each node, whether an output depends on it.
 std::vector<bool> live_nodes(const Graph& graph);

@@ -11,7 +11,7 @@ namespace {
 
 // clang-format off
 constexpr const char* kOpNames[] = {
-    "input", "constant", "size", "iota", "philox",
+    "input", "constant", "size", "iota", "philox", "measure", "carried", "final", "stacked", "joined",
     "neg", "abs", "sign", "floor", "ceil", "round", "trunc", "sqrt", "is_finite", "not", "normal",
     "rsqrt", "exp", "expm1", "log", "log1p", "tanh", "sigmoid", "erf", "sin", "cos", "pow", "rem",
     "add", "sub", "mul", "div", "minimum", "maximum", "and", "or", "xor", "shl", "shr",

@@ -16,6 +16,13 @@ enum class Op : uint8_t {
   Iota,
   Philox,
 
+  // Control: see control_flow.h. No pass after `split_into_stages` meets these.
+  Measure,
+  Carried,
+  Final,
+  Stacked,
+  Joined,
+
   // Elementwise: every operand has the result's shape.
   Neg,
   Abs,
@@ -88,6 +95,9 @@ enum class Op : uint8_t {
   RowScatter,
 };
 
+constexpr bool is_control(Op op) { return op >= Op::Measure && op <= Op::Joined; }
+/// Whether it brings a value out of a region.
+constexpr bool is_exit(Op op) { return op >= Op::Final && op <= Op::Joined; }
 constexpr bool is_elementwise(Op op) { return op >= Op::Neg && op <= Op::Bitcast; }
 constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::DynamicUpdateSlice; }
 constexpr bool is_hero(Op op) { return op >= Op::Reduce; }

@@ -105,6 +105,18 @@ Size apply(Formula::Kind kind, const Size& a, const Size& b) {
   }
 }
 
+int64_t value_of(const Factor& factor, const DimValues& values) {
+  if (factor.kind == Kind::Dim) {
+    const auto value = values.find(factor.name);
+    if (value == values.end()) fail("the dimension ", quote(factor.name), " has no size");
+    return value->second;
+  }
+  const int64_t a = factor.a.at(values), b = factor.b.at(values);
+  if (factor.kind == Kind::Quotient) return floor_div(a, std::max<int64_t>(b, 1));
+  if (factor.kind == Kind::AtMost) return a <= b ? 1 : 0;
+  return factor.kind == Kind::Min ? std::min(a, b) : std::max(a, b);
+}
+
 /// `tight` puts a quotient in brackets, as it must be in a product.
 std::string factor_text(const Factor& factor, bool tight) {
   const auto operand = [](const Size& size) {
@@ -157,7 +169,14 @@ int64_t Size::refuse_range() const {
 }
 
 int64_t Size::at(const DimValues& values) const {
-  return is_fixed() ? constant_ : formula().evaluate(values);
+  if (is_fixed()) return constant_;
+  Size sum = constant_;
+  for (const Monomial& monomial : terms_->monomials) {
+    Size term = monomial.coefficient;
+    for (const FactorPtr& factor : monomial.factors) term *= value_of(*factor, values);
+    sum += term;
+  }
+  return sum.fixed();
 }
 
 DimRanges Size::dims() const {

@@ -37,6 +37,35 @@ std::string verify_nodes(const Graph& graph) {
   return {};
 }
 
+/// Where operand `i` of a node is read.
+RegionId place_of_operand(const Graph& graph, const Node& node, size_t i) {
+  if (node.op == Op::Carried) return graph.control[node.region].parent;
+  if (!is_exit(node.op)) return node.region;
+  return node.get<ExitAttributes>().region + (node.op == Op::Joined ? RegionId(i) : 0);
+}
+
+std::string verify_regions(const Graph& graph) {
+  const ControlFlow& control = graph.control;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.region >= std::ssize(control.regions)) return cat('%', id, ": its region is listed");
+    if (node.op == Op::Carried && (node.region == kTopLevel || !control[node.region].is_loop())) {
+      return cat('%', id, ": a carried value lies in a loop");
+    }
+    if (is_exit(node.op) && control[node.get<ExitAttributes>().region].parent != node.region) {
+      return cat('%', id, ": an exit lies just outside its region");
+    }
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const RegionId source = graph.nodes[node.operands[i]].region;
+      if (!control.encloses(source, place_of_operand(graph, node, i))) {
+        return cat('%', id, ": only an exit reads a value of another region");
+      }
+    }
+  }
+  const auto is_inside = [&](NodeId id) { return graph.nodes[id].region != kTopLevel; };
+  return std::ranges::any_of(graph.results, is_inside) ? "results are at the top level" : "";
+}
+
 std::string verify_interface(const Graph& graph) {
   // The inputs that are not yet an output's alias.
   std::unordered_map<std::string_view, const InputSpec*> free;
@@ -82,7 +111,7 @@ std::string verify_check_state(const Graph& graph) {
 }  // namespace
 
 std::string verify(const Graph& graph) {
-  for (const auto part : {verify_nodes, verify_interface, verify_check_state}) {
+  for (const auto part : {verify_nodes, verify_interface, verify_regions, verify_check_state}) {
     if (std::string problem = part(graph); !problem.empty()) return problem;
   }
   return {};

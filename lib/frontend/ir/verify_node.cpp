@@ -74,6 +74,10 @@ bool has_its_attributes(const Node& node) {
   switch (node.op) {
     case Op::Input: return std::holds_alternative<InputAttributes>(held);
     case Op::Constant: return std::holds_alternative<Tensor>(held);
+    case Op::Measure: return std::holds_alternative<MeasureAttributes>(held);
+    case Op::Final:
+    case Op::Stacked:
+    case Op::Joined: return std::holds_alternative<ExitAttributes>(held);
     case Op::Size: return std::holds_alternative<SizeAttributes>(held);
     case Op::Iota:
     case Op::Concat:
@@ -118,6 +122,13 @@ class NodeRules {
         return result_ == ValueType{DType::I64, {}} ? nullptr : "a size is an i64 scalar";
       case Op::Iota: return iota();
       case Op::Philox: return philox();
+      case Op::Measure:
+        return result_ == x() && x() == ValueType{DType::I64, {}} ? nullptr
+                                                                  : "an i64 scalar is measured";
+      case Op::Carried:
+      case Op::Final:
+      case Op::Joined: return flowing();
+      case Op::Stacked: return stacked();
       case Op::Reshape: return reshape();
       case Op::Transpose: return transpose();
       case Op::Broadcast: return broadcast();
@@ -155,6 +166,8 @@ class NodeRules {
       case Op::Constant:
       case Op::Size:
       case Op::Iota: return count_ == 0;
+      case Op::Final:
+      case Op::Joined:
       case Op::Pad:
       case Op::Dot: return count_ == 2;
       case Op::Philox:
@@ -170,6 +183,20 @@ class NodeRules {
       case Op::Reduce: return count_ == (node_.get<ReduceAttributes>().counts.unit > 1 ? 2 : 1);
       default: return count_ == 1;
     }
+  }
+
+  Broken flowing() const {
+    const bool alike = std::ranges::all_of(operands_, [&](const ValueType* type) {
+      return type->dtype == result_.dtype && type->rank() == result_.rank();
+    });
+    if (!alike) return "the operands have the result's dtype and rank";
+    return node_.op != Op::Final || result_ == x() ? nullptr : "the result has the carried type";
+  }
+
+  Broken stacked() const {
+    const bool fits = result_.rank() > 0 && result_.dtype == x().dtype &&
+                      drop_axes(result_.shape, {0}) == x().shape;
+    return fits ? nullptr : "the result has the operand's type, after a first axis";
   }
 
   Broken elementwise() const {

@@ -192,7 +192,7 @@ std::vector<SizeBounds> find_size_bounds(const Graph& graph,
 
 SizeBounds allowed_by(const CheckSpec& check, const Graph& graph) {
   if (!check.formulas) return {as_size(check.low), as_size(check.high - 1)};
-  const DimChoices dims{graph.dims, graph.ranges};
+  const DimChoices dims{graph.dims, all_ranges(graph)};
   return {Size::of(check.formulas->low, dims), Size::of(check.formulas->high, dims) - 1};
 }
 

@@ -7,6 +7,7 @@ namespace detc {
 
 Graph rewrite(const Graph& graph, const Rule& rule, const Appendix& appendix) {
   Builder builder(graph.precision, graph.ranges, graph.requirements);
+  builder.control() = graph.control;
   std::vector<Value> inputs;
   inputs.reserve(graph.inputs.size());
   for (const InputSpec& spec : graph.inputs) {
@@ -23,6 +24,7 @@ Graph rewrite(const Graph& graph, const Rule& rule, const Appendix& appendix) {
     operands.clear();
     for (NodeId operand : node.operands) operands.push_back(rewritten[operand]);
     builder.set_names(node.names);
+    builder.set_region(node.region);
     const Value copy = node.op == Op::Input
                            ? inputs[node.get<InputAttributes>().index]
                            : builder.add(node.op, node.type, operands, node.attributes);
@@ -34,6 +36,7 @@ Graph rewrite(const Graph& graph, const Rule& rule, const Appendix& appendix) {
     rewritten[id] = replacement;
   }
 
+  builder.set_region(kTopLevel);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     builder.output(graph.outputs[i].name, rewritten[graph.results[i]], graph.outputs[i].alias);
   }

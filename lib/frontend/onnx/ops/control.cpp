@@ -5,7 +5,7 @@ namespace {
 
 using Data = std::vector<Datum>;
 
-constexpr int64_t kMostTurns = 1 << 14;
+constexpr int64_t kMostUnrolled = 1 << 14;
 
 Data part_of(const Data& data, size_t first, size_t last) {
   return {data.begin() + std::min(first, data.size()), data.begin() + std::min(last, data.size())};
@@ -64,7 +64,7 @@ class Turns {
 
   /// The body takes `before`, the state and `after`.
   void turn(int64_t number, Data before, const Data& after) {
-    if (number == kMostTurns) fail("it makes more turns than the limit of ", kMostTurns);
+    if (number == kMostUnrolled) fail("it makes more turns than the limit of ", kMostUnrolled);
     before.insert(before.end(), state_.begin(), state_.end());
     before.insert(before.end(), after.begin(), after.end());
     const Data results = site_.surroundings().run(body_, before, cat(number));
