@@ -1,0 +1,47 @@
+#include "frontend/ops/sizes.h"
+
+#include "frontend/control/measure.h"
+#include "frontend/ops/call.h"
+#include "frontend/ops/limits.h"
+
+namespace detc {
+namespace {
+
+Results lower_measure(const Call& call) {
+  const Value x = call[0];
+  if (x.type().elements() != 1) fail("measure needs one element, not ", x.type());
+  Builder& builder = call.builder();
+  const std::string name = builder.names().empty() ? "size" : builder.names()[0];
+  const std::string label = call.has("label") ? call.get<std::string>("label") : name;
+  if (!call.has("max")) {
+    fail("the size ", quote(label), " depends on data and has no bound",
+         hint("give one with --bound ", quote(label + "=N"), ", or as the node's \"max\""));
+  }
+  const Size least = call.size("min"), most = call.size("max");
+  const DimRange range{least.low(), most.high()};
+  if (range.low < 0 || range.low >= range.high || range.high > kMaxElements) {
+    fail("measure needs 0 <= \"min\" < \"max\" <= 2^40, and has ", least, " and ", most);
+  }
+  const Size size = measure(x, name, {range, cat("the size ", quote(label)), label});
+  call.require(size >= least, "the size ", quote(label), " is below ", least);
+  call.require(size <= most, "the size ", quote(label), " passes its bound of ", most);
+  return builder.size(size);
+}
+
+Results lower_size_of(const Call& call) {
+  return call.builder().size(call[0].shape()[call.axis("axis", call[0].rank())]);
+}
+
+}  // namespace
+
+std::vector<OpSpec> size_ops() {
+  using enum AttributeKind;
+  return {{"measure",
+           Domain::Bits,
+           {{"x"}},
+           {defaulted("min", Size, int64_t{0}), defaulted("max", Size), defaulted("label", Text)},
+           lower_measure},
+          {"size_of", Domain::Any, {{"x"}}, {{"axis", Axis}}, lower_size_of}};
+}
+
+}  // namespace detc
