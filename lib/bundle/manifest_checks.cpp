@@ -116,7 +116,8 @@ class Checker {
   }
 
   void check_is_range(const Variant& variant, const std::string& name) {
-    require(variant.ranges.contains(name), quote(name), " is not among the variant's ranges");
+    require(variant.ranges.contains(name) || variant.found.contains(name), quote(name),
+            " is not among the variant's ranges");
   }
 
   template <class Spec>
@@ -167,7 +168,6 @@ class Checker {
       case Space::Constant: return check_extent(buffer, constant_bytes_);
       case Space::Arena: return check_extent(buffer, plan.arena_bytes);
       case Space::Checks:
-        require(buffer.offset == 0, "the checks have no offset");
         return check_extent(buffer, std::ssize(variant.checks) * int64_t{sizeof(uint64_t)});
     }
   }
@@ -184,8 +184,9 @@ class Checker {
   void check_extent(const Buffer& buffer, int64_t size) {
     require(buffer.bytes <= size - buffer.offset, buffer.bytes, " bytes at offset ", buffer.offset,
             " do not fit in the ", size, " bytes of ", buffer.space, " memory");
-    require(buffer.offset % kBufferAlignment == 0, "offset ", buffer.offset,
-            " is not a multiple of ", kBufferAlignment);
+    const int64_t alignment = buffer.space == Space::Checks ? kDeviceAlignment : kBufferAlignment;
+    require(buffer.offset % alignment == 0, "offset ", buffer.offset, " is not a multiple of ",
+            alignment);
   }
 
   void check_launch(const Plan& plan, int64_t index, bool gpu) {

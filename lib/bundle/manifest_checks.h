@@ -19,6 +19,8 @@ struct Finding {
 std::string to_string(const Finding& finding);
 
 inline constexpr int kMaxStreams = 256;
+/// Of loops and branches inside each other. The reader enforces it, so all else may recurse.
+inline constexpr int kMaxStepDepth = 64;
 /// Of any tensor, buffer or block of memory. Sums of a few such sizes cannot overflow.
 inline constexpr int64_t kMaxBytes = int64_t{1} << 50;
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bundle/manifest.h"
+#include "bundle/manifest_checks.h"
 #include "support/error.h"
 #include "target/profile.h"
 
@@ -48,6 +49,12 @@ class Place {
       refuse("expected an integer from 0 to ", kMost);
     }
     return value_.get<T>();
+  }
+
+  int64_t integer() const {
+    if (value_.is_number_unsigned()) return count();
+    expect(value_.is_number_integer(), "an integer");
+    return value_.get<int64_t>();
   }
 
   template <class Read>
@@ -108,10 +115,8 @@ ValueRange read_range(const Place& range) {
 }
 
 Formula read_formula(const Place& place) {
-  const Json& json = place.json();
-  if (json.is_number_unsigned()) return place.count();
-  if (json.is_number_integer()) return json.get<int64_t>();
-  place.expect(json.is_string(), "an integer or a formula");
+  if (place.json().is_number_integer()) return place.integer();
+  place.expect(place.json().is_string(), "an integer or a formula");
   try {
     return Formula::parse(place.text());
   } catch (const Error& error) {
@@ -197,12 +202,51 @@ Launch read_launch(const Place& place) {
   return launch;
 }
 
+Requirement read_requirement(const Place& place) {
+  return {read_formula(place["holds"]), place["node"].text(), place["reason"].text()};
+}
+
+std::pair<std::string, Formula> read_set_size(const Place& place) {
+  return {place["dim"].text(), read_formula(place["size"])};
+}
+
+Steps read_steps(const Place& place, int depth);
+
+PlanStep read_step(const Place& place, int depth) {
+  const std::string kind = place["kind"].text();
+  if (kind == "stage") return {step::Stage{place["first"].count(), place["end"].count()}};
+  if (kind == "measure") return {step::Measure{place["dim"].text(), place["buffer"].count()}};
+  if (kind == "set") return {step::Set{place["sizes"].list(read_set_size)}};
+  if (kind == "require") return {read_requirement(place)};
+  if (kind == "if") {
+    return {step::If{.node = place["node"].text(),
+                     .condition = read_formula(place["condition"]),
+                     .then = read_steps(place["then"], depth + 1),
+                     .otherwise = read_steps(place["else"], depth + 1)}};
+  }
+  if (kind != "loop") place.refuse("unknown kind of step ", quote(kind));
+  return {step::Loop{.node = place["node"].text(),
+                     .turn = place["turn"].text(),
+                     .count = read_formula(place["count"]),
+                     .condition = read_formula(place["condition"]),
+                     .ends_on_data = place["ends_on_data"].flag(),
+                     .head = read_steps(place["head"], depth + 1),
+                     .body = read_steps(place["body"], depth + 1)}};
+}
+
+/// `depth` is the number of loops and branches around them.
+Steps read_steps(const Place& place, int depth) {
+  if (depth > kMaxStepDepth) place.refuse("steps nest more than ", kMaxStepDepth, " deep");
+  return place.list([&](const Place& step) { return read_step(step, depth); });
+}
+
 Plan read_plan(const Place& place) {
   return {.arena_bytes = place["arena_bytes"].count(),
           .arena_lower_bound = place["arena_lower_bound"].count(),
           .streams = place["streams"].count<int>(),
           .buffers = place["buffers"].list(read_buffer),
-          .launches = place["launches"].list(read_launch)};
+          .launches = place["launches"].list(read_launch),
+          .steps = place.has("steps") ? read_steps(place["steps"], 0) : Steps{}};
 }
 
 DimRange read_dim_range(const Place& place) {
@@ -211,8 +255,13 @@ DimRange read_dim_range(const Place& place) {
   return {ends[0], ends[1]};
 }
 
-Requirement read_requirement(const Place& place) {
-  return {read_formula(place["holds"]), place["node"].text(), place["reason"].text()};
+FoundDim read_found_dim(const Place& place) {
+  const std::vector<int64_t> ends = place["range"].list(&Place::integer);
+  place["range"].expect(ends.size() == 2 && ends[0] <= ends[1],
+                        "[low, high], with low at most high");
+  return {.range = {ends[0], ends[1]},
+          .subject = place["subject"].text(),
+          .bound = place.has("bound") ? place["bound"].text() : ""};
 }
 
 std::optional<Mixing> read_independence(const Place& place) {
@@ -228,6 +277,7 @@ Variant read_variant(const Place& place) {
                   .targets = place["targets"].map(read_plan)};
   if (place.has("checks")) variant.checks = place["checks"].list(read_check);
   if (place.has("ranges")) variant.ranges = place["ranges"].map<std::less<>>(read_dim_range);
+  if (place.has("found")) variant.found = place["found"].map<std::less<>>(read_found_dim);
   if (place.has("requires")) variant.requirements = place["requires"].list(read_requirement);
   if (place.has("independent")) variant.independence = place["independent"].map(read_independence);
   return variant;

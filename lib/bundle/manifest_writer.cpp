@@ -132,12 +132,67 @@ std::string write_launch(const Launch& launch) {
   return record(items);
 }
 
+Items requirement_fields(const Requirement& requirement) {
+  return {field("holds", write_formula(requirement.holds)), field("node", quote(requirement.node)),
+          field("reason", quote(requirement.reason))};
+}
+
+std::string write_steps(const Steps& steps);
+
+std::string step_record(const char* kind, Items items) {
+  items.insert(items.begin(), field("kind", quote(kind)));
+  return record(items);
+}
+
+std::string write_action(const step::Stage& stage) {
+  return step_record("stage", {field("first", stage.first), field("end", stage.last)});
+}
+
+std::string write_action(const step::Measure& measure) {
+  return step_record("measure",
+                     {field("dim", quote(measure.dim)), field("buffer", measure.buffer)});
+}
+
+std::string write_action(const step::Set& set) {
+  const auto write_size = [](const auto& entry) {
+    return record({field("dim", quote(entry.first)), field("size", write_formula(entry.second))});
+  };
+  return step_record("set", {field("sizes", list(each(set.sizes, write_size)))});
+}
+
+std::string write_action(const Requirement& requirement) {
+  return step_record("require", requirement_fields(requirement));
+}
+
+std::string write_action(const step::If& branch) {
+  return step_record(
+      "if",
+      {field("node", quote(branch.node)), field("condition", write_formula(branch.condition)),
+       field("then", write_steps(branch.then)), field("else", write_steps(branch.otherwise))});
+}
+
+std::string write_action(const step::Loop& loop) {
+  return step_record(
+      "loop",
+      {field("node", quote(loop.node)), field("turn", quote(loop.turn)),
+       field("count", write_formula(loop.count)), field("condition", write_formula(loop.condition)),
+       field("ends_on_data", loop.ends_on_data ? "true" : "false"),
+       field("head", write_steps(loop.head)), field("body", write_steps(loop.body))});
+}
+
+std::string write_steps(const Steps& steps) {
+  return long_list(each(steps, [](const PlanStep& step) {
+    return std::visit([](const auto& action) { return write_action(action); }, step.action);
+  }));
+}
+
 std::string write_plan(const Plan& plan) {
-  return long_record({field("arena_bytes", plan.arena_bytes),
-                      field("arena_lower_bound", plan.arena_lower_bound),
-                      field("streams", plan.streams),
-                      field("buffers", long_list(each(plan.buffers, write_buffer))),
-                      field("launches", long_list(each(plan.launches, write_launch)))});
+  Items items{field("arena_bytes", plan.arena_bytes),
+              field("arena_lower_bound", plan.arena_lower_bound), field("streams", plan.streams),
+              field("buffers", long_list(each(plan.buffers, write_buffer))),
+              field("launches", long_list(each(plan.launches, write_launch)))};
+  if (!plan.steps.empty()) items.push_back(field("steps", write_steps(plan.steps)));
+  return long_record(items);
 }
 
 std::string write_check(const CheckSpec& check) {
@@ -156,9 +211,13 @@ std::string write_dim_range(const DimRange& range) {
 }
 
 std::string write_requirement(const Requirement& requirement) {
-  return record({field("holds", write_formula(requirement.holds)),
-                 field("node", quote(requirement.node)),
-                 field("reason", quote(requirement.reason))});
+  return record(requirement_fields(requirement));
+}
+
+std::string write_found_dim(const FoundDim& dim) {
+  Items items{field("range", write_dim_range(dim.range)), field("subject", quote(dim.subject))};
+  if (!dim.bound.empty()) items.push_back(field("bound", quote(dim.bound)));
+  return record(items);
 }
 
 std::string write_independence(const std::optional<Mixing>& mixing) {
@@ -170,6 +229,9 @@ std::string write_variant(const Variant& variant) {
   Items items{field("dims", record(fields(variant.dims, [](int64_t size) { return size; })))};
   if (!variant.ranges.empty()) {
     items.push_back(field("ranges", record(fields(variant.ranges, write_dim_range))));
+  }
+  if (!variant.found.empty()) {
+    items.push_back(field("found", long_record(fields(variant.found, write_found_dim))));
   }
   if (!variant.requirements.empty()) {
     items.push_back(field("requires", long_list(each(variant.requirements, write_requirement))));
