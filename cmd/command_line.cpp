@@ -94,6 +94,9 @@ class Command {
          "An input's values, from LOW to below HIGH; repeatable");
     list("--alias", "OUTPUT=INPUT", flags.aliases,
          "Let an output share an input's buffer; repeatable\n(a * in both is the same text)");
+    list("--bound", "VALUE=N", flags.bounds,
+         "The most that a size that depends on data may be; repeatable\n(VALUE.AXIS=N if the value "
+         "has several such axes)");
     *settle_ = [&path, &outputs = flags.outputs] {
       if (!path.empty()) return;
       if (outputs.empty()) throw CLI::RequiredError("-o or --output");
@@ -135,6 +138,13 @@ class Command {
            runtime::kMaxThreads);
     text("--cpu-isa", "TARGET", flags.cpu_isa, "Run this CPU target, and not the best one");
     flag("--no-cuda-graph", flags.no_cuda_graph, "Launch each kernel, and replay no CUDA graph");
+    max_turns(flags.max_turns);
+  }
+
+  template <class Destination>
+  void max_turns(Destination& turns) {
+    number<int64_t>("--max-turns", "N", turns,
+                    "The most turns of a loop that ends on data (default: 2^24)", 1, kMostTurns);
   }
 
  private:
@@ -155,6 +165,7 @@ void add_compile(CLI::App& app, Action& action) {
       "  detc compile model.onnx -o bundle --dim batch=1..32 --dim seq=1..512\n"
       "  detc compile model.onnx -o bundle --dim batch=1,8 --dim seq=64,128\n"
       "  detc compile model.onnx -o bundle --fix use_cache=true --alias 'present*=past*'\n"
+      "  detc compile model.onnx -o bundle --dim phonemes=1..256 --bound frames=2000\n"
       "  detc compile model.onnx -o bundle --half bf16 --numerics sm90 --cubin sm_90");
   auto& flags = command.executes<CompileFlags>(action);
   command.graph(flags.graph);
@@ -204,6 +215,7 @@ void add_eval(CLI::App& app, Action& action) {
                                flags.interface);
   command.precision(flags.precision);
   command.taps(flags.taps);
+  command.max_turns(flags.max_turns);
 }
 
 void add_import(CLI::App& app, Action& action) {

@@ -49,6 +49,7 @@ struct EvalFlags {
   std::string output;
   Precision precision;
   std::vector<std::string> taps;
+  int64_t max_turns = kDefaultMaxTurns;
   InterfaceFlags interface;
 };
 Status execute(const EvalFlags& flags);

@@ -136,6 +136,7 @@ runtime::ContextOptions parse_device(const DeviceFlags& flags) {
   runtime::ContextOptions options = runner::named_device(flags.device, flags.cpu_isa);
   options.threads = flags.threads;
   options.cuda_graph = !flags.no_cuda_graph;
+  if (flags.max_turns) options.max_turns = *flags.max_turns;
   return options;
 }
 

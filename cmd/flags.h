@@ -33,6 +33,7 @@ struct DeviceFlags {
   int threads = 0;
   std::string cpu_isa;
   bool no_cuda_graph = false;
+  std::optional<int64_t> max_turns;
 };
 runtime::ContextOptions parse_device(const DeviceFlags& flags);
 

@@ -140,6 +140,28 @@ std::pair<RangeEnd, RangeEnd> parse_range(const std::string&, const std::string&
   return {end_of(parts[0]), end_of(parts[1])};
 }
 
+/// A name may hold a "=", and a number does not.
+std::map<std::string, int64_t> parse_bounds(const std::vector<std::string>& texts) {
+  std::map<std::string, int64_t> bounds;
+  for (const std::string& text : texts) {
+    const size_t equals = text.rfind('=');
+    if (equals == 0 || equals == text.npos) {
+      fail("--bound takes VALUE=N or VALUE.AXIS=N, not ", quote(text));
+    }
+    const std::string value = text.substr(0, equals);
+    const std::string_view digits = std::string_view(text).substr(equals + 1);
+    int64_t bound = 0;
+    if (!parse_number(digits, bound) || bound < 1 || bound > kMaxElements) {
+      fail("--bound ", quote(text), ": a bound is a whole number from 1 to 2^40, not ",
+           quote(digits));
+    }
+    if (bounds.emplace(value, bound).first->second != bound) {
+      fail("--bound is given twice for ", quote(value));
+    }
+  }
+  return bounds;
+}
+
 bool matches_any(const std::string& pattern, const std::set<std::string>& names) {
   return std::ranges::any_of(
       names, [&](const std::string& name) { return match_stars(pattern, name).has_value(); });
@@ -153,7 +175,8 @@ decltype(InterfaceEdits::ranges) parse_ranges(const std::vector<std::string>& te
 }
 
 InterfaceEdits parse_interface(const InterfaceFlags& flags, const driver::SourceFile& source) {
-  InterfaceEdits edits{.kept = {flags.kept.begin(), flags.kept.end()}};
+  InterfaceEdits edits{.kept = {flags.kept.begin(), flags.kept.end()},
+                       .bounds = parse_bounds(flags.bounds)};
   for (const std::string& name : flags.outputs) {
     if (std::ranges::count(edits.outputs, name) == 0) edits.outputs.push_back(name);
   }

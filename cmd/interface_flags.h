@@ -15,6 +15,7 @@ struct InterfaceFlags {
   std::vector<std::string> ranges;
   std::vector<std::string> aliases;
   std::vector<std::string> outputs;
+  std::vector<std::string> bounds;
 };
 
 /// Also reads the files of `--fix`. Either side of a flag's "=" may hold another, so the source's

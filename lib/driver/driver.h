@@ -77,6 +77,8 @@ struct EvaluateOptions {
   runner::InputOptions inputs;
   /// The sizes that the inputs may give these dimensions.
   DimRanges ranges;
+  /// The most turns of a loop that ends on data.
+  int64_t max_turns = kDefaultMaxTurns;
   /// Unless empty, the safetensors file that gets the outputs.
   std::filesystem::path output;
 };

@@ -139,7 +139,8 @@ std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOption
   arguments.reserve(inputs.size());
   for (const InputSpec& spec : graph.inputs) arguments.push_back(inputs.at(spec.name).tensor);
   std::vector<Tensor> results;
-  runner::blaming_draws(inputs, [&] { results = detc::evaluate(graph, arguments); });
+  runner::blaming_draws(inputs,
+                        [&] { results = detc::evaluate(graph, arguments, options.max_turns); });
   std::vector<NamedTensor> outputs;
   outputs.reserve(results.size());
   for (const Tensor& result : results) {

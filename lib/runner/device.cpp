@@ -1,5 +1,7 @@
 #include "runner/device.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "messages/format.h"
@@ -8,6 +10,23 @@
 namespace detc::runner {
 
 using runtime::Device;
+
+namespace {
+
+/// A bound may be far above the real size, and above the machine's memory too.
+Tensor untouched_room(const OutputSpec& output) {
+  const size_t bytes = std::max<int64_t>(output.type.bytes(), 1);
+  void* room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) {
+    fail_system("out of memory: the output ", quote(output.name), " needs room for its bound, ",
+                output.type, ", which is ", bytes, " bytes");
+  }
+  const auto unmap = [bytes](std::byte* data) { munmap(data, bytes); };
+  return {output.type, std::shared_ptr<std::byte>(static_cast<std::byte*>(room), unmap)};
+}
+
+}  // namespace
 
 SharedBundle load_bundle(const BundleOrFolder& bundle, MessageSink& sink) {
   if (const auto* loaded = std::get_if<SharedBundle>(&bundle)) return *loaded;
@@ -64,7 +83,7 @@ std::vector<NamedTensor> bind_buffers(runtime::Context& context, const VariantIn
 
   std::vector<NamedTensor> outputs;
   for (const OutputSpec& spec : arguments.output_specs) {
-    Tensor tensor(spec.type);
+    Tensor tensor = spec.sizes.empty() ? Tensor(spec.type) : untouched_room(spec);
     if (spec.alias && aliases == AliasBuffers::InPlace) {
       std::ranges::copy(arguments.inputs.at(*spec.alias).tensor.bytes(), tensor.mutable_data());
       bind_input(*spec.alias, tensor);
@@ -73,6 +92,11 @@ std::vector<NamedTensor> bind_buffers(runtime::Context& context, const VariantIn
     outputs.push_back({spec.name, tensor});
   }
   return outputs;
+}
+
+std::vector<NamedTensor> outputs_in(std::vector<NamedTensor> buffers, runtime::Context& context) {
+  for (auto& [name, tensor] : buffers) tensor = tensor.reshaped(context.output_shape(name));
+  return buffers;
 }
 
 }  // namespace detc::runner

@@ -29,8 +29,12 @@ std::string placement_text(const runtime::Placement& placement);
 enum class AliasBuffers : uint8_t { Apart, InPlace };
 
 /// Selects the variant and its sizes, and binds its inputs and new outputs. Both must outlive the
-/// runs.
+/// runs. An output whose shape a run finds has the shape of its bound, and takes memory only where
+/// it is written.
 std::vector<NamedTensor> bind_buffers(runtime::Context& context, const VariantInputs& arguments,
                                       AliasBuffers aliases, MessageSink& sink);
+
+/// The outputs of the run that has just ended. They share the bytes of `buffers`.
+std::vector<NamedTensor> outputs_in(std::vector<NamedTensor> buffers, runtime::Context& context);
 
 }  // namespace detc::runner

@@ -88,7 +88,8 @@ struct VariantInputs {
   size_t variant = 0;
   /// Fixed and ranged alike.
   DimValues dims;
-  /// As a static compile at those sizes has them.
+  /// As a static compile at those sizes has them. So only an output whose shape a run finds has
+  /// `sizes`.
   std::vector<InputSpec> input_specs;
   std::vector<OutputSpec> output_specs;
   Inputs inputs;

@@ -53,7 +53,7 @@ void warn_of_new_nans(const Inputs& inputs, const std::vector<OutputSpec>& specs
     if (count == 0) continue;
     names.push_back(specs[i].name);
     nans += count;
-    elements += specs[i].type.elements();
+    elements += outputs[i].tensor.type().elements();
   }
   const auto has_nan = [](const auto& input) { return count_nans(input.second.tensor) > 0; };
   if (names.empty() || std::ranges::any_of(inputs, has_nan)) return;

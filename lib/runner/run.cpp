@@ -15,19 +15,20 @@ void compare_runs(runtime::Context& context, const VariantInputs& arguments, Ali
                   int64_t first, int64_t last, RunResult& runs, MessageSink& sink) {
   if (first > last || !runs.faults.empty()) return;
   const bool in_place = aliases == AliasBuffers::InPlace;
-  std::vector<NamedTensor> outputs = bind_buffers(context, arguments, aliases, sink);
+  std::vector<NamedTensor> buffers = bind_buffers(context, arguments, aliases, sink);
   const std::vector<OutputSpec>& specs = arguments.output_specs;
   for (int64_t number = first; number <= last && runs.faults.empty(); ++number) {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      Tensor& tensor = outputs[i].tensor;
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      Tensor& tensor = buffers[i].tensor;
       if (const auto& alias = specs[i].alias; alias && in_place) {
         std::ranges::copy(arguments.inputs.at(*alias).tensor.bytes(), tensor.mutable_data());
       } else {
         // So that an element which a run fails to write does not pass for the same.
-        std::fill_n(tensor.mutable_data(), tensor.bytes().size(), std::byte{0xA5});
+        std::fill_n(tensor.mutable_data(), runs.outputs[i].tensor.bytes().size(), std::byte{0xA5});
       }
     }
     context.run();
+    const std::vector<NamedTensor> outputs = outputs_in(buffers, context);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].tensor == runs.outputs[i].tensor) continue;
       runs.faults.push_back(cat(in_place ? "a run in place differs from one with separate buffers"
@@ -64,9 +65,10 @@ RunResult run(const BundleOrFolder& bundle, const RunOptions& options, MessageSi
 
 RunResult run_and_compare(runtime::Context& context, const VariantInputs& arguments, int repeat,
                           MessageSink& sink) {
-  RunResult runs{.outputs = bind_buffers(context, arguments, AliasBuffers::Apart, sink),
-                 .placement = context.placement()};
+  const std::vector<NamedTensor> buffers =
+      bind_buffers(context, arguments, AliasBuffers::Apart, sink);
   context.run();
+  RunResult runs{.outputs = outputs_in(buffers, context), .placement = context.placement()};
   compare_runs(context, arguments, AliasBuffers::Apart, 2, repeat, runs, sink);
   const auto has_alias = [](const OutputSpec& output) { return output.alias.has_value(); };
   if (std::ranges::any_of(context.variant().outputs, has_alias)) {
