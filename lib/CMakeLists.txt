@@ -40,8 +40,9 @@ detc_layer(opt/passes USES opt/rewrite LIGHT)
 detc_layer(opt/independence USES frontend/ir LIGHT)
 detc_layer(opt/kernel USES frontend/ir)
 detc_layer(opt/fusion USES opt/kernel opt/rewrite)
-detc_layer(opt/plan USES opt/fusion bundle)
-detc_layer(opt USES opt/passes opt/fusion LIGHT)
+detc_layer(opt/stages USES opt/rewrite bundle LIGHT)
+detc_layer(opt/plan USES opt/fusion opt/stages)
+detc_layer(opt USES opt/passes opt/fusion opt/stages LIGHT)
 
 # From Kernels to code, and the bundle's files.
 detc_layer(backend/llvm USES frontend/ir LINKS detc_llvm_headers LIGHT)

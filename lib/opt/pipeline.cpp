@@ -10,6 +10,7 @@
 #include "opt/fusion/verify_program.h"
 #include "opt/passes/arg_extremes.h"
 #include "opt/passes/attention_results.h"
+#include "opt/passes/batch_turns.h"
 #include "opt/passes/common_subexpressions.h"
 #include "opt/passes/dense_indices.h"
 #include "opt/passes/fold_constants.h"
@@ -56,6 +57,14 @@ constexpr Pass kPasses[] = {
 };
 constexpr std::string_view kFusion = "fusion";
 
+constexpr std::string_view kHoist = "hoist";
+/// These run before a graph with control is cut into stages.
+constexpr Pass kControlPasses[] = {
+    {"fold-constants",
+     fold_constants},  // Or a weight that is made from others would be hoisted, and not packed.
+    {"batch-turns", batch_turns},
+};
+
 struct KernelPass {
   std::string_view name;
   Program (*run)(Program);
@@ -81,7 +90,8 @@ std::string stage_name(size_t number, std::string_view device, std::string_view 
 }  // namespace
 
 void check_pass_names(const std::set<std::string>& names) {
-  std::set<std::string_view> optional;
+  std::set<std::string_view> optional = {kHoist};
+  for (const Pass& pass : kControlPasses) optional.insert(pass.name);
   for (const KernelPass& pass : kKernelPasses) optional.insert(pass.name);
   for (const Pass& pass : kPasses) {
     if (!pass.required) optional.insert(pass.name);
@@ -99,6 +109,24 @@ void Pipeline::finish_stage(const std::string& stage, const Result& result) cons
     abort_on_bug(cat("the stage ", stage, " is invalid: ", problem).c_str(), __FILE_NAME__,
                  __LINE__);
   }
+}
+
+StagedGraph Pipeline::split(const Graph& graph) const {
+  if (graph.control.empty()) return split_into_stages(graph);
+  constexpr std::string_view kPrefix = "control-";
+  finish_stage(stage_name(0, kPrefix, "source"), graph);
+  const bool hoists = !disabled_.contains(cat(kHoist));
+  Graph whole = graph;
+  for (const Pass& pass : kControlPasses) {
+    if (disabled_.contains(cat(pass.name)) || (pass.run == batch_turns && !hoists)) continue;
+    whole = pass.run(whole);
+    finish_stage(stage_name(&pass - kControlPasses + 1, kPrefix, pass.name), whole);
+  }
+  StagedGraph staged = split_into_stages(std::move(whole), hoists);
+  if (observer_)
+    observer_(stage_name(std::size(kControlPasses) + 1, kPrefix, "stages"),
+              [&] { return to_string(staged); });
+  return staged;
 }
 
 Graph Pipeline::optimize(const Graph& graph) const {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "opt/fusion/fusion.h"
+#include "opt/stages/stages.h"
 #include "target/target.h"
 
 namespace detc {
@@ -23,6 +24,8 @@ class Pipeline {
   explicit Pipeline(std::set<std::string> disabled = {}, Observer observer = {})
       : disabled_(std::move(disabled)), observer_(std::move(observer)) {}
 
+  /// The passes over loops and branches, and the cut into stages, each of which takes the rest.
+  StagedGraph split(const Graph& graph) const;
   /// The passes that all devices share.
   Graph optimize(const Graph& graph) const;
   /// The rest, for a graph that `optimize` gave. See `split_into_pieces` for `index_limit`.

@@ -6,6 +6,7 @@ add_dependencies(detc_same_bits cudasim)
 add_subdirectory(properties)
 
 detc_test(attention_test FOLDERS attention LINKS detc_same_bits)
+detc_test(control_test FOLDERS control LINKS detc_same_bits)
 detc_test(profiles_test FOLDERS profiles LINKS detc_same_bits)
 detc_test(ranges_test FOLDERS ranges LINKS detc_same_bits)
 detc_test(e2e_test LINKS detc_same_bits)

@@ -79,7 +79,7 @@ class RangedRunner {
   const std::string& target() const { return target_; }
 
   /// `graph` is the static one at these sizes.
-  std::vector<Tensor> run(const DimValues& sizes, const Graph& graph,
+  std::vector<Tensor> run(const DimValues& sizes, const Graph& graph, const Variant& variant,
                           const std::vector<Tensor>& inputs) {
     const cuda::Gpu* gpu = gpu_ ? &*gpu_ : nullptr;
     const detc_memory memory = gpu_ ? DETC_MEMORY_DEVICE : DETC_MEMORY_HOST;
@@ -90,7 +90,8 @@ class RangedRunner {
       context_.bind_input(graph.inputs[i].name.c_str(), detc_dtype(inputs[i].type().dtype),
                           buffer.data(), buffer.bytes(), memory);
     }
-    for (const OutputSpec& spec : graph.outputs) {
+    for (const OutputSpec& ranged : variant.outputs) {
+      const OutputSpec spec = ranged.at(sizes);
       // So that an element that is never written shows.
       Tensor marked(spec.type);
       std::fill_n(marked.mutable_data(), spec.type.bytes(), std::byte{0xA5});
@@ -100,7 +101,10 @@ class RangedRunner {
     }
     context_.run();
     std::vector<Tensor> outputs;
-    for (const GuardedBuffer& buffer : written) outputs.push_back(buffer.read());
+    for (const GuardedBuffer& buffer : written) {
+      outputs.push_back(start_of(
+          buffer.read(), context_.output_shape(variant.outputs[outputs.size()].name.c_str())));
+    }
     return outputs;
   }
 
@@ -118,9 +122,10 @@ std::string sizes_text(const DimValues& sizes) {
 
 std::string shape_difference(const Variant& variant, const DimValues& sizes, const Graph& graph) {
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    const TensorType type = variant.outputs[i].at(sizes).type;
-    if (type == graph.outputs[i].type) continue;
-    return cat("output ", i, " is ", type, ", not ", graph.outputs[i].type);
+    const OutputSpec output = variant.outputs[i].at(sizes);
+    // A shape that the run finds is compared after it.
+    if (output.type == graph.outputs[i].type || !output.sizes.empty()) continue;
+    return cat("output ", i, " is ", output.type, ", not ", graph.outputs[i].type);
   }
   return {};
 }
@@ -147,7 +152,8 @@ std::string ranged_disagreement(const Graph& ranged,
       const std::vector<Tensor> wanted = evaluate(graph, inputs);
       for (RangedRunner& runner : runners) {
         try {
-          difference = first_difference(runner.run(each, graph, inputs), wanted);
+          difference =
+              first_difference(runner.run(each, graph, compiled.variant(), inputs), wanted);
         } catch (const RuntimeError& error) {
           difference = error.what();
         }

@@ -25,6 +25,12 @@ std::string compare(const CompiledGraph& compiled, const Graph& graph,
 
 }  // namespace
 
+Tensor start_of(const Tensor& room, const Dims& shape) {
+  Tensor used(TensorType{room.type().dtype, shape});
+  std::copy_n(room.bytes().begin(), used.type().bytes(), used.mutable_data());
+  return used;
+}
+
 CompiledGraph::CompiledGraph(const Graph& graph, CompileOptions options)
     : profile_(graph.precision.profile) {
   if (options.targets.empty()) {
@@ -69,6 +75,9 @@ std::vector<Tensor> CompiledGraph::run(const std::string& target, const std::vec
                        spec.type.bytes());
   }
   context.run();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = start_of(outputs[i], context.output_shape(variant().outputs[i].name.c_str()));
+  }
   return outputs;
 }
 

@@ -20,6 +20,9 @@ struct RunOptions {
   bool cuda_graph = true;
 };
 
+/// The output of this shape that a run has left at the start of `room`.
+Tensor start_of(const Tensor& room, const Dims& shape);
+
 /// A bundle in a temporary folder.
 class CompiledGraph {
  public:

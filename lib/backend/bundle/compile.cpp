@@ -11,6 +11,7 @@
 #include "detc_version.h"
 #include "opt/passes/prepack.h"
 #include "opt/pipeline.h"
+#include "opt/plan/link.h"
 #include "opt/rewrite/index_extents.h"
 #include "support/files.h"
 #include "support/sha256.h"
@@ -83,6 +84,25 @@ Manifest describe(const LoadedSource& source) {
           .constant_inputs = first.constant_inputs};
 }
 
+/// Gives the offset of a stage's checks among a variant's. An unused entry may align it.
+int64_t append_checks(std::vector<CheckSpec>& all, const std::vector<CheckSpec>& own) {
+  constexpr int64_t kEntryBytes = sizeof(uint64_t);
+  if (own.empty()) return 0;
+  while (std::ssize(all) * kEntryBytes % kDeviceAlignment != 0) all.push_back(all.back());
+  const int64_t offset = std::ssize(all) * kEntryBytes;
+  all.insert(all.end(), own.begin(), own.end());
+  return offset;
+}
+
+std::set<int64_t> outputs_in_place(const Stage& stage) {
+  std::set<int64_t> outputs;
+  if (stage.outputs.empty()) return outputs;
+  for (const auto& [output, input] : aliases_of(stage.graph)) {
+    if (stage.outputs[output] == stage.inputs[input]) outputs.insert(output);
+  }
+  return outputs;
+}
+
 struct Output {
   Output(const Target& target, int streams) : target(target), generator(target, streams) {}
 
@@ -112,7 +132,15 @@ class Compilation {
   void run() {
     auto files = std::async(std::launch::async, hash_weight_files, std::cref(source_));
     auto weights = std::async(std::launch::async, digest_weights, std::cref(source_));
-    const WeightSides with_common_sides(source_.variants);
+    std::vector<StagedGraph> staged;
+    std::vector<const Graph*> stages;
+    staged.reserve(source_.variants.size());
+    for (const Graph& graph : source_.variants) {
+      staged.push_back(
+          Pipeline(options_.disabled_passes, dumper(prefix_of(staged.size()))).split(graph));
+      for (const Stage& stage : staged.back().stages) stages.push_back(&stage.graph);
+    }
+    const WeightSides with_common_sides(stages);
     for (const Graph& graph : source_.variants) {
       options_.progress("optimising", std::ssize(manifest_.variants), std::ssize(source_.variants));
       Variant variant{graph.dims, with_index_extents(graph), graph.outputs};
@@ -122,7 +150,10 @@ class Compilation {
         variant.independence = source_.independence[manifest_.variants.size()];
       }
       if (!variant.ranges.empty()) manifest_.features.insert(kRangesFeature);
-      plan(with_common_sides(graph), variant);
+      const StagedGraph own = std::move(staged[manifest_.variants.size()]);
+      variant.found = own.found;
+      if (!own.steps.empty()) manifest_.features.insert(kControlFeature);
+      plan(own, with_common_sides, variant);
       if (!variant.checks.empty()) manifest_.features.insert(kChecksFeature);
       manifest_.variants.push_back(std::move(variant));
     }
@@ -136,34 +167,54 @@ class Compilation {
   }
 
  private:
+  std::string prefix_of(size_t variant) const {
+    return source_.variants.size() > 1 ? cat("variant", variant, '-') : "";
+  }
+
+  Pipeline::Observer dumper(const std::string& prefix) const {
+    return [this, prefix](const std::string& name, const auto& text) {
+      dump_.write(prefix + name + ".txt", text);
+    };
+  }
+
   /// Gives the next variant its checks, and plans in which a constant has its number in place of
   /// its offset.
-  void plan(const Graph& graph, Variant& variant) {
-    const std::string prefix =
-        source_.variants.size() > 1 ? cat("variant", manifest_.variants.size(), '-') : "";
-    const Pipeline::Observer dump = [&](const std::string& stage, const auto& text) {
-      dump_.write(prefix + stage + ".txt", text);
-    };
-    std::set<std::string> disabled = options_.disabled_passes;
-    const Pipeline pipeline(disabled, dump);
-    Graph optimized = pipeline.optimize(graph);
-    if (constants_.would_repeat_parts(optimized)) {
-      disabled.insert("merge-dots");
-      optimized = Pipeline(disabled, dump).optimize(graph);
-    }
-    variant.checks = optimized.checks;
-    for (const Device device : {Device::Cpu, Device::Gpu}) {
-      std::optional<Program> program;
-      std::map<NodeId, int64_t> numbers;
-      for (Output& output : outputs_) {
-        if (output.target.device() != device) continue;
-        if (!program) {
-          program = pipeline.lower(optimized, device, options_.index_limit);
-          numbers = constants_.add(*program);
+  void plan(const StagedGraph& staged, const WeightSides& with_common_sides, Variant& variant) {
+    std::map<std::string, std::vector<Plan>> plans;
+    std::vector<int64_t> check_offsets;
+    for (const Stage& stage : staged.stages) {
+      std::string prefix = prefix_of(manifest_.variants.size());
+      if (!staged.steps.empty()) prefix += cat("stage", check_offsets.size(), '-');
+      const Pipeline::Observer dump = dumper(prefix);
+      const Graph optimized = optimize(with_common_sides(stage.graph), dump);
+      check_offsets.push_back(append_checks(variant.checks, optimized.checks));
+      for (const Device device : {Device::Cpu, Device::Gpu}) {
+        std::optional<Program> program;
+        std::map<NodeId, int64_t> numbers;
+        for (Output& output : outputs_) {
+          if (output.target.device() != device) continue;
+          if (!program) {
+            program = Pipeline(options_.disabled_passes, dump)
+                          .lower(optimized, device, options_.index_limit);
+            numbers = constants_.add(*program);
+          }
+          plans[output.target.name].push_back(
+              output.generator.add(*program, numbers, outputs_in_place(stage)));
         }
-        variant.targets[output.target.name] = output.generator.add(*program, numbers);
       }
     }
+    for (const Output& output : outputs_) {
+      const std::string& target = output.target.name;
+      variant.targets[target] = link_stages(staged, std::move(plans[target]), check_offsets);
+    }
+  }
+
+  Graph optimize(const Graph& graph, const Pipeline::Observer& dump) {
+    std::set<std::string> disabled = options_.disabled_passes;
+    Graph optimized = Pipeline(disabled, dump).optimize(graph);
+    if (!constants_.would_repeat_parts(optimized)) return optimized;
+    disabled.insert("merge-dots");
+    return Pipeline(disabled, dump).optimize(graph);
   }
 
   void place_constants() {

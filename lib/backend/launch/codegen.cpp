@@ -101,14 +101,17 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
   return compiled;
 }
 
-Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets) {
+Plan CodeGenerator::add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets,
+                        const std::set<int64_t>& in_place) {
+  std::set<NodeId> needs_no_copy;
+  for (const int64_t output : in_place) needs_no_copy.insert(program.graph.results[output]);
+  if (!program.graph.checks.empty()) needs_no_copy.insert(program.graph.results.back());
   Plan plan;
   std::vector<LaunchCost> costs;
   BufferTable buffers(plan, program.graph, constant_offsets);
   for (const std::span<const Kernel> kernels : split_into_launches(program.kernels)) {
-    // The check state is always updated in place.
     const NodeId written = program.home_of(kernels[0].parameters[0].node);
-    if (kernels[0].alias_copy && is_check_state(program.graph, written)) continue;
+    if (kernels[0].alias_copy && needs_no_copy.contains(written)) continue;
     const LaunchGroup group(kernels);
     const auto [entry, is_new] = compiled_.try_emplace(group.description());
     if (is_new) entry->second = compile(group);

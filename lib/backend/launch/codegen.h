@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,9 @@ class CodeGenerator {
       : target_(target), streams_(streams), module_(target) {}
 
   /// `constant_offsets` says where each Constant that a kernel reads lies in the bundle.
-  Plan add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets);
+  /// The outputs in `in_place` always share the buffers of their aliases.
+  Plan add(const Program& program, const std::map<NodeId, int64_t>& constant_offsets,
+           const std::set<int64_t>& in_place = {});
   Module& module() { return module_; }
 
  private:

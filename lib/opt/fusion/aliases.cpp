@@ -82,8 +82,10 @@ class AliasPlacer {
   void run(const std::vector<Succession>& successions) && {
     for (const Succession& succession : successions) try_in_place(succession);
     std::vector<size_t> order = find_order();
-    if (order.size() < program_.kernels.size()) {
-      give_up_all_but(order);
+    // Giving up an update costs a copy of all that it leaves alone, so those go last.
+    for (const bool updates_too : {false, true}) {
+      if (order.size() == program_.kernels.size()) break;
+      give_up_all_but(order, updates_too);
       order = find_order();
     }
     DETC_ASSERT(order.size() == program_.kernels.size());
@@ -169,10 +171,12 @@ class AliasPlacer {
     return order;
   }
 
-  void give_up_all_but(const std::vector<size_t>& order) {
+  void give_up_all_but(const std::vector<size_t>& order, bool updates_too) {
     const std::set<size_t> ordered(order.begin(), order.end());
     std::erase_if(placed_, [&](const auto& entry) {
-      return !std::ranges::all_of(writers_[entry.second.values.back()],
+      const NodeId result = entry.second.values.back();
+      return (updates_too || !is_update(graph_.nodes[result].op)) &&
+             !std::ranges::all_of(writers_[result],
                                   [&](size_t kernel) { return ordered.contains(kernel); });
     });
   }

@@ -173,19 +173,19 @@ Graph prepack_weights(const Graph& graph) {
   return gather_from_packed(packed, weights);
 }
 
-WeightSides::WeightSides(const std::vector<Graph>& variants) {
-  if (variants.size() == 1) return;
-  for (const Graph& graph : variants) {
-    for (const Node& node : graph.nodes) {
-      const Node* weight = left_weight(node, [&](NodeId id) -> auto& { return graph.nodes[id]; });
+WeightSides::WeightSides(const std::vector<const Graph*>& graphs) {
+  if (graphs.size() == 1) return;
+  for (const Graph* graph : graphs) {
+    for (const Node& node : graph->nodes) {
+      const Node* weight = left_weight(node, [&](NodeId id) -> auto& { return graph->nodes[id]; });
       if (weight && has_one_column(node.type)) moved_.insert(weight->names);
     }
   }
 }
 
-Graph WeightSides::operator()(const Graph& variant) const {
-  if (moved_.empty()) return variant;
-  return rewrite(variant, [&](Value v) -> std::optional<Value> {
+Graph WeightSides::operator()(const Graph& graph) const {
+  if (moved_.empty()) return graph;
+  return rewrite(graph, [&](Value v) -> std::optional<Value> {
     const Node* weight =
         left_weight(v.node(), [&](NodeId id) -> auto& { return v.builder().node(id); });
     if (!weight || !moved_.contains(weight->names) || has_one_column(v.type())) return std::nullopt;

@@ -21,15 +21,15 @@ inline constexpr int64_t kPanelWidth = 16;
 /// whole.
 Graph prepack_weights(const Graph& graph);
 
-/// Makes the variants of a graph pack each weight in the same way. A left operand that any of them
-/// multiplies by one column becomes a right operand in all.
+/// Makes the variants and stages of a graph pack each weight in the same way. A left operand that
+/// any of them multiplies by one column becomes a right operand in all.
 ///
 ///   before:  y = dot(w, x)
 ///   after:   y = transpose(dot(transpose(x), transpose(w)))
 class WeightSides {
  public:
-  explicit WeightSides(const std::vector<Graph>& variants);
-  Graph operator()(const Graph& variant) const;
+  explicit WeightSides(const std::vector<const Graph*>& graphs);
+  Graph operator()(const Graph& graph) const;
 
  private:
   /// The names of the constants.

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "opt/plan/clock.h"
+#include "opt/plan/timeline.h"
 
 namespace detc {
 namespace {
@@ -26,12 +27,12 @@ struct Life {
   bool follows(const Life& earlier) const { return finished_before.covers(earlier.uses); }
 };
 
-std::vector<Life> find_lives(const Plan& plan) {
+std::vector<Life> find_lives(const Plan& plan, const std::vector<Launch>& launches) {
   std::vector<Life> lives;
   std::vector<int64_t> places(plan.buffers.size(), -1);
   std::vector<Clock> streams(plan.streams, Clock(plan.streams));
   std::vector<Clock> finished;
-  for (const Launch& launch : plan.launches) {
+  for (const Launch& launch : launches) {
     const int64_t index = std::ssize(finished);
     Clock& clock = streams[launch.stream];
     for (const int64_t wait : launch.waits) clock.add(finished[wait]);
@@ -118,8 +119,8 @@ int64_t size_class(int64_t bytes) {
 }
 
 /// In linear time: each buffer takes the place of a finished one of its size class.
-void recycle(std::vector<Life>& lives, const Plan& plan) {
-  std::vector<std::vector<const Life*>> ending(plan.launches.size());
+void recycle(std::vector<Life>& lives, const std::vector<Launch>& launches) {
+  std::vector<std::vector<const Life*>> ending(launches.size());
   for (const Life& life : lives) ending[life.last].push_back(&life);
   // By size class, then by the stream of the last use, oldest first.
   std::map<int64_t, std::map<int, std::deque<const Life*>>> spare;
@@ -127,7 +128,7 @@ void recycle(std::vector<Life>& lives, const Plan& plan) {
   for (Life& life : lives) {
     for (; ended < life.first; ++ended) {
       for (const Life* old : ending[ended]) {
-        spare[size_class(old->bytes)][plan.launches[ended].stream].push_back(old);
+        spare[size_class(old->bytes)][launches[ended].stream].push_back(old);
       }
     }
     life.offset = size;
@@ -146,15 +147,18 @@ void recycle(std::vector<Life>& lives, const Plan& plan) {
 }  // namespace
 
 void plan_memory(Plan& plan) {
-  std::vector<Life> lives = find_lives(plan);
+  const std::vector<Launch> timeline =
+      plan.steps.empty() ? std::vector<Launch>() : timeline_of(plan);
+  const std::vector<Launch>& launches = plan.steps.empty() ? plan.launches : timeline;
+  std::vector<Life> lives = find_lives(plan, launches);
   const std::optional<Conflicts> conflicts = find_conflicts(lives);
-  conflicts ? pack(lives, *conflicts) : recycle(lives, plan);
+  conflicts ? pack(lives, *conflicts) : recycle(lives, launches);
   plan.arena_bytes = 0;
   for (const Life& life : lives) {
     plan.buffers[life.buffer].offset = life.offset;
     plan.arena_bytes = std::max(plan.arena_bytes, life.offset + life.bytes);
   }
-  plan.arena_lower_bound = most_live_bytes(lives, plan.launches.size());
+  plan.arena_lower_bound = most_live_bytes(lives, launches.size());
 }
 
 }  // namespace detc

@@ -157,11 +157,12 @@ Graph product_with_columns(int64_t columns) {
 
 TEST_CASE("a left weight changes sides only if another variant has one column") {
   const Graph wide = product_with_columns(3);
-  const Graph moved = WeightSides({product_with_columns(1), wide})(wide);
+  const Graph column = product_with_columns(1), two_columns = product_with_columns(2);
+  const Graph moved = WeightSides({&column, &wide})(wide);
   CHECK(ops_of(moved) == "transpose transpose dot transpose");
   const std::vector<Tensor> inputs = seeded_inputs(wide, 2, Values::Ordinary);
   CHECK(first_difference(evaluate(moved, inputs), evaluate(wide, inputs)) == "");
-  CHECK(ops_of(WeightSides({product_with_columns(2), wide})(wide)) == "dot");
+  CHECK(ops_of(WeightSides({&two_columns, &wide})(wide)) == "dot");
 }
 
 }  // namespace
