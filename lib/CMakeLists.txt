@@ -31,7 +31,8 @@ detc_layer(frontend/json USES frontend/interface)
 detc_layer(frontend/onnx/model USES frontend/interface LINKS detc_onnx_messages LIGHT)
 detc_layer(frontend/onnx/sizes USES frontend/folding frontend/ops LIGHT)
 detc_layer(frontend/onnx/draft USES frontend/onnx/model frontend/onnx/sizes frontend/json LIGHT)
-detc_layer(frontend/onnx/ops USES frontend/onnx/draft LIGHT)
+detc_layer(frontend/onnx/control USES frontend/onnx/draft LIGHT)
+detc_layer(frontend/onnx/ops USES frontend/onnx/control LIGHT)
 detc_layer(frontend/onnx USES frontend/onnx/ops LIGHT)
 
 # From a Graph to Kernels, and their streams and memory.

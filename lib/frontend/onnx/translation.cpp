@@ -30,24 +30,16 @@ Json dims_json(const DimRanges& ranges, const DimValues& defaults) {
   return {std::move(dims)};
 }
 
-Json requires_json(const std::vector<Requirement>& requirements) {
-  Json::List list;
-  for (const auto& [holds, node, reason] : requirements) {
-    Json::Object entry = {{"holds", {holds.text()}}, {"reason", {as_utf8(reason)}}};
-    if (!node.empty()) entry.push_back({"node", {as_utf8(node)}});
-    list.push_back({std::move(entry)});
-  }
-  return {std::move(list)};
-}
-
 Json::Object header_of(const AdaptedModel& adapted, const Translation& translation,
                        const DimValues& defaults) {
   const auto& [fixed, ranges] = translation.dims;
   Json::Object header = {{"name", {as_utf8(adapted.model.name)}}, {"doc", {provenance(fixed)}}};
   if (!ranges.empty()) header.push_back({"dims", dims_json(ranges, defaults)});
-  if (!translation.requirements.empty()) {
-    header.push_back({"requires", requires_json(translation.requirements)});
-  }
+  Json::List requirements;
+  for (const Requirement& requirement : translation.requirements)
+    requirements.push_back(requirement_json(requirement, requirement.holds.text()));
+  std::ranges::copy(translation.document.guards, std::back_inserter(requirements));
+  if (!requirements.empty()) header.push_back({"requires", {std::move(requirements)}});
   Json::List constants;
   for (const std::string& name : adapted.constant_inputs) {
     if (!name.empty()) constants.push_back({as_utf8(name)});
@@ -82,7 +74,7 @@ InterfaceEdits edits_to_write(InterfaceEdits edits, const SettledDims& dims) {
 Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
                       const Sizing& sizing, Precision precision, const std::string& weights_file) {
   const SettledDims settled = adapted.settle(edits, sizing.dims);
-  Draft draft(precision, settled.values.ranges, sizing.likely);
+  Draft draft(precision, settled.values.ranges, sizing.likely, edits.bounds);
   Walked walked = walk(adapted.model, settled, draft);
   Translation translation{make_document(draft, walked.outputs, weights_file),
                           std::move(walked.warnings), settled.values, settled.requirements};

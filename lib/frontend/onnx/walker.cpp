@@ -3,7 +3,10 @@
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
+#include "frontend/onnx/control/random_streams.h"
+#include "frontend/onnx/control/unrolling.h"
 #include "frontend/onnx/draft/document.h"
 #include "frontend/onnx/draft/spelled_norms.h"
 #include "frontend/onnx/model/input_sizes.h"
@@ -113,7 +116,8 @@ void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
 
 class Walker : public Surroundings {
  public:
-  Walker(const Model& model, Draft& draft) : model_(model), draft_(draft) {}
+  Walker(const Model& model, Draft& draft)
+      : model_(model), draft_(draft), streams_(draft, seed_name(model)) {}
 
   Walked walk(const SettledDims& dims) && {
     const Body& body = model_.body;
@@ -138,9 +142,20 @@ class Walker : public Surroundings {
 
   Draft& draft() override { return draft_; }
 
-  std::pair<Term, int64_t> next_stream() override {
-    if (!seed_) seed_ = draft_.input(seed_name(model_), {DType::I64, {}});
-    return {*seed_, streams_++};
+  RandomStreams& streams() override { return streams_; }
+  Unrolling& unrolling() override { return unrolling_; }
+
+  std::string full_name(const std::string& name) const override {
+    return current_.scope->prefix + name;
+  }
+
+  std::function<std::vector<std::string>()> checkpoint() override {
+    return [this, before = problems_, reported = reported_] {
+      std::vector<std::string> messages = std::exchange(problems_, before).messages();
+      messages.erase(messages.begin(), messages.begin() + static_cast<ptrdiff_t>(before.size()));
+      reported_ = reported;
+      return messages;
+    };
   }
 
   std::vector<Datum> run(const Body& body, const std::vector<Datum>& inputs,
@@ -149,8 +164,8 @@ class Walker : public Surroundings {
       fail("its subgraph has ", body.inputs.size(), " inputs, and needs ", inputs.size());
     }
     const Scope& outer = *current_.scope;
-    Scope scope{&outer, shortened(cat(*current_.stem, '/', label)) + '/', outer.opset,
-                outer.arguments, outer.depth + 1};
+    Scope scope{&outer, shortened(cat(*current_.stem, label.empty() ? "" : "/", label)) + '/',
+                outer.opset, outer.arguments, outer.depth + 1};
     return run_body(body, inputs, scope);
   }
 
@@ -204,7 +219,7 @@ class Walker : public Surroundings {
           });
     }
     const std::string seed = seed_name(model_);
-    if (model_.fixed.contains(seed)) seed_ = input_or_fixed(seed, {DType::I64, {}});
+    if (model_.fixed.contains(seed)) streams_.set_seed(input_or_fixed(seed, {DType::I64, {}}));
     problems_with_inputs_ = problems_.size();
     return inputs;
   }
@@ -441,8 +456,8 @@ class Walker : public Surroundings {
   Current current_;
   std::unordered_set<const Function*> calling_;
   std::deque<Stored> fixed_;
-  std::optional<Term> seed_;
-  int64_t streams_ = 0;
+  RandomStreams streams_;
+  Unrolling unrolling_;
   NodeOrder order_;
   Problems problems_;
   size_t problems_with_inputs_ = 0;

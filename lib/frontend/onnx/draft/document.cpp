@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <unordered_map>
 
+#include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
 #include "frontend/ops/literal.h"
 #include "support/error.h"
@@ -14,20 +14,7 @@ namespace {
 
 using Entry = Draft::Entry;
 
-constexpr int64_t kMostSpelledOut = 16;
-
 Json number(long double value) { return {value}; }
-
-Json size_json(const Size& size, const DimRanges& ranges) {
-  return size.is_fixed() ? number(size.fixed()) : Json{size_text(size, ranges)};
-}
-
-Json sizes_json(std::span<const Size> sizes, const DimRanges& ranges) {
-  Json::List list;
-  list.reserve(sizes.size());
-  for (const Size& size : sizes) list.push_back(size_json(size, ranges));
-  return {std::move(list)};
-}
 
 /// With as few digits as give the element's bits back.
 Json element(uint64_t bits, DType dtype) {
@@ -41,147 +28,163 @@ Json element(uint64_t bits, DType dtype) {
   return number(bits_of(brief, dtype) == bits ? brief : exact);
 }
 
-/// JSON can say no NaN but the canonical one.
-bool can_spell_out(const Tensor& tensor) {
-  const TensorType& type = tensor.type();
-  if (type.elements() > kMostSpelledOut) return false;
-  for (int64_t i = 0; is_float(type.dtype) && i < type.elements(); ++i) {
-    const uint64_t bits = tensor.bits(i);
-    if (std::isnan(number_of(bits, type.dtype)) && bits != canonical_nan(type.dtype)) return false;
+/// Writes sizes as the nodes of one region have them.
+struct SizeWriter {
+  const DocumentNames& names;
+  RegionId region = kTopLevel;
+
+  Json operator()(const Size& size) const {
+    return size.is_fixed() ? number(size.fixed()) : Json{names.text_of(size, region)};
   }
-  return true;
-}
 
-bool is_constant(const Entry& entry) {
-  return entry.op == nullptr && entry.value.op() == Op::Constant;
-}
+  Json operator()(std::span<const Size> sizes) const {
+    Json::List list;
+    list.reserve(sizes.size());
+    for (const Size& size : sizes) list.push_back((*this)(size));
+    return {std::move(list)};
+  }
+};
 
-bool is_literal(const Entry& entry) {
-  return is_constant(entry) && entry.name.empty() && entry.value.rank() == 0 &&
-         can_spell_out(entry.value.get<Tensor>());
-}
-
-Json attribute_json(const AttributeValue& value, AttributeKind kind, const DimRanges& ranges) {
+Json attribute_json(const AttributeValue& value, AttributeKind kind, const SizeWriter& write) {
   if (const auto* flag = std::get_if<bool>(&value)) return {*flag};
   if (const auto* text = std::get_if<std::string>(&value)) return {*text};
   if (const auto* dtype = std::get_if<DType>(&value)) return {cat(*dtype)};
   if (const auto* combine = std::get_if<Combine>(&value)) return {cat(*combine)};
   if (const auto* real = std::get_if<double>(&value)) return number(*real);
   if (const auto* whole = std::get_if<int64_t>(&value)) return number(*whole);
-  if (const auto* size = std::get_if<Size>(&value)) return size_json(*size, ranges);
+  if (const auto* size = std::get_if<Size>(&value)) return write(*size);
   const Shape list = as_sizes(value);
-  if (kind != AttributeKind::Padding) return sizes_json(list, ranges);
+  if (kind != AttributeKind::Padding) return write(std::span(list));
   Json::List pairs;
-  for (size_t i = 0; i < list.size(); i += 2)
-    pairs.push_back(sizes_json(std::span(list).subspan(i, 2), ranges));
+  for (size_t i = 0; i < list.size(); i += 2) pairs.push_back(write(std::span(list).subspan(i, 2)));
   return {std::move(pairs)};
-}
-
-Json::Object typed(const std::string& name, const ValueType& type, const DimRanges& ranges) {
-  return {
-      {"name", {name}}, {"dtype", {cat(type.dtype)}}, {"shape", sizes_json(type.shape, ranges)}};
 }
 
 class Writer {
  public:
-  Writer(const Draft& draft, const std::string& weights_file)
+  Writer(const Draft& draft, const std::vector<Term>& outputs, const std::string& weights_file)
       : draft_(draft),
         entries_(draft.entries()),
+        outputs_(outputs),
         weights_file_(weights_file),
-        names_(entries_.size()) {}
+        outline_(draft, outputs),
+        names_(draft, outline_, outputs) {}
 
-  Document write(const std::vector<Term>& outputs) && {
-    const std::vector<size_t> order = needed_in_order(outputs);
-    choose_names(outputs, order);
-    Json::List inputs, constants, nodes, output_names;
-    for (Term input : draft_.inputs())
-      inputs.push_back({typed(names_[input.id()], input.type(), draft_.ranges())});
-    for (size_t id : order) {
-      const Entry& entry = entries_[id];
-      if (is_constant(entry)) constants.push_back(constant_json(id));
-      if (entry.op != nullptr && entry.place == 0) nodes.push_back(node_json(id));
+  Document write() && {
+    Json::List inputs, constants;
+    for (Term input : draft_.inputs()) inputs.push_back({typed(input.id())});
+    for (size_t id : outline_.block(kTopLevel).order) {
+      if (is_tensor(entries_[id])) constants.push_back(constant_json(id));
     }
-    for (Term output : outputs) output_names.push_back({names_[output.id()]});
+    Json nodes = nodes_json(kTopLevel);
     Json::Object root;
     root.push_back({"inputs", {std::move(inputs)}});
     root.push_back({"constants", {std::move(constants)}});
-    root.push_back({"nodes", {std::move(nodes)}});
-    root.push_back({"outputs", {std::move(output_names)}});
-    return {{std::move(root)}, std::move(weights_), std::move(stored_)};
+    if (!functions_.empty()) root.push_back({"functions", {std::move(functions_)}});
+    root.push_back({"nodes", std::move(nodes)});
+    root.push_back({"outputs", names_json(outputs_)});
+    return {{std::move(root)}, std::move(weights_), std::move(stored_), guards_json(kTopLevel)};
   }
 
  private:
-  size_t first_result(size_t id) const { return id - entries_[id].place; }
-
-  /// The model's values in the model's order, each after its steps. Those are in the order of
-  /// operands, since C++ leaves open in which order a lowering's expression makes them.
-  std::vector<size_t> needed_in_order(const std::vector<Term>& outputs) const {
-    std::vector<bool> pending(entries_.size());
-    for (Term output : outputs) pending[output.id()] = true;
-    for (size_t id = entries_.size(); id-- > 0;) {
-      if (!pending[id]) continue;
-      pending[first_result(id)] = true;
-      for (Term operand : entries_[id].operands)
-        pending[operand.id()] = !is_literal(draft_[operand]);
-    }
-    std::vector<size_t> order;
-    for (size_t id = 0; id < entries_.size(); ++id) {
-      if (pending[id] && !entries_[id].name.empty()) append(first_result(id), pending, order);
-    }
-    return order;
+  Json::Object typed(size_t id) const {
+    const ValueType& type = entries_[id].value.type();
+    return {{"name", {names_.of(id)}},
+            {"dtype", {cat(type.dtype)}},
+            {"shape", SizeWriter{names_}(std::span(type.shape))}};
   }
 
-  void append(size_t root, std::vector<bool>& pending, std::vector<size_t>& order) const {
-    // Each with the number of its operands that are dealt with.
-    std::vector<std::pair<size_t, size_t>> path = {{root, 0}};
-    while (!path.empty()) {
-      const auto [id, done] = path.back();
+  Json names_json(const std::vector<Term>& terms) const {
+    Json::List list;
+    list.reserve(terms.size());
+    for (Term term : terms) list.push_back({names_.of(term)});
+    return {std::move(list)};
+  }
+
+  Json::List guards_json(RegionId region) const {
+    Json::List list;
+    for (const Requirement* guard : outline_.block(region).guards)
+      list.push_back(requirement_json(*guard, names_.text_of(guard->holds, region)));
+    return list;
+  }
+
+  Json nodes_json(RegionId region) {
+    Json::List nodes;
+    for (size_t id : outline_.block(region).order) {
       const Entry& entry = entries_[id];
-      if (done < entry.operands.size()) {
-        ++path.back().second;
-        const size_t operand = first_result(entry.operands[done].id());
-        if (pending[operand]) path.emplace_back(operand, 0);
-        continue;
+      if (entry.control != nullptr || entry.op != nullptr) {
+        if (entry.place == 0)
+          nodes.push_back(entry.op != nullptr ? node_json(id) : control_json(id));
+      } else if (entry.value.op() == Op::Size) {
+        nodes.push_back({start_node(id, "turn")});
       }
-      for (size_t result = id; result < id + entry.results; ++result) {
-        pending[result] = false;
-        order.push_back(result);
+      for (int64_t axis : outline_.named_axes(id)) {
+        nodes.push_back({Json::Object{{"name", {names_.of_axis(id, axis)}},
+                                      {"op", {cat("size_of")}},
+                                      {"inputs", {Json::List{{names_.of(id)}}}},
+                                      {"axis", number(axis)}}});
       }
-      path.pop_back();
     }
+    return {std::move(nodes)};
   }
 
-  void claim(size_t id, const std::string& wanted) {
-    if (!names_[id].empty()) return;
-    const std::string base = as_utf8(wanted);
-    std::string name = base;
-    while (!uses_.emplace(name, 1).second) name = cat(base, '_', ++uses_.at(base));
-    names_[id] = std::move(name);
+  /// Returns the function's name.
+  Json add_function(const std::string& wanted, Json::Object function) {
+    std::string name = wanted;
+    while (!function_names_.insert(name).second) name = cat(wanted, '_', function_names_.size());
+    functions_.push_back({name, {std::move(function)}});
+    return {name};
   }
 
-  /// Where names clash, inputs and outputs keep theirs, and then the model's other values.
-  void choose_names(const std::vector<Term>& outputs, const std::vector<size_t>& order) {
-    for (const auto* terms : {&draft_.inputs(), &outputs}) {
-      for (Term term : *terms) claim(term.id(), draft_[term].name);
+  Json add_function(const std::string& wanted, const Subgraph& subgraph,
+                    const std::vector<Term>& captured) {
+    Json::Object function = {{"inputs", names_json(joined(subgraph.parameters, captured))}};
+    if (Json::List guards = guards_json(subgraph.region); !guards.empty())
+      function.push_back({"requires", {std::move(guards)}});
+    function.push_back({"nodes", nodes_json(subgraph.region)});
+    function.push_back({"outputs", names_json(subgraph.outputs)});
+    return add_function(wanted, std::move(function));
+  }
+
+  Json control_json(size_t id) {
+    const Entry& node = entries_[id];
+    const auto& [kind, subgraphs, carried, count, bounds] = *node.control;
+    const bool is_if = kind == Control::Kind::If, is_while = kind == Control::Kind::While;
+    const Subgraph& first = subgraphs[0];
+    const std::vector<Term>& captured = outline_.block(first.region).captured;
+    const std::string stem = as_utf8(*node.stem);
+    Json::Object json = start_node(id, is_if ? "if" : is_while ? "while" : "scan");
+    json.push_back({"inputs", names_json(joined(node.operands, captured))});
+    if (is_if) {
+      json.push_back({"then", add_function(stem + "/then", first, captured)});
+      json.push_back({"else", add_function(stem + "/else", subgraphs[1], captured)});
+      return {std::move(json)};
     }
-    uses_.emplace("__metadata__", 1);  // Safetensors reserves it.
-    for (size_t id : order) {
-      if (!entries_[id].name.empty()) claim(id, entries_[id].name);
+    if (is_while) {
+      Json::Object condition = {{"inputs", names_json(joined(first.parameters, captured))},
+                                {"nodes", {Json::List()}},
+                                {"outputs", names_json({first.parameters.back()})}};
+      json.push_back({"condition", add_function(stem + "/condition", std::move(condition))});
     }
-    for (size_t id : order) {
-      const Entry& entry = entries_[id];
-      if (!entry.name.empty()) continue;
-      claim(id, cat(*entry.stem, '/', entry.op != nullptr ? entry.op->name : "constant"));
-    }
+    json.push_back({"body", add_function(stem + "/body", first, captured)});
+    json.push_back({"carried", number(carried)});
+    if (!is_while) json.push_back({"scanned", number(node.operands.size() - carried)});
+    if (count)
+      json.push_back({is_while ? "count" : "length", SizeWriter{names_, node.region}(*count)});
+    Json::Object limits;
+    for (const auto& [result, axis, most] : bounds)
+      limits.push_back({cat(names_.of(id + result), '.', axis), number(most)});
+    if (!limits.empty()) json.push_back({"bounds", {std::move(limits)}});
+    return {std::move(json)};
   }
 
   Json constant_json(size_t id) {
     const Tensor& tensor = entries_[id].value.get<Tensor>();
     const TensorType& type = tensor.type();
-    Json::Object json = typed(names_[id], type, {});
-    if (entries_[id].is_stored) stored_.insert(names_[id]);
+    Json::Object json = typed(id);
+    if (entries_[id].is_stored) stored_.insert(names_.of(id));
     if (!can_spell_out(tensor)) {
-      weights_.emplace(names_[id], tensor);
+      weights_.emplace(names_.of(id), tensor);
       json.push_back({"file", {weights_file_}});
       return {std::move(json)};
     }
@@ -204,7 +207,7 @@ class Writer {
     Json::List list;
     for (Term operand : node.operands) {
       if (!is_literal(draft_[operand])) {
-        list.push_back({names_[operand.id()]});
+        list.push_back({names_.of(operand)});
         continue;
       }
       const Json value = element(draft_[operand].value.get<Tensor>().bits(0), operand.dtype());
@@ -215,28 +218,35 @@ class Writer {
     return list;
   }
 
-  Json node_json(size_t id) const {
+  Json::Object start_node(size_t id, std::string_view op) const {
     const Entry& node = entries_[id];
     Json::List names;
     names.reserve(node.results);
-    for (size_t i = 0; i < node.results; ++i) names.push_back({names_[id + i]});
-    Json::Object json = {{"name", node.results == 1 ? names[0] : Json{names}},
-                         {"op", {cat(node.op->name)}}};
+    for (size_t i = 0; i < node.results; ++i) names.push_back({names_.of(id + i)});
+    return {{"name", node.results == 1 ? names[0] : Json{names}}, {"op", {cat(op)}}};
+  }
+
+  Json node_json(size_t id) const {
+    const Entry& node = entries_[id];
+    const SizeWriter write{names_, node.region};
+    Json::Object json = start_node(id, node.op->name);
     if (!node.operands.empty()) json.push_back({"inputs", {operands_json(node)}});
     for (const AttributeSpec& spec : node.op->attributes) {
       const auto found = node.attributes.find(spec.name);
       if (found == node.attributes.end() || found->second == spec.fallback) continue;
-      json.push_back({cat(spec.name), attribute_json(found->second, spec.kind, draft_.ranges())});
+      json.push_back({cat(spec.name), attribute_json(found->second, spec.kind, write)});
     }
     return {std::move(json)};
   }
 
   const Draft& draft_;
   const std::deque<Entry>& entries_;
+  const std::vector<Term>& outputs_;
   const std::string& weights_file_;
-  std::vector<std::string> names_;
-  /// For each name that is taken, the last number that was put after it.
-  std::unordered_map<std::string, int64_t> uses_;
+  Outline outline_;
+  DocumentNames names_;
+  Json::Object functions_;
+  std::set<std::string> function_names_;
   std::map<std::string, Tensor> weights_;
   std::set<std::string> stored_;
 };
@@ -257,40 +267,39 @@ std::string one_line(const Json& json) {
   return value != nullptr && *value == 0 && std::signbit(*value) ? "-0.0" : cat(json);
 }
 
+/// With a line for each entry of a list. A function's own lists of names stay on one.
+std::string object_text(const Json& object, const std::string& indent) {
+  const std::string inner = indent + "  ";
+  std::vector<std::string> members;
+  for (const auto& [key, value] : *object.as<Json::Object>()) {
+    const auto* list = value.as<Json::List>();
+    std::vector<std::string> lines;
+    if (list != nullptr && (indent.empty() || key == "nodes" || key == "requires")) {
+      for (const Json& item : *list) lines.push_back(one_line(item));
+    }
+    const bool nests = indent.empty() ? key == "functions" : value.as<Json::Object>() != nullptr;
+    members.push_back(
+        cat(quote(key), ": ",
+            nests           ? object_text(value, inner)
+            : lines.empty() ? one_line(value)
+                            : cat("[\n  ", inner, join(lines, ",\n  " + inner), '\n', inner, ']')));
+  }
+  return cat("{\n", inner, join(members, ",\n" + inner), '\n', indent, '}');
+}
+
 }  // namespace
 
 Document make_document(const Draft& draft, const std::vector<Term>& outputs,
                        const std::string& weights_file) {
-  return Writer(draft, weights_file).write(outputs);
+  return Writer(draft, outputs, weights_file).write();
 }
 
-std::string size_text(const Size& size, const DimRanges& ranges) {
-  std::string text = to_string(size);
-  std::string first = size.dims().begin()->first;
-  if (text == Formula::spell(first)) return first;
-  // A text that is the name of a dimension is read as that dimension.
-  while (ranges.contains(text)) text = cat('(', text, ')');
-  return text;
+Json requirement_json(const Requirement& requirement, const std::string& holds) {
+  Json::Object entry = {{"holds", {holds}}, {"reason", {as_utf8(requirement.reason)}}};
+  if (!requirement.node.empty()) entry.push_back({"node", {as_utf8(requirement.node)}});
+  return {std::move(entry)};
 }
 
-std::string document_text(const Json& root) {
-  std::vector<std::string> members;
-  for (const auto& [key, value] : *root.as<Json::Object>()) {
-    const auto* list = value.as<Json::List>();
-    std::vector<std::string> lines;
-    if (list != nullptr) {
-      for (const Json& item : *list) lines.push_back(one_line(item));
-    }
-    members.push_back(
-        cat(quote(key), ": ",
-            lines.empty() ? one_line(value) : cat("[\n    ", join(lines, ",\n    "), "\n  ]")));
-  }
-  return cat("{\n  ", join(members, ",\n  "), "\n}\n");
-}
-
-std::string as_utf8(const std::string& text) {
-  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return text;
-  return *parse_json(quote(text), "").as<std::string>();
-}
+std::string document_text(const Json& root) { return object_text(root, "") + '\n'; }
 
 }  // namespace detc::onnx

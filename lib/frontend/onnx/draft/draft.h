@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "frontend/folding/constant_folder.h"
 #include "frontend/onnx/model/model.h"
@@ -12,6 +13,7 @@
 namespace detc::onnx {
 
 class Draft;
+struct Control;
 
 /// A value of a Draft. References to its type stay valid as the draft grows.
 class Term {
@@ -36,13 +38,14 @@ class Term {
 
 /// A graph in the graph format, under construction. Each node is lowered to primitives as it is
 /// added, which checks it and tells its type, and its value where that depends on no input.
-/// A value that depends on ranges is known as a formula of them, where it has one.
+/// A value that depends on ranges or on found dimensions is known as a formula of them, where it
+/// has one. Loops and branches are built with regions.h.
 class Draft {
  public:
-  /// An input, a constant, or a node's result.
+  /// An input, a constant, a node's result, or what a turn of a loop is given.
   struct Entry {
     Value value;
-    /// Null for an input or a constant.
+    /// Null unless it is the result of a row of the op table.
     const OpSpec* op = nullptr;
     std::vector<Term> operands;
     AttributeValues attributes;
@@ -55,6 +58,18 @@ class Draft {
     std::shared_ptr<const std::string> stem;
     /// It is a tensor of the model's file.
     bool is_stored = false;
+    /// The loop or the branches that it is a result of.
+    std::shared_ptr<const Control> control;
+    RegionId region = kTopLevel;
+    /// Equal for entries that are computed alike.
+    size_t hash = 0;
+  };
+
+  /// Where a found dimension can be read.
+  struct Origin {
+    Term term;
+    /// Nothing if the dimension is the term's value.
+    std::optional<int64_t> axis;
   };
 
   /// The model's node that is being lowered.
@@ -66,21 +81,26 @@ class Draft {
   };
 
   /// `likely` has a size for each dimension whose range `decide` may narrow.
-  Draft(Precision precision, DimRanges ranges, DimValues likely)
-      : builder_(precision, std::move(ranges)), likely_(std::move(likely)) {}
+  /// `bounds` are those of `InterfaceEdits`.
+  Draft(Precision precision, DimRanges ranges, DimValues likely,
+        std::map<std::string, int64_t> bounds = {})
+      : builder_(precision, std::move(ranges)),
+        likely_(std::move(likely)),
+        bounds_(std::move(bounds)) {}
 
   Term input(const std::string& name, const ValueType& type);
   Term constant(const Tensor& tensor);
   /// One constant for all uses of a tensor of the file. Fails if detc cannot hold it.
   Term constant(const Stored& stored);
-  /// Fails as the node would in a graph's file.
+  /// Fails as the node would in a graph's file. A node that finds a dimension is added once: its
+  /// like, on operands that are computed alike, gives the same terms.
   std::vector<Term> add(std::string_view op, const std::vector<Term>& operands,
                         const AttributeValues& attributes = {});
 
   /// Fails if the condition cannot hold, and else refuses the runs in which it does not.
   template <class... Parts>
   void require(const Condition& condition, const Parts&... reason) {
-    builder_.require(condition, [&] { return cat(reason...); });
+    require_because(condition, [&] { return cat(reason...); });
   }
   /// For a lowering that differs with the answer. If sizes give either answer, it is that of the
   /// likely sizes, which becomes a requirement. Without those it fails, and blames `what`.
@@ -88,6 +108,11 @@ class Draft {
   /// The shape that NumPy broadcasts both to.
   Shape common_shape(const Shape& a, const Shape& b);
   const DimRanges& ranges() const { return builder_.ranges(); }
+  const ControlFlow& control() const { return control_; }
+  /// What `--bound` gives for VALUE.AXIS, or else for VALUE. That bound then counts as used.
+  std::optional<int64_t> bound(const std::string& value, std::optional<int64_t> axis = {});
+  const std::map<std::string, int64_t>& bounds() const { return bounds_; }
+  const std::set<std::string>& used_bounds() const { return used_bounds_; }
   /// Ends the draft: no term may be used afterwards.
   std::vector<Requirement> finish() && { return std::move(builder_).finish().requirements; }
 
@@ -98,7 +123,8 @@ class Draft {
   void set_guard(std::optional<Term> guard) { guard_ = guard; }
   void set_name(Term term, std::string name) { entries_[term.id()].name = std::move(name); }
 
-  /// The name of an input that the value depends on, or null.
+  /// The name of an input that the value depends on, or null. It is empty for a value that depends
+  /// only on a loop's state or on what a loop or a branch gives.
   const std::string* input_behind(Term term);
   /// Whether it depends neither on an input nor on a range.
   bool is_constant(Term term) { return folder_.is_constant((*this)[term].value); }
@@ -125,17 +151,44 @@ class Draft {
   const std::deque<Entry>& entries() const { return entries_; }
   const Entry& operator[](Term term) const { return entries_[term.id()]; }
   const std::vector<Term>& inputs() const { return inputs_; }
+  /// A dimension that a loop changes has one inside the loop, and one after it.
+  const std::multimap<std::string, Origin>& origins() const { return origins_; }
+  /// The requirements that hold in a region or have found dimensions, but for those of the nodes.
+  const std::vector<Guard>& guards() const { return guards_; }
+
+  // For regions.h.
+  Builder& builder() { return builder_; }
+  Term push(Entry entry);
+  /// Makes the term the origin of the found dimensions that are its axes or its value, and have
+  /// none in this region.
+  void note_origins(Term term);
+  /// Call it on leaving a region, whose requirements hold no longer.
+  void forget_formulas();
 
  private:
   /// About two seconds of work.
   static constexpr int64_t kFoldingBudget = 1 << 26;
 
-  Term push(Entry entry);
+  void require_because(const Condition& condition, const std::function<std::string()>& reason);
+  void add_guard(Requirement requirement);
+  std::optional<Term> find_finder(const Entry& node) const;
+  bool is_behind_control(Value value);
 
   Builder builder_;
+  const ControlFlow& control_ = builder_.control();
   ConstantFolder folder_{kFoldingBudget, ConstantFolder::Results::Kept};
   SizeFolder size_folder_{folder_};
   DimValues likely_;
+  std::map<std::string, int64_t> bounds_;
+  std::set<std::string> used_bounds_;
+  std::multimap<std::string, Origin> origins_;
+  /// The first result of each node that finds a dimension, by its hash.
+  std::unordered_multimap<size_t, Term> finders_;
+  std::vector<Guard> guards_;
+  std::set<std::pair<RegionId, std::string>> guarded_;
+  /// By node.
+  std::vector<bool> behind_control_;
+  bool granted_in_region_ = false;
   std::deque<Entry> entries_;
   std::vector<Term> inputs_;
   std::map<const Stored*, Term> stored_;

@@ -8,14 +8,15 @@ namespace detc::onnx {
 
 std::string depends_on_data(std::string_view what, const std::string& input) {
   return cat("data-dependent shape: ", what, " must be known while compiling, and depends on the ",
-             "values of the input ", quote(shortened(input)));
+             input.empty() ? "values that a loop or a branch gives"
+                           : "values of the input " + quote(shortened(input)));
 }
 
 Term tensor_of(const Datum& datum, std::string_view what) {
   if (const auto* term = std::get_if<Term>(&datum)) return *term;
   if (std::holds_alternative<Failed>(datum)) throw Blocked();
-  fail(what,
-       std::holds_alternative<Sequence>(datum) ? " is a sequence, not a tensor" : " is missing");
+  fail(what, std::holds_alternative<std::monostate>(datum) ? " is missing"
+                                                           : " is a sequence, not a tensor");
 }
 
 std::string Site::label(size_t i) const {

@@ -15,8 +15,15 @@ struct Failed {
 
 /// A sequence of tensors, whose length is known while compiling.
 using Sequence = std::shared_ptr<const std::vector<Term>>;
+/// A sequence that a loop has appended to, whose length may be unknown.
+struct Pile {
+  /// Each has some of the tensors, along its first axis.
+  std::vector<Term> blocks;
+  /// Inside the loop: stands for all that comes before the blocks. Null after it.
+  std::shared_ptr<const void> before;
+};
 /// What a name of the model stands for. `std::monostate` is an absent input or an empty optional.
-using Datum = std::variant<std::monostate, Term, Sequence, Failed>;
+using Datum = std::variant<std::monostate, Term, Sequence, Pile, Failed>;
 
 /// Gives up on a node that needs a Failed value, whose cause is reported already.
 struct Blocked : std::exception {};
@@ -26,14 +33,21 @@ Term tensor_of(const Datum& datum, std::string_view what);
 
 using BoundAttributes = std::map<std::string_view, const AttributeContent*>;
 
+class RandomStreams;
+class Unrolling;
+
 /// What lowerings need from the walk over the model.
 class Surroundings {
  public:
   virtual ~Surroundings() = default;
   virtual Draft& draft() = 0;
-  /// The model's seed, and a subsequence that no other node has.
-  virtual std::pair<Term, int64_t> next_stream() = 0;
-  /// Lowers a subgraph of the current node. `label` becomes part of its values' names.
+  virtual RandomStreams& streams() = 0;
+  virtual Unrolling& unrolling() = 0;
+  /// What the graph calls a value of the current node's graph.
+  virtual std::string full_name(const std::string& name) const = 0;
+  /// Gives a function that takes back the problems met since, and returns their messages.
+  virtual std::function<std::vector<std::string>()> checkpoint() = 0;
+  /// Lowers a subgraph of the current node. Its values' names get `label`, unless that is empty.
   virtual std::vector<Datum> run(const Body& body, const std::vector<Datum>& inputs,
                                  const std::string& label) = 0;
 };
@@ -51,6 +65,7 @@ class Site {
 
   Surroundings& surroundings() const { return surroundings_; }
   Draft& draft() const { return surroundings_.draft(); }
+  const Operation& operation() const { return operation_; }
   int64_t opset() const { return opset_; }
 
   const std::vector<Datum>& inputs() const { return inputs_; }
@@ -79,6 +94,10 @@ class Site {
 
   size_t output_count() const { return operation_.outputs.size(); }
   bool wants(size_t i) const { return i < output_count() && !operation_.outputs[i].empty(); }
+  /// As the graph, messages and `--bound` have it. Empty if the output is not wanted.
+  std::string output_name(size_t i) const {
+    return wants(i) ? surroundings_.full_name(operation_.outputs[i]) : "";
+  }
 
   bool has(std::string_view name) const { return attributes_.contains(name); }
   size_t attribute_count() const { return attributes_.size(); }

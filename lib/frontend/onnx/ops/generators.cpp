@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/onnx/control/random_streams.h"
 #include "frontend/onnx/draft/patterns.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/ops/literal.h"
@@ -132,8 +133,7 @@ Outputs lower_one_hot(const Site& site) {
 
 /// `op` is one of the format's random ops.
 Term draw(const Site& site, std::string_view op, const Shape& shape) {
-  const auto [seed, subsequence] = site.surroundings().next_stream();
-  return emit(op, {seed}, {{"shape", shape}, {"subsequence", subsequence}});
+  return site.surroundings().streams().draw(op, shape);
 }
 
 ValueType random_type(const Site& site) {

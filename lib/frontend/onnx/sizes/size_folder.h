@@ -18,6 +18,8 @@ class SizeFolder {
   std::optional<std::vector<Number>> compute(Value value, const Grant& grant);
   /// A ranged size that the value is computed from, or a fixed one if none is found.
   Size range_behind(Value value);
+  /// Drops the formulas that it has kept, with what was granted for them.
+  void forget() { known_.clear(); }
 
  private:
   struct Place {

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace detc::onnx {
+
+class Unrolling {};
+
+}  // namespace detc::onnx
