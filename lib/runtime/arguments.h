@@ -2,12 +2,11 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "runtime/executor.h"
 #include "runtime/formula_table.h"
+#include "runtime/outline.h"
 #include "runtime/sizes.h"
 
 namespace detc::runtime {
@@ -29,52 +28,70 @@ class ArgumentTable {
 
   ArgumentTable(const Variant& variant, const Plan& plan, const Bases& bases);
 
+  const Variant& variant() const { return variant_; }
+  const Plan& plan() const { return plan_; }
+  const Outline& outline() const { return outline_; }
+  /// It has the sizes that `update` uses.
+  FormulaTable& formulas() { return formulas_; }
+
   /// Points at the caller's buffers.
   void bind(std::span<const Binding> bindings);
-  /// Takes the sizes of later runs. Throws if a launch would have more tasks than its bound.
   void resize(const Sizes& sizes);
+  /// Gives the launches of a stage the present sizes, which mean nothing to a stage that is not
+  /// about to run. Throws if a launch would have more tasks than its bound.
+  void update(size_t stage);
+  /// It grows whenever a slot or a number of tasks of the stage changes.
+  uint64_t changes(size_t stage) const { return stages_[stage].changes; }
 
   /// Every launch's pointers and then its sizes, one launch after another.
-  std::span<void*> slots() { return slots_; }
-  /// Where those of `launch` start.
-  size_t start(size_t launch) const { return entries_[launch].start; }
-  int64_t tasks(size_t launch) const { return entries_[launch].tasks; }
-  /// Whether it has no tasks, or is an alias copy of a buffer onto itself.
-  bool is_skipped(size_t launch) const;
-
-  /// Whether its slots or tasks have changed since `mark_seen`.
-  bool has_changed(size_t launch) const { return entries_[launch].changed; }
-  void mark_seen(size_t launch) { entries_[launch].changed = false; }
+  std::span<void* const> slots() const { return slots_; }
+  /// Where those of `launch` start, which may be one past the last.
+  size_t start(size_t launch) const { return starts_[launch]; }
+  /// By launch. 0 skips one, as it does an alias copy of a buffer onto itself.
+  std::span<const int64_t> tasks() const { return tasks_; }
 
  private:
-  struct Entry {
-    size_t start;
-    int64_t tasks;
-    bool changed = false;
-  };
-
-  struct Use {
-    size_t source;  ///< Which binding, dimension or formula.
-    size_t launch;
-    size_t position = 0;  ///< In `slots_`.
-  };
-
+  /// A dimension that a stage depends on.
   struct Dim {
-    std::string_view name;
+    size_t number = 0;
     int64_t size = 0;
+    std::vector<size_t> slots;
+    std::vector<size_t> counts;
   };
 
-  void fill(const Use& use, void* value);
+  /// The launches of a stage that share a task formula.
+  struct Count {
+    size_t formula = 0;
+    std::vector<size_t> launches;
+    bool is_stale = true;
+  };
 
-  const Plan* plan_;
+  struct Stage {
+    std::vector<Dim> dims;
+    std::vector<Count> counts;
+    bool has_stale_counts = true;
+    uint64_t changes = 1;
+  };
+
+  struct BufferUse {
+    size_t binding, stage, launch, slot;
+  };
+
+  void add_stage(const Outline::Stage& launches, const Bases& bases);
+  void count_tasks(Stage& stage);
+  void choose_tasks(Stage& stage, size_t launch);
+
+  const Variant& variant_;
+  const Plan& plan_;
+  Outline outline_;
   void* empty_;
-  std::vector<Entry> entries_;
-  std::vector<void*> slots_;
-  std::vector<Dim> dims_;
   FormulaTable formulas_;
-  std::vector<Use> buffer_uses_;
-  std::vector<Use> size_uses_;
-  std::vector<Use> task_uses_;
+  std::vector<Stage> stages_;
+  std::vector<BufferUse> buffer_uses_;
+  std::vector<void*> slots_;
+  std::vector<size_t> starts_;
+  std::vector<int64_t> counted_;  ///< The tasks of each launch, whatever its buffers are.
+  std::vector<int64_t> tasks_;
 };
 
 /// The most that any of a target's plans needs.

@@ -55,6 +55,7 @@ struct Listing {
     }
     for (const OutputSpec& output : variant.outputs) {
       outputs.push_back(describe(output, output.alias ? output.alias->c_str() : nullptr));
+      outputs.back().size_is_found = is_found(variant, output.sizes) ? 1 : 0;
     }
     info = {dims.data(), dims.size(), inputs.size(), outputs.size(), ranges.data(), ranges.size()};
   }
@@ -239,7 +240,8 @@ detc_status detc_context_create(const detc_bundle* bundle, const detc_context_op
                                 .threads = given.threads,
                                 .cuda_graph = given.no_cuda_graph == 0,
                                 .target = given.target ? given.target : "",
-                                .variant = given.variant};
+                                .variant = given.variant,
+                                .max_turns = given.max_turns};
     *context = new detc_context{Context(required(bundle, "bundle")->bundle, chosen)};
   });
 }
@@ -282,6 +284,12 @@ detc_status detc_context_output_shape(detc_context* context, const char* name, i
                                       size_t capacity, size_t* rank) {
   return with_context(context, [&](Context& own) {
     copy_shape(own.output_shape(required(name, "name")), shape, capacity, rank);
+  });
+}
+
+detc_status detc_context_output_room(detc_context* context, const char* name, size_t* bytes) {
+  return with_context(context, [&](Context& own) {
+    *required(bytes, "bytes") = own.output_room(required(name, "name")).bytes();
   });
 }
 

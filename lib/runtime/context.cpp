@@ -16,6 +16,10 @@ void check_options(const Bundle& bundle, const ContextOptions& options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     fail("the number of threads must be from 0 to ", kMaxThreads, ", not ", options.threads);
   }
+  if (options.max_turns < 0 || options.max_turns > kMostTurns) {
+    fail("max_turns must be from 0, which is the default, to ", kMostTurns, ", not ",
+         options.max_turns);
+  }
   if (!options.target.empty() && !bundle.manifest().code.contains(options.target)) {
     fail("the bundle has no code for ", quote(options.target), ": its targets are ",
          bundle.target_list());
@@ -38,8 +42,10 @@ uintptr_t end_of(const Binding& binding) { return address_of(binding) + binding.
 Context::Context(std::shared_ptr<const Bundle> bundle, const ContextOptions& options)
     : bundle_(std::move(bundle)), sizes_(variant_at(*bundle_, options.variant)) {
   check_options(*bundle_, options);
-  executor_ = prefers_gpu(options) ? cuda::make_executor(*bundle_, options)
-                                   : cpu::make_executor(*bundle_, options);
+  ContextOptions chosen = options;
+  if (chosen.max_turns == 0) chosen.max_turns = kDefaultMaxTurns;
+  executor_ = prefers_gpu(chosen) ? cuda::make_executor(*bundle_, chosen)
+                                  : cpu::make_executor(*bundle_, chosen);
   activate(options.variant);
 }
 
@@ -83,7 +89,7 @@ void Context::activate(size_t index) {
   used_.resize(slots);
   by_address_.resize(slots);
   std::iota(by_address_.begin(), by_address_.end(), 0);
-  rebound_ = resized_ = true;
+  rebound_ = true;
   bind_taps();
 }
 
@@ -98,7 +104,7 @@ void Context::bind_taps() {
 }
 
 void Context::set_dim(std::string_view name, int64_t size) {
-  if (sizes_.set(name, size)) rebound_ = resized_ = true;
+  if (sizes_.set(name, size)) rebound_ = true;
 }
 
 const Dims& Context::input_shape(std::string_view name) {
@@ -107,6 +113,40 @@ const Dims& Context::input_shape(std::string_view name) {
 
 const Dims& Context::output_shape(std::string_view name) {
   return sizes_.type(find_slot(outputs_, name, "output")).shape;
+}
+
+const TensorType& Context::output_room(std::string_view name) {
+  return sizes_.room(find_slot(outputs_, name, "output"));
+}
+
+template <class Action>
+auto Context::or_forget(Action action) {
+  try {
+    return action();
+  } catch (...) {
+    sizes_.forget_found();
+    throw;
+  }
+}
+
+void Context::run() {
+  or_forget([&] { checked().run(sizes_); });
+}
+
+void Context::enqueue(CUstream_st* stream) {
+  or_forget([&] { checked().enqueue(sizes_, stream); });
+}
+
+void Context::wait() {
+  or_forget([&] { executor_->wait(); });
+}
+
+double Context::time_runs(int runs) {
+  return or_forget([&] { return checked().time_runs(sizes_, runs); });
+}
+
+std::vector<double> Context::time_launches() {
+  return or_forget([&] { return checked().time_launches(sizes_); });
 }
 
 void Context::bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
@@ -171,14 +211,19 @@ void Context::check_memory(size_t slot, const Binding& binding) const {
 }
 
 Binding Context::used_part(size_t slot) {
-  const TensorType& type = sizes_.type(slot);
+  const TensorType& type = sizes_.room(slot);
   const size_t bytes = type.bytes();
   const Binding& binding = bindings_[slot];
   if (bytes == 0) return {};
   if (binding.data == nullptr) fail(describe(slot), " is not bound to a buffer");
   if (binding.bytes < bytes) {
-    fail(describe(slot), " is ", type, " at ", sizes_.describe(), ", which takes ", bytes,
-         " bytes, but its buffer has ", binding.bytes);
+    const bool needs_room =
+        is_output(slot) && is_found(variant(), variant().outputs[slot - inputs_.size()].sizes);
+    const std::string sizes = sizes_.describe();
+    fail(describe(slot),
+         needs_room ? " has a size that the run finds, and needs room for " : " is ", type,
+         sizes.empty() ? "" : " at ", sizes, ", which takes ", bytes, " bytes, but its buffer has ",
+         binding.bytes);
   }
   return {binding.data, bytes, binding.memory};
 }
@@ -207,11 +252,7 @@ void Context::check_overlaps() {
 }
 
 Executor& Context::checked() {
-  if (resized_) {
-    sizes_.settle();
-    executor_->resize(sizes_);
-    resized_ = false;
-  }
+  sizes_.settle();
   if (rebound_) {
     for (size_t slot = 0; slot < used_.size(); ++slot) used_[slot] = used_part(slot);
     check_overlaps();

@@ -31,32 +31,36 @@ class Context {
 
   void select_variant(size_t variant);
 
-  /// The present size of every dimension, fixed or ranged.
+  /// The present size of every dimension, fixed or ranged. `dim` also knows the found ones.
   const DimValues& dims() const { return sizes_.dims(); }
   int64_t dim(std::string_view name) const { return sizes_.get(name); }
   void set_dim(std::string_view name, int64_t size);
   /// At the present sizes. They throw where a run would refuse those.
   const Dims& input_shape(std::string_view name);
+  /// An axis that a run finds has its size in the last run, if that passed and no `set_dim` or
+  /// change of variant has followed. Otherwise it has its bound.
   const Dims& output_shape(std::string_view name);
+  /// What the output's buffer must hold at the present sizes, whatever the last run found.
+  const TensorType& output_room(std::string_view name);
 
   void bind_input(std::string_view name, DType dtype, const void* data, size_t bytes,
                   Memory memory = Memory::Host);
   void bind_output(std::string_view name, DType dtype, void* data, size_t bytes,
                    Memory memory = Memory::Host);
 
-  void run() { checked().run(); }
-  void enqueue(CUstream_st* stream) { checked().enqueue(stream); }
-  void wait() { executor_->wait(); }
+  void run();
+  void enqueue(CUstream_st* stream);
+  void wait();
 
   // The timings drop failed checks: each run feeds its aliases to the next, and so may count an
   // input out of its range.
 
   /// The mean seconds of `runs` back-to-back runs. A GPU is timed by events, with host buffers
   /// copied to it before the first and back after the last.
-  double time_runs(int runs) { return checked().time_runs(runs); }
-  /// The seconds of each launch of `plan()`, in one run on one stream. On a GPU each includes the
-  /// cost of an event, a few microseconds.
-  std::vector<double> time_launches() { return checked().time_launches(); }
+  double time_runs(int runs);
+  /// The seconds of each launch of `plan()`, in one run on one stream: the total of all its turns,
+  /// and 0 if it did not run. On a GPU each turn includes the cost of an event, a few microseconds.
+  std::vector<double> time_launches();
 
  private:
   using Slots = std::map<std::string, size_t, std::less<>>;
@@ -72,13 +76,16 @@ class Context {
   const TensorType& type_of(size_t slot) const;
   bool is_ranged(size_t slot) const;
   std::string describe(size_t slot) const { return describe_slot(variant(), slot); }
-  /// The part of a slot's buffer that a run at the present sizes uses.
+  /// The part of a slot's buffer that a run at the present sizes may use.
   Binding used_part(size_t slot);
   bool is_output(size_t slot) const { return slot >= inputs_.size(); }
   bool is_declared_alias(size_t a, size_t b) const;
   void check_overlaps();
   /// The executor, once it has a complete and valid set of sizes and bindings.
   Executor& checked();
+  /// If `action` fails, no shape stays as a run found it.
+  template <class Action>
+  auto or_forget(Action action);
 
   std::shared_ptr<const Bundle> bundle_;
   std::string fallback_reason_;
@@ -93,7 +100,6 @@ class Context {
   std::vector<Binding> used_;  ///< The `used_part` of each.
   std::vector<size_t> by_address_;
   bool rebound_ = true;
-  bool resized_ = true;
 };
 
 }  // namespace detc::runtime

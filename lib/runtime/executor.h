@@ -25,7 +25,7 @@ struct ContextOptions {
   bool cuda_graph = true;
   std::string target;  ///< Empty is the best for the device.
   size_t variant = 0;
-  /// The most turns of a loop that ends on data.
+  /// The most turns of a loop that ends on data. 0 is the default too.
   int64_t max_turns = kDefaultMaxTurns;
 };
 
@@ -60,18 +60,17 @@ class Executor {
   virtual void select_variant(size_t variant) = 0;
   /// Allocates whatever `binding` will need in a run.
   virtual void reserve(size_t slot, const Binding& binding) = 0;
-  /// Takes the sizes of all later runs of this variant. Allocates nothing.
-  virtual void resize(const Sizes& sizes) = 0;
-  /// Takes a binding per slot, of just the bytes that those sizes use. Allocates nothing.
+  /// Takes a binding per slot, of just the room that the next run needs. Allocates nothing.
   virtual void bind(std::span<const Binding> bindings) = 0;
 
-  /// `run` and `wait` throw if a check has failed in a run that they complete.
-  virtual void run() = 0;
-  virtual void enqueue(CUstream_st* stream) = 0;
+  /// A run takes its ranges from `sizes`, and gives it what it finds. `run` and `wait` throw if a
+  /// check has failed in a run that they complete, and that comes before the failure of a step.
+  virtual void run(Sizes& sizes) = 0;
+  virtual void enqueue(Sizes& sizes, CUstream_st* stream) = 0;
   virtual void wait() = 0;
 
-  virtual double time_runs(int runs) = 0;
-  virtual std::vector<double> time_launches() = 0;
+  virtual double time_runs(Sizes& sizes, int runs) = 0;
+  virtual std::vector<double> time_launches(Sizes& sizes) = 0;
 
  protected:
   explicit Executor(Placement placement) : placement_(std::move(placement)) {}

@@ -1,38 +1,60 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <span>
 #include <string_view>
 #include <vector>
 
-#include "tensor/formula.h"
+#include "bundle/manifest.h"
 
 namespace detc::runtime {
 
-/// Formulas that are evaluated together, each distinct one once. They must outlive the table.
+/// The sizes of a variant's ranged and found dimensions, and formulas of them, all by number, so
+/// that a run looks up no name. Every table of one variant numbers its dimensions alike, the ranges
+/// first. They start at their upper bounds. The variant and the formulas must outlive the table.
 class FormulaTable {
  public:
-  /// Gives the place of its value.
-  size_t add(const Formula& formula) {
-    const auto [entry, is_new] = places_.try_emplace(formula.text(), entries_.size());
-    if (is_new) entries_.push_back({&formula});
-    return entry->second;
-  }
+  explicit FormulaTable(const Variant& variant);
 
-  /// Allocates nothing, unless it throws.
-  void evaluate(const DimValues& dims) {
-    for (Entry& entry : entries_) entry.value = entry.formula->evaluate(dims);
-  }
+  size_t dim(std::string_view name) const;
+  /// By `dim`. `add` moves them.
+  std::span<int64_t> sizes() { return {values_.data(), dims_.size()}; }
+  std::span<const int64_t> sizes() const { return {values_.data(), dims_.size()}; }
+  DimValues named_sizes() const;
 
-  int64_t operator[](size_t place) const { return entries_[place].value; }
+  /// Gives its number, which equal formulas share.
+  size_t add(const Formula& formula);
+  /// At the present sizes. Allocates nothing, unless it throws.
+  int64_t evaluate(size_t formula) {
+    const Entry& entry = entries_[formula];
+    if (!entry.operations.empty()) compute(entry);
+    return values_[entry.result];
+  }
+  /// For a message about it: every range, and the found dimensions that it names, as "n=2, seq=7".
+  std::string describe(size_t formula) const;
 
  private:
-  struct Entry {
-    const Formula* formula;
-    int64_t value = 0;
+  /// Its operands and its result are places in `values_`.
+  struct Operation {
+    Formula::Kind kind;
+    size_t left, right, result;
   };
 
+  struct Entry {
+    const Formula* formula;
+    std::vector<Operation> operations;
+    size_t result = 0;
+  };
+
+  void compute(const Entry& entry);
+
+  size_t ranges_;
+  std::map<std::string_view, size_t> dims_;
+  /// The sizes, and then the formulas' numbers and partial results.
+  std::vector<int64_t> values_;
   std::vector<Entry> entries_;
-  std::map<std::string_view, size_t> places_;
+  std::map<std::string_view, size_t> numbers_;
 };
 
 }  // namespace detc::runtime

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "support/error.h"
+#include "tensor/formula_arithmetic.h"
 
 namespace detc {
 namespace {
@@ -148,24 +149,6 @@ class Parser {
   std::vector<Formula::Step> steps_;
 };
 
-/// False if it overflows.
-bool apply(Kind kind, int64_t& a, int64_t b) {
-  const int64_t divisor = std::max<int64_t>(b, 1);
-  switch (kind) {
-    case Kind::Add: return !__builtin_add_overflow(a, b, &a);
-    case Kind::Subtract: return !__builtin_sub_overflow(a, b, &a);
-    case Kind::Multiply: return !__builtin_mul_overflow(a, b, &a);
-    case Kind::Divide: a = floor_div(a, divisor); break;
-    case Kind::Remainder: a = a % divisor + (a % divisor < 0 ? divisor : 0); break;
-    case Kind::Min: a = std::min(a, b); break;
-    case Kind::Max: a = std::max(a, b); break;
-    case Kind::AtMost: a = a <= b ? 1 : 0; break;
-    case Kind::Equal: a = a == b ? 1 : 0; break;
-    default: DETC_UNREACHABLE();
-  }
-  return true;
-}
-
 }  // namespace
 
 Formula::Formula(int64_t number) : text_(to_string(number)), steps_{{Kind::Number, number}} {}
@@ -208,9 +191,7 @@ int64_t Formula::evaluate(const DimValues& values) const {
       stack[depth++] = value->second;
     } else {
       --depth;
-      if (!apply(step.kind, stack[depth - 1], stack[depth])) {
-        fail("the formula ", quote(text_), " overflows");
-      }
+      apply_step(*this, step.kind, stack[depth - 1], stack[depth]);
     }
   }
   return stack[0];

@@ -97,9 +97,8 @@ TEST_CASE("towers that overlap on a CPU have the bits of one stream") {
   const CompiledGraph serial(graph, {.targets = {"host"}, .streams = 1});
   const CompiledGraph parallel(graph, {.targets = {"host"}});
   const auto& [target, plan] = *parallel.variant().targets.begin();
-  cpu::Waves waves(parallel.variant(), plan, 2);
-  waves.arrange({parallel.variant(), plan, {}}, runtime::Sizes(parallel.variant()));
-  REQUIRE(waves.all().size() < plan.launches.size());
+  const runtime::ArgumentTable arguments(parallel.variant(), plan, {});
+  REQUIRE(cpu::Waves(arguments, 0, 2).current().size() < plan.launches.size());
   const std::vector<Tensor> inputs = seeded_inputs(graph, 1, Values::Ordinary);
   const std::vector<Tensor> wanted = serial.run(target, inputs, 1);
   for (const int threads : {1, 2, 3, 7}) {

@@ -2,8 +2,10 @@
 #include "fuzzer.h"
 #include "inspect/views.h"
 #include "runtime/cpu/waves.h"
+#include "runtime/cuda/graph_layout.h"
 #include "runtime/verify/ordering.h"
 #include "runtime/verify/range_ends.h"
+#include "runtime/walker.h"
 #include "support/error.h"
 
 namespace detc::fuzz {
@@ -21,7 +23,12 @@ void read(std::string_view bytes) {
     for (const auto& [target, plan] : variant.targets) {
       find_races(variant, plan);
       fault_at_range_ends(variant, plan);
-      cpu::Waves(variant, plan, 4).arrange({variant, plan, {}}, runtime::Sizes(variant));
+      runtime::ArgumentTable arguments(variant, plan, {});
+      const runtime::Walker walker(arguments, kDefaultMaxTurns);
+      for (size_t stage = 0; stage < arguments.outline().stages().size(); ++stage) {
+        cpu::Waves(arguments, stage, 4).current();
+      }
+      cuda::lay_out_graphs(arguments);
     }
   }
   check_printable(inspect::text_view(manifest));

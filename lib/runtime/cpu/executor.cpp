@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
-#include <optional>
+#include <cstring>
 
 #include "runtime/arguments.h"
 #include "runtime/check_log.h"
@@ -12,6 +11,7 @@
 #include "runtime/cpu/team.h"
 #include "runtime/cpu/threads.h"
 #include "runtime/cpu/waves.h"
+#include "runtime/walker.h"
 #include "support/error.h"
 #include "target/host.h"
 
@@ -44,11 +44,13 @@ double seconds_of(Action action) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-class CpuExecutor final : public Executor {
+class CpuExecutor final : public Executor, Walker::Device {
  public:
-  CpuExecutor(const Bundle& bundle, const Placement& placement, const Needs& needs)
+  CpuExecutor(const Bundle& bundle, const Placement& placement, const Needs& needs,
+              int64_t max_turns)
       : Executor(placement),
         bundle_(bundle),
+        max_turns_(max_turns),
         library_(library_of(bundle, placement.target)),
         seats_(static_cast<int>(std::min<int64_t>(placement.threads, needs.tasks * needs.streams))),
         arena_bytes_(round_up(needs.arena_bytes, kBufferAlignment)),
@@ -64,61 +66,54 @@ class CpuExecutor final : public Executor {
   void select_variant(size_t index) override {
     if (!loaded_plans_[index]) loaded_plans_[index] = prepare(index);
     variant_ = index;
-    loaded_ = &*loaded_plans_[index];
+    loaded_ = loaded_plans_[index].get();
   }
 
   void reserve(size_t /*slot*/, const Binding& /*binding*/) override {}
 
-  void resize(const Sizes& sizes) override {
-    loaded_->arguments.resize(sizes);
-    const StandardFloatMode mode;  // Costs are estimated in floating point.
-    loaded_->waves.arrange(loaded_->arguments, sizes);
-  }
-
   void bind(std::span<const Binding> bindings) override { loaded_->arguments.bind(bindings); }
 
-  void run() override {
-    launch_all();
-    checks_.note_run(variant_);
+  void run(Sizes& sizes) override {
+    walk(sizes);
     checks_.report();
   }
 
-  void enqueue(CUstream_st* /*stream*/) override {
+  void enqueue(Sizes& /*sizes*/, CUstream_st* /*stream*/) override {
     fail("a context on the CPU cannot run on a CUDA stream");
   }
 
   void wait() override {}
 
-  double time_runs(int runs) override {
+  double time_runs(Sizes& sizes, int runs) override {
     const double seconds = seconds_of([&] {
-      for (int i = 0; i < runs; ++i) launch_all();
+      for (int i = 0; i < runs; ++i) walk(sizes);
     });
     checks_.clear();
     return seconds / runs;
   }
 
-  std::vector<double> time_launches() override {
-    std::vector<double> seconds;
-    seconds.reserve(loaded_->kernels.size());
-    const StandardFloatMode mode;
-    for (size_t index = 0; index < loaded_->kernels.size(); ++index) {
-      seconds.push_back(seconds_of([&] { launch(index); }));
-    }
-    team_.rest();
+  std::vector<double> time_launches(Sizes& sizes) override {
+    std::vector<double> seconds(loaded_->kernels.size());
+    walk(sizes, seconds);
     checks_.clear();
     return seconds;
   }
 
  private:
   struct LoadedPlan {
+    LoadedPlan(const Variant& variant, const Plan& plan, const ArgumentTable::Bases& bases,
+               int64_t max_turns)
+        : arguments(variant, plan, bases), walker(arguments, max_turns) {}
+
     ArgumentTable arguments;
-    Waves waves;
+    Walker walker;
+    std::vector<Waves> waves;  ///< By stage.
     std::vector<CpuKernel> kernels;
   };
 
   size_t checks_offset() const { return arena_bytes_ + seats_ * scratch_stride_; }
 
-  LoadedPlan prepare(size_t index) const {
+  std::unique_ptr<LoadedPlan> prepare(size_t index) const {
     const Variant& variant = bundle_.manifest().variants[index];
     const Plan& plan = variant.targets.at(placement().target);
     const auto memory = reinterpret_cast<uintptr_t>(memory_.data());
@@ -127,47 +122,83 @@ class CpuExecutor final : public Executor {
         .arena = memory,
         .checks = memory + checks_offset() + checks_.offset(index),
         .empty = reinterpret_cast<uintptr_t>(kEmptyBuffer)};
-    LoadedPlan loaded{{variant, plan, bases}, {variant, plan, seats_}};
+    auto loaded = std::make_unique<LoadedPlan>(variant, plan, bases, max_turns_);
+    const StandardFloatMode mode;  // Costs are estimated in floating point.
+    for (size_t stage = 0; stage < loaded->arguments.outline().stages().size(); ++stage) {
+      loaded->waves.emplace_back(loaded->arguments, stage, seats_);
+    }
     for (const Launch& launch : plan.launches) {
-      loaded.kernels.push_back(library_->kernel(launch.kernel));
+      loaded->kernels.push_back(library_->kernel(launch.kernel));
     }
     return loaded;
   }
 
-  /// Calls `start(kernel, arguments, tasks)`, unless the launch is skipped.
-  template <class Start>
-  void with_launch(size_t index, Start start) {
-    ArgumentTable& arguments = loaded_->arguments;
-    if (arguments.is_skipped(index)) return;
-    start(loaded_->kernels[index], arguments.slots().data() + arguments.start(index),
-          arguments.tasks(index));
-  }
-
-  void launch(size_t index) { with_launch(index, std::bind_front(&Team::launch, &team_)); }
-
-  void launch(Wave wave) {
-    job_.clear();
-    for (const size_t index : wave) with_launch(index, std::bind_front(&Job::add, &job_));
-    void* const argument = &job_;
-    if (job_.tasks() > 0) team_.launch(Job::run, &argument, job_.tasks());
-  }
-
-  void launch_all() {
+  /// The team stays together from the first step to the last.
+  void walk(Sizes& sizes, std::span<double> seconds = {}) {
     const StandardFloatMode mode;
-    for (const Wave wave : loaded_->waves.all()) wave.size() == 1 ? launch(wave[0]) : launch(wave);
+    seconds_ = seconds;
+    checks_.note_run(variant_);
+    try {
+      loaded_->walker.run(*this, sizes);
+    } catch (...) {
+      team_.rest();
+      checks_.report();
+      throw;
+    }
     team_.rest();
   }
 
+  void run_stage(size_t stage) override {
+    if (!seconds_.empty()) return time_stage(stage);
+    for (const Wave wave : loaded_->waves[stage].current()) {
+      wave.size() == 1 ? launch(wave[0]) : launch(wave);
+    }
+  }
+
+  void time_stage(size_t stage) {
+    const Outline::Stage& launches = loaded_->arguments.outline().stages()[stage];
+    for (size_t index = launches.first; index < launches.last; ++index) {
+      if (tasks_of(index) > 0) seconds_[index] += seconds_of([&] { launch(index); });
+    }
+  }
+
+  void read(std::span<const int64_t> offsets, std::span<int64_t> values) override {
+    for (size_t i = 0; i < offsets.size(); ++i) {
+      std::memcpy(&values[i], memory_.data() + offsets[i], sizeof values[i]);
+    }
+  }
+
+  int64_t tasks_of(size_t index) const { return loaded_->arguments.tasks()[index]; }
+  void* const* slots_of(size_t index) const {
+    return loaded_->arguments.slots().data() + loaded_->arguments.start(index);
+  }
+
+  void launch(size_t index) {
+    const int64_t tasks = tasks_of(index);
+    if (tasks > 0) team_.launch(loaded_->kernels[index], slots_of(index), tasks);
+  }
+
+  void launch(Wave wave) {
+    job_.clear();
+    for (const size_t index : wave)
+      job_.add(loaded_->kernels[index], slots_of(index), tasks_of(index));
+    void* const argument = &job_;
+    team_.launch(Job::run, &argument, job_.tasks());
+  }
+
   const Bundle& bundle_;
+  int64_t max_turns_;
   std::shared_ptr<const Library> library_;
   int seats_;
   size_t arena_bytes_;
   size_t scratch_stride_;
   CheckLog checks_;
   Pages memory_;  ///< The arena, then each seat's scratch, then the checks.
-  std::vector<std::optional<LoadedPlan>> loaded_plans_;
+  std::vector<std::unique_ptr<LoadedPlan>> loaded_plans_;
   size_t variant_ = 0;
   LoadedPlan* loaded_ = nullptr;
+  /// While launches are timed, the seconds of each. Otherwise empty.
+  std::span<double> seconds_;
   Job job_;
   Team team_;
 };
@@ -180,8 +211,8 @@ std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptio
       .target = choose_target(bundle, options.target),
       .name = "CPU",
       .threads = options.threads > 0 ? options.threads : std::min(available_cpus(), kMaxThreads)};
-  return std::make_unique<CpuExecutor>(bundle, placement,
-                                       needs_of(bundle.manifest(), placement.target));
+  return std::make_unique<CpuExecutor>(
+      bundle, placement, needs_of(bundle.manifest(), placement.target), options.max_turns);
 }
 
 }  // namespace detc::cpu

@@ -2,71 +2,132 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 namespace detc::cpu {
 namespace {
 
 using runtime::ArgumentTable;
-using runtime::Sizes;
 
 /// With this many tasks per thread, a launch leaves no thread idle for long.
 constexpr int64_t kPlentyOfTasks = 8;
 /// The microseconds that other threads must take off the caller, to pay for calling them.
 constexpr double kWorthSharing = 4;
 
+/// Whether neither is more than twice the other, which 0 is only of itself.
+bool is_near(double a, double b) { return a <= 2 * b && b <= 2 * a; }
+
 }  // namespace
 
-Waves::Waves(const Variant& variant, const Plan& plan, int threads)
-    : variant_(&variant),
-      plan_(&plan),
-      threads_(threads),
-      levels_(plan.launches.size()),
-      stream_levels_(plan.streams),
-      order_(plan.launches.size()),
-      waves_(plan.launches.size()) {}
+Waves::Waves(const ArgumentTable& arguments, size_t stage, int threads)
+    : arguments_(arguments),
+      stage_(stage),
+      first_(arguments.outline().stages()[stage].first),
+      threads_(threads) {
+  const Plan& plan = arguments.plan();
+  double total = 0;
+  for (size_t index = first_; index < arguments.outline().stages()[stage].last; ++index) {
+    members_.push_back(describe(plan.launches[index]));
+    order_.push_back(index);
+    total += microseconds_on_one_thread(index);
+    may_share_ |= plan.launches[index].stream != plan.launches[first_].stream;
+  }
+  may_share_ &= threads > 1 && total >= kWorthSharing;
+  for (const size_t& index : order_) waves_.emplace_back(&index, 1);
+  if (may_share_) stream_levels_.resize(plan.streams);
+}
 
-void Waves::arrange(const ArgumentTable& arguments, const Sizes& sizes) {
+Waves::Member Waves::describe(const Launch& launch) const {
+  const Variant& variant = arguments_.variant();
+  Member member;
+  double rows = 1;  // A launch that is given a turn touches about one row of what is large.
+  for (const std::string& name : launch.sizes) {
+    const auto range = variant.ranges.find(name);
+    const auto high = double(range != variant.ranges.end() ? range->second.high
+                                                           : variant.found.at(name).range.high);
+    const bool is_turn = arguments_.outline().is_turn(name);
+    member.bounds.push_back(is_turn ? 0 : std::max(high, 1.0));
+    if (is_turn) rows *= high + 1;
+  }
+  for (const Argument& argument : launch.arguments) {
+    const Buffer& buffer = arguments_.plan().buffers[argument.buffer];
+    (buffer.space == Space::Constant ? member.constant_bytes : member.other_bytes) +=
+        double(buffer.bytes);
+  }
+  member.other_bytes /= rows;
+  return member;
+}
+
+// The manifest has the work at the bounds. Most work grows with each size that its kernel is given,
+// and every task but the last is about full.
+double Waves::present_share(size_t index) {
+  const Launch& launch = arguments_.plan().launches[index];
+  size_t slot = arguments_.start(index) + launch.arguments.size();
+  double share = 1;
+  for (const double bound : member(index).bounds) {
+    const auto size = reinterpret_cast<int64_t>(arguments_.slots()[slot++]);
+    if (bound > 0) share *= double(size) / bound;
+  }
+  if (!launch.task_formula) return share;
+  return std::max(share, double(arguments_.tasks()[index] - 1) / double(launch.tasks));
+}
+
+// Waves stay valid while the same launches have tasks. So a loop keeps them from turn to turn,
+// until the work of a launch has doubled or halved.
+void Waves::review() {
+  const auto [first, last, in_loop] = arguments_.outline().stages()[stage_];
+  bool keeps = std::exchange(changes_seen_, arguments_.changes(stage_)) != 0 && in_loop;
+  for (size_t index = first; keeps && index < last; ++index) {
+    keeps = is_near(double(member(index).tasks), double(arguments_.tasks()[index])) &&
+            is_near(member(index).share, present_share(index));
+  }
+  if (!keeps) arrange();
+}
+
+void Waves::arrange() {
   order_.clear();
   waves_.clear();
-  for (size_t index = 0; index < levels_.size(); ++index) {
-    if (arguments.tasks(index) > 0) order_.push_back(index);
+  for (size_t index = first_; index < first_ + members_.size(); ++index) {
+    member(index).tasks = arguments_.tasks()[index];
+    member(index).share = present_share(index);
+    if (member(index).tasks > 0) order_.push_back(index);
   }
-  if (threads_ > 1 && plan_->streams > 1) {
-    sort_by_level(arguments);
-    for (auto first = order_.begin(); first != order_.end();) {
-      const auto last = std::find_if(
-          first, order_.end(), [&](size_t index) { return levels_[index] != levels_[*first]; });
-      add_level({first, last}, arguments, sizes);
-      first = last;
-    }
-    if (waves_.size() < order_.size()) return;
-    std::ranges::sort(order_);
-    waves_.clear();
+  sort_by_level();
+  for (auto first = order_.begin(); first != order_.end();) {
+    const auto last = std::find_if(first, order_.end(), [&](size_t index) {
+      return member(index).level != member(*first).level;
+    });
+    add_level({first, last});
+    first = last;
   }
+  if (waves_.size() < order_.size()) return;
+  std::ranges::sort(order_);
+  waves_.clear();
   for (const size_t& index : order_) waves_.emplace_back(&index, 1);
 }
 
-void Waves::sort_by_level(const ArgumentTable& arguments) {
+void Waves::sort_by_level() {
   std::ranges::fill(stream_levels_, 0);
-  for (size_t index = 0; index < levels_.size(); ++index) {
-    const Launch& launch = plan_->launches[index];
+  for (size_t index = first_; index < first_ + members_.size(); ++index) {
+    const Launch& launch = arguments_.plan().launches[index];
     size_t& level = stream_levels_[launch.stream];
-    for (const int64_t wait : launch.waits) level = std::max(level, levels_[wait]);
-    if (arguments.tasks(index) > 0) ++level;
-    levels_[index] = level;
+    for (const int64_t wait : launch.waits) level = std::max(level, member(wait).level);
+    if (member(index).tasks > 0) ++level;
+    member(index).level = level;
   }
-  std::ranges::sort(order_, {}, [&](size_t index) { return std::pair(levels_[index], index); });
+  std::ranges::sort(order_, {},
+                    [&](size_t index) { return std::pair(member(index).level, index); });
 }
 
-void Waves::add_level(std::span<size_t> level, const ArgumentTable& arguments, const Sizes& sizes) {
+void Waves::add_level(std::span<size_t> level) {
   const auto has_plenty = [&](size_t index) {
-    return arguments.tasks(index) >= kPlentyOfTasks * threads_;
+    return member(index).tasks >= kPlentyOfTasks * threads_;
   };
   size_t sharers = std::ranges::count_if(level, std::not_fn(has_plenty));
   double total = 0, longest = 0;
   for (const size_t index : level) {
     if (sharers < 2 || has_plenty(index)) continue;
-    const double time = microseconds_on_one_thread(index, arguments.tasks(index), sizes);
+    const double time = microseconds_on_one_thread(index);
     total += time;
     longest = std::max(longest, time);
   }
@@ -79,23 +140,12 @@ void Waves::add_level(std::span<size_t> level, const ArgumentTable& arguments, c
   for (const size_t& index : level.subspan(sharers)) waves_.emplace_back(&index, 1);
 }
 
-double Waves::microseconds_on_one_thread(size_t index, int64_t tasks, const Sizes& sizes) const {
+double Waves::microseconds_on_one_thread(size_t index) {
   constexpr double kFlopsPerMicrosecond = 50e3, kBytesPerMicrosecond = 20e3;
-  const Launch& launch = plan_->launches[index];
-  // The manifest has the work at the bounds. Most work grows with each size that its kernel is
-  // given, and every task but the last is about full.
-  double share = 1;
-  for (const std::string& name : launch.sizes) {
-    share *= double(sizes.get(name)) / std::max(double(variant_->ranges.at(name).high), 1.0);
-  }
-  if (launch.task_formula) share = std::max(share, double(tasks - 1) / double(launch.tasks));
-  double bytes = 0;
-  for (const Argument& argument : launch.arguments) {
-    const Buffer& buffer = plan_->buffers[argument.buffer];
-    bytes += double(buffer.bytes) * (buffer.space == Space::Constant ? 1 : share);
-  }
-  return std::max(double(launch.flops) * share / kFlopsPerMicrosecond,
-                  bytes / kBytesPerMicrosecond);
+  const Member& own = member(index);
+  return std::max(
+      double(arguments_.plan().launches[index].flops) * own.share / kFlopsPerMicrosecond,
+      (own.constant_bytes + own.other_bytes * own.share) / kBytesPerMicrosecond);
 }
 
 void Job::clear() {

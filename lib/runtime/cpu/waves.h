@@ -11,28 +11,51 @@ namespace detc::cpu {
 /// Launches, by their numbers, that nothing orders, and that the threads run as one job.
 using Wave = std::span<const size_t>;
 
-/// Every launch that has tasks, once, in an order that the plan's streams and waits allow. Launches
-/// share a wave if they have too few tasks to keep the threads busy alone, and work enough to pay
-/// for sharing. If none do, the order is the listed one.
+/// Every launch of a stage that has tasks, once, in an order that the plan's streams and waits
+/// allow. Launches share a wave if they have too few tasks to keep the threads busy alone, and work
+/// enough to pay for sharing. If none do, the order is the listed one. If none could at any sizes,
+/// that order is final, and has the launches without tasks too.
 class Waves {
  public:
-  Waves(const Variant& variant, const Plan& plan, int threads);
+  Waves(const runtime::ArgumentTable& arguments, size_t stage, int threads);
+  Waves(Waves&&) = default;
 
-  /// Chooses the waves for these sizes, which `arguments` has taken. Allocates nothing.
-  void arrange(const runtime::ArgumentTable& arguments, const runtime::Sizes& sizes);
-  std::span<const Wave> all() const { return waves_; }
+  /// For the stage's present arguments. Allocates nothing.
+  std::span<const Wave> current() {
+    if (may_share_ && changes_seen_ != arguments_.changes(stage_)) review();
+    return waves_;
+  }
 
  private:
-  void sort_by_level(const runtime::ArgumentTable& arguments);
-  void add_level(std::span<size_t> level, const runtime::ArgumentTable& arguments,
-                 const runtime::Sizes& sizes);
-  double microseconds_on_one_thread(size_t index, int64_t tasks, const runtime::Sizes& sizes) const;
+  /// A launch of the stage.
+  struct Member {
+    /// The bound of each of its sizes, or 0 for a turn, which is seldom an extent.
+    std::vector<double> bounds;
+    double constant_bytes = 0, other_bytes = 0;
+    /// The length of the longest chain of launches with tasks that ends in it.
+    size_t level = 0;
+    /// What the waves were chosen for: its tasks, and the part that it does of its most work.
+    int64_t tasks = 0;
+    double share = 1;
+  };
 
-  const Variant* variant_;
-  const Plan* plan_;
+  Member& member(size_t index) { return members_[index - first_]; }
+  Member describe(const Launch& launch) const;
+  double present_share(size_t index);
+  void review();
+  void arrange();
+  void sort_by_level();
+  void add_level(std::span<size_t> level);
+  double microseconds_on_one_thread(size_t index);
+
+  const runtime::ArgumentTable& arguments_;
+  size_t stage_;
+  size_t first_;
   int threads_;
-  /// The length of the longest chain of launches with tasks that ends in each launch or stream.
-  std::vector<size_t> levels_, stream_levels_;
+  bool may_share_ = false;
+  uint64_t changes_seen_ = 0;
+  std::vector<Member> members_;
+  std::vector<size_t> stream_levels_;
   std::vector<size_t> order_;
   std::vector<Wave> waves_;  ///< Parts of `order_`.
 };

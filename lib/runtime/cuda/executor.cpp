@@ -6,6 +6,7 @@
 
 #include "runtime/check_log.h"
 #include "runtime/cuda/loaded_plan.h"
+#include "runtime/cuda/stopwatch.h"
 #include "support/error.h"
 #include "target/gpu_families.h"
 
@@ -113,19 +114,21 @@ class Residence {
 
 class CudaExecutor final : public Executor {
  public:
-  CudaExecutor(const Bundle& bundle, Residence& residence, const std::string& target, bool as_graph)
+  CudaExecutor(const Bundle& bundle, Residence& residence, const std::string& target,
+               const ContextOptions& options)
       : Executor({.device = Device::Cuda, .target = target, .name = residence.gpu().info().name}),
         bundle_(bundle),
         gpu_(residence.gpu()),
         module_(residence.module(bundle, target)),
         constants_(residence.constants(bundle)),
-        as_graph_(as_graph),
+        options_(options),
         checks_(bundle.manifest()),
         loaded_plans_(bundle.manifest().variants.size()) {
     const Current current(gpu_);
     const Needs needs = needs_of(bundle.manifest(), target);
     arena_ = allocate(gpu_, needs.arena_bytes, "a context's working memory");
-    if (bundle.manifest().features.contains(kRangesFeature)) {
+    const std::set<std::string>& features = bundle.manifest().features;
+    if (features.contains(kRangesFeature) || features.contains(kControlFeature)) {
       empty_ = upload(gpu_, kEmptyBuffer, "an empty buffer");
     }
     checks_memory_ = allocate_mapped(gpu_, checks_.bytes());
@@ -151,10 +154,9 @@ class CudaExecutor final : public Executor {
           .arena = arena_.get(),
           .checks = device_address(checks_memory_) + checks_.offset(index),
           .empty = empty_.get()};
-      loaded_plans_[index].emplace(gpu_, module_, plan, ArgumentTable(variant, plan, bases),
-                                   as_graph_);
+      loaded_plans_[index].emplace(gpu_, module_, variant, plan, bases, sides_, options_);
     }
-    stages_.resize(std::max(stages_.size(), slots));
+    copies_.resize(std::max(copies_.size(), slots));
     callers_.reserve(slots);
     on_device_.reserve(slots);
     variant_index_ = index;
@@ -165,38 +167,36 @@ class CudaExecutor final : public Executor {
   void reserve(size_t slot, const Binding& binding) override {
     const size_t most = slot < input_count() ? variant_->inputs[slot].type.bytes()
                                              : variant_->outputs[slot - input_count()].type.bytes();
-    const size_t present = stages_[slot].bytes;
+    const size_t present = copies_[slot].bytes;
     if (binding.memory == Memory::Device || std::min(binding.bytes, most) <= present) return;
     const Current current(gpu_);
     if (present > 0) finish_runs();  // A run may still be using the smaller one.
     // It at least doubles, for a buffer that grows with every run.
     const size_t bytes = std::min(std::max(binding.bytes, 2 * present), most);
-    stages_[slot] = {allocate(gpu_, bytes, "a copy of a host buffer"), bytes};
+    copies_[slot] = {allocate(gpu_, bytes, "a copy of a host buffer"), bytes};
   }
-
-  void resize(const Sizes& sizes) override { loaded_->arguments().resize(sizes); }
 
   void bind(std::span<const Binding> bindings) override {
     callers_.assign(bindings.begin(), bindings.end());
     on_device_.assign(bindings.begin(), bindings.end());
     for (size_t slot = 0; slot < bindings.size(); ++slot) {
-      if (!is_staged(slot)) continue;
-      on_device_[slot].data = reinterpret_cast<std::byte*>(stages_[stage_of(slot)].memory.get());
+      if (!is_copied(slot)) continue;
+      on_device_[slot].data = reinterpret_cast<std::byte*>(copies_[copy_of(slot)].memory.get());
     }
-    loaded_->arguments().bind(on_device_);
+    loaded_->bind(on_device_);
   }
 
-  void run() override {
-    enqueue(stream_.get());
+  void run(Sizes& sizes) override {
+    enqueue(sizes, stream_.get());
     wait();
   }
 
-  void enqueue(CUstream_st* stream) override {
+  void enqueue(Sizes& sizes, CUstream_st* stream) override {
     const Current current(gpu_);
     int capture = kNotCapturing;
     check(driver().cuStreamIsCapturing(stream, &capture), "use the CUDA stream");
-    if (capture != kNotCapturing) return add_to_capture(stream);
-    in_turn(stream, [&] { launch(stream); });
+    if (capture != kNotCapturing) return add_to_capture(sizes, stream);
+    in_order(sizes, stream, [&] { loaded_->enqueue(sizes, stream); });
   }
 
   void wait() override {
@@ -204,34 +204,38 @@ class CudaExecutor final : public Executor {
     checks_.report();
   }
 
-  double time_runs(int runs) override {
-    const auto launch_runs = [&](size_t /*interval*/) {
-      for (int i = 0; i < runs; ++i) launch(stream_.get());
-    };
-    return time_intervals(1, 0, launch_runs)[0] / runs;
+  double time_runs(Sizes& sizes, int runs) override {
+    const Current current(gpu_);
+    Stopwatch stopwatch(gpu_, stream_.get(), 1, 1);
+    run_unchecked(sizes, [&] {
+      stopwatch.time(0, [&] {
+        for (int i = 0; i < runs; ++i) loaded_->enqueue(sizes, stream_.get());
+      });
+    });
+    return stopwatch.collect()[0] / runs;
   }
 
-  std::vector<double> time_launches() override {
-    // Runs ahead of the timed one keep the GPU busy, so that it does not wait for this thread.
-    constexpr int kLeadingRuns = 4;
-    return time_intervals(loaded_->size(), kLeadingRuns,
-                          [&](size_t index) { loaded_->launch(index, stream_.get()); });
+  std::vector<double> time_launches(Sizes& sizes) override {
+    const Current current(gpu_);
+    std::vector<double> seconds;
+    run_unchecked(sizes, [&] { seconds = loaded_->time_launches(sizes, stream_.get()); });
+    return seconds;
   }
 
  private:
   /// The device's copy of a host buffer.
-  struct Stage {
+  struct Copy {
     DeviceMemory memory;
     size_t bytes = 0;
   };
 
   size_t input_count() const { return variant_->inputs.size(); }
-  bool is_staged(size_t slot) const {
+  bool is_copied(size_t slot) const {
     return callers_[slot].memory == Memory::Host && callers_[slot].bytes > 0;
   }
 
   /// An output that shares its alias's buffer on the host does so on the device too.
-  size_t stage_of(size_t slot) const {
+  size_t copy_of(size_t slot) const {
     if (slot < input_count() || !variant_->outputs[slot - input_count()].alias) return slot;
     return std::ranges::find(callers_, callers_[slot]) - callers_.begin();
   }
@@ -241,71 +245,68 @@ class CudaExecutor final : public Executor {
     check(driver().cuEventSynchronize(finished_.get()), "complete the run on the GPU");
   }
 
-  void launch(CUstream_st* stream) {
-    if (as_graph_) return loaded_->replay(stream);
-    loaded_->launch_all(stream, sides_);
-  }
-
-  void add_to_capture(CUstream_st* stream) {
-    for (size_t slot = 0; slot < callers_.size(); ++slot) {
-      if (is_staged(slot)) fail("on a capturing stream, every buffer must be device memory");
+  void add_to_capture(Sizes& sizes, CUstream_st* stream) {
+    // For a plan that measures, no other buffers would help.
+    for (size_t slot = 0; slot < callers_.size() && !loaded_->measures(); ++slot) {
+      if (is_copied(slot)) fail("on a capturing stream, every buffer must be device memory");
     }
+    loaded_->capture(sizes, stream);
     checks_.note_capture(variant_index_);
-    loaded_->launch_all(stream, sides_);
   }
 
   /// Puts on `stream`: a wait for the last run, which used the same arena; the copies in;
-  /// what `launch_kernels` adds; and the copies out.
+  /// what `launch_kernels` adds; and the copies out. If that fails, it waits for what it has put
+  /// there, and a check that has failed is the error.
   template <class LaunchKernels>
-  void in_turn(CUstream_st* stream, LaunchKernels launch_kernels) {
+  void in_order(Sizes& sizes, CUstream_st* stream, LaunchKernels launch_kernels) {
     check(driver().cuStreamWaitEvent(stream, finished_.get(), 0), "use the CUDA stream");
-    for (size_t slot = 0; slot < input_count(); ++slot) {
-      if (!is_staged(slot)) continue;
-      check(driver().cuMemcpyHtoDAsync(device_pointer(on_device_[slot]), callers_[slot].data,
-                                       callers_[slot].bytes, stream),
-            "copy an input to the GPU");
-    }
-    checks_.note_run(variant_index_);
-    launch_kernels();
-    for (size_t slot = input_count(); slot < callers_.size(); ++slot) {
-      if (!is_staged(slot)) continue;
-      check(driver().cuMemcpyDtoHAsync(callers_[slot].data, device_pointer(on_device_[slot]),
-                                       callers_[slot].bytes, stream),
-            "complete the run and copy an output from the GPU");
+    try {
+      copy_inputs(stream);
+      checks_.note_run(variant_index_);
+      launch_kernels();
+      copy_outputs(sizes, stream);
+    } catch (const Error&) {
+      if (driver().cuEventRecord(finished_.get(), stream) == kSuccess &&
+          driver().cuEventSynchronize(finished_.get()) == kSuccess) {
+        checks_.report();
+      }
+      throw;
     }
     check(driver().cuEventRecord(finished_.get(), stream), "complete the run on the GPU");
   }
 
-  /// The seconds on the GPU of what `fill(i)` puts on the context's stream, for each `i`.
-  template <class Fill>
-  std::vector<double> time_intervals(size_t count, int leading_runs, Fill fill) {
-    const Current current(gpu_);
-    std::vector<Event> marks(count + 1);
-    for (Event& mark : marks) mark = make_event(gpu_, kEventDefault);
-    in_turn(stream_.get(), [&] {
-      for (int i = 0; i < leading_runs; ++i) launch(stream_.get());
-      for (size_t i = 0; i <= count; ++i) {
-        check(driver().cuEventRecord(marks[i].get(), stream_.get()), "time the GPU");
-        if (i < count) fill(i);
-      }
-    });
+  void copy_inputs(CUstream_st* stream) {
+    for (size_t slot = 0; slot < input_count(); ++slot) {
+      if (!is_copied(slot)) continue;
+      check(driver().cuMemcpyHtoDAsync(device_pointer(on_device_[slot]), callers_[slot].data,
+                                       callers_[slot].bytes, stream),
+            "copy an input to the GPU");
+    }
+  }
+
+  void copy_outputs(Sizes& sizes, CUstream_st* stream) {
+    for (size_t slot = input_count(); slot < callers_.size(); ++slot) {
+      const size_t bytes = is_copied(slot) ? sizes.type(slot).bytes() : 0;
+      if (bytes == 0) continue;
+      check(driver().cuMemcpyDtoHAsync(callers_[slot].data, device_pointer(on_device_[slot]), bytes,
+                                       stream),
+            "complete the run and copy an output from the GPU");
+    }
+  }
+
+  /// Runs on the context's stream, and drops any failed check.
+  template <class LaunchKernels>
+  void run_unchecked(Sizes& sizes, LaunchKernels launch_kernels) {
+    in_order(sizes, stream_.get(), launch_kernels);
     finish_runs();
     checks_.clear();
-    std::vector<double> seconds(count);
-    for (size_t i = 0; i < count; ++i) {
-      float milliseconds = 0;
-      check(driver().cuEventElapsedTime(&milliseconds, marks[i].get(), marks[i + 1].get()),
-            "time the GPU");
-      seconds[i] = milliseconds / 1e3;
-    }
-    return seconds;
   }
 
   const Bundle& bundle_;
   const Gpu& gpu_;
   const Module& module_;
   DevicePointer constants_;
-  bool as_graph_;
+  ContextOptions options_;
   CheckLog checks_;
   /// On the host, so that no run needs a copy for it, not even one in the caller's graph.
   MappedMemory checks_memory_;
@@ -314,7 +315,7 @@ class CudaExecutor final : public Executor {
   Stream stream_;
   std::vector<Stream> sides_;
   Event finished_;  ///< Follows the last run.
-  std::vector<Stage> stages_;
+  std::vector<Copy> copies_;
   std::vector<Binding> callers_;
   std::vector<Binding> on_device_;
   std::vector<std::optional<LoadedPlan>> loaded_plans_;
@@ -349,7 +350,7 @@ std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptio
   const std::vector<std::string> targets = runnable_targets(bundle, info, options.target);
   Residence& residence = Residence::of(bundle, info);
   return std::make_unique<CudaExecutor>(bundle, residence, residence.load_first(bundle, targets),
-                                        options.cuda_graph);
+                                        options);
 }
 
 }  // namespace detc::cuda

@@ -1,117 +1,149 @@
 #include "runtime/cuda/loaded_plan.h"
 
 #include <algorithm>
+#include <cstring>
+
+#include "runtime/cuda/stopwatch.h"
 
 namespace detc::cuda {
+namespace {
 
-LoadedPlan::LoadedPlan(const Gpu& gpu, const Module& module, const Plan& plan,
-                       runtime::ArgumentTable arguments, bool as_graph)
-    : plan_(plan),
-      arguments_(std::move(arguments)),
-      steps_(plan.launches.size()),
-      mark_(make_event(gpu)) {
-  for (void*& slot : arguments_.slots()) parameters_.push_back(static_cast<void*>(&slot));
-  for (size_t index = 0; index < size(); ++index) {
-    const Launch& launch = plan.launches[index];
-    const bool has_parameters = !launch.arguments.empty() || !launch.sizes.empty();
-    steps_[index].kernel = {
-        .func = module.function(launch.kernel),
-        .gridDimX = static_cast<unsigned>(launch.tasks),
-        .gridDimY = 1,
-        .gridDimZ = 1,
-        .blockDimX = static_cast<unsigned>(launch.threads),
-        .blockDimY = 1,
-        .blockDimZ = 1,
-        .sharedMemBytes = static_cast<unsigned>(launch.scratch_bytes),
-        .kernelParams = has_parameters ? &parameters_[arguments_.start(index)] : nullptr};
-    for (int64_t wait : launch.waits) {
-      if (!steps_[wait].finished.get()) steps_[wait].finished = make_event(gpu);
+using runtime::Walker;
+
+/// Launches nothing, to learn whether the steps of a plan that measures nothing fail.
+class Rehearsal final : public Walker::Device {
+  void run_stage(size_t /*stage*/) override {}
+  void read(std::span<const int64_t> /*offsets*/, std::span<int64_t> /*values*/) override {
+    DETC_UNREACHABLE();
+  }
+};
+
+}  // namespace
+
+/// Holds back the stages of a graph until the run leaves it, and launches other stages at once.
+class LoadedPlan::Run final : public Walker::Device {
+ public:
+  Run(LoadedPlan& plan, CUstream_st* stream, bool uses_graphs)
+      : plan_(plan), stream_(stream), uses_graphs_(uses_graphs) {}
+
+  void flush() {
+    if (held_ != nullptr) std::exchange(held_, nullptr)->launch(stream_);
+  }
+
+ private:
+  void run_stage(size_t stage) override {
+    StageGraph* graph = uses_graphs_ ? plan_.graph_of_stage_[stage] : nullptr;
+    if (graph != nullptr && graph == held_ && graph->add(stage)) return;
+    flush();
+    if (graph != nullptr && graph->add(stage)) {
+      held_ = graph;
+    } else {
+      plan_.launcher_.launch_stage(stage, plan_.launcher_.present(stage), stream_);
     }
   }
-  if (as_graph && size() > 0) build_graph(gpu);
+
+  void read(std::span<const int64_t> offsets, std::span<int64_t> values) override {
+    flush();
+    plan_.read(offsets, values, stream_);
+  }
+
+  LoadedPlan& plan_;
+  CUstream_st* stream_;
+  bool uses_graphs_;
+  StageGraph* held_ = nullptr;
+};
+
+class LoadedPlan::TimedRun final : public Walker::Device {
+ public:
+  TimedRun(LoadedPlan& plan, CUstream_st* stream, Stopwatch& stopwatch)
+      : plan_(plan), stream_(stream), stopwatch_(stopwatch) {}
+
+ private:
+  void run_stage(size_t stage) override {
+    const runtime::ArgumentTable& arguments = plan_.arguments_;
+    const auto [first, last, in_loop] = arguments.outline().stages()[stage];
+    for (size_t index = first; index < last; ++index) {
+      const int64_t tasks = arguments.tasks()[index];
+      if (tasks == 0) continue;
+      void* const* slots = arguments.slots().data() + arguments.start(index);
+      stopwatch_.time(index, [&] { plan_.launcher_.launch(index, tasks, slots, stream_); });
+    }
+  }
+
+  void read(std::span<const int64_t> offsets, std::span<int64_t> values) override {
+    stopwatch_.collect();
+    plan_.read(offsets, values, stream_);
+  }
+
+  LoadedPlan& plan_;
+  CUstream_st* stream_;
+  Stopwatch& stopwatch_;
+};
+
+LoadedPlan::LoadedPlan(const Gpu& gpu, const Module& module, const Variant& variant,
+                       const Plan& plan, const runtime::ArgumentTable::Bases& bases,
+                       std::span<const Stream> sides, const runtime::ContextOptions& options)
+    : gpu_(gpu),
+      arena_(bases.arena),
+      arguments_(variant, plan, bases),
+      walker_(arguments_, options.max_turns),
+      launcher_(gpu, module, arguments_, sides),
+      measured_(allocate_mapped(gpu, walker_.most_read() * sizeof(int64_t))),
+      graph_of_stage_(arguments_.outline().stages().size()) {
+  if (!options.cuda_graph) return;
+  for (const GraphLayout& layout : lay_out_graphs(arguments_)) {
+    StageGraph& graph = graphs_.emplace_back(gpu, arguments_, launcher_, layout);
+    for (const size_t stage : layout.stages) graph_of_stage_[stage] = &graph;
+  }
 }
 
-void LoadedPlan::build_graph(const Gpu& gpu) {
-  constexpr const char* kAction = "build a CUDA graph";
-  CUgraph_st* graph = nullptr;
-  check(driver().cuGraphCreate(&graph, 0), kAction);
-  graph_ = {gpu, graph};
-  std::vector<CUgraphNode_st*> last_on_stream(plan_.streams);
-  for (size_t index = 0; index < size(); ++index) {
-    const Launch& launch = plan_.launches[index];
-    std::vector<CUgraphNode_st*> before;
-    if (last_on_stream[launch.stream]) before.push_back(last_on_stream[launch.stream]);
-    for (int64_t wait : launch.waits) {
-      // The driver refuses a dependency that is listed twice.
-      if (std::ranges::count(before, steps_[wait].node) == 0) before.push_back(steps_[wait].node);
-    }
-    Step& step = steps_[index];
-    check(driver().cuGraphAddKernelNode(&step.node, graph, before.data(), before.size(),
-                                        &step.kernel),
+void LoadedPlan::enqueue(runtime::Sizes& sizes, CUstream_st* stream) {
+  Run run(*this, stream, true);
+  try {
+    walker_.run(run, sizes);
+  } catch (...) {
+    run.flush();  // One of its checks may have failed first.
+    throw;
+  }
+  run.flush();
+}
+
+void LoadedPlan::capture(runtime::Sizes& sizes, CUstream_st* stream) {
+  if (const std::string* dim = arguments_.outline().first_measured()) {
+    fail("this graph cannot run on a capturing stream: ",
+         arguments_.variant().found.at(*dim).subject,
+         " depends on data, so the host must wait for the GPU in the middle of a run",
+         "\n  hint: enqueue it outside the capture");
+  }
+  Rehearsal rehearsal;
+  walker_.run(rehearsal, sizes);
+  Run run(*this, stream, false);
+  walker_.run(run, sizes);
+}
+
+std::vector<double> LoadedPlan::time_launches(runtime::Sizes& sizes, CUstream_st* stream) {
+  // Runs ahead of the timed one keep the GPU busy, so that it does not wait for this thread. They
+  // cannot where it waits for a Measure.
+  constexpr int kLeadingRuns = 4;
+  constexpr size_t kFewestLaps = 1024;
+  const size_t launches = arguments_.tasks().size();
+  Stopwatch stopwatch(gpu_, stream, launches, std::max(launches, kFewestLaps));
+  for (int i = 0; i < kLeadingRuns && !measures(); ++i) enqueue(sizes, stream);
+  TimedRun run(*this, stream, stopwatch);
+  walker_.run(run, sizes);
+  return stopwatch.collect();
+}
+
+void LoadedPlan::read(std::span<const int64_t> offsets, std::span<int64_t> values,
+                      CUstream_st* stream) {
+  constexpr const char* kAction = "read a size from the GPU";
+  auto* const landed = static_cast<int64_t*>(measured_.get());
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    check(driver().cuMemcpyDtoHAsync(landed + i, arena_ + offsets[i], sizeof *landed, stream),
           kAction);
-    last_on_stream[launch.stream] = step.node;
   }
-  CUgraphExec_st* executable = nullptr;
-  check(driver().cuGraphInstantiateWithFlags(&executable, graph, 0), kAction);
-  executable_ = {gpu, executable};
-}
-
-// Both calls change later launches of the graph alone, not those that are in flight. A grid cannot
-// be empty, so a node without tasks is disabled, and then only passes on its dependencies.
-void LoadedPlan::update_node(size_t index) {
-  constexpr const char* kAction = "update a CUDA graph";
-  Step& step = steps_[index];
-  const bool needed = !arguments_.is_skipped(index);
-  if (needed) {
-    step.kernel.gridDimX = static_cast<unsigned>(arguments_.tasks(index));
-    check(driver().cuGraphExecKernelNodeSetParams(executable_.get(), step.node, &step.kernel),
-          kAction);
-  }
-  if (needed != step.node_is_enabled) {
-    check(driver().cuGraphNodeSetEnabled(executable_.get(), step.node, needed ? 1 : 0), kAction);
-    step.node_is_enabled = needed;
-  }
-  arguments_.mark_seen(index);
-}
-
-void LoadedPlan::replay(CUstream_st* stream) {
-  if (size() == 0) return;
-  for (size_t index = 0; index < size(); ++index) {
-    if (arguments_.has_changed(index)) update_node(index);
-  }
-  check(driver().cuGraphLaunch(executable_.get(), stream), "launch a CUDA graph");
-}
-
-void LoadedPlan::launch_all(CUstream_st* stream, std::span<const Stream> sides) {
-  sides = sides.first(plan_.streams - 1);
-  for (const Stream& side : sides) follow(side.get(), stream);
-  for (size_t index = 0; index < size(); ++index) {
-    const Launch& planned = plan_.launches[index];
-    CUstream_st* own = planned.stream == 0 ? stream : sides[planned.stream - 1].get();
-    for (int64_t wait : planned.waits) {
-      check(driver().cuStreamWaitEvent(own, steps_[wait].finished.get(), 0), "order CUDA streams");
-    }
-    launch(index, own);
-    if (CUevent_st* finished = steps_[index].finished.get()) {
-      check(driver().cuEventRecord(finished, own), "order CUDA streams");
-    }
-  }
-  for (const Stream& side : sides) follow(stream, side.get());
-}
-
-void LoadedPlan::launch(size_t index, CUstream_st* stream) const {
-  if (arguments_.is_skipped(index)) return;
-  const KernelNodeParams& kernel = steps_[index].kernel;
-  const auto blocks = static_cast<unsigned>(arguments_.tasks(index));
-  check(driver().cuLaunchKernel(kernel.func, blocks, 1, 1, kernel.blockDimX, 1, 1,
-                                kernel.sharedMemBytes, stream, kernel.kernelParams, nullptr),
-        "launch a kernel");
-}
-
-void LoadedPlan::follow(CUstream_st* follower, CUstream_st* leader) const {
-  // A wait takes the event as it is now, so one event serves for all.
-  check(driver().cuEventRecord(mark_.get(), leader), "order CUDA streams");
-  check(driver().cuStreamWaitEvent(follower, mark_.get(), 0), "order CUDA streams");
+  check(driver().cuStreamSynchronize(stream), kAction);
+  std::memcpy(values.data(), landed, values.size_bytes());
 }
 
 }  // namespace detc::cuda

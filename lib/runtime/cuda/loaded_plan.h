@@ -1,55 +1,50 @@
 #pragma once
 
+#include <deque>
 #include <span>
 #include <vector>
 
-#include "runtime/arguments.h"
-#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/launcher.h"
+#include "runtime/cuda/stage_graph.h"
+#include "runtime/walker.h"
 
 namespace detc::cuda {
 
-/// One plan, ready to launch. Every call needs the GPU's context to be current, and only the
-/// constructor allocates.
+/// One plan, ready to be put on a stream. Every call needs the GPU's context to be current, and
+/// only the constructor and the timing allocate.
 class LoadedPlan {
  public:
-  /// With `as_graph`, it also builds the CUDA graph that `replay` needs.
-  LoadedPlan(const Gpu& gpu, const Module& module, const Plan& plan,
-             runtime::ArgumentTable arguments, bool as_graph);
-  LoadedPlan(const LoadedPlan&) = delete;
-  LoadedPlan& operator=(const LoadedPlan&) = delete;
+  /// `bases` are device addresses, and `sides` are the plan's streams from 1 on.
+  LoadedPlan(const Gpu& gpu, const Module& module, const Variant& variant, const Plan& plan,
+             const runtime::ArgumentTable::Bases& bases, std::span<const Stream> sides,
+             const runtime::ContextOptions& options);
 
-  size_t size() const { return steps_.size(); }
+  /// Takes device memory. A change leaves alone the launches that are in flight.
+  void bind(std::span<const runtime::Binding> bindings) { arguments_.bind(bindings); }
+  /// Whether `enqueue` waits for its stream.
+  bool measures() const { return arguments_.outline().first_measured() != nullptr; }
 
-  /// Its buffers are device addresses. A change leaves alone the launches that are in flight.
-  runtime::ArgumentTable& arguments() { return arguments_; }
-
-  void replay(CUstream_st* stream);
-  /// Launches the kernels one by one. `stream` is the plan's stream 0; the others are `sides`,
-  /// which are forked from it and joined to it.
-  void launch_all(CUstream_st* stream, std::span<const Stream> sides);
-  void launch(size_t index, CUstream_st* stream) const;
+  /// If a step fails, the stages before it are on the stream.
+  void enqueue(runtime::Sizes& sizes, CUstream_st* stream);
+  /// Adds the kernels to a capturing stream. It adds none if the plan measures, or a step fails.
+  void capture(runtime::Sizes& sizes, CUstream_st* stream);
+  /// Runs on that stream alone, and gives the seconds of each launch.
+  std::vector<double> time_launches(runtime::Sizes& sizes, CUstream_st* stream);
 
  private:
-  struct Step {
-    KernelNodeParams kernel{};
-    Event finished;  ///< Only if a launch waits for this one.
-    CUgraphNode_st* node = nullptr;
-    bool node_is_enabled = true;
-  };
+  class Run;
+  class TimedRun;
 
-  void build_graph(const Gpu& gpu);
-  void update_node(size_t index);
-  /// Makes `follower` wait for all that is now on `leader`.
-  void follow(CUstream_st* follower, CUstream_st* leader) const;
+  void read(std::span<const int64_t> offsets, std::span<int64_t> values, CUstream_st* stream);
 
-  const Plan& plan_;
+  const Gpu& gpu_;
+  DevicePointer arena_;
   runtime::ArgumentTable arguments_;
-  std::vector<void*> parameters_;  ///< The address of each slot of `arguments_`.
-  std::vector<Step> steps_;
-  Event mark_;
-  /// The nodes of `graph_` name the launches to rebind, so it lives as long as `executable_`.
-  Owned<CUgraph_st*, &Driver::cuGraphDestroy> graph_;
-  Owned<CUgraphExec_st*, &Driver::cuGraphExecDestroy> executable_;
+  runtime::Walker walker_;
+  Launcher launcher_;
+  MappedMemory measured_;
+  std::deque<StageGraph> graphs_;
+  std::vector<StageGraph*> graph_of_stage_;  ///< Null for a stage that is in none.
 };
 
 }  // namespace detc::cuda

@@ -96,7 +96,7 @@ typedef struct detc_variant_info {
 typedef struct detc_tensor_info {
   const char* name;
   detc_dtype dtype;
-  const int64_t* shape; /* An axis that depends on a range shows its upper bound. */
+  const int64_t* shape; /* An axis that depends on a range or on data shows its upper bound. */
   size_t rank;
   size_t bytes;      /* Enough at any sizes. */
   const char* alias; /* For an output, the input whose buffer it may share. Otherwise NULL. */
@@ -107,6 +107,9 @@ typedef struct detc_tensor_info {
   double range_high;
   /* The formula of each axis, such as "batch", "past + seq" or "64". NULL if the shape is fixed. */
   const char* const* sizes;
+  /* Nonzero for an output with an axis that each run finds: one that depends on data, on a branch
+   * or on a loop. Its formula names a found dimension, which is neither fixed nor a range. */
+  int32_t size_is_found;
 } detc_tensor_info;
 
 /* A variant is the graph compiled for one set of sizes and ranges. There is at least one. */
@@ -143,6 +146,9 @@ typedef struct detc_context_options {
   int32_t no_cuda_graph; /* Nonzero launches each kernel directly, and replays no CUDA graph. */
   const char* target;    /* Such as "x86-64-v3" or "sm_80". NULL is the best for the device. */
   size_t variant;        /* The variant that is selected at first. */
+  /* A run fails if a loop that ends on data would take more turns than this, which is at most 2^40.
+   * 0 is 2^24. Each execution of an inner loop is counted on its own. */
+  int64_t max_turns;
 } detc_context_options;
 
 /* A context owns the working memory of one run at a time, enough for any variant. */
@@ -168,17 +174,25 @@ DETC_API detc_status detc_context_select_variant(detc_context* context, size_t v
  * that are already enqueued or captured keep their sizes.
  *
  * A graph may require more of its sizes together, such as past + seq <= 2048. A run checks this,
- * so set them in any order. */
+ * so set them in any order. A dimension that a run finds cannot be set. */
 DETC_API detc_status detc_context_set_dim(detc_context* context, const char* name, int64_t size);
-/* The present size of a dimension, fixed or ranged. */
+/* The present size of a dimension: fixed, ranged, or found as for detc_context_output_shape. */
 DETC_API detc_status detc_context_get_dim(detc_context* context, const char* name, int64_t* size);
 
 /* A tensor's shape at the present sizes, which must meet the graph's requirements. `shape` has
- * room for `capacity` axes, or is NULL to ask for the rank alone. `rank` may be NULL. */
+ * room for `capacity` axes, or is NULL to ask for the rank alone. `rank` may be NULL.
+ *
+ * An axis that a run finds has its real size once detc_context_run or detc_context_enqueue has
+ * returned DETC_OK. It has its upper bound before that, and again after a run or a wait that fails,
+ * a change of variant, and any detc_context_set_dim that succeeds. */
 DETC_API detc_status detc_context_input_shape(detc_context* context, const char* name,
                                               int64_t* shape, size_t capacity, size_t* rank);
 DETC_API detc_status detc_context_output_shape(detc_context* context, const char* name,
                                                int64_t* shape, size_t capacity, size_t* rank);
+/* The bytes that an output's buffer needs at the present sizes, whatever the last run found: an
+ * axis that a run finds counts with its upper bound. */
+DETC_API detc_status detc_context_output_room(detc_context* context, const char* name,
+                                              size_t* bytes);
 
 typedef enum detc_memory {
   DETC_MEMORY_HOST = 0,  /* A CPU uses it in place. For a GPU, each run copies it in or out. */
@@ -191,7 +205,9 @@ typedef enum detc_memory {
  * (64 bytes is fastest), and device memory to 16 bytes. `data` may be NULL if `bytes` is 0.
  *
  * If the shape depends on a range, `bytes` is the room in the buffer, and a run checks that it is
- * enough. The elements are dense at the run's sizes, and the run touches nothing after them.
+ * enough. The elements are dense at the run's sizes, and the run touches nothing after them. An
+ * output whose size the run finds needs the room that detc_context_output_room gives. Its elements
+ * are dense at the shape that is found, and the rest of that room holds unspecified values.
  *
  * Inputs may overlap each other. An output may overlap nothing, except that one with an `alias`
  * may be bound to exactly that input's buffer. A run checks this, so bind in any order.
@@ -212,7 +228,10 @@ DETC_API detc_status detc_context_bind_output(detc_context* context, const char*
  * It fails with DETC_BAD_INPUT if a check fails, in this run or in an enqueued one that no call has
  * waited for: an integer input is outside its range, or an index is out of bounds. The run has
  * then touched nothing outside its buffers, but the outputs hold unspecified values, and so do the
- * inputs that share their buffers. The context stays usable. */
+ * inputs that share their buffers. The context stays usable.
+ *
+ * The same holds if the run stops on its way: at a size that passes its bound, at sizes that a node
+ * cannot take, or after `max_turns` turns. A check that had failed by then is reported instead. */
 DETC_API detc_status detc_context_run(detc_context* context);
 
 /* On a GPU, puts a run on `stream` (NULL is the legacy default stream), after this context's
@@ -223,7 +242,12 @@ DETC_API detc_status detc_context_run(detc_context* context);
  * present sizes and buffers, whatever is set later. It uses this
  * context's working memory: the caller keeps the context alive, and orders the graph's launches
  * with the context's other runs. To learn of a failed check in those launches, wait until they
- * are complete and then call detc_context_wait. */
+ * are complete and then call detc_context_wait.
+ *
+ * If a size, a branch or the end of a loop depends on data, the call waits for the stream each time
+ * that it needs such a value, and it refuses a capturing stream. Counted loops, and branches on
+ * sizes, need no wait. A run that stops on its way is reported by this call, once the stream has
+ * passed it; a capturing stream is then left as it was. */
 DETC_API detc_status detc_context_enqueue(detc_context* context, struct CUstream_st* stream);
 
 /* Returns when the context's enqueued runs are complete, and reports a fault in any of them.

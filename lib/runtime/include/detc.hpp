@@ -112,8 +112,15 @@ class Context {
   std::vector<int64_t> input_shape(const char* name) const {
     return shape(detc_context_input_shape, name);
   }
+  /// After a run, with the sizes that it found.
   std::vector<int64_t> output_shape(const char* name) const {
     return shape(detc_context_output_shape, name);
+  }
+  /// The bytes that the output's buffer needs, whatever the last run found.
+  size_t output_room(const char* name) const {
+    size_t bytes = 0;
+    check(detc_context_output_room(get(), name, &bytes));
+    return bytes;
   }
 
   void bind_input(const char* name, detc_dtype dtype, const void* data, size_t bytes,

@@ -141,13 +141,12 @@ Waves waves_of(const TestBundle& bundle, int threads, const DimValues& dims = {}
   const Variant& variant = bundle.manifest.variants[0];
   const Plan& plan = variant.targets.at(bundle.cpu_target);
   runtime::ArgumentTable arguments(variant, plan, {});
-  cpu::Waves waves(variant, plan, threads);
-  waves.arrange(arguments, runtime::Sizes(variant));
-  const runtime::Sizes sizes(variant, dims);
-  arguments.resize(sizes);
-  waves.arrange(arguments, sizes);
+  cpu::Waves waves(arguments, 0, threads);
+  waves.current();
+  arguments.resize(runtime::Sizes(variant, dims));
+  arguments.update(0);
   Waves lists;
-  for (const cpu::Wave wave : waves.all()) lists.emplace_back(wave.begin(), wave.end());
+  for (const cpu::Wave wave : waves.current()) lists.emplace_back(wave.begin(), wave.end());
   return lists;
 }
 
@@ -168,7 +167,7 @@ TEST_CASE("waves follow the real sizes, and leave out the launches that have no 
   CHECK(waves_of(bundle, 4, {{"past", 9}, {"seq", 100}}) == Waves{{1, 4}, {2}, {3}});
   CHECK(waves_of(bundle, 4, {{"past", 9}, {"seq", 9}}) == Waves{{1}, {2}, {3}, {4}});
   CHECK(waves_of(bundle, 4, {{"past", 0}, {"seq", 8}}) == Waves{{0}, {2}, {4}});
-  CHECK(waves_of(bundle, 1, {{"past", 0}, {"seq", 100}}) == Waves{{1}, {2}, {4}});
+  CHECK(waves_of(bundle, 2, {{"past", 0}, {"seq", 9}}) == Waves{{1}, {2}, {4}});
 }
 
 TEST_CASE("a job runs each task of each of its launches once") {
