@@ -194,40 +194,6 @@ Outputs lower_reverse_sequence(const Site& site) {
       x, reshape(sources, joined(Shape(x.rank() - sources.rank(), 1), sources.shape())), axes[1]);
 }
 
-/// The row-major places of the elements of a known input that are not zero.
-Dims places_of_nonzeros(const Site& site, size_t input) {
-  const int64_t count = site[input].elements().fixed();
-  site.draft().spend(static_cast<double>(count) / 64);
-  const Tensor flags = site.known(cast(site[input], DType::Bool), "the condition");
-  Dims places;
-  for (int64_t i = 0; i < count; ++i) {
-    if (flags.bits(i) != 0) places.push_back(i);
-  }
-  return places;
-}
-
-Outputs lower_non_zero(const Site& site) {
-  const Dims shape = site[0].shape().fixed();
-  const Dims places = places_of_nonzeros(site, 0);
-  const Dims strides = strides_of(shape);
-  Dims positions;
-  positions.reserve(shape.size() * places.size());
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    for (int64_t place : places) positions.push_back(place / strides[axis] % shape[axis]);
-  }
-  return integers(site.draft(), {std::ssize(shape), std::ssize(places)}, positions);
-}
-
-Outputs lower_compress(const Site& site) {
-  const Term x = site.has("axis") ? site[0] : flatten_from(site[0], 0);
-  const int64_t axis = site.axis(x.rank(), 0);
-  Dims places = places_of_nonzeros(site, 1);
-  std::erase_if(places, [&](int64_t place) {
-    return site.draft().decide(place >= x.size(axis), "the number of elements that it keeps");
-  });
-  return take(x, integers(site.draft(), {std::ssize(places)}, places), axis);
-}
-
 }  // namespace
 
 std::vector<OnnxOp> gather_ops() {
@@ -240,8 +206,6 @@ std::vector<OnnxOp> gather_ops() {
       {"ScatterND", 3, "reduction", lower_scatter_nd},
       {"TensorScatter", 3, "axis mode", lower_tensor_scatter},
       {"ReverseSequence", 2, "batch_axis time_axis", lower_reverse_sequence},
-      {"NonZero", 1, "", lower_non_zero, {0}},
-      {"Compress", 2, "axis", lower_compress, {1}},
   };
 }
 

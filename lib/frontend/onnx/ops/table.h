@@ -41,6 +41,7 @@ std::vector<OnnxOp> recurrent_ops();
 std::vector<OnnxOp> reduce_ops();
 std::vector<OnnxOp> resize_ops();
 std::vector<OnnxOp> sampling_ops();
+std::vector<OnnxOp> selection_ops();
 std::vector<OnnxOp> sequence_ops();
 std::vector<OnnxOp> shape_ops();
 std::vector<OnnxOp> signal_ops();
