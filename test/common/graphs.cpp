@@ -40,6 +40,13 @@ std::string constant(std::string_view name, std::string_view dtype, std::string_
   return cat("{'name': '", name, "', 'dtype': '", dtype, "', 'value': ", value, '}');
 }
 
+std::string function(std::string_view name, std::string_view inputs,
+                     const std::vector<std::string>& nodes, std::string_view outputs,
+                     std::string_view more) {
+  return cat('\'', name, "': {'inputs': [", inputs, "], 'nodes': [", join(nodes), "], 'outputs': [",
+             outputs, ']', more.empty() ? "" : ", ", more, '}');
+}
+
 Graph graph_of(std::string_view json, const DimChoices& dims, Precision precision) {
   std::string text(json);
   std::ranges::replace(text, '\'', '"');
@@ -48,17 +55,20 @@ Graph graph_of(std::string_view json, const DimChoices& dims, Precision precisio
 
 std::string graph_text(std::string_view inputs, const std::vector<std::string>& entries,
                        std::string_view outputs) {
-  std::vector<std::string> declared, nodes, constants;
+  std::vector<std::string> declared, nodes, constants, functions;
   std::istringstream words{std::string(inputs)};
   for (std::string name, type; words >> name >> type;) {
     const size_t shape = type.find('[');
     declared.push_back(cat("{'name': '", name, "', 'dtype': '", type.substr(0, shape),
                            "', 'shape': ", shape_json(type.substr(shape)), '}'));
   }
-  for (const std::string& entry : entries)
-    (entry.starts_with("{'op'") ? nodes : constants).push_back(entry);
+  for (const std::string& entry : entries) {
+    auto& others = entry.starts_with('{') ? constants : functions;
+    (entry.starts_with("{'op'") ? nodes : others).push_back(entry);
+  }
   return cat("{'inputs': [", join(declared), "], 'constants': [", join(constants), "], 'nodes': [",
-             join(nodes), "], 'outputs': [", outputs, "]}");
+             join(nodes), "], 'outputs': [", outputs, ']',
+             functions.empty() ? "" : cat(", 'functions': {", join(functions), '}'), '}');
 }
 
 std::string ops_of(const Graph& graph) {

@@ -17,11 +17,17 @@ std::string node(std::string_view name, std::string_view op, std::string_view in
 /// One entry of "constants": `constant("c", "i32", "[1, 2]")`.
 std::string constant(std::string_view name, std::string_view dtype, std::string_view value);
 
+/// One member of "functions": `function("twice", "'a'", {node("b", "add", "'a', 'a'")}, "'b'")`.
+/// `more` is any further members, such as "'requires': [...]".
+std::string function(std::string_view name, std::string_view inputs,
+                     const std::vector<std::string>& nodes, std::string_view outputs,
+                     std::string_view more = {});
+
 /// Reads a whole graph.
 Graph graph_of(std::string_view json, const DimChoices& dims = {}, Precision precision = {});
 
-/// The text of a graph. `inputs` is like "x f32[n+1,3] ids i32[4]", and `entries` are nodes and
-/// constants.
+/// The text of a graph. `inputs` is like "x f32[n+1,3] ids i32[4]", and `entries` are nodes,
+/// constants and functions.
 std::string graph_text(std::string_view inputs, const std::vector<std::string>& entries,
                        std::string_view outputs = "'y'");
 

@@ -27,7 +27,10 @@ class Generator {
     }
     pool_.push_back(builder_.iota({DType::I32, {type.shape[0]}}, 0));
     OpTable ops = op_table();
-    ops.erase("size");         // Leaving it out keeps each seed's graph.
+    // Leaving these out keeps each seed's graph, and its sizes fixed.
+    for (const char* op :
+         {"size", "size_of", "measure", "nonzero", "compress", "unique", "non_max_suppression"})
+      ops.erase(op);
     ops.erase("check_range");  // It would fail the run.
     for (int added = 0; added < count;) {
       if (try_op(std::next(ops.begin(), below(std::ssize(ops)))->second)) ++added;

@@ -92,17 +92,49 @@ void DimTable::declare(const std::string& name, const Json& json) {
   }
 }
 
-void DimTable::use(const std::string& name, const std::string& text) {
-  const std::optional<Size> size = dims_.named(name);
-  if (!size) {
-    Names known = keys_of(dims_.values.fixed);
-    std::ranges::copy(keys_of(dims_.values.ranges), std::back_inserter(known));
-    fail("the dimension ", quote(name), name == text ? "" : " in " + quote(text),
-         " has no value: set it with --dim, or give a default in \"dims\"", suggest(name, known),
-         formula_fault(name));
+void DimTable::reserve(const std::string& name) {
+  if (dims_.named(name) || declared_.contains(name)) {
+    fail("this node's name is that of a dimension, and ",
+         declared_.contains(name) ? "\"dims\"" : "a flag", " sets ", quote(name), " too");
   }
-  if (size->is_fixed()) check_dim(name, *size);
-  dims_.mentioned.insert(name);
+  reserved_.insert(name);
+}
+
+void DimTable::forget(const std::string& name) {
+  const auto sizes = of_nodes_.find(name);
+  sizes->second.pop_back();
+  if (sizes->second.empty()) of_nodes_.erase(sizes);
+}
+
+void DimTable::mention(const std::set<std::string>& names) {
+  dims_.mentioned.insert(names.begin(), names.end());
+}
+
+std::optional<Size> DimTable::named(const std::string& name) const {
+  const auto sizes = of_nodes_.find(name);
+  return sizes != of_nodes_.end() ? sizes->second.back() : dims_.named(name);
+}
+
+SettledDims DimTable::use(const std::vector<std::string>& names, const std::string& text) {
+  SettledDims used;
+  for (const std::string& name : names) {
+    const std::optional<Size> size = named(name);
+    if (!size) {
+      const std::string subject =
+          cat("the dimension ", quote(name), name == text ? "" : " in " + quote(text));
+      if (reserved_.contains(name)) fail(subject, " is a node's, so only nodes can use it");
+      Names known = keys_of(dims_.values.fixed);
+      std::ranges::copy(keys_of(dims_.values.ranges), std::back_inserter(known));
+      std::ranges::copy(keys_of(of_nodes_), std::back_inserter(known));
+      fail(subject, " has no value: set it with --dim, or give a default in \"dims\"",
+           suggest(name, known), formula_fault(name));
+    }
+    used.derived.emplace(name, *size);
+    if (of_nodes_.contains(name)) continue;
+    if (size->is_fixed()) check_dim(name, *size);
+    dims_.mentioned.insert(name);
+  }
+  return used;
 }
 
 void DimTable::require_divisors(const std::vector<Size>& divisors, const std::string& text) {
@@ -116,13 +148,13 @@ void DimTable::require_divisors(const std::vector<Size>& divisors, const std::st
 Size DimTable::read_size(const Json& json, std::string_view key) {
   const auto* text = json.as<std::string>();
   if (text == nullptr) return read_integer(json, key);
-  const bool is_name = dims_.named(*text) || declared_.contains(*text);
+  const bool is_name = named(*text) || reserved_.contains(*text) || declared_.contains(*text);
   if (!is_name && text->find_first_not_of("-0123456789") == std::string::npos) {
     fail(quote(key), " has the text ", json, ": write a size without quotes");
   }
-  for (const std::string& name : is_name ? std::vector{*text} : names_in(*text)) use(name, *text);
+  const SettledDims used = use(is_name ? std::vector{*text} : names_in(*text), *text);
   std::vector<Size> divisors;
-  const Size size = *dims_.size_of(*text, &divisors);
+  const Size size = *used.size_of(*text, &divisors);
   require_divisors(divisors, *text);
   if (size.low() < -kMaxElements || size.high() > kMaxElements) {
     fail(quote(key), " has ", json, ", which is ", values_text(size), ", past the limit of 2^40");
@@ -130,29 +162,25 @@ Size DimTable::read_size(const Json& json, std::string_view key) {
   return size.low() == size.high() ? size.low() : size;
 }
 
-Shape DimTable::read_sizes(const Json& json, std::string_view key) {
-  Shape sizes;
-  for (const Json& size : read_list(json, key)) sizes.push_back(read_size(size, key));
-  return sizes;
-}
-
 Shape DimTable::read_shape(const Json& json) {
-  const Shape shape = read_sizes(json, "shape");
+  Shape shape;
+  for (const Json& size : read_list(json, "shape")) shape.push_back(read_size(size, "shape"));
   check_shape(builder_, shape);
   return tightened(shape);
 }
 
 Condition DimTable::read_condition(const Json& json, std::string_view key) {
   const Formula formula = Formula::parse(read_name(json, key));
-  for (const std::string& name : formula.names()) use(name, formula.text());
+  const SettledDims used = use(formula.names(), formula.text());
   std::vector<Size> divisors;
-  const Condition condition = *dims_.condition_of(formula, &divisors);
+  const Condition condition = *used.condition_of(formula, &divisors);
   require_divisors(divisors, formula.text());
   return condition;
 }
 
 bool DimTable::has_values_for(const std::string& formula) const {
-  return dims_.size_of(formula).has_value();
+  const auto has_value = [&](const std::string& name) { return named(name).has_value(); };
+  return has_value(formula) || std::ranges::all_of(names_in(formula), has_value);
 }
 
 DimValues DimTable::finish() const {

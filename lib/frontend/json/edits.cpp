@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
-#include <utility>
 
 #include "frontend/interface/aliases.h"
+#include "frontend/json/nodes/functions.h"
+#include "frontend/json/nodes/node.h"
 #include "frontend/ops/limits.h"
 #include "support/error.h"
 #include "support/suggest.h"
@@ -15,21 +16,9 @@ namespace {
 
 using Entries = std::unordered_set<const Json*>;
 
-std::span<const Json> items(const Json& object, std::string_view key) {
-  const Json* member = object.find(key);
-  const auto* list = member != nullptr ? member->as<Json::List>() : nullptr;
-  return list != nullptr ? std::span(*list) : std::span<const Json>();
-}
-
-std::span<Json> items(Json& object, std::string_view key) {
-  const std::span<const Json> found = items(std::as_const(object), key);
+std::span<Json> items_to_edit(Json& object, std::string_view key) {
+  const std::span<const Json> found = items(object, key);
   return {const_cast<Json*>(found.data()), found.size()};
-}
-
-/// Empty if there is no such text.
-std::string text_of(const Json* json) {
-  const auto* text = json != nullptr ? json->as<std::string>() : nullptr;
-  return text != nullptr ? *text : "";
 }
 
 /// An output may be its name alone.
@@ -80,6 +69,25 @@ std::vector<std::string> constant_inputs(const Json& root) {
   return names;
 }
 
+/// None if they are malformed.
+Functions functions_of(const Json& root) try { return {root, ""}; } catch (const Error&) {
+  return {};
+}
+
+/// The names of the graph that a node needs: its operands, the nodes whose dimensions it names, and
+/// the constants of its functions.
+std::vector<std::string> needed_by(const Json& node, const Functions& functions,
+                                   const std::set<std::string>& dim_nodes) {
+  std::vector<std::string> names;
+  if (!dim_nodes.empty()) names = functions.dims_used_by(node);
+  std::erase_if(names, [&](const std::string& name) { return !dim_nodes.contains(name); });
+  for (const Json& operand : items(node, "inputs")) names.push_back(text_of(&operand));
+  for (const Function* function : functions.used_by(node)) {
+    names.insert(names.end(), function->constants.begin(), function->constants.end());
+  }
+  return names;
+}
+
 /// The entries that none of `outputs` needs, unless there are no outputs.
 Entries unneeded(const Json& root, std::vector<std::string> outputs) {
   Entries dropped;
@@ -97,14 +105,18 @@ Entries unneeded(const Json& root, std::vector<std::string> outputs) {
     if (definers.contains(name)) continue;
     fail("--output: there is no value ", quote(name), suggest(name, keys_of(definers)));
   }
+  const Functions functions = functions_of(root);
+  std::set<std::string> dim_nodes;
+  for (const Json& node : items(root, "nodes")) {
+    if (names_dimension(node)) dim_nodes.insert(first_name(node));
+  }
   while (!outputs.empty()) {
     auto [definer, end] = definers.equal_range(outputs.back());
     outputs.pop_back();
     for (; definer != end; ++definer) {
       if (dropped.erase(definer->second) == 0) continue;
-      for (const Json& operand : items(*definer->second, "inputs")) {
-        outputs.push_back(text_of(&operand));
-      }
+      std::ranges::move(needed_by(*definer->second, functions, dim_nodes),
+                        std::back_inserter(outputs));
     }
   }
   for (const Json& requirement : items(root, "requires")) {
@@ -116,9 +128,9 @@ Entries unneeded(const Json& root, std::vector<std::string> outputs) {
 
 /// The texts in an entry that stand where a dimension can.
 void collect_dims(const Json& json, std::set<std::string>& dims) {
-  constexpr std::string_view kOtherTexts[] = {"name",    "inputs", "op",   "dtype",
-                                              "doc",     "value",  "file", "key",
-                                              "combine", "label",  "node", "reason"};
+  constexpr std::string_view kOtherTexts[] = {
+      "name",  "inputs", "op",     "dtype",    "doc",  "value", "file",      "key", "combine",
+      "label", "node",   "reason", "function", "then", "else",  "condition", "body"};
   if (const auto* text = json.as<std::string>()) {
     dims.insert(*text);
     for (const std::string& name : names_in(*text)) dims.insert(name);
@@ -153,7 +165,7 @@ void write_ranges(Json& root, const InterfaceEdits& edits) {
   const auto end_json = [](const RangeEnd& end) {
     return std::visit([](const auto& held) { return Json{held}; }, end);
   };
-  for (Json& input : items(root, "inputs")) {
+  for (Json& input : items_to_edit(root, "inputs")) {
     const auto range = edits.ranges.find(name_of(input));
     if (range == edits.ranges.end()) continue;
     const auto& [low, high] = range->second;
@@ -169,7 +181,7 @@ void write_aliases(Json& root, const std::vector<AliasRule>& rules,
     if (!gone.contains(name)) names.inputs.insert(name);
   }
   const std::map<std::string, std::string> aliases = match_aliases(rules, names, constants);
-  for (Json& output : items(root, "outputs")) {
+  for (Json& output : items_to_edit(root, "outputs")) {
     if (gone.contains(text_of(output.find("alias")))) set_member(output, "alias", std::nullopt);
     if (const auto found = aliases.find(name_of(output)); found != aliases.end()) {
       output = {Json::Object{{"name", {found->first}}, {"alias", {found->second}}}};
@@ -215,7 +227,7 @@ Adaptation adapt_graph(Json& root, const InterfaceEdits& edits, const DimChoices
 
   Entries dropped = unneeded(root, edits.outputs);
   for (const Json* entry : dropped) collect_dims(*entry, settled.mentioned);
-  return {std::move(settled), std::move(dropped), edits.fixed};
+  return {std::move(settled), std::move(dropped), edits.fixed, edits.bounds};
 }
 
 void write_edits(Json& root, const InterfaceEdits& edits) {

@@ -16,6 +16,7 @@ struct Adaptation {
   /// The inputs, constants, nodes and requirements that the new outputs do not need.
   std::unordered_set<const Json*> dropped;
   std::map<std::string, FixedValue> fixed;
+  std::map<std::string, int64_t> bounds;
 };
 
 /// Checks the edits, and makes them.

@@ -87,4 +87,21 @@ Literal read_literal(const Json& json) {
   fail(R"("value" needs numbers, booleans, "nan", "inf" or "-inf", not )", json);
 }
 
+std::span<const Json> items(const Json& object, std::string_view key) {
+  const Json* member = object.find(key);
+  const auto* list = member != nullptr ? member->as<Json::List>() : nullptr;
+  return list != nullptr ? std::span(*list) : std::span<const Json>();
+}
+
+const std::string& text_of(const Json* json) {
+  static const std::string kNone;
+  const auto* text = json != nullptr ? json->as<std::string>() : nullptr;
+  return text != nullptr ? *text : kNone;
+}
+
+const std::string& first_name(const Json& entry) {
+  const std::span<const Json> names = items(entry, "name");
+  return text_of(names.empty() ? entry.find("name") : names.data());
+}
+
 }  // namespace detc

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "frontend/json/json.h"
 #include "frontend/ops/literal.h"
 #include "support/error.h"
@@ -36,5 +38,12 @@ int64_t read_integer(const Json& json, std::string_view key);
 DType read_dtype(const Json& json);
 /// A number, a boolean, "nan", "inf" or "-inf".
 Literal read_literal(const Json& json);
+
+// For a look at what has not been checked yet. Each is empty if there is no such thing.
+
+std::span<const Json> items(const Json& object, std::string_view key);
+const std::string& text_of(const Json* json);
+/// An entry's name, or the first of its names.
+const std::string& first_name(const Json& entry);
 
 }  // namespace detc

@@ -21,7 +21,8 @@ struct LoadedGraph {
   std::map<std::string, std::filesystem::path> files;
   /// What is legal but probably not meant, each with its origin.
   std::vector<std::string> warnings;
-  /// The results of the graph's nodes, in order of computation.
+  /// The results of the graph's nodes, in order of computation. Those in functions are called
+  /// NODE/name, and may lie in a loop or a branch. No two have one name.
   std::vector<std::pair<std::string, NodeId>> computed;
   /// The named constants that an output needs. One that a single number fills is that number.
   std::map<std::string, Tensor> weights;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/ir/axes.h"
+#include "frontend/ops/form.h"
 #include "frontend/ops/limits.h"
 
 namespace detc {
@@ -23,20 +24,6 @@ Domain domain_of(const OpSpec& spec, Role role) {
   if (role == Role::Data) return spec.domain;
   if (role == Role::Index || role == Role::Word) return Domain::Integers;
   return role == Role::Condition ? Domain::Bool : Domain::Any;
-}
-
-void check_count(const OpSpec& spec, size_t count) {
-  const bool repeats = !spec.operands.empty() && spec.operands.back().repeats;
-  const bool optional = !spec.operands.empty() && spec.operands.back().optional;
-  const size_t least = spec.operands.size() - (repeats || optional ? 1 : 0);
-  if (count >= least && (repeats || count <= spec.operands.size())) return;
-  if (spec.operands.empty()) fail(spec.name, " takes no inputs, and has ", count);
-  std::vector<std::string_view> names;
-  names.reserve(spec.operands.size());
-  for (const OperandSpec& operand : spec.operands) names.push_back(operand.name);
-  fail(spec.name, " takes ", repeats ? "at least " : "", least,
-       optional ? cat(" or ", least + 1) : "", least == 1 && !optional ? " input" : " inputs", " (",
-       join(names), repeats ? "..." : "", "), and has ", count);
 }
 
 /// The dtype of each role that has an operand with a dtype.
@@ -91,14 +78,6 @@ std::vector<Value> typed_operands(Builder& builder, const OpSpec& spec,
   return values;
 }
 
-void fill_defaults(const OpSpec& spec, AttributeValues& attributes) {
-  for (const AttributeSpec& attribute : spec.attributes) {
-    if (attributes.contains(attribute.name)) continue;
-    if (attribute.required) fail(spec.name, " needs the attribute ", quote(attribute.name));
-    if (attribute.fallback) attributes.emplace(attribute.name, *attribute.fallback);
-  }
-}
-
 /// A line for each of the first operands, in columns.
 std::string list_operands(const OpSpec& spec, const std::vector<Operand>& operands) {
   constexpr size_t kShown = 12;
@@ -141,7 +120,7 @@ std::string broadcast_fault(const Shape& a, const Shape& b, size_t back) {
 
 std::vector<Value> lower(Builder& builder, const OpSpec& spec, const std::vector<Operand>& operands,
                          AttributeValues attributes) {
-  check_count(spec, operands.size());
+  check_operand_count(spec, operands.size());
   fill_defaults(spec, attributes);
   try {
     const Call call(builder, spec, operands, typed_operands(builder, spec, operands),
@@ -155,6 +134,7 @@ std::vector<Value> lower(Builder& builder, const OpSpec& spec, const std::vector
     }
     return results;
   } catch (const Error& error) {
+    if (!error.origin().empty()) throw;  // It lies in a function that this node uses.
     std::string message = error.what();
     message.insert(std::min(message.find('\n'), message.size()), list_operands(spec, operands));
     throw Error(error.kind(), message);

@@ -18,10 +18,12 @@ Results lower_measure(const Call& call) {
          hint("give one with --bound ", quote(label + "=N"), ", or as the node's \"max\""));
   }
   const Size least = call.size("min"), most = call.size("max");
-  const DimRange range{least.low(), most.high()};
-  if (range.low < 0 || range.low >= range.high || range.high > kMaxElements) {
-    fail("measure needs 0 <= \"min\" < \"max\" <= 2^40, and has ", least, " and ", most);
-  }
+  call.require(least >= 0, "\"min\" is ", least, ", which is negative");
+  call.require(least <= most, "the size ", quote(label), " is at least ", least,
+               ", and its bound is ", most);
+  // A dimension has at least two sizes. The requirements below rule out those that are too many.
+  const int64_t low = std::max<int64_t>(least.low(), 0);
+  const DimRange range{low, std::max(std::min(most.high(), kMaxElements), low + 1)};
   const Size size = measure(x, name, {range, cat("the size ", quote(label)), label});
   call.require(size >= least, "the size ", quote(label), " is below ", least);
   call.require(size <= most, "the size ", quote(label), " passes its bound of ", most);
