@@ -121,6 +121,7 @@ Result in_context(const char* call, Body<Context&> body) {
       fail(Result::InvalidContext, {"this thread has no current context"});
     }
     driver().primary->timeline.check_alive();
+    ++driver().primary->totals[call];
     body(*driver().primary);
   });
 }
@@ -210,6 +211,14 @@ CUDASIM_API cuCtxSetCurrent(void* context) {
 CUDASIM_API cuCtxGetCurrent(void** context) {
   return guarded(__func__,
                  [&] { output(context) = context_depth > 0 ? primary_handle() : nullptr; });
+}
+
+// The one call that a real driver lacks.
+CUDASIM_API cudasimTotal(const char* name, uint64_t* total) {
+  return in_context(__func__, [&](const Context& context) {
+    const auto entry = context.totals.find(&output(name));
+    output(total) = entry == context.totals.end() ? 0 : entry->second;
+  });
 }
 
 CUDASIM_API cuCtxSynchronize() {

@@ -106,6 +106,8 @@ struct Context {
   Handles<GraphExecutable> executables;
   std::map<std::string, Counters> counters;
   std::map<void*, uint64_t> mapped;  ///< The device address of each block of mapped host memory.
+  /// How often each call was made, and the "kernels" and "bytes_to_host" that were submitted.
+  std::map<std::string_view, uint64_t> totals;
   uint64_t allocations = 0, graphs_created = 0;
 };
 

@@ -11,16 +11,25 @@ void destroy_graph(Context& context, Graph* graph) {
   context.graphs.remove(graph);
 }
 
-/// Cuts the graph into chains, each of which gets a queue.
+/// Cuts the graph into chains, each of which gets a queue. A node continues any chain whose end
+/// comes before it, so that a graph which forks and joins again and again needs few.
 GraphExecutable instantiate(Context& context, const Graph& graph) {
   GraphExecutable executable;
-  std::vector<bool> continued(graph.nodes.size());
+  std::vector<size_t> queues;
+  Clock lengths;
+  std::vector<Clock> clocks(graph.nodes.size());  // By chain, not by queue.
   for (const GraphNode* node : graph.nodes) {
-    const auto end = std::find_if(node->dependencies.begin(), node->dependencies.end(),
-                                  [&](size_t earlier) { return !continued[earlier]; });
-    const bool continues = end != node->dependencies.end();
-    if (continues) continued[*end] = true;
-    executable.queues.push_back(continues ? executable.queues[*end] : context.timeline.add_queue());
+    Clock& clock = clocks[node->index];
+    for (const size_t earlier : node->dependencies) clock.join(clocks[earlier]);
+    size_t chain = 0;
+    while (chain < queues.size() && clock[chain] < lengths[chain]) ++chain;
+    if (chain == queues.size()) {
+      queues.push_back(context.timeline.add_queue());
+      lengths.counts.push_back(0);
+    }
+    clock.counts.resize(queues.size());
+    clock.counts[chain] = ++lengths.counts[chain];
+    executable.queues.push_back(queues[chain]);
     executable.nodes.push_back(*node);
   }
   return executable;

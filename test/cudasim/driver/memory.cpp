@@ -39,6 +39,7 @@ void copy_to_device(Context& context, uint64_t to, const void* from, size_t byte
 
 void copy_to_host(Context& context, void* to, uint64_t from, size_t bytes, Stream* stream) {
   if (bytes != 0) output(static_cast<uint8_t*>(to));
+  context.totals["bytes_to_host"] += bytes;
   submit(context, stream, "a copy to the host", {from}, bytes, [&context, to, from, bytes] {
     std::memcpy(to, touch(context, from, bytes, false), bytes);
   });

@@ -149,6 +149,7 @@ std::shared_ptr<const Launch> prepare_launch(Context& context, const LaunchParam
 }
 
 Task Context::launch_task(const std::shared_ptr<const Launch>& launch, const std::string& where) {
+  ++totals["kernels"];
   return {{.name = text({"kernel ", launch->kernel->name, " in ", where}),
            .kernel = launch->kernel,
            .grid = launch->grid,
