@@ -17,7 +17,7 @@ target_compile_definitions(runtime_needy_kernels PRIVATE NEEDY)
 set_target_properties(runtime_other_kernels runtime_needy_kernels PROPERTIES
   EXPORT_COMPILE_COMMANDS OFF)
 
-add_library(runtime_fixture STATIC fixture.cpp ranged_fixture.cpp)
+add_library(runtime_fixture STATIC fixture.cpp ranged_fixture.cpp steps_fixture.cpp steps_checks.cpp)
 add_dependencies(runtime_fixture runtime_kernels runtime_other_kernels runtime_needy_kernels)
 detc_code(runtime_fixture test)
 target_include_directories(runtime_fixture PUBLIC .)

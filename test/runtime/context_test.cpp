@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "ranged_fixture.h"
+#include "steps_checks.h"
 #include "support/files.h"
 #include "target/host.h"
 
@@ -272,6 +273,31 @@ TEST_CASE("setting sizes, asking for shapes and running at them allocate nothing
   for (const RangedBuffers& buffers : cases) CHECK(buffers.are_right());
 }
 
+TEST_CASE("loops, branches and found shapes allocate nothing") {
+  const CountedBundle counted;
+  Context loop(counted.load(), {.threads = 3}), growth(GrowingBundle().load(), {.threads = 3});
+  Words words;
+  std::vector<float> x(80), rows(80);
+  words.bind(loop);
+  words.bind(growth);
+  growth.bind_input("x", x);
+  growth.bind_output("rows", rows);
+  int64_t shape[2] = {};
+  const int64_t before = allocations;
+  for (const int64_t size : {4, 1, 3}) {
+    words.given[0] = 2 * size;
+    growth.set_dim("n", size);
+    growth.run();
+    detc_context_output_shape(growth.get(), "rows", shape, 2, nullptr);
+    loop.set_dim("n", size);
+    loop.run();
+  }
+  const int64_t after = allocations;
+  CHECK(after == before);
+  CHECK((shape[0] == 3 && shape[1] == 5));
+  CHECK(words.state[0] == counted.state_after(7, 6, {{"n", 3}}));
+}
+
 TEST_CASE("the child of a fork can use old and new contexts") {
   const Bundle bundle = TestBundle().load();
   std::optional<Context> old(std::in_place, bundle, detc_context_options{.threads = 3});
@@ -286,6 +312,36 @@ TEST_CASE("the child of a fork can use old and new contexts") {
 
 TEST_CASE("timing runs the plan, and gives a time for each launch") {
   check_timing(runtime::Device::Cpu);
+}
+
+TEST_CASE("timing follows the steps") { check_timing_of_steps(runtime::Device::Cpu); }
+
+TEST_CASE("steps run and stop, on one thread and on several") {
+  for (const int threads : {1, 3}) check_steps({.threads = threads});
+}
+
+TEST_CASE("max_turns is validated, and a program that lacks the field gets the default") {
+  const Bundle bundle = GrowingBundle().load();
+  for (const int64_t turns : {int64_t{-1}, kMostTurns + 1}) {
+    check_refusal([&] { Context(bundle, {.max_turns = turns}); }, "max_turns must be from 0");
+  }
+  CHECK_NOTHROW(Context(bundle, {.max_turns = kMostTurns}));
+  const detc_context_options old{.size = offsetof(detc_context_options, max_turns),
+                                 .max_turns = -1};
+  detc_context* context = nullptr;
+  CHECK(detc_context_create(bundle.get(), &old, &context) == DETC_OK);
+  detc_context_free(context);
+}
+
+TEST_CASE("an output whose size a run finds is listed as such, at its bound") {
+  const Bundle bundle = GrowingBundle().load();
+  const std::vector<detc_tensor_info> outputs = bundle.outputs();
+  CHECK(outputs[0].size_is_found == 0);
+  CHECK(outputs[1].size_is_found != 0);
+  CHECK(outputs[1].bytes == 320);
+  CHECK(bundle.ranges().size() == 1);
+  const Bundle ranged = RangedBundle().load();
+  CHECK(ranged.outputs()[0].size_is_found == 0);
 }
 
 }  // namespace

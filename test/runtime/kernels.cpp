@@ -63,3 +63,24 @@ extern "C" void append(void* const* arguments, int64_t first, int64_t last, void
     out[i] = i < m ? of_a : b[i - m];
   }
 }
+
+// These three work on one 64-bit word each.
+
+/// out = 3a + b + n, so that the order of launches shows.
+extern "C" void fold(void* const* arguments, int64_t /*first*/, int64_t /*last*/,
+                     void* /*scratch*/) {
+  *static_cast<uint64_t*>(arguments[2]) = 3 * *static_cast<const uint64_t*>(arguments[0]) +
+                                          *static_cast<const uint64_t*>(arguments[1]) +
+                                          reinterpret_cast<uint64_t>(arguments[3]);
+}
+
+extern "C" void countdown(void* const* arguments, int64_t /*first*/, int64_t /*last*/,
+                          void* /*scratch*/) {
+  *static_cast<uint64_t*>(arguments[1]) = *static_cast<const uint64_t*>(arguments[0]) - 1;
+}
+
+/// Bits 3 and 4, as a number from 0 to 3.
+extern "C" void draw(void* const* arguments, int64_t /*first*/, int64_t /*last*/,
+                     void* /*scratch*/) {
+  *static_cast<uint64_t*>(arguments[1]) = *static_cast<const uint64_t*>(arguments[0]) >> 3 & 3;
+}

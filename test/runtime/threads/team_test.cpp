@@ -13,6 +13,7 @@
 
 #include "ranged_fixture.h"
 #include "runtime/cpu/waves.h"
+#include "steps_checks.h"
 
 namespace detc::test {
 namespace {
@@ -136,6 +137,12 @@ TEST_CASE("a launch does not wait for workers that are held up elsewhere") {
 
 using Waves = std::vector<std::vector<size_t>>;
 
+Waves lists_of(cpu::Waves& waves) {
+  Waves lists;
+  for (const cpu::Wave wave : waves.current()) lists.emplace_back(wave.begin(), wave.end());
+  return lists;
+}
+
 /// Those of variant 0, after it has first been arranged for its upper bounds.
 Waves waves_of(const TestBundle& bundle, int threads, const DimValues& dims = {}) {
   const Variant& variant = bundle.manifest.variants[0];
@@ -145,9 +152,7 @@ Waves waves_of(const TestBundle& bundle, int threads, const DimValues& dims = {}
   waves.current();
   arguments.resize(runtime::Sizes(variant, dims));
   arguments.update(0);
-  Waves lists;
-  for (const cpu::Wave wave : waves.current()) lists.emplace_back(wave.begin(), wave.end());
-  return lists;
+  return lists_of(waves);
 }
 
 TEST_CASE("unordered launches share a wave, if they are small but not trivial") {
@@ -169,6 +174,35 @@ TEST_CASE("waves follow the real sizes, and leave out the launches that have no 
   CHECK(waves_of(bundle, 4, {{"past", 0}, {"seq", 8}}) == Waves{{0}, {2}, {4}});
   CHECK(waves_of(bundle, 2, {{"past", 0}, {"seq", 9}}) == Waves{{1}, {2}, {4}});
 }
+
+TEST_CASE("a loop keeps its waves until a launch's work doubles, halves, starts or ends") {
+  using Bundled = StepsBundle;
+  StepsBundle bundle;
+  Launch side = fold(Bundled::kSeed, Bundled::kSeed, Bundled::kRight, bundle.found("k", 100), 1);
+  side.task_formula = Formula::parse("1 - (turn == 5)");
+  bundle.write_steps({bundle.loop("turn", "9", 9, [&] {
+    return Steps{
+        bundle.stage({fold(Bundled::kSeed, Bundled::kSeed, Bundled::kLeft, "turn"), side})};
+  })});
+  runtime::ArgumentTable arguments(bundle.variant(), bundle.plan(bundle.cpu_target), {});
+  cpu::Waves waves(arguments, 0, 2);
+  const auto waves_at = [&](int64_t turn, int64_t k) {
+    runtime::FormulaTable& formulas = arguments.formulas();
+    formulas.sizes()[formulas.dim("turn")] = turn;
+    formulas.sizes()[formulas.dim("k")] = k;
+    arguments.update(0);
+    return lists_of(waves);
+  };
+  // Sharing pays from k=20 up.
+  CHECK(waves_at(0, 25) == Waves{{0, 1}});
+  CHECK(waves_at(1, 15) == Waves{{0, 1}});
+  CHECK(waves_at(2, 12) == Waves{{0}, {1}});
+  CHECK(waves_at(3, 22) == Waves{{0}, {1}});
+  CHECK(waves_at(5, 22) == Waves{{0}});
+  CHECK(waves_at(6, 22) == Waves{{0, 1}});
+}
+
+TEST_CASE("random steps run on several threads") { check_random_steps({.threads = 3}); }
 
 TEST_CASE("a job runs each task of each of its launches once") {
   std::vector<std::vector<int>> counts;
