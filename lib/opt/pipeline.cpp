@@ -83,7 +83,7 @@ std::string_view prefix_of(std::optional<Device> device) {
   return !device ? "" : device == Device::Gpu ? "gpu-" : "cpu-";
 }
 
-std::string stage_name(size_t number, std::string_view device, std::string_view pass) {
+std::string phase_name(size_t number, std::string_view device, std::string_view pass) {
   return cat(number < 10 ? "0" : "", number, '-', device, pass);
 }
 
@@ -103,10 +103,10 @@ void check_pass_names(const std::set<std::string>& names) {
 }
 
 template <class Result>
-void Pipeline::finish_stage(const std::string& stage, const Result& result) const {
-  if (observer_) observer_(stage, [&] { return to_string(result); });
+void Pipeline::finish_phase(const std::string& phase, const Result& result) const {
+  if (observer_) observer_(phase, [&] { return to_string(result); });
   if (const std::string problem = verify(result); !problem.empty()) {
-    abort_on_bug(cat("the stage ", stage, " is invalid: ", problem).c_str(), __FILE_NAME__,
+    abort_on_bug(cat("the result of ", phase, " is invalid: ", problem).c_str(), __FILE_NAME__,
                  __LINE__);
   }
 }
@@ -114,38 +114,38 @@ void Pipeline::finish_stage(const std::string& stage, const Result& result) cons
 StagedGraph Pipeline::split(const Graph& graph) const {
   if (graph.control.empty()) return split_into_stages(graph);
   constexpr std::string_view kPrefix = "control-";
-  finish_stage(stage_name(0, kPrefix, "source"), graph);
+  finish_phase(phase_name(0, kPrefix, "source"), graph);
   const bool hoists = !disabled_.contains(cat(kHoist));
   Graph whole = graph;
   for (const Pass& pass : kControlPasses) {
     if (disabled_.contains(cat(pass.name)) || (pass.run == batch_turns && !hoists)) continue;
     whole = pass.run(whole);
-    finish_stage(stage_name(&pass - kControlPasses + 1, kPrefix, pass.name), whole);
+    finish_phase(phase_name(&pass - kControlPasses + 1, kPrefix, pass.name), whole);
   }
   StagedGraph staged = split_into_stages(std::move(whole), hoists);
   if (observer_)
-    observer_(stage_name(std::size(kControlPasses) + 1, kPrefix, "stages"),
+    observer_(phase_name(std::size(kControlPasses) + 1, kPrefix, "stages"),
               [&] { return to_string(staged); });
   return staged;
 }
 
 Graph Pipeline::optimize(const Graph& graph) const {
-  finish_stage(stage_name(0, "", "source"), graph);
+  finish_phase(phase_name(0, "", "source"), graph);
   return run_passes(graph, std::nullopt);
 }
 
 Program Pipeline::lower(Graph graph, Device device, int index_limit) const {
   Program program = fuse(run_passes(std::move(graph), device), !disabled_.contains(cat(kFusion)));
-  size_t stage = std::size(kPasses) + 1;
-  finish_stage(stage_name(stage, prefix_of(device), "kernels"), program);
+  size_t phase = std::size(kPasses) + 1;
+  finish_phase(phase_name(phase, prefix_of(device), "kernels"), program);
   for (const KernelPass& pass : kKernelPasses) {
-    ++stage;
+    ++phase;
     if (disabled_.contains(cat(pass.name))) continue;
     program = pass.run(std::move(program));
-    finish_stage(stage_name(stage, prefix_of(device), pass.name), program);
+    finish_phase(phase_name(phase, prefix_of(device), pass.name), program);
   }
   program = split_into_pieces(std::move(program), index_limit);
-  finish_stage(stage_name(stage + 1, prefix_of(device), "pieces"), program);
+  finish_phase(phase_name(phase + 1, prefix_of(device), "pieces"), program);
   return program;
 }
 
@@ -156,7 +156,7 @@ Graph Pipeline::run_passes(Graph graph, std::optional<Device> device) const {
                              : device.has_value() == (pass.scope == Scope::EachDevice);
     if (!applies || disabled_.contains(cat(pass.name))) continue;
     graph = pass.run(graph);
-    finish_stage(stage_name(&pass - kPasses + 1, prefix_of(device), pass.name), graph);
+    finish_phase(phase_name(&pass - kPasses + 1, prefix_of(device), pass.name), graph);
   }
   return graph;
 }

@@ -18,7 +18,7 @@ void check_pass_names(const std::set<std::string>& names);
 /// verified, and an invalid one aborts with the name of the pass.
 class Pipeline {
  public:
-  /// Told each stage's name, such as "02-simplify", and how to print its result.
+  /// Told each phase's name, such as "02-simplify", and how to print its result.
   using Observer = std::function<void(const std::string&, const std::function<std::string()>&)>;
 
   explicit Pipeline(std::set<std::string> disabled = {}, Observer observer = {})
@@ -33,9 +33,9 @@ class Pipeline {
 
  private:
   Graph run_passes(Graph graph, std::optional<Device> device) const;
-  /// Shows a stage's Graph or Program to the observer, and then verifies it.
+  /// Shows a phase's Graph or Program to the observer, and then verifies it.
   template <class Result>
-  void finish_stage(const std::string& stage, const Result& result) const;
+  void finish_phase(const std::string& phase, const Result& result) const;
 
   std::set<std::string> disabled_;
   Observer observer_;

@@ -56,7 +56,7 @@ TEST_CASE("an invalid stage aborts with its name") {
   Graph graph = make_graph("x f32[2]", {node("y", "exp", "'x'")});
   graph.nodes[1].op = Op::Not;
   CHECK(abort_message([&] { Pipeline().optimize(graph); })
-            .ends_with("the stage 00-source is invalid: %1 = f32[2] not(f32[2]): "
+            .ends_with("the result of 00-source is invalid: %1 = f32[2] not(f32[2]): "
                        "the op is defined on its operands' dtype\n"));
 }
 
