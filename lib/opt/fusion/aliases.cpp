@@ -45,6 +45,13 @@ std::vector<bool> find_exposed(const Graph& graph, const std::set<NodeId>& alias
   return exposed;
 }
 
+/// Whether a node is a part of an output that is written whole, and so can be read from there.
+bool views_a_result(const Graph& graph, NodeId id, const std::set<NodeId>& results) {
+  while (graph.nodes[id].op == Op::Reshape || graph.nodes[id].op == Op::Slice)
+    id = graph.nodes[id].operands[0];
+  return results.contains(id) && !is_update(graph.nodes[id].op);
+}
+
 /// The input and the updates that lead from it to `result`, or nothing if there are none such.
 std::vector<NodeId> trace_updates(const Graph& graph, NodeId input, NodeId result,
                                   const std::set<NodeId>& kept) {
@@ -236,6 +243,7 @@ std::vector<Succession> find_successions(Graph& graph, std::set<NodeId>& kept) {
   const std::vector<bool> exposed = find_exposed(graph, aliased_inputs);
 
   std::vector<Succession> successions;
+  const std::set<NodeId> results = kept;
   std::set<NodeId> operands;
   for (const auto& [output, input] : aliases) {
     NodeId& result = graph.results[output];
@@ -250,7 +258,7 @@ std::vector<Succession> find_successions(Graph& graph, std::set<NodeId>& kept) {
     for (const NodeId update : std::span(values).subspan(1)) {
       kept.insert(update);
       for (const NodeId operand : std::span(graph.nodes[update].operands).subspan(1)) {
-        if (exposed[operand]) operands.insert(operand);
+        if (exposed[operand] && !views_a_result(graph, operand, results)) operands.insert(operand);
       }
     }
   }
