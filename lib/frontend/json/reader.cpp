@@ -150,7 +150,7 @@ class Reader {
     }
     const auto excuse_labels = [&](const Json& owner) {
       for (const Json& node : items(owner, "nodes")) {
-        if (names_dimension(node)) bounds_.excuse_label(text_of(node.find("label")));
+        if (finds_size(node)) bounds_.excuse_label(text_of(node.find("label")));
       }
     };
     excuse_labels(root_);

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
+#include "frontend/json/nodes/control.h"
 #include "frontend/ops/limits.h"
 #include "frontend/ops/op_table.h"
 #include "support/error.h"
@@ -38,6 +39,13 @@ constexpr const char* kFrame = R"json({
       "type": "array", "items": {"$ref": "#/definitions/name"}
     },
     "constants": {"type": "array", "items": {"$ref": "#/definitions/constant"}},
+    "functions": {
+      "description": "Lists of nodes that call, if, while and scan use, by name.",
+      "type": "object",
+      "propertyNames": {"minLength": 1},
+      "properties": {"doc": {"if": {"type": "object"}, "then": {"$ref": "#/definitions/function"}}},
+      "additionalProperties": {"$ref": "#/definitions/function"}
+    },
     "nodes": {"type": "array", "items": {"$ref": "#/definitions/node"}},
     "outputs": {
       "type": "array", "minItems": 1, "uniqueItems": true, "items": {"$ref": "#/definitions/output"}
@@ -148,6 +156,27 @@ constexpr const char* kFrame = R"json({
       "required": ["name"],
       "additionalProperties": false
     },
+    "function": {
+      "type": "object",
+      "properties": {
+        "inputs": {"type": "array", "uniqueItems": true, "items": {"$ref": "#/definitions/name"}},
+        "nodes": {"type": "array", "items": {"$ref": "#/definitions/node"}},
+        "outputs": {"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/name"}},
+        "requires": {"type": "array", "items": {"$ref": "#/definitions/requirement"}},
+        "doc": {}
+      },
+      "required": ["outputs"],
+      "additionalProperties": false
+    },
+    "bounds": {
+      "description": "By RESULT.AXIS: the largest size of an axis of the state that changes, or the most rows of a stack.",
+      "type": "object",
+      "properties": {"doc": {}},
+      "patternProperties": {
+        "[.][0-9]+$": {"anyOf": [{"type": "integer", "minimum": 1}, {"$ref": "#/definitions/dimension"}]}
+      },
+      "additionalProperties": false
+    },
     "dtype": {},
     "node": {
       "type": "object",
@@ -256,6 +285,7 @@ Schema op_schema(const OpSpec& spec) {
     properties[cat(attribute.name)] = attribute_schema(attribute);
     if (attribute.required) required.push_back(attribute.name);
   }
+  if (is_loop(spec)) properties["bounds"] = defined("bounds");
   properties["doc"] = anything();
   return {{"properties", properties}, {"required", required}, {"additionalProperties", false}};
 }
@@ -263,7 +293,9 @@ Schema op_schema(const OpSpec& spec) {
 /// Ops that look alike share a rule.
 void add_ops(Schema& node) {
   Schema& rules = node["allOf"];
-  for (const auto& [name, spec] : op_table()) {
+  OpTable ops = op_table();
+  ops.insert(control_ops().begin(), control_ops().end());
+  for (const auto& [name, spec] : ops) {
     node["properties"]["op"]["enum"].push_back(name);
     const Schema wanted = op_schema(spec);
     const auto alike = std::find_if(rules.begin(), rules.end(),

@@ -1,8 +1,11 @@
 #include "frontend/json/warnings.h"
 
+#include <bitset>
 #include <map>
+#include <set>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/json/nodes/functions.h"
 #include "support/text.h"
 
 namespace detc {
@@ -31,23 +34,130 @@ std::string repeated_stream(const std::vector<std::string>& names) {
              "\n  hint: give each its own \"subsequence\"");
 }
 
+/// Those of the nodes that may run along with another: not just in the other branch.
+std::vector<NodeId> meeting(const Graph& graph, const std::vector<NodeId>& nodes) {
+  const ControlFlow& control = graph.control;
+  std::map<RegionId, size_t> counts;
+  for (const NodeId id : nodes) {
+    for (RegionId at = graph.nodes[id].region; at != kTopLevel; at = control[at].parent)
+      ++counts[at];
+  }
+  std::vector<NodeId> met;
+  for (const NodeId id : nodes) {
+    size_t others = nodes.size() - 1;
+    for (RegionId at = graph.nodes[id].region; at != kTopLevel; at = control[at].parent) {
+      if (!control[at].is_loop())
+        others -= counts[control[at].kind == Region::Kind::Then ? at + 1 : at - 1];
+    }
+    if (others > 0) met.push_back(id);
+  }
+  return met;
+}
+
+void add_repeated_streams(const Graph& graph, const std::vector<NodeId>& draws,
+                          std::vector<std::string>& warnings) {
+  std::map<std::vector<Source>, std::vector<NodeId>> drawers;
+  for (const NodeId id : draws) {
+    const Node& node = graph.nodes[id];
+    std::vector<Source> stream;
+    stream.reserve(node.operands.size());
+    for (NodeId operand : node.operands) stream.push_back(source_of(graph, node, operand));
+    drawers[stream].push_back(id);
+  }
+  for (const auto& [stream, nodes] : drawers) {
+    std::vector<std::string> names;
+    for (const NodeId id : meeting(graph, nodes)) names.push_back(quote(graph.nodes[id].names[0]));
+    if (!names.empty()) warnings.push_back(repeated_stream(names));
+  }
+}
+
+/// In which of the loops around it each node may change from turn to turn.
+class Changes {
+ public:
+  explicit Changes(const Graph& graph) : graph_(graph) {
+    for (const Region& region : graph.control.regions) {
+      const Loops outer = around(region.parent);
+      around_.push_back(region.is_loop() ? outer << 1 | Loops(1) : outer);
+    }
+    for (const Node& node : graph.nodes) {
+      if (node.op == Op::Final && node.operands[0] == node.operands[1])
+        kept_.insert(node.operands[0]);
+    }
+    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) changes_.push_back(find_changes(id));
+  }
+
+  /// The innermost loop of several turns in which no operand of the node changes, or null.
+  const Region* idle_loop(const Node& node) const {
+    const Loops changes = of_operands(node);
+    for (RegionId at = node.region; at != kTopLevel; at = graph_.control[at].parent) {
+      const Region& region = graph_.control[at];
+      if (region.is_loop() && region.count.high() > 1 && (changes & only(at)).none())
+        return &region;
+    }
+    return nullptr;
+  }
+
+ private:
+  /// A bit for each depth. An op may add a loop of its own to those of the functions.
+  using Loops = std::bitset<size_t{2} * kMaxFunctionDepth>;
+
+  /// With the region itself.
+  Loops around(RegionId region) const { return region == kTopLevel ? Loops() : around_[region]; }
+  Loops only(RegionId loop) const { return around(loop) & ~around(graph_.control[loop].parent); }
+
+  Loops of_operands(const Node& node) const {
+    Loops changes;
+    for (const NodeId operand : node.operands) changes |= changes_[operand];
+    return changes;
+  }
+
+  Loops find_changes(NodeId id) const {
+    const Node& node = graph_.nodes[id];
+    if (node.region == kTopLevel) return {};
+    if (is_exit(node.op) || (node.op == Op::Carried && !kept_.contains(id)))
+      return around(node.region);
+    Loops changes = of_operands(node);
+    for (const std::string& dim : dims_of(node)) {
+      const auto home = graph_.control.homes.find(dim);
+      if (home == graph_.control.homes.end() || home->second == kTopLevel) continue;
+      changes |=
+          graph_.control[home->second].turn == dim ? only(home->second) : around(home->second);
+    }
+    return changes;
+  }
+
+  const Graph& graph_;
+  std::vector<Loops> around_, changes_;
+  /// The state that each turn hands on as it found it.
+  std::set<NodeId> kept_;
+};
+
+void add_repeated_turns(const Graph& graph, const std::vector<NodeId>& draws,
+                        std::vector<std::string>& warnings) {
+  if (graph.control.regions.empty() || draws.empty()) return;
+  const Changes changes(graph);
+  for (const NodeId id : draws) {
+    const Node& node = graph.nodes[id];
+    const Region* loop = changes.idle_loop(node);
+    if (loop == nullptr) continue;
+    warnings.push_back(cat("the node ", quote(node.names[0]),
+                           " draws the same random bits in each turn of ", quote(loop->name),
+                           ", since no turn changes its seed or its offset",
+                           "\n  hint: compute the offset from that loop's \"turn\""));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> warnings_of(const Graph& graph) {
   const std::vector<bool> live = live_nodes(graph);
-  std::map<std::vector<Source>, std::vector<std::string>> drawers;
-  for (size_t id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
-    if (node.op != Op::Philox || !live[id]) continue;
-    std::vector<Source> stream;
-    stream.reserve(node.operands.size());
-    for (NodeId operand : node.operands) stream.push_back(source_of(graph, node, operand));
-    drawers[stream].push_back(quote(node.names[0]));
+  std::vector<NodeId> draws;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (graph.nodes[id].op == Op::Philox && live[id]) draws.push_back(id);
   }
   std::vector<std::string> warnings;
-  for (const auto& [stream, names] : drawers) {
-    if (names.size() > 1) warnings.push_back(repeated_stream(names));
-  }
+  add_repeated_streams(graph, draws, warnings);
+  add_repeated_turns(graph, draws, warnings);
   return warnings;
 }
 

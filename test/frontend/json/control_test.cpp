@@ -309,6 +309,60 @@ TEST_CASE("--bound tightens any axis that depends on data, and may not be ambigu
   check_says(refusal(text, {.bounds = {{"w", 4}}}), "the size \"w.0\" or the size \"w.1\"");
 }
 
+TEST_CASE("--bound replaces the bound of a selection, through any of its results") {
+  const auto bound_with = [](const std::string& flag) {
+    const std::string text =
+        graph_text("x i32[2,9]",
+                   {node("z", "nonzero", "'x'", "'max': 3"),
+                    node("['u', 'first', 'back', 'counts']", "unique", "'x'", "'axis': -1")},
+                   "'z', 'u'");
+    const Graph graph = load(text, {.bounds = {{flag, 5}}}).graph;
+    return cat(graph.outputs[0].type, ' ', graph.outputs[1].type);
+  };
+  for (const char* flag : {"z", "z.1"}) CHECK_EQ(bound_with(flag), "i32[2,5] i32[2,9]");
+  for (const char* flag : {"u", "u.1", "first", "counts.0"})
+    CHECK_EQ(bound_with(flag), "i32[2,3] i32[2,5]");
+  for (const char* flag : {"z.0", "back"}) CHECK_THROWS_AS(bound_with(flag), Error);
+}
+
+TEST_CASE("a draw that repeats in each turn is warned of") {
+  const auto warnings = [](std::string_view inputs, std::string_view next,
+                           std::string_view outer_seed) {
+    const std::string loop = "'carried': 1, 'length': 3, 'body': ";
+    const std::string text = graph_text(
+        "x i64[]", {function("inner", "'s'",
+                             {node("t", "turn", ""), node("more", "add", "'s', 1"),
+                              node("r", "rng_bits", inputs, "'shape': []")},
+                             cat(next, ", 'r'")),
+                    function("outer", "'s'",
+                             {node("t", "turn", ""),
+                              node("['last', 'rs']", "scan", outer_seed, loop + "'inner'")},
+                             "'s', 'rs'"),
+                    node("['end', 'y']", "scan", "'x'", loop + "'outer'")});
+    return join(load(text).warnings);
+  };
+  check_says(warnings("'s'", "'s'", "'t'"),
+             "\"end/last/r\" draws the same random bits in each turn of \"end/last\",");
+  check_says(warnings("'s', 't'", "'s'", "'s'"), "in each turn of \"end\",");
+  CHECK_EQ(warnings("'s', 't'", "'s'", "'t'"), "");
+  CHECK_EQ(warnings("'s'", "'more'", "'t'"), "");
+}
+
+TEST_CASE("draws in branches that exclude each other may be the same") {
+  const auto warnings = [](std::string_view outputs) {
+    return join(load(graph_text("c bool[] s i64[]",
+                                {function("draw", "'s'",
+                                          {node("r", "rng_bits", "'s'", "'shape': []")}, "'r'"),
+                                 node("y", "if", "'c', 's'", "'then': 'draw', 'else': 'draw'"),
+                                 call("z", "draw", "'s'")},
+                                outputs))
+                    .warnings);
+  };
+  CHECK_EQ(warnings("'y'"), "");
+  check_says(warnings("'y', 'z'"),
+             R"(the nodes "y/then/r", "y/else/r" and "z/r" have the same seed)");
+}
+
 TEST_CASE("a cut keeps what functions and formulas need, and flags may name the rest") {
   const std::string text = with_header(
       "'requires': [{'holds': 'n <= m'}]",

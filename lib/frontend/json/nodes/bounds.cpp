@@ -14,9 +14,11 @@ std::string axis_subject(const std::string& value, int64_t axis) {
   return cat("axis ", axis, " of ", quote(value));
 }
 
+std::string node_subject(const std::string& name) { return cat("the node ", quote(name)); }
+
 /// The bound of the flags that are not null, all of which were taken for one size.
 template <class Flag>
-std::optional<int64_t> agreed(std::initializer_list<Flag*> flags) {
+std::optional<int64_t> agreed(const std::vector<Flag*>& flags) {
   const Flag* first = nullptr;
   for (const Flag* flag : flags) {
     if (flag == nullptr) continue;
@@ -76,14 +78,24 @@ Bounds::Flags::value_type* Bounds::take(const std::string& key, std::string Flag
   return &*found;
 }
 
-std::optional<int64_t> Bounds::of_measure(const std::string& name, const std::string& label) {
+std::optional<int64_t> Bounds::of_node(const std::vector<std::string>& names,
+                                       const std::string& label,
+                                       const std::map<size_t, int64_t>& axes) {
   if (flags_.empty()) return std::nullopt;
-  auto* by_name = take(name, &Flag::value, cat("the node ", quote(name)));
-  if (label.empty()) return agreed({by_name});
-  const std::string subject = cat("the size ", quote(label));
-  const auto split = split_axis(label);
-  return agreed({by_name, take(label, &Flag::label, subject),
-                 split ? take(split->first, &Flag::label, subject) : nullptr});
+  std::vector taken{take(names[0], &Flag::value, node_subject(names[0]))};
+  for (const auto& [result, axis] : axes) {
+    if (result >= names.size()) continue;
+    const std::string subject = axis_subject(names[result], axis);
+    taken.push_back(take(cat(names[result], '.', axis), &Flag::value, subject));
+    if (result > 0) taken.push_back(take(names[result], &Flag::value, subject));
+  }
+  if (!label.empty()) {
+    const std::string subject = cat("the size ", quote(label));
+    taken.push_back(take(label, &Flag::label, subject));
+    if (const auto split = split_axis(label))
+      taken.push_back(take(split->first, &Flag::label, subject));
+  }
+  return agreed(taken);
 }
 
 std::optional<int64_t> Bounds::of_axis(const std::string& value, int64_t axis, const Dims& open) {
@@ -95,8 +107,8 @@ std::optional<int64_t> Bounds::of_axis(const std::string& value, int64_t axis, c
         hint("name one, as in --bound ", quote(cat(value, '.', axis, '=', flags_.at(value).most))));
   }
   const std::string subject = axis_subject(value, axis);
-  return agreed({take(cat(value, '.', axis), &Flag::value, subject),
-                 is_open ? take(value, &Flag::value, subject) : nullptr});
+  return agreed(std::vector{take(cat(value, '.', axis), &Flag::value, subject),
+                            is_open ? take(value, &Flag::value, subject) : nullptr});
 }
 
 bool Bounds::is_taken(const std::string& key, Value x, const std::string& name) const {
@@ -105,7 +117,7 @@ bool Bounds::is_taken(const std::string& key, Value x, const std::string& name) 
   const auto is_its_subject = [&](int64_t axis) {
     return found->second.value == axis_subject(name, axis);
   };
-  return !found->second.label.empty() ||
+  return !found->second.label.empty() || found->second.value == node_subject(name) ||
          std::ranges::any_of(axis_range(0, x.rank()), is_its_subject);
 }
 

@@ -21,8 +21,11 @@ class Bounds {
  public:
   explicit Bounds(const std::map<std::string, int64_t>& flags);
 
-  /// For a `measure`. Its label, if it has one, is a VALUE or a VALUE.AXIS.
-  std::optional<int64_t> of_measure(const std::string& name, const std::string& label);
+  /// For the "max" of a node that finds a size. A flag may name the node, its label, which is a
+  /// VALUE or a VALUE.AXIS if it has one, or an axis that has the size: `axes` gives those by
+  /// result.
+  std::optional<int64_t> of_node(const std::vector<std::string>& names, const std::string& label,
+                                 const std::map<size_t, int64_t>& axes);
   /// VALUE alone stands for the one axis in `open`.
   std::optional<int64_t> of_axis(const std::string& value, int64_t axis, const Dims& open);
   /// Holds the results of a node to those of their flags that nothing has taken yet. What was one
@@ -38,7 +41,7 @@ class Bounds {
  private:
   struct Flag {
     int64_t most = 0;
-    /// What it has been taken for. A label tells whose size a measure is, so a flag may be both.
+    /// What it has been taken for. A label tells whose size a node finds, so a flag may be both.
     std::string value, label;
     bool is_excused = false;
   };
@@ -47,7 +50,7 @@ class Bounds {
   /// Null if there is no such flag.
   Flags::value_type* take(const std::string& key, std::string Flag::* role,
                           const std::string& subject);
-  /// Whether there is such a flag, and a label or an axis of x has it.
+  /// Whether there is such a flag, and a label, x's node or an axis of x has it.
   bool is_taken(const std::string& key, Value x, const std::string& name) const;
 
   Flags flags_;

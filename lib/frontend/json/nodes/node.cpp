@@ -205,6 +205,11 @@ bool names_dimension(const Json& node) {
   return op == "measure" || op == "size_of" || op == "turn";
 }
 
+bool finds_size(const Json& node) {
+  const OpSpec* spec = op_named(text_of(node.find("op")));
+  return spec != nullptr && std::ranges::count(spec->attributes, "max", &AttributeSpec::name) > 0;
+}
+
 std::vector<std::string> dims_written_in(const Json& node) {
   using enum AttributeKind;
   std::vector<std::string> dims;

@@ -24,6 +24,8 @@ void check_requirement(const Json& requirement);
 
 /// Whether its name is also that of a dimension.
 bool names_dimension(const Json& node);
+/// Whether it finds a size in data, which its "max" bounds.
+bool finds_size(const Json& node);
 /// What may be the name of a dimension in its sizes.
 std::vector<std::string> dims_written_in(const Json& node);
 /// Likewise for an entry of "requires".

@@ -11,6 +11,20 @@ Size size_in(Value x) {
   return x.op() == Op::Size ? x.get<SizeAttributes>().size : known_size(x).value();
 }
 
+/// Where the results of an op that finds a size have that size: the axis, by result.
+std::map<size_t, int64_t> axes_found_by(const OpSpec& spec, const std::vector<Operand>& operands,
+                                        const AttributeValues& attributes) {
+  if (spec.name == "measure") return {};
+  int64_t axis = spec.name == "nonzero" ? 1 : 0;
+  if (const auto given = attributes.find("axis"); given != attributes.end()) {
+    const Value* x = operands.empty() ? nullptr : std::get_if<Value>(&operands[0].content);
+    axis = std::get<int64_t>(given->second);
+    if (axis < 0 && x != nullptr) axis += x->rank();
+  }
+  if (spec.name == "unique") return {{0, axis}, {1, 0}, {3, 0}};
+  return {{0, axis}};
+}
+
 /// A node may give back a constant, or a value from outside of its loop or branch. A tap of it
 /// still has a row for each turn.
 Value in_present_region(Value x) {
@@ -119,13 +133,14 @@ std::vector<Value> Scope::lower_op(Entry entry, const std::vector<std::string>& 
   const Json& node = outline_.at(entry);
   const OpSpec& spec = read_op(node);
   AttributeValues attributes = read_attributes(node, spec, lowering_.dims);
-  if (spec.name == "measure") {
-    const auto most = lowering_.bounds.of_measure(names[0], text_of(node.find("label")));
-    if (most) attributes["max"] = *most;
-  }
   const std::vector<Operand> operands =
       read_operands(node, lowering_.builder, lowering_.dims,
                     [&](const std::string& name) { return (*this)[name]; });
+  if (finds_size(node)) {
+    const auto most = lowering_.bounds.of_node(names, text_of(node.find("label")),
+                                               axes_found_by(spec, operands, attributes));
+    if (most) attributes["max"] = *most;
+  }
   if (spec.lower) return lower(lowering_.builder, spec, operands, std::move(attributes));
 
   const ControlNode control{
