@@ -30,6 +30,15 @@ GRAPH = {
         {"name": "w", "file": "w.safetensors", "key": "w", "dtype": "F32", "shape": [6]},
         {"name": "c", "dtype": "f32", "value": [["nan", "-inf"], [True, 1e-3]]},
     ],
+    "functions": {
+        "doc": "Unlike a function, this is no object.",
+        "grow": {
+            "inputs": ["v"],
+            "nodes": [{"name": "more", "op": "concat", "inputs": ["v", "w"], "axis": 0}],
+            "outputs": ["more"],
+            "requires": [{"holds": "1 <= rows"}],
+        },
+    },
     "nodes": [
         {"name": "a", "op": "fma", "inputs": ["x", {"dim": "rows"}, {"value": "inf"}], "doc": ""},
         {"name": "b", "op": "sum", "inputs": ["a"], "axes": [-1.0], "keepdims": True},
@@ -40,6 +49,8 @@ GRAPH = {
         {"name": "p", "op": "reduce_window", "inputs": ["w"], "combine": "max", "window": [2],
          "padding": [[1, "rows"]]},
         {"name": "j", "op": "concat", "inputs": ["w", "w", "w"], "axis": 0},
+        {"name": "g", "op": "scan", "inputs": ["w"], "body": "grow", "carried": 1, "length": 2,
+         "bounds": {"g.0": "9 * rows", "doc": ""}},
     ],
     "outputs": ["b", {"name": "a", "alias": "x"}, {"name": "c", "doc": None}],
 }  # fmt: skip
@@ -127,6 +138,14 @@ def test_every_form_that_the_reader_takes_is_valid(user):
         ("nodes/4/subsequence", -1),
         ("nodes/6/combine", "mean"),
         ("nodes/6/padding", [1, 1]),
+        ("nodes/7/bounds", {"j.0": 4}),
+        ("nodes/8/body", GONE),
+        ("nodes/8/bounds", {"g": 4}),
+        ("nodes/8/bounds/g.0", 0),
+        ("functions/grow/outputs", []),
+        ("functions/grow/inputs", ["v", "v"]),
+        ("functions/grow/constants", []),
+        ("functions/grow/nodes/0/axis", GONE),
         ("outputs/1/aliases", "x"),
     ],
 )

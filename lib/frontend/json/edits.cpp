@@ -5,7 +5,7 @@
 #include <span>
 
 #include "frontend/interface/aliases.h"
-#include "frontend/json/nodes/functions.h"
+#include "frontend/json/nodes/control.h"
 #include "frontend/json/nodes/node.h"
 #include "frontend/ops/limits.h"
 #include "support/error.h"
@@ -103,7 +103,13 @@ Entries unneeded(const Json& root, std::vector<std::string> outputs) {
   definers.erase("");
   for (const std::string& name : outputs) {
     if (definers.contains(name)) continue;
-    fail("--output: there is no value ", quote(name), suggest(name, keys_of(definers)));
+    const auto lies_inside = [&](const auto& definer) {
+      return !function_keys(*definer.second).empty() && name.starts_with(definer.first + '/');
+    };
+    fail("--output: there is no value ", quote(name),
+         std::ranges::any_of(definers, lies_inside)
+             ? hint("a value in a function cannot be an output, but --tap shows it")
+             : suggest(name, keys_of(definers)));
   }
   const Functions functions = functions_of(root);
   std::set<std::string> dim_nodes;

@@ -378,6 +378,7 @@ TEST_CASE("a cut keeps what functions and formulas need, and flags may name the 
       load(text, {.outputs = {"y"}, .bounds = {{"m", 3}, {"z/r.0", 3}}}, {{{"width", 2}}}).graph;
   CHECK_EQ(graph.inputs.size(), 1);
   CHECK_EQ(outcome(graph, {{2}}), "i32[2] 10 11");
+  check_says(refusal(text, {.outputs = {"y/r"}}), "a value in a function cannot be an output");
 }
 
 TEST_CASE("--fix on a condition leaves one branch") {
