@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <optional>
 
 #include "runtime/arguments.h"
 #include "runtime/check_log.h"
+#include "runtime/cpu/brevity.h"
+#include "runtime/cpu/launch_work.h"
 #include "runtime/cpu/library.h"
 #include "runtime/cpu/machine.h"
 #include "runtime/cpu/team.h"
@@ -100,6 +103,12 @@ class CpuExecutor final : public Executor, Walker::Device {
   }
 
  private:
+  /// A launch in a loop, if there are threads to share it with.
+  struct Repeated {
+    LaunchWork work;
+    Brevity<> brevity;
+  };
+
   struct LoadedPlan {
     LoadedPlan(const Variant& variant, const Plan& plan, const ArgumentTable::Bases& bases,
                int64_t max_turns)
@@ -109,6 +118,7 @@ class CpuExecutor final : public Executor, Walker::Device {
     Walker walker;
     std::vector<Waves> waves;  ///< By stage.
     std::vector<CpuKernel> kernels;
+    std::vector<std::optional<Repeated>> repeated;  ///< By launch.
   };
 
   size_t checks_offset() const { return arena_bytes_ + seats_ * scratch_stride_; }
@@ -124,11 +134,13 @@ class CpuExecutor final : public Executor, Walker::Device {
         .empty = reinterpret_cast<uintptr_t>(kEmptyBuffer)};
     auto loaded = std::make_unique<LoadedPlan>(variant, plan, bases, max_turns_);
     const StandardFloatMode mode;  // Costs are estimated in floating point.
-    for (size_t stage = 0; stage < loaded->arguments.outline().stages().size(); ++stage) {
-      loaded->waves.emplace_back(loaded->arguments, stage, seats_);
-    }
-    for (const Launch& launch : plan.launches) {
-      loaded->kernels.push_back(library_->kernel(launch.kernel));
+    for (const auto& [first, last, in_loop] : loaded->arguments.outline().stages()) {
+      loaded->waves.emplace_back(loaded->arguments, loaded->waves.size(), seats_);
+      for (size_t at = first; at < last; ++at) {
+        loaded->kernels.push_back(library_->kernel(plan.launches[at].kernel));
+        std::optional<Repeated>& repeated = loaded->repeated.emplace_back();
+        if (in_loop && seats_ > 1) repeated.emplace(Repeated{LaunchWork(loaded->arguments, at)});
+      }
     }
     return loaded;
   }
@@ -175,7 +187,16 @@ class CpuExecutor final : public Executor, Walker::Device {
 
   void launch(size_t index) {
     const int64_t tasks = tasks_of(index);
-    if (tasks > 0) team_.launch(loaded_->kernels[index], slots_of(index), tasks);
+    if (tasks == 0) return;
+    const auto alone = [&] { team_.launch_alone(loaded_->kernels[index], slots_of(index), tasks); };
+    if (tasks == 1) return alone();
+    std::optional<Repeated>& repeated = loaded_->repeated[index];
+    if (repeated) {
+      const LaunchWork& work = repeated->work;
+      const auto estimate = [&] { return work.microseconds(work.share()); };
+      if (repeated->brevity.runs_alone(tasks, estimate, alone)) return;
+    }
+    team_.launch(loaded_->kernels[index], slots_of(index), tasks);
   }
 
   void launch(Wave wave) {

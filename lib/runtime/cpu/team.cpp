@@ -59,7 +59,7 @@ Team::~Team() {
 void Team::launch(CpuKernel kernel, void* const* arguments, int64_t tasks) {
   // A team from before a `fork` has lost its pool.
   if (tasks == 1 || pool_ == nullptr || pool_ != &Pool::current()) {
-    return kernel(arguments, 0, tasks, scratch_);
+    return launch_alone(kernel, arguments, tasks);
   }
   const int64_t tasks_per_unit = ceil_div(tasks, INT32_MAX);
   const int64_t units = ceil_div(tasks, tasks_per_unit);

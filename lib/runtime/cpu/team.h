@@ -28,6 +28,10 @@ class Team {
 
   /// Runs tasks [0, tasks) and returns when all are done. Allocates nothing.
   void launch(CpuKernel kernel, void* const* arguments, int64_t tasks);
+  /// The same, on the calling thread.
+  void launch_alone(CpuKernel kernel, void* const* arguments, int64_t tasks) {
+    kernel(arguments, 0, tasks, scratch_);
+  }
 
   /// Says that no launch follows at once, so the workers may go to another team.
   void rest() { busy_.store(false, std::memory_order_relaxed); }

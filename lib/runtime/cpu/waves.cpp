@@ -27,49 +27,14 @@ Waves::Waves(const ArgumentTable& arguments, size_t stage, int threads)
   const Plan& plan = arguments.plan();
   double total = 0;
   for (size_t index = first_; index < arguments.outline().stages()[stage].last; ++index) {
-    members_.push_back(describe(plan.launches[index]));
+    members_.push_back({LaunchWork(arguments, index)});
     order_.push_back(index);
-    total += microseconds_on_one_thread(index);
+    total += member(index).work.microseconds(1);
     may_share_ |= plan.launches[index].stream != plan.launches[first_].stream;
   }
   may_share_ &= threads > 1 && total >= kWorthSharing;
   for (const size_t& index : order_) waves_.emplace_back(&index, 1);
   if (may_share_) stream_levels_.resize(plan.streams);
-}
-
-Waves::Member Waves::describe(const Launch& launch) const {
-  const Variant& variant = arguments_.variant();
-  Member member;
-  double rows = 1;  // A launch that is given a turn touches about one row of what is large.
-  for (const std::string& name : launch.sizes) {
-    const auto range = variant.ranges.find(name);
-    const auto high = double(range != variant.ranges.end() ? range->second.high
-                                                           : variant.found.at(name).range.high);
-    const bool is_turn = arguments_.outline().is_turn(name);
-    member.bounds.push_back(is_turn ? 0 : std::max(high, 1.0));
-    if (is_turn) rows *= high + 1;
-  }
-  for (const Argument& argument : launch.arguments) {
-    const Buffer& buffer = arguments_.plan().buffers[argument.buffer];
-    (buffer.space == Space::Constant ? member.constant_bytes : member.other_bytes) +=
-        double(buffer.bytes);
-  }
-  member.other_bytes /= rows;
-  return member;
-}
-
-// The manifest has the work at the bounds. Most work grows with each size that its kernel is given,
-// and every task but the last is about full.
-double Waves::present_share(size_t index) {
-  const Launch& launch = arguments_.plan().launches[index];
-  size_t slot = arguments_.start(index) + launch.arguments.size();
-  double share = 1;
-  for (const double bound : member(index).bounds) {
-    const auto size = reinterpret_cast<int64_t>(arguments_.slots()[slot++]);
-    if (bound > 0) share *= double(size) / bound;
-  }
-  if (!launch.task_formula) return share;
-  return std::max(share, double(arguments_.tasks()[index] - 1) / double(launch.tasks));
 }
 
 // Waves stay valid while the same launches have tasks. So a loop keeps them from turn to turn,
@@ -79,7 +44,7 @@ void Waves::review() {
   bool keeps = std::exchange(changes_seen_, arguments_.changes(stage_)) != 0 && in_loop;
   for (size_t index = first; keeps && index < last; ++index) {
     keeps = is_near(double(member(index).tasks), double(arguments_.tasks()[index])) &&
-            is_near(member(index).share, present_share(index));
+            is_near(member(index).share, member(index).work.share());
   }
   if (!keeps) arrange();
 }
@@ -89,7 +54,7 @@ void Waves::arrange() {
   waves_.clear();
   for (size_t index = first_; index < first_ + members_.size(); ++index) {
     member(index).tasks = arguments_.tasks()[index];
-    member(index).share = present_share(index);
+    member(index).share = member(index).work.share();
     if (member(index).tasks > 0) order_.push_back(index);
   }
   sort_by_level();
@@ -127,7 +92,7 @@ void Waves::add_level(std::span<size_t> level) {
   double total = 0, longest = 0;
   for (const size_t index : level) {
     if (sharers < 2 || has_plenty(index)) continue;
-    const double time = microseconds_on_one_thread(index);
+    const double time = member(index).work.microseconds(member(index).share);
     total += time;
     longest = std::max(longest, time);
   }
@@ -138,14 +103,6 @@ void Waves::add_level(std::span<size_t> level) {
     sharers = 0;
   }
   for (const size_t& index : level.subspan(sharers)) waves_.emplace_back(&index, 1);
-}
-
-double Waves::microseconds_on_one_thread(size_t index) {
-  constexpr double kFlopsPerMicrosecond = 50e3, kBytesPerMicrosecond = 20e3;
-  const Member& own = member(index);
-  return std::max(
-      double(arguments_.plan().launches[index].flops) * own.share / kFlopsPerMicrosecond,
-      (own.constant_bytes + own.other_bytes * own.share) / kBytesPerMicrosecond);
 }
 
 void Job::clear() {

@@ -5,6 +5,7 @@
 
 #include "bundle/manifest.h"
 #include "runtime/arguments.h"
+#include "runtime/cpu/launch_work.h"
 
 namespace detc::cpu {
 
@@ -29,9 +30,7 @@ class Waves {
  private:
   /// A launch of the stage.
   struct Member {
-    /// The bound of each of its sizes, or 0 for a turn, which is seldom an extent.
-    std::vector<double> bounds;
-    double constant_bytes = 0, other_bytes = 0;
+    LaunchWork work;
     /// The length of the longest chain of launches with tasks that ends in it.
     size_t level = 0;
     /// What the waves were chosen for: its tasks, and the part that it does of its most work.
@@ -40,13 +39,10 @@ class Waves {
   };
 
   Member& member(size_t index) { return members_[index - first_]; }
-  Member describe(const Launch& launch) const;
-  double present_share(size_t index);
   void review();
   void arrange();
   void sort_by_level();
   void add_level(std::span<size_t> level);
-  double microseconds_on_one_thread(size_t index);
 
   const runtime::ArgumentTable& arguments_;
   size_t stage_;

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "ranged_fixture.h"
+#include "runtime/cpu/brevity.h"
 #include "runtime/cpu/waves.h"
 #include "steps_checks.h"
 
@@ -200,6 +201,36 @@ TEST_CASE("a loop keeps its waves until a launch's work doubles, halves, starts 
   CHECK(waves_at(3, 22) == Waves{{0}, {1}});
   CHECK(waves_at(5, 22) == Waves{{0}});
   CHECK(waves_at(6, 22) == Waves{{0, 1}});
+}
+
+/// It advances only when a test says so.
+struct TestClock {
+  static std::chrono::nanoseconds now() { return elapsed; }
+  static inline std::chrono::nanoseconds elapsed;
+};
+
+TEST_CASE("a launch in a loop runs alone if it looks brief, and for as long as it is") {
+  cpu::Brevity<TestClock> brevity;
+  // How many of these turns run alone, if each takes that long there.
+  const auto alone_of = [&](int turns, int64_t tasks, double estimate, int nanoseconds) {
+    int alone = 0, said = 0;
+    const auto run = [&] {
+      TestClock::elapsed += std::chrono::nanoseconds(nanoseconds);
+      ++alone;
+    };
+    for (; turns > 0; --turns)
+      said += brevity.runs_alone(tasks, [&] { return estimate; }, run) ? 1 : 0;
+    CHECK(said == alone);
+    return alone;
+  };
+  CHECK(alone_of(100, 2, 5, 10) == 0);
+  CHECK(alone_of(100, 1000, 0, 10) == 0);
+  CHECK(alone_of(1, 3, 0, 50'000) == 1);
+  CHECK(alone_of(640, 3, 0, 10) == 640);
+  // The estimate is wrong: two trials, then one after every 640 turns.
+  CHECK(alone_of(642, 3, 0, 10'000) == 2);
+  CHECK(alone_of(641, 3, 0, 10'000) == 1);
+  CHECK(alone_of(100, 3, 0, 10) == 100);
 }
 
 TEST_CASE("random steps run on several threads") { check_random_steps({.threads = 3}); }
