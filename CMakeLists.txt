@@ -4,7 +4,8 @@ project(detc VERSION 0.1.0 LANGUAGES C CXX)
 option(DETC_BUILD_COMPILER "Build the compiler and the detc command, which need LLVM"
        ${PROJECT_IS_TOP_LEVEL})
 option(DETC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(DETC_PRECOMPILE "Precompile the standard headers, for a faster first build" OFF)
+option(DETC_PRECOMPILE "Precompile the standard headers, for a faster first build"
+       ${DETC_BUILD_COMPILER})
 option(DETC_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -83,7 +83,7 @@ configure_in() {
   local options=()
   if [[ ! -f $1/build.ninja ]]; then
     options+=(
-      -G Ninja -DCMAKE_BUILD_TYPE=Release -DDETC_PRECOMPILE=ON
+      -G Ninja -DCMAKE_BUILD_TYPE=Release
       "-DCMAKE_C_COMPILER=${CC:-clang-22}" "-DCMAKE_CXX_COMPILER=${CXX:-clang++-22}"
       -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld
     )
