@@ -6,6 +6,7 @@
 #include "runner/size_search.h"
 #include "runtime/sizes.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace detc::runner {
 namespace {
@@ -143,7 +144,7 @@ void require_sizes(const DimRanges& ranges, const DimValues& sizes) {
   if (open.empty()) return;
   fail("the inputs do not tell the ", open.size() == 1 ? "size" : "sizes", " of ",
        dims_text({}, open), "\n  hint: choose with --dim NAME=N, as in --dim ",
-       dims_text({{open.begin()->first, std::max<int64_t>(open.begin()->second.low, 1)}}));
+       shell_word(cat(open.begin()->first, '=', std::max<int64_t>(open.begin()->second.low, 1))));
 }
 
 void check_requirements(const Variant& variant, const DimValues& sizes) {

@@ -1,5 +1,7 @@
 #include "support/printable.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <map>
 
@@ -54,6 +56,33 @@ std::string printable(std::string_view text) {
     }
   }
   return shown;
+}
+
+std::string shell_quote(std::string_view text) {
+  const bool shows = printable(text) == text;
+  if (shows && text.find_first_of("\"\\$`!") == text.npos) return '"' + std::string(text) + '"';
+  std::string word = shows ? "'" : "$'";
+  for (const char letter : text) {
+    if (shows) {
+      word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+    } else if (letter >= ' ' && letter <= '~' && letter != '\'' && letter != '\\') {
+      word += letter;
+    } else {
+      char escape[8];
+      std::snprintf(escape, sizeof escape, "\\x%02x", static_cast<unsigned char>(letter));
+      word += escape;
+    }
+  }
+  return word + '\'';
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-+=.,/:").find(letter) != std::string_view::npos;
+  };
+  return !text.empty() && std::ranges::all_of(text, is_plain) ? std::string(text)
+                                                              : shell_quote(text);
 }
 
 }  // namespace detc

@@ -1,5 +1,6 @@
 #include "tensor/checks.h"
 
+#include "support/printable.h"
 #include "support/text.h"
 #include "tensor/element.h"
 
@@ -48,7 +49,7 @@ std::string size_failure(const FoundDim& dim, int64_t size) {
   const std::string problem =
       cat(dim.subject, " is ", size, ", which passes its bound of ", dim.range.high);
   if (dim.bound.empty()) return problem;
-  return cat(problem, "\n  hint: raise it with --bound ", quote(cat(dim.bound, '=', size)));
+  return cat(problem, "\n  hint: raise it with --bound ", shell_quote(cat(dim.bound, '=', size)));
 }
 
 std::string turns_failure(const std::string& node, int64_t limit) {

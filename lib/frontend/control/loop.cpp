@@ -2,6 +2,7 @@
 
 #include "frontend/ir/axes.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace detc {
 namespace {
@@ -16,7 +17,7 @@ FoundDim bounded_axis(const std::string& name, int64_t axis, int64_t bound) {
 void require_within(Builder& builder, const Size& size, const FoundDim& dim) {
   builder.require(size <= dim.range.high, [&] {
     return cat(dim.subject, " passes its bound of ", dim.range.high,
-               "\n  hint: raise it with --bound ", quote(dim.bound + "=N"));
+               "\n  hint: raise it with --bound ", shell_quote(dim.bound + "=N"));
   });
 }
 
@@ -82,7 +83,7 @@ Value Loop::fitted(const State& state, Value next) {
     }
     builder_.require(same_size(next.shape()[axis], shape[axis]), [&] {
       return cat(change(), "\n  hint: to let that size change, bound it with --bound ",
-                 quote(cat(state.name, '.', axis, "=N")));
+                 shell_quote(cat(state.name, '.', axis, "=N")));
     });
   }
   return conform(next, shape);
@@ -116,7 +117,7 @@ Size Loop::turns(const std::string& name, std::optional<int64_t> bound) {
   if (most >= kMostTurns) {
     fail("the size of ", quote(name),
          " is the number of turns, which depends on data and has no bound",
-         "\n  hint: give one with --bound ", quote(name + ".0=N"));
+         "\n  hint: give one with --bound ", shell_quote(name + ".0=N"));
   }
   if (most == 0 && region().count.high() == 0) return 0;
   if (most == region().count.high() && !builder_.control().is_set_in(inside_, region().condition)) {

@@ -5,6 +5,7 @@
 
 #include "frontend/ir/polynomial.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 namespace detc {
 namespace {
@@ -165,7 +166,8 @@ int64_t Size::refuse_range() const {
   const DimRanges ranges = dims();
   const auto& [name, range] = *ranges.begin();
   fail("the size ", *this, " must be known at compile time here, but ", quote(name),
-       " is a range. List its sizes instead, as in --dim ", name, '=', range.low, ',', range.high);
+       " is a range. List its sizes instead, as in --dim ",
+       shell_word(cat(name, '=', range.low, ',', range.high)));
 }
 
 int64_t Size::at(const DimValues& values) const {

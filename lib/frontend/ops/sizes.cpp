@@ -3,6 +3,7 @@
 #include "frontend/control/measure.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
+#include "support/printable.h"
 
 namespace detc {
 namespace {
@@ -15,7 +16,7 @@ Results lower_measure(const Call& call) {
   const std::string label = call.has("label") ? call.get<std::string>("label") : name;
   if (!call.has("max")) {
     fail("the size ", quote(label), " depends on data and has no bound",
-         hint("give one with --bound ", quote(label + "=N"), ", or as the node's \"max\""));
+         hint("give one with --bound ", shell_quote(label + "=N"), ", or as the node's \"max\""));
   }
   const Size least = call.size("min"), most = call.size("max");
   call.require(least >= 0, "\"min\" is ", least, ", which is negative");

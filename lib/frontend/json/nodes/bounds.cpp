@@ -6,6 +6,7 @@
 #include "frontend/ir/axes.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
+#include "support/printable.h"
 
 namespace detc {
 namespace {
@@ -102,9 +103,9 @@ std::optional<int64_t> Bounds::of_axis(const std::string& value, int64_t axis, c
   if (flags_.empty()) return std::nullopt;
   const bool is_open = has_axis(open, axis);
   if (is_open && open.size() > 1 && flags_.contains(value)) {
-    fail(
-        "--bound ", quote(value), " is ambiguous: it may mean any of the axes ", join(open),
-        hint("name one, as in --bound ", quote(cat(value, '.', axis, '=', flags_.at(value).most))));
+    fail("--bound ", quote(value), " is ambiguous: it may mean any of the axes ", join(open),
+         hint("name one, as in --bound ",
+              shell_quote(cat(value, '.', axis, '=', flags_.at(value).most))));
   }
   const std::string subject = axis_subject(value, axis);
   return agreed(std::vector{take(cat(value, '.', axis), &Flag::value, subject),
@@ -134,7 +135,7 @@ void Bounds::tighten(const std::vector<std::string>& names, std::vector<Value>& 
       if (!most || size.high() <= *most) continue;
       results[i].builder().require(size <= *most, [&] {
         return cat(axis_subject(name, axis), " passes its bound of ", *most,
-                   hint("raise it with --bound ", quote(key + "=N")));
+                   hint("raise it with --bound ", shell_quote(key + "=N")));
       });
       shorten(results, size, *most);
     }

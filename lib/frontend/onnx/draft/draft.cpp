@@ -4,6 +4,7 @@
 
 #include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
+#include "support/printable.h"
 
 namespace detc::onnx {
 namespace {
@@ -32,8 +33,8 @@ void check_numbers(const OpSpec& spec, const AttributeValues& attributes) {
 std::string advice_to_list(const DimRanges& dims) {
   if (dims.empty()) return "a range. List its sizes instead";
   const auto& [name, range] = *dims.begin();
-  return cat(quote(name), ", which is a range. List its sizes instead, as in --dim ", name, '=',
-             range.low, ',', range.high);
+  return cat(quote(name), ", which is a range. List its sizes instead, as in --dim ",
+             shell_word(cat(name, '=', range.low, ',', range.high)));
 }
 
 using Entry = Draft::Entry;
