@@ -7,7 +7,7 @@ endif()
 #                 [VARIANTS name=n,...]
 #                 [FIX input=value...] [KEEP_INPUTS name...] [SHAPES input=size,...]
 #                 [RANGES input=low,high...] [ALIASES output=input...] [OUTPUTS name...]
-#                 [OPTIONS flag...] [EXCLUDE_FROM_ALL])
+#                 [BOUNDS value=n...] [OPTIONS flag...] [EXCLUDE_FROM_ALL])
 #
 # Adds the target NAME, which compiles a JSON graph or an ONNX model whenever it, a file of its
 # weights, the flags or the compiler has changed. NAME_BUNDLE is set to the bundle's folder, which
@@ -15,7 +15,7 @@ endif()
 # current source folder.
 function(detc_add_bundle name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG EXCLUDE_FROM_ALL GRAPH
-    "TARGETS;DIMS;VARIANTS;FIX;KEEP_INPUTS;SHAPES;RANGES;ALIASES;OUTPUTS;OPTIONS")
+    "TARGETS;DIMS;VARIANTS;FIX;KEEP_INPUTS;SHAPES;RANGES;ALIASES;OUTPUTS;BOUNDS;OPTIONS")
   if(DEFINED ARG_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "detc_add_bundle(${name}): unexpected arguments: ${ARG_UNPARSED_ARGUMENTS}")
   elseif(NOT DEFINED ARG_GRAPH)
@@ -35,6 +35,7 @@ function(detc_add_bundle name)
   list(TRANSFORM ARG_RANGES PREPEND --range=)
   list(TRANSFORM ARG_ALIASES PREPEND --alias=)
   list(TRANSFORM ARG_OUTPUTS PREPEND --output=)
+  list(TRANSFORM ARG_BOUNDS PREPEND --bound=)
   set(fixes "")
   set(fixed_files "")
   foreach(fix IN LISTS ARG_FIX)
@@ -51,7 +52,7 @@ function(detc_add_bundle name)
     COMMAND ${CMAKE_COMMAND} -E rm -rf ${bundle}
     COMMAND detc::detc compile ${ARG_GRAPH} -o ${bundle} --depfile ${bundle}.d
             ${ARG_TARGETS} ${ARG_DIMS} ${ARG_VARIANTS} ${fixes} ${ARG_KEEP_INPUTS} ${ARG_SHAPES}
-            ${ARG_RANGES} ${ARG_ALIASES} ${ARG_OUTPUTS} ${ARG_OPTIONS}
+            ${ARG_RANGES} ${ARG_ALIASES} ${ARG_OUTPUTS} ${ARG_BOUNDS} ${ARG_OPTIONS}
     DEPENDS detc::detc ${ARG_GRAPH} ${fixed_files}
     DEPFILE ${bundle}.d
     COMMENT "Compiling the bundle ${name}"
