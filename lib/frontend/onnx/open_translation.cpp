@@ -141,7 +141,7 @@ class Opener {
 
   /// With all other dimensions open.
   Translation attempt(const DimValues& fixed) const {
-    Sizing sizing{{fixed, given_.ranges}, given_.fixed, likely_};
+    Sizing sizing{{fixed, given_.ranges}, given_.fixed, likely_, true};
     for (const auto& [name, size] : likely_) {
       if (!fixed.contains(name)) sizing.dims.ranges[name] = {0, kUnbounded};
     }

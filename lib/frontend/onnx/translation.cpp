@@ -1,6 +1,7 @@
 #include "frontend/onnx/translation.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "frontend/json/edits.h"
 #include "frontend/onnx/walker.h"
@@ -69,15 +70,33 @@ InterfaceEdits edits_to_write(InterfaceEdits edits, const SettledDims& dims) {
   return edits;
 }
 
+/// What `--range` says, in whole numbers.
+InputExtents input_extents(const InterfaceEdits& edits, const SettledDims& dims) {
+  const auto whole = [&](const RangeEnd& end, bool is_high) -> std::optional<Size> {
+    const auto* number = std::get_if<long double>(&end);
+    if (number == nullptr) return dims.size_of(std::get<std::string>(end));
+    if (!(std::abs(*number) <= kMaxElements)) return std::nullopt;
+    return static_cast<int64_t>(is_high ? std::ceil(*number) : std::floor(*number));
+  };
+  InputExtents extents;
+  for (const auto& [input, range] : edits.ranges)
+    extents[input] = {whole(range.first, false), whole(range.second, true)};
+  return extents;
+}
+
 }  // namespace
 
 Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
                       const Sizing& sizing, Precision precision, const std::string& weights_file) {
   const SettledDims settled = adapted.settle(edits, sizing.dims);
   Draft draft(precision, settled.values.ranges, sizing.likely, edits.bounds);
-  Walked walked = walk(adapted.model, settled, draft);
+  Measures measures(draft, input_extents(edits, settled));
+  Walked walked = walk(adapted.model, settled, draft, measures);
+  const Bounds bounds(draft, measures, std::move(walked.values));
+  std::ranges::copy(bounds.warnings(), std::back_inserter(walked.warnings));
   Translation translation{make_document(draft, walked.outputs, weights_file),
                           std::move(walked.warnings), settled.values, settled.requirements};
+  if (!sizing.leaves_bounds_open) bounds.check_complete(translation.document.root);
   std::ranges::move(std::move(draft).finish(), std::back_inserter(translation.requirements));
   std::erase_if(translation.requirements, is_about_huge_sizes);
 

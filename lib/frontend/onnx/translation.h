@@ -16,6 +16,8 @@ struct Sizing {
   DimValues defaults;
   /// See `Draft::decide`.
   DimValues likely;
+  /// Whether a size that depends on data may be left for a later compile to bound.
+  bool leaves_bounds_open = false;
 };
 
 struct Translation {

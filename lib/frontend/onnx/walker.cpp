@@ -14,6 +14,7 @@
 #include "frontend/onnx/ops/table.h"
 #include "frontend/onnx/problems.h"
 #include "frontend/ops/call.h"
+#include "frontend/ops/found_advice.h"
 
 namespace detc::onnx {
 namespace {
@@ -116,8 +117,8 @@ void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
 
 class Walker : public Surroundings {
  public:
-  Walker(const Model& model, Draft& draft)
-      : model_(model), draft_(draft), streams_(draft, seed_name(model)) {}
+  Walker(const Model& model, Draft& draft, Measures& measures)
+      : model_(model), draft_(draft), measures_(measures), streams_(draft, seed_name(model)) {}
 
   Walked walk(const SettledDims& dims) && {
     const Body& body = model_.body;
@@ -137,10 +138,13 @@ class Walker : public Surroundings {
     for (const std::string& problem : problems_.messages()) {
       walked.warnings.push_back(cat("left out, since no output needs it: ", problem));
     }
+    for (const Term input : draft_.inputs()) note_value(draft_[input].name, input);
+    walked.values = std::move(values_);
     return walked;
   }
 
   Draft& draft() override { return draft_; }
+  Measures& measures() override { return measures_; }
 
   RandomStreams& streams() override { return streams_; }
   Unrolling& unrolling() override { return unrolling_; }
@@ -195,7 +199,8 @@ class Walker : public Surroundings {
     } catch (const Error& error) {
       if (draft_.exhausted() || error.kind() != Error::Kind::BadInput) throw;
       draft_.spend(16 * kWorkOfVisit);
-      if (reported_.insert(subject).second) problems_.add(culprit(), error.what());
+      if (reported_.insert(subject).second)
+        problems_.add(culprit(), with_found_advice(error.what(), draft_.control().found));
     }
     enter(before);
     return done;
@@ -270,9 +275,11 @@ class Walker : public Surroundings {
     return alias;
   }
 
-  static bool fits(const std::vector<DeclaredSize>& declared, const Shape& shape) {
-    return std::ranges::equal(declared, shape, [](const DeclaredSize& size, const Size& actual) {
-      return !std::holds_alternative<int64_t>(size) || std::get<int64_t>(size) == actual;
+  /// Exporters declare the size that they saw for an axis that depends on data.
+  bool fits(const std::vector<DeclaredSize>& declared, const Shape& shape) const {
+    return std::ranges::equal(declared, shape, [&](const DeclaredSize& size, const Size& actual) {
+      return !std::holds_alternative<int64_t>(size) || std::get<int64_t>(size) == actual ||
+             !draft_.control().found_in(actual).empty();
     });
   }
 
@@ -358,10 +365,16 @@ class Walker : public Surroundings {
       const std::string& name = operation.outputs[i];
       scope.define(name, results[i]);
       const auto* term = std::get_if<Term>(&results[i]);
+      if (term != nullptr && !name.empty()) note_value(scope.prefix + name, *term);
       if (term != nullptr && term->id() >= first_new && !name.empty()) {
         draft_.set_name(*term, scope.prefix + name);
       }
     }
+  }
+
+  void note_value(const std::string& name, Term term) {
+    if (!draft_.bounds().empty() || !draft_.control().found.empty())
+      values_.emplace_back(name, term);
   }
 
   const OnnxOp* builtin(const Operation& operation) const {
@@ -453,6 +466,8 @@ class Walker : public Surroundings {
 
   const Model& model_;
   Draft& draft_;
+  Measures& measures_;
+  NamedTerms values_;
   Current current_;
   std::unordered_set<const Function*> calling_;
   std::deque<Stored> fixed_;
@@ -476,8 +491,8 @@ std::string seed_name(const Model& model) {
   return name;
 }
 
-Walked walk(const Model& model, const SettledDims& dims, Draft& draft) {
-  return Walker(model, draft).walk(dims);
+Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures) {
+  return Walker(model, draft, measures).walk(dims);
 }
 
 }  // namespace detc::onnx

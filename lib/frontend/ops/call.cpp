@@ -4,6 +4,7 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ops/form.h"
+#include "frontend/ops/found_advice.h"
 #include "frontend/ops/limits.h"
 
 namespace detc {
@@ -135,7 +136,7 @@ std::vector<Value> lower(Builder& builder, const OpSpec& spec, const std::vector
     return results;
   } catch (const Error& error) {
     if (!error.origin().empty()) throw;  // It lies in a function that this node uses.
-    std::string message = error.what();
+    std::string message = with_found_advice(error.what(), builder.control().found);
     message.insert(std::min(message.find('\n'), message.size()), list_operands(spec, operands));
     throw Error(error.kind(), message);
   }

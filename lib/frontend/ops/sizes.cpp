@@ -1,5 +1,7 @@
 #include "frontend/ops/sizes.h"
 
+#include <algorithm>
+
 #include "frontend/control/measure.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
@@ -24,7 +26,11 @@ Results lower_measure(const Call& call) {
                ", and its bound is ", most);
   // A dimension has at least two sizes. The requirements below rule out those that are too many.
   const int64_t low = std::max<int64_t>(least.low(), 0);
-  const DimRange range{low, std::max(std::min(most.high(), kMaxElements), low + 1)};
+  // A bound with an importer's unbounded dimension is itself left to a later compile.
+  const bool is_open = std::ranges::any_of(
+      most.dims(), [](const auto& dim) { return dim.second.high > kMaxElements; });
+  const int64_t farthest = is_open ? kMaxElements + 1 : kMaxElements;
+  const DimRange range{low, std::max(std::min(most.high(), farthest), low + 1)};
   const Size size = measure(x, name, {range, cat("the size ", quote(label)), label});
   call.require(size >= least, "the size ", quote(label), " is below ", least);
   call.require(size <= most, "the size ", quote(label), " passes its bound of ", most);

@@ -16,17 +16,9 @@ ValueRange hull(const ValueRange& a, const ValueRange& b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
 
-/// The length of the axis whose places a node's elements are.
 std::optional<Size> places_counted(const Graph& graph, const Node& node) {
-  const auto operand = [&]() -> const Shape& { return graph.nodes[node.operands[0]].type.shape; };
-  switch (node.op) {
-    case Op::Iota: return node.type.shape[node.get<AxisAttributes>().axis];
-    case Op::ArgMin:
-    case Op::ArgMax: return operand()[node.get<AxisAttributes>().axis];
-    case Op::ArgSort:
-    case Op::TopK: return operand().back();
-    default: return std::nullopt;
-  }
+  return places_counted(node,
+                        (node.operands.empty() ? node : graph.nodes[node.operands[0]]).type.shape);
 }
 
 ValueRange bounds_of_constant(const Tensor& tensor) {
@@ -143,19 +135,6 @@ bool wraps(const ValueRange& exact, DType dtype) {
 }
 
 }  // namespace
-
-std::span<const NodeId> sources_of(const Node& node) {
-  const std::span<const NodeId> operands = node.operands;
-  switch (node.op) {
-    case Op::Concat:
-    case Op::Pad:
-    case Op::Minimum:
-    case Op::Maximum: return operands;
-    case Op::Select: return operands.subspan(1);
-    case Op::DynamicUpdateSlice: return operands.first(2);
-    default: return operands.first(is_view(node.op) ? 1 : 0);
-  }
-}
 
 std::vector<ValueRange> find_integer_bounds(const Graph& graph) {
   std::vector<ValueRange> known;

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "frontend/ir/graph.h"
+#include "frontend/ir/sources.h"
 
 namespace detc {
 
@@ -23,8 +22,5 @@ std::vector<SizeBounds> find_size_bounds(const Graph& graph,
 
 /// The values that pass one of the graph's checks. Both ends are there if it has formulas.
 SizeBounds allowed_by(const CheckSpec& check, const Graph& graph);
-
-/// The operands whose elements a node passes on unchanged.
-std::span<const NodeId> sources_of(const Node& node);
 
 }  // namespace detc

@@ -1,5 +1,8 @@
 """Makes small ONNX models for tests, and checks what detc does with them."""
 
+import re
+import shlex
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -28,6 +31,12 @@ def refusal(action, *arguments):
 
 def refusal_of(model, *flags):
     return refusal(evaluate, model, {}, "--random-inputs", 1, *flags)
+
+
+def advised(message, most):
+    """The flags of a refusal's hint, as a shell would take them."""
+    words = shlex.split(re.search(r"--bound .*", message)[0])
+    return [re.sub("=N$", f"={most}", word) for word in words]
 
 
 def assert_as_onnx_runtime(model, **inputs):

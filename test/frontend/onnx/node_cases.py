@@ -31,6 +31,19 @@ STATIC_INPUTS = {
     for op in ops.split()
 }
 
+# Those of them that may also come from data, as sizes that a run finds.
+FOUND_INPUTS = {
+    op: places
+    for places, ops in [
+        ((0,), "BlackmanWindow ConstantOfShape HammingWindow HannWindow"),
+        ((1,), "AffineGrid CenterCropPad Col2Im DFT Expand OneHot Pad Reshape Split Tile TopK"),
+        ((3,), "Resize STFT"),
+        ((0, 1, 2), "Range"),
+        ((1, 2, 3, 4), "Slice"),
+    ]
+    for op in ops.split()
+}
+
 
 @dataclass
 class Case:
@@ -100,6 +113,19 @@ def all_cases():
         op = plain.node[0].op_type if len(plain.node) == 1 else "Several ops"
         cases.append(prepare(test, op, static_names(plain)))
     return cases
+
+
+def with_found_sizes(case):
+    """The model of a case of one node, and its inputs, with its sizes as real inputs again."""
+    model, inputs = onnx.ModelProto(), dict(case.inputs)
+    model.CopyFrom(case.model)
+    graph = model.graph
+    places = FOUND_INPUTS.get(case.op, ())
+    names = [name for place, name in enumerate(graph.node[0].input) if place in places]
+    for tensor in [tensor for tensor in graph.initializer if tensor.name in names]:
+        inputs[tensor.name] = numpy_helper.to_array(tensor)
+        graph.initializer.remove(tensor)
+    return model, inputs
 
 
 def merged(cases):

@@ -6,8 +6,9 @@ import os
 import pytest
 
 import node_report
-from driver import bits, evaluate, import_and_run
-from node_cases import all_cases, merged
+from driver import Refused, bits, evaluate, import_and_run
+from models import advised
+from node_cases import all_cases, merged, with_found_sizes
 from node_report import PASSED
 
 
@@ -34,6 +35,23 @@ def test_no_lowering_changes_a_bit(cases, outcomes):
     groups = node_report.accepted_by_op(cases, outcomes)
     hashes = {op: node_report.hash_of(members) for op, members in groups.items()}
     assert hashes == json.loads(node_report.FROZEN.read_text())
+
+
+def test_sizes_may_be_real_inputs(cases, outcomes):
+    tried = 0
+    for case in cases:
+        if outcomes[case.name] != PASSED or len(case.model.graph.node) > 1:
+            continue
+        model, inputs = with_found_sizes(case)
+        if inputs.keys() == case.inputs.keys():
+            continue
+        try:
+            outputs = evaluate(model, inputs)
+        except Refused as refusal:
+            outputs = evaluate(model, inputs, *advised(str(refusal), 32))
+        assert node_report.judge(case, outputs) == PASSED, case.name
+        tried += 1
+    assert tried >= 90
 
 
 def test_imported_and_compiled_they_keep_their_bits(cases, outcomes):

@@ -121,6 +121,11 @@ class Draft {
   /// Inside branches that depend on data: the `bool` scalar that is true in a run that takes them.
   const std::optional<Term>& guard() const { return guard_; }
   void set_guard(std::optional<Term> guard) { guard_ = guard; }
+  /// Changes what the document says of a node, and nothing that the draft has worked out.
+  void revise(Term first_result, std::vector<Term> operands, AttributeValues attributes) {
+    entries_[first_result.id()].operands = std::move(operands);
+    entries_[first_result.id()].attributes = std::move(attributes);
+  }
   void set_name(Term term, std::string name) { entries_[term.id()].name = std::move(name); }
 
   /// The name of an input that the value depends on, or null. It is empty for a value that depends

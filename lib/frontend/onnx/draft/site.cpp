@@ -3,13 +3,18 @@
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/ops/call.h"
+#include "support/printable.h"
 
 namespace detc::onnx {
 
 std::string depends_on_data(std::string_view what, const std::string& input) {
   return cat("data-dependent shape: ", what, " must be known while compiling, and depends on the ",
              input.empty() ? "values that a loop or a branch gives"
-                           : "values of the input " + quote(shortened(input)));
+                           : "values of the input " + quote(shortened(input)),
+             input.empty()
+                 ? ""
+                 : hint("make that input a constant with --fix ", shell_word(input + "=VALUE")));
 }
 
 Term tensor_of(const Datum& datum, std::string_view what) {

@@ -33,6 +33,7 @@ Term tensor_of(const Datum& datum, std::string_view what);
 
 using BoundAttributes = std::map<std::string_view, const AttributeContent*>;
 
+class Measures;
 class RandomStreams;
 class Unrolling;
 
@@ -41,6 +42,7 @@ class Surroundings {
  public:
   virtual ~Surroundings() = default;
   virtual Draft& draft() = 0;
+  virtual Measures& measures() = 0;
   virtual RandomStreams& streams() = 0;
   virtual Unrolling& unrolling() = 0;
   /// What the graph calls a value of the current node's graph.

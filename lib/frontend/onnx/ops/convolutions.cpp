@@ -1,3 +1,4 @@
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/onnx/ops/windows.h"
 
@@ -95,7 +96,7 @@ Outputs lower_causal_conv(const Site& site) {
 Outputs lower_col2im(const Site& site) {
   const Term x = wide(site[0]);
   expect_rank(x, 3, 3, "the input");
-  const Shape image = site.known_sizes(1);
+  const Shape image = found_sizes(site, 1);
   const Window window = read_window(site, site.known_sizes(2));
   if (std::ssize(image) != window.rank()) fail("the image and the blocks differ in rank");
   const Shape places = window.places(site.draft(), image);
@@ -210,7 +211,7 @@ std::vector<OnnxOp> convolution_ops() {
        "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
        lower_conv_transpose},
       {"CausalConvWithState", 4, "activation dilation", lower_causal_conv},
-      {"Col2Im", 3, "dilations pads strides", lower_col2im, {1, 2}},
+      {"Col2Im", 3, "dilations pads strides", lower_col2im, {2}},
   };
 }
 

@@ -2,7 +2,9 @@
 
 #include "frontend/ir/scalar.h"
 #include "frontend/onnx/control/random_streams.h"
+#include "frontend/onnx/draft/checked.h"
 #include "frontend/onnx/draft/patterns.h"
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/ops/literal.h"
 
@@ -31,7 +33,7 @@ Outputs lower_constant(const Site& site) {
 
 Outputs lower_constant_of_shape(const Site& site) {
   Draft& draft = site.draft();
-  const Shape shape = site.known_sizes(0);
+  const Shape shape = found_sizes(site, 0);
   if (!site.has("value")) return filled(draft, {DType::F32, shape}, 0);
   const Stored& value = site.get<Stored>("value");
   if (!value.refusal.empty()) fail(value.refusal);
@@ -49,20 +51,78 @@ double real_steps(double start, double limit, double delta, bool in_f64) {
   return std::min<double>(steps, rounded);
 }
 
-/// Of ends that depend on ranges. A float quotient has a formula only where no rounding changes its
-/// ceiling, so `real_steps` would agree.
-Term range_by_sizes(const Site& site) {
-  const Term start = wide(as_scalar(site[0])), delta = wide(as_scalar(site[2]));
-  Size count;
-  if (is_float(start.dtype())) {
-    const Term steps = emit("ceil", {(wide(as_scalar(site[1])) - start) / delta});
-    count = site.known_integers(cast(steps, DType::I64), "its length")[0];
-  } else {
-    const Size step = site.known_size(2), sign = step.high() < 0 ? -1 : 1;
+/// Gives 1, and fails the run where `delta` is 0.
+Term unless_endless(Term delta, DType dtype) {
+  return cast(checked(cast(ne(delta, 0), DType::I64), 1, 2), dtype);
+}
+
+/// The most elements of a range whose ends depend on data, if the graph tells.
+std::optional<Size> longest_range(Measures& measures, Term start, Term limit, Term delta) {
+  const std::optional<double> step = number(delta);
+  if (!step && is_float(delta.dtype())) return std::nullopt;
+  const Term rise = limit - start;
+  const Term span = !step ? abs(rise) : *step > 0 ? rise : -rise;
+  const std::optional<Size> most = measures.extent(cast(span, DType::I64)).most;
+  const double length = std::abs(step.value_or(1));
+  if (!most || !(length >= 0x1p-20 && length <= kMaxElements)) return std::nullopt;
+  return length >= 1 ? ceil_div(*most, static_cast<int64_t>(length))
+                     : *most * static_cast<int64_t>(std::ceil(1 / length));
+}
+
+/// A float quotient has a formula only where no rounding changes its ceiling, so `real_steps` would
+/// agree. Otherwise the run takes that function's steps.
+Size real_length(const Site& site, Term start, Term limit, Term delta, bool in_f64) {
+  Measures& found = measures(site);
+  const auto whole = [](Term steps) { return cast(emit("ceil", {steps}), DType::I64); };
+  const Amount plain = found.amounts(site, whole((limit - start) / delta), "its length")[0];
+  if (plain.formula() != nullptr) return max(*plain.formula(), 0);
+  if (number(start) == 0 && number(delta) == 1) return found.at_least(whole(limit), 0);
+  const auto in = [&](DType dtype) {
+    return (cast(limit, dtype) - cast(start, dtype)) / cast(delta, dtype);
+  };
+  Term steps = in(DType::F64);
+  if (!in_f64)
+    steps = select(gt(steps, 1), minimum(steps, cast(in(DType::F32), DType::F64)), steps);
+  const Term count = maximum(whole(steps), 0) * unless_endless(delta, DType::I64);
+  return found.count(count, longest_range(found, start, limit, delta));
+}
+
+Size integer_length(const Site& site) {
+  Measures& found = measures(site);
+  const Amount start = single_amount(site, 0), limit = single_amount(site, 1);
+  const Amount delta = single_amount(site, 2);
+  if (delta.formula() != nullptr) {
+    const Size step = checked_size(*delta.formula()), sign = step.high() < 0 ? -1 : 1;
     site.draft().require(step * sign >= 1, "the range is endless or too long");
-    count = ceil_div((site.known_size(1) - site.known_size(0)) * sign, step * sign);
+    std::optional<Size> rise;
+    if (start.formula() != nullptr && limit.formula() != nullptr) {
+      rise = checked_size(*limit.formula()) - checked_size(*start.formula());
+    } else if (start.formula() != nullptr && sign == 1) {
+      rise = found.at_least(limit, checked_size(*start.formula())) - *start.formula();
+    } else {
+      rise = found.difference(limit, start);
+    }
+    if (rise) return max(ceil_div(*rise * sign, step * sign), 0);
   }
-  const Term places = iota(site.draft(), max(count, 0), start.dtype());
+  // The distance between two `i64`s always fits a `u64`.
+  Draft& draft = site.draft();
+  const Term from = start.term(draft), to = limit.term(draft), step = delta.term(draft);
+  const Term rises = gt(step, 0);
+  const Term span =
+      cast(select(rises, maximum(to, from) - from, from - minimum(to, from)), DType::U64);
+  const Term stride = maximum(cast(abs(step), DType::U64), 1);
+  const Term count = select(eq(span, 0), span, (span - 1) / stride + 1);
+  return found.count(count * unless_endless(step, DType::U64),
+                     longest_range(found, from, to, step));
+}
+
+/// Of ends that depend on ranges or on data.
+Term range_by_sizes(const Site& site, bool in_f64) {
+  const Term start = wide(as_scalar(site[0])), delta = wide(as_scalar(site[2]));
+  const Size count = is_float(start.dtype())
+                         ? real_length(site, start, wide(as_scalar(site[1])), delta, in_f64)
+                         : integer_length(site);
+  const Term places = iota(site.draft(), count, start.dtype());
   const bool counts_up = number(start) == 0 && number(delta) == 1;
   return cast(counts_up ? places : fma(places, delta, start), site[0].dtype());
 }
@@ -74,13 +134,13 @@ Outputs lower_range(const Site& site) {
     if (end.dtype() != dtype || end.elements() != 1) fail("it needs three scalars of one dtype");
     is_fixed = is_fixed && site.draft().is_constant(end);
   }
-  if (!is_fixed) return range_by_sizes(site);
+  const bool in_f64 = (is_half(dtype) ? site.dtype("stash_type", DType::F32) : dtype) == DType::F64;
+  if (!is_fixed) return range_by_sizes(site, in_f64);
   const auto number = [&](size_t i) -> long double {
     const uint64_t bits = site.known(i).bits(0);
     return is_float(dtype) ? number_of(bits, dtype) : integer_value(bits, dtype);
   };
   const long double start = number(0), limit = number(1), delta = number(2);
-  const bool in_f64 = (is_half(dtype) ? site.dtype("stash_type", DType::F32) : dtype) == DType::F64;
   const long double steps = is_float(dtype)
                                 ? real_steps(static_cast<double>(start), static_cast<double>(limit),
                                              static_cast<double>(delta), in_f64)
@@ -109,7 +169,8 @@ Outputs lower_trilu(const Site& site) {
 
 Size depth_of(const Site& site) {
   if (!site.draft().is_constant(site[1])) {
-    return site.known_integers(cast(as_scalar(site[1]), DType::I64), "the depth")[0];
+    const Term depth = cast(as_scalar(site[1]), DType::I64);
+    return sizes_of(site, measures(site).amounts(site, depth, "the depth"))[0];
   }
   const std::vector<double> depths = site.known_reals(1);
   if (depths.size() != 1 || !(depths[0] >= 0 && depths[0] <= kMaxElements)) {
@@ -203,11 +264,11 @@ std::vector<OnnxOp> generator_ops() {
   // The model's seed input takes the place of every "seed".
   return {
       {"Constant", 0, "value value_int value_ints value_float value_floats", lower_constant},
-      {"ConstantOfShape", 1, "value", lower_constant_of_shape, {0}},
-      {"Range", 3, "stash_type", lower_range, {0, 1, 2}},
+      {"ConstantOfShape", 1, "value", lower_constant_of_shape},
+      {"Range", 3, "stash_type", lower_range},
       {"EyeLike", 1, "dtype k", lower_eye_like},
       {"Trilu", 2, "upper", lower_trilu},
-      {"OneHot", 3, "axis", lower_one_hot, {1}},
+      {"OneHot", 3, "axis", lower_one_hot},
       {"RandomUniform", 0, "shape dtype low high seed", lower_uniform},
       {"RandomUniformLike", 1, "dtype low high seed", lower_uniform},
       {"RandomNormal", 0, "shape dtype mean scale seed", lower_normal},

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "frontend/onnx/draft/spelled_norms.h"
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
@@ -117,7 +118,7 @@ Term inverted(Term x) {
 
 Outputs lower_top_k(const Site& site) {
   const int64_t axis = site.axis(site[0].rank(), -1);
-  const Size k = site.has("k") ? site.integer("k") : site.known_size(1);
+  const Size k = site.has("k") ? site.integer("k") : found_size(site, 1, {0, site[0].size(axis)});
   const bool largest = site.flag("largest", true);
   const Term x = move_axis(site[0], axis, -1);
   const std::vector<Term> top = site.draft().add("top_k", {largest ? x : inverted(x)}, {{"k", k}});
@@ -145,7 +146,7 @@ std::vector<OnnxOp> reduce_ops() {
       scan("CumSum", "cumsum"),
       scan("CumProd", "cumprod"),
       {"LogCumSumExp", 1, "axis", lower_log_cum_sum_exp},
-      {"TopK", 2, "axis largest sorted k", lower_top_k, {1}},
+      {"TopK", 2, "axis largest sorted k", lower_top_k},
   };
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
@@ -158,7 +159,8 @@ Size scaled_size(const Site& site, const Size& size, double scale) {
   }
   if (scale == std::floor(scale)) return size * whole_size(scale);
   const Term rounded = size_scalar(site.draft(), DType::F32, size) * scale;
-  return site.known_integers(cast(rounded, DType::I64), "a result's size")[0];
+  return sizes_of(site,
+                  measures(site).amounts(site, cast(rounded, DType::I64), "a result's size"))[0];
 }
 
 std::vector<Stretch> by_scales(const Site& site, const Shape& sizes,
@@ -267,7 +269,7 @@ Outputs lower_resize(const Site& site) {
   const Shape from = pick(x.shape(), axes);
   std::vector<Stretch> stretches =
       is_given(2) ? by_scales(site, from, site.known_reals(2))
-                  : by_sizes(site.draft(), from, site.known_sizes(3),
+                  : by_sizes(site.draft(), from, found_sizes(site, 3),
                              site.choice("keep_aspect_ratio_policy",
                                          {"stretch", "not_larger", "not_smaller"}));
   if (method.coordinates == "tf_crop_and_resize") {
@@ -290,7 +292,7 @@ std::vector<OnnxOp> resize_ops() {
        "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
        "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
        lower_resize,
-       {2, 3}},
+       {2}},
       {"Upsample", 2, "mode scales", lower_upsample, {1}, 1, "height_scale width_scale"},
   };
 }

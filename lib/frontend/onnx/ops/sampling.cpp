@@ -1,4 +1,5 @@
 #include "frontend/onnx/draft/checked.h"
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/onnx/ops/windows.h"
 
@@ -95,7 +96,7 @@ Outputs lower_grid_sample(const Site& site) {
 
 Outputs lower_affine_grid(const Site& site) {
   const Term theta = cast(site[0], DType::F64);
-  const Shape shape = site.known_sizes(1);
+  const Shape shape = found_sizes(site, 1);
   if (shape.size() != 4 && shape.size() != 5) fail("the size needs 4 or 5 entries");
   const int64_t rank = std::ssize(shape) - 2;
   expect_shape(theta, {shape[0], rank, rank + 1}, "theta");
@@ -190,7 +191,7 @@ Outputs lower_deform_conv(const Site& site) {
 std::vector<OnnxOp> sampling_ops() {
   return {
       {"GridSample", 2, "align_corners mode padding_mode", lower_grid_sample},
-      {"AffineGrid", 2, "align_corners", lower_affine_grid, {1}},
+      {"AffineGrid", 2, "align_corners", lower_affine_grid},
       {"RoiAlign", 3,
        "coordinate_transformation_mode mode output_height output_width sampling_ratio "
        "spatial_scale",

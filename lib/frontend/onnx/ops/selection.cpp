@@ -1,3 +1,4 @@
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 
 // The ops whose results have a size that depends on data.
@@ -16,10 +17,18 @@ Dims places_of_nonzeros(const Site& site, Term constant) {
   return places;
 }
 
+/// A `--bound` may lower the size of the result, and is known only after the walk. Until then the
+/// natural one must not make later tensors too large.
+AttributeValues bounded(const Site& site, AttributeValues attributes) {
+  if (site.wants(0)) attributes["label"] = site.output_name(0);
+  if (!site.draft().bounds().empty()) attributes["max"] = open_bound();
+  return attributes;
+}
+
 // Of a constant, the result is a constant too, which later nodes may use as a shape.
 Outputs lower_non_zero(const Site& site) {
   if (!site.draft().is_constant(site[0]))
-    return emit("nonzero", {site[0]}, {{"dtype", DType::I64}});
+    return emit("nonzero", {site[0]}, bounded(site, {{"dtype", DType::I64}}));
   const Dims shape = site[0].shape().fixed();
   const Dims places = places_of_nonzeros(site, site[0]);
   const Dims strides = strides_of(shape);
@@ -48,13 +57,13 @@ Outputs lower_compress(const Site& site) {
   return emit(
       "compress",
       {slice_axis(x, axis, 0, length), cast(slice_axis(condition, 0, 0, length), DType::Bool)},
-      {{"axis", axis}});
+      bounded(site, {{"axis", axis}}));
 }
 
 Outputs lower_unique(const Site& site) {
   AttributeValues attributes{{"sorted", site.flag("sorted", true)}, {"dtype", DType::I64}};
   if (site.has("axis")) attributes["axis"] = site.axis(site[0].rank());
-  return site.draft().add("unique", {site[0]}, attributes);
+  return site.draft().add("unique", {site[0]}, bounded(site, attributes));
 }
 
 Outputs lower_non_max_suppression(const Site& site) {
@@ -70,7 +79,7 @@ Outputs lower_non_max_suppression(const Site& site) {
                              site.has_input(3) ? site[3] : like(site[0], 0)};
   if (site.has_input(4)) operands.push_back(site[4]);
   return draft.add("non_max_suppression", operands,
-                   {{"centered", centered == 1}, {"dtype", DType::I64}});
+                   bounded(site, {{"centered", centered == 1}, {"dtype", DType::I64}}));
 }
 
 }  // namespace

@@ -1,3 +1,6 @@
+#include "frontend/onnx/draft/checked.h"
+#include "frontend/onnx/found/measures.h"
+#include "frontend/onnx/ops/slices.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/ops/call.h"
 
@@ -15,10 +18,48 @@ Outputs lower_shape(const Site& site) {
   return size_list(site.draft(), pick(shape, axis_range(first, std::max(first, end("end", rank)))));
 }
 
+/// Puts sizes in place of the 0 and the -1 that the data in a Reshape's shape may hold.
+void resolve_wildcards(const Site& site, Amounts& shape) {
+  const Term x = site[0];
+  std::vector<Term> sizes;
+  Term others = scalar(site.draft(), DType::I64, 1);
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    Term size = shape[axis].term(site.draft());
+    if (!site.flag("allowzero") && axis < x.rank()) size = select(eq(size, 0), x.size(axis), size);
+    others = others * maximum(size, 1);
+    sizes.push_back(size);
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis].formula() == nullptr)
+      shape[axis] = select(eq(sizes[axis], -1), x.elements() / maximum(others, 1), sizes[axis]);
+  }
+}
+
+/// The most that a size from data can be. An axis of x that is 0 counts as 1.
+Size room_in_reshape(Term x, const Amounts& shape) {
+  Size room = 1;
+  for (const Size& size : x.shape()) room *= max(size, 1);
+  for (const Amount& amount : shape) {
+    const Size* size = amount.formula();
+    if (size != nullptr && size->is_fixed() && size->fixed() > 1 && x.elements().low() > 0)
+      room /= checked_size(*size);
+  }
+  return room;
+}
+
 Outputs lower_reshape(const Site& site) {
   const Term x = site[0];
-  Shape shape = site.has("shape") ? Shape(site.integers("shape")) : site.known_sizes(1);
+  const Dims listed = site.integers("shape", Dims());
+  Amounts given = site.has("shape") ? Amounts(listed.begin(), listed.end()) : amounts(site, 1);
+  const bool is_resolved = std::ranges::any_of(given, [&](const Amount& amount) {
+    return amount.formula() == nullptr &&
+           measures(site).extent(amount).least.value_or(-1).low() < 0;
+  });
+  if (is_resolved) resolve_wildcards(site, given);
+  const bool has_data = !std::ranges::all_of(given, &Amount::formula);
+  Shape shape = sizes_of(site, given, {0, has_data ? room_in_reshape(x, given) : 0});
   for (int64_t axis = 0; axis < std::ssize(shape) && !site.flag("allowzero"); ++axis) {
+    if (is_resolved && given[axis].formula() == nullptr) continue;
     Size& size = shape[axis];
     if (size == 0) size = x.size(axis);
     if (size.is_fixed() || size.low() > 0 || (axis < x.rank() && divides(size, x.size(axis))))
@@ -86,7 +127,7 @@ Outputs lower_split(const Site& site) {
   const int64_t axis = site.axis(x.rank(), 0);
   const Size& size = x.size(axis);
   const auto count = static_cast<int64_t>(site.output_count());
-  Shape sizes = site.input_or_attribute(1, "split").value_or(Shape());
+  Shape sizes = sizes_of(site, amounts(site, 1, "split").value_or(Amounts()), {0, size});
   if (site.integer("num_outputs", count) != count)
     fail("\"num_outputs\" is not its number of outputs");
   if (sizes.empty() && count > 0) sizes = equal_parts(site, size, count);
@@ -103,64 +144,49 @@ Outputs lower_split(const Site& site) {
   return parts;
 }
 
-/// A start or end of a slice, counted from the front. Models write huge numbers for "all the way".
-Size from_front(const Size& place, const Size& size) {
-  if (place.low() >= kMaxElements) return size;
-  if (place.high() < -kMaxElements) return -1;
-  return place + (place < 0).indicator() * size;
-}
+bool may_be_one(const Size& size) { return maybe(same_size(size, 1)); }
 
-/// The elements of a slice. With a negative step, they are counted from the axis's end.
-struct Span {
-  Size start, stop;
-  int64_t step;
-};
-
-Span span_of(Size start, Size end, int64_t step, const Size& size) {
-  if (step == 0) fail("a step is 0");
-  const int64_t longest = std::clamp<int64_t>(size.high(), 1, kMaxElements);
-  start = from_front(start, size);
-  end = from_front(end, size);
-  if (step > 0) {
-    start = clamp(start, 0, size);
-    return {start, clamp(end, start, size), std::min(step, longest)};
+/// Makes axis `axis` of x, and the size that an Expand wants there, agree. Unlike a range, a size
+/// that depends on data stretches from 1.
+void stretch(Term& x, int64_t axis, Size& wanted) {
+  Draft& draft = x.draft();
+  const Size own = x.size(axis);
+  const bool has_data = !draft.control().found_in(own * wanted + own + wanted).empty();
+  if (!has_data || own == wanted || own == 1 || wanted == 1) return;
+  const auto is = [](const Size& a, const Size& b) { return same_size(a, b).indicator(); };
+  draft.require(is(own, wanted) + is(own, 1) + is(wanted, 1) >= 1, "the size ", own,
+                " does not expand to ", wanted);
+  if (!may_be_one(own)) {
+    wanted = own;
+    return;
   }
-  start = clamp(start, 0, size - 1);
-  return {size - 1 - start, size - 1 - clamp(end, -1, start), -std::max(step, -longest)};
-}
-
-Outputs lower_slice(const Site& site) {
-  const Term x = site[0];
-  const std::optional<Shape> starts = site.input_or_attribute(1, "starts");
-  const std::optional<Shape> ends = site.input_or_attribute(2, "ends");
-  if (!starts || !ends) fail("it needs starts and ends");
-  const size_t count = starts->size();
-  const Dims axes = checked_axes(site.listed_axes(3, axis_range(0, std::ssize(*starts))), x.rank());
-  const Dims steps = site.has_input(4) ? site.known_integers(4).fixed() : Dims(count, 1);
-  if (ends->size() != count || axes.size() != count || steps.size() != count) {
-    fail("its starts, ends, axes and steps differ in length");
-  }
-  Shape start(x.rank(), 0), stop = x.shape();
-  Dims step(x.rank(), 1), backwards;
-  for (size_t i = 0; i < count; ++i) {
-    const Span span = span_of((*starts)[i], (*ends)[i], steps[i], x.size(axes[i]));
-    start[axes[i]] = span.start;
-    stop[axes[i]] = span.stop;
-    step[axes[i]] = span.step;
-    if (steps[i] < 0) backwards.push_back(axes[i]);
-  }
-  return slice(reverse(x, backwards), start, stop, step);
+  if (may_be_one(wanted)) wanted = max(own, wanted) * min(min(own, wanted), 1);
+  x = take(x, minimum(iota(draft, wanted), own - 1), axis);
 }
 
 Outputs lower_expand(const Site& site) {
-  const Shape shape = site.known_sizes(1);
+  Term x = site[0];
+  const Amounts given = amounts(site, 1);
+  Shape shape;
+  for (const Amount& amount : given) {
+    const int64_t axis = std::ssize(shape) + x.rank() - std::ssize(given);
+    if (axis >= 0 && amount.formula() == nullptr && !may_be_one(x.size(axis))) {
+      // The data cannot change the axis, so it is only checked. The `select` keeps that check.
+      const Size own = shape.emplace_back(x.size(axis));
+      const Term wanted = amount.term(site.draft());
+      x = select(eq(checked(select(eq(wanted, 1), own, wanted), own, own + 1), own), x, x);
+      continue;
+    }
+    shape.push_back(sizes_of(site, {amount})[0]);
+    if (axis >= 0) stretch(x, axis, shape.back());
+  }
   check_shape(shape);
-  return broadcast(site[0], site.draft().common_shape(site[0].shape(), shape));
+  return broadcast(x, site.draft().common_shape(x.shape(), shape));
 }
 
 Outputs lower_tile(const Site& site) {
   Term x = site[0];
-  const Shape repeats = site.known_sizes(1);
+  const Shape repeats = found_sizes(site, 1);
   if (std::ssize(repeats) != x.rank())
     fail("it needs a count of repeats for each axis of ", x.type());
   for (int64_t axis = 0; axis < std::ssize(repeats); ++axis) {
@@ -187,24 +213,53 @@ Term extended(Term x, int64_t axis, const Size& low, const Size& high, std::stri
       x, mode == "wrap" ? modulo(places, like(places, size)) : mirrored(places, size, false), axis);
 }
 
+Term padding_value(const Site& site) {
+  const bool has_value = site.has_input(2) && site[2].elements() != 0;
+  return has_value ? as_scalar(site[2]) : like(site[0], site.real("value", 0));
+}
+
+/// Pads one axis by amounts that depend on data, of which only the sum is measured.
+Term padded_by_data(const Site& site, Term x, int64_t axis, Term low, Term high,
+                    std::string_view mode) {
+  const Size size = x.size(axis);
+  const Amount total = measures(site).amounts(site, low + high + size, "a size")[0];
+  const Term places = iota(site.draft(), measures(site).size(total)) - low;
+  if (mode == "constant") {
+    const Shape none(x.rank(), 0);
+    return take(pad(x, padding_value(site), none, with_entry(none, axis, 1)),
+                select(ge(places, 0) & lt(places, size), places, size), axis);
+  }
+  // Negative amounts crop first.
+  const Term first = maximum(-low, 0);
+  const Term kept = checked(size - first - maximum(-high, 0), min(places.size(0), 1), size + 1);
+  const Term offsets = places - first;
+  if (mode == "edge") return take(x, first + clamp(offsets, 0, kept - 1), axis);
+  const Term period = maximum(mode == "wrap" ? kept : 2 * kept - 2, 1);
+  const Term phase = modulo(offsets, period);
+  return take(x, first + (mode == "wrap" ? phase : minimum(phase, period - phase)), axis);
+}
+
 Outputs lower_pad(const Site& site) {
   Term x = site[0];
   const Dims all = axis_range(0, x.rank());
   const Dims axes =
       site.has_input(3) ? checked_axes(site.known_integers(3).fixed(), x.rank()) : all;
-  const Shape pads = site.input_or_attribute(1, "pads").value_or(Shape());
+  const Amounts pads = amounts(site, 1, "pads").value_or(Amounts());
   if (pads.size() != 2 * axes.size())
     fail("it needs ", 2 * axes.size(), " pads, not ", pads.size());
+  const std::string_view mode = site.choice("mode", {"constant", "edge", "reflect", "wrap"});
   Shape low(x.rank(), 0), high(x.rank(), 0);
   for (size_t i = 0; i < axes.size(); ++i) {
-    low[axes[i]] = checked_size(pads[i]);
-    high[axes[i]] = checked_size(pads[axes.size() + i]);
+    const Amount &before = pads[i], &after = pads[axes.size() + i];
+    if (before.formula() != nullptr && after.formula() != nullptr) {
+      low[axes[i]] = checked_size(*before.formula());
+      high[axes[i]] = checked_size(*after.formula());
+    } else {
+      Draft& draft = site.draft();
+      x = padded_by_data(site, x, axes[i], before.term(draft), after.term(draft), mode);
+    }
   }
-  const std::string_view mode = site.choice("mode", {"constant", "edge", "reflect", "wrap"});
-  if (mode == "constant") {
-    const bool has_value = site.has_input(2) && site[2].elements() != 0;
-    return pad(x, has_value ? as_scalar(site[2]) : like(x, site.real("value", 0)), low, high);
-  }
+  if (mode == "constant") return pad(x, padding_value(site), low, high);
   const auto positive = [](const Size& n) { return max(n, 0); };
   for (int64_t axis : all) {
     x = slice_axis(x, axis, positive(-low[axis]), x.size(axis) - positive(-high[axis]));
@@ -216,7 +271,7 @@ Outputs lower_pad(const Site& site) {
 Outputs lower_center_crop_pad(const Site& site) {
   const Term x = site[0];
   const Dims axes = checked_axes(site.integers("axes", axis_range(0, x.rank())), x.rank());
-  const Shape sizes = site.known_sizes(1);
+  const Shape sizes = found_sizes(site, 1);
   if (sizes.size() != axes.size()) fail("it needs ", axes.size(), " sizes, not ", sizes.size());
   Shape low(x.rank(), 0), high(x.rank(), 0);
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -263,7 +318,7 @@ std::vector<OnnxOp> shape_ops() {
       {"Shape", 1, "start end", lower_shape},
       {"Size", 1, "",
        [](const Site& site) { return size_scalar(site.draft(), DType::I64, site[0].elements()); }},
-      {"Reshape", 2, "allowzero", lower_reshape, {1}, 1, "shape"},
+      {"Reshape", 2, "allowzero", lower_reshape, {}, 1, "shape"},
       {"Flatten", 1, "axis", lower_flatten},
       {"Squeeze", 2, "axes", lower_squeeze, {1}},
       {"Unsqueeze", 2, "axes", lower_unsqueeze, {1}},
@@ -273,12 +328,12 @@ std::vector<OnnxOp> shape_ops() {
          return concat(site.tensors(),
                        site.opset() < 4 ? site.integer("axis", 1) : site.integer("axis"));
        }},
-      {"Split", 2, "axis split num_outputs", lower_split, {1}},
-      {"Slice", 5, "starts ends axes", lower_slice, {1, 2, 3, 4}},
-      {"Expand", 2, "", lower_expand, {1}},
-      {"Tile", 2, "", lower_tile, {1}},
-      {"Pad", 4, "mode pads value", lower_pad, {1, 3}},
-      {"CenterCropPad", 2, "axes", lower_center_crop_pad, {1}},
+      {"Split", 2, "axis split num_outputs", lower_split},
+      {"Slice", 5, "starts ends axes", lower_slice},
+      {"Expand", 2, "", lower_expand},
+      {"Tile", 2, "", lower_tile},
+      {"Pad", 4, "mode pads value", lower_pad, {3}},
+      {"CenterCropPad", 2, "axes", lower_center_crop_pad},
       {"DepthToSpace", 1, "blocksize mode", lower_depth_to_space},
       {"SpaceToDepth", 1, "blocksize mode", lower_space_to_depth},
   };

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
@@ -9,7 +10,7 @@ constexpr double kTurn = 2 * std::numbers::pi;
 
 /// a - b · cos(θ) + c · cos(2θ).
 Term cosine_window(const Site& site, double a, double b, double c = 0) {
-  const Size size = site.known_size(0);
+  const Size size = found_size(site, 0);
   const Term angles = iota(site.draft(), size, DType::F64) * kTurn /
                       (site.flag("periodic", true) ? size : size - 1);
   const Term window = a - emit("cos", {angles}) * b;
@@ -69,7 +70,7 @@ Outputs lower_dft(const Site& site) {
   Transform how{x.size(axis), site.flag("inverse"), site.flag("onesided")};
   if (how.inverse && !how.onesided) fail("the inverse is supported only with \"onesided\"");
   if (how.inverse) how.length = 2 * (how.length - 1);
-  if (site.has_input(1)) how.length = site.known_size(1);
+  if (site.has_input(1)) how.length = found_size(site, 1);
   return move_axis(fourier(move_axis(x, axis, -2), how), -2, axis);
 }
 
@@ -77,7 +78,7 @@ Outputs lower_stft(const Site& site) {
   expect_rank(site[0], 2, 3, "the signal");
   const Term x = site[0].rank() == 2 ? unsqueeze(site[0], 2) : site[0];
   const Size step = site.known_size(1);
-  const Size length = site.has_input(3)   ? site.known_size(3)
+  const Size length = site.has_input(3)   ? found_size(site, 3, {0, x.size(1)})
                       : site.has_input(2) ? site[2].size(0)
                                           : x.size(1);
   for (const Condition& fits : {step >= 1, length <= x.size(1)}) {
@@ -94,19 +95,12 @@ Outputs lower_stft(const Site& site) {
 std::vector<OnnxOp> signal_ops() {
   constexpr std::string_view kWindow = "output_datatype periodic";
   return {
-      {"HannWindow",
-       1,
-       kWindow,
-       [](const Site& site) { return cosine_window(site, 0.5, 0.5); },
-       {0}},
-      {"BlackmanWindow",
-       1,
-       kWindow,
-       [](const Site& site) { return cosine_window(site, 0.42, 0.5, 0.08); },
-       {0}},
-      {"HammingWindow", 1, "alpha beta output_datatype periodic", lower_hamming, {0}},
-      {"DFT", 3, "axis inverse onesided", lower_dft, {1, 2}},
-      {"STFT", 4, "onesided", lower_stft, {1, 3}},
+      {"HannWindow", 1, kWindow, [](const Site& site) { return cosine_window(site, 0.5, 0.5); }},
+      {"BlackmanWindow", 1, kWindow,
+       [](const Site& site) { return cosine_window(site, 0.42, 0.5, 0.08); }},
+      {"HammingWindow", 1, "alpha beta output_datatype periodic", lower_hamming},
+      {"DFT", 3, "axis inverse onesided", lower_dft, {2}},
+      {"STFT", 4, "onesided", lower_stft, {1}},
   };
 }
 

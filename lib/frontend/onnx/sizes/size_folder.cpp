@@ -35,11 +35,28 @@ int64_t few_elements(const Shape& shape) {
   return count.fixed();
 }
 
+template <class F>
+auto attempted(const F& step) -> std::optional<decltype(step())> try {
+  return step();
+} catch (const NoFormula&) {
+  return std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;  // A formula is too large to write down.
+}
+
 }  // namespace
 
 class SizeFolder::Walk {
  public:
   Walk(SizeFolder& folder, const Grant& grant) : folder_(folder), grant_(grant) {}
+
+  /// The element of an operand that a view passes on.
+  Element source_at(Value view, const Shape& position) {
+    if (view.op() == Op::Concat) return part_at(view, position);
+    if (view.op() == Op::Pad) return padded_at(view, position);
+    Shape source = source_of(view, position);
+    return {view[0], std::move(source)};
+  }
 
   Number at(Value value, const Shape& position) {
     Place place{value.id(), position};
@@ -74,13 +91,11 @@ class SizeFolder::Walk {
       case Op::Size: return number_of_size(value.get<SizeAttributes>().size, value.dtype(), grant_);
       case Op::Iota:
         return number_of_size(position[value.get<AxisAttributes>().axis], value.dtype(), grant_);
-      case Op::Concat: return joined_at(value, position);
-      case Op::Pad: return padded_at(value, position);
       case Op::Reduce: return reduced_at(value, position);
       case Op::Scan: return scanned_at(value, position);
       default: {
-        const Shape source = source_of(value, position);
-        return at(value[0], source);
+        const Element source = source_at(value, position);
+        return at(source.value, source.position);
       }
     }
   }
@@ -123,26 +138,26 @@ class SizeFolder::Walk {
     return source;
   }
 
-  Number joined_at(Value concat, Shape position) {
+  static Element part_at(Value concat, Shape position) {
     const int64_t axis = concat.get<AxisAttributes>().axis;
     const size_t last = concat.node().operands.size() - 1;
     size_t part = 0;
     for (; part < last && !settled(position[axis] < concat[part].shape()[axis]); ++part) {
       position[axis] -= concat[part].shape()[axis];
     }
-    return at(concat[part], position);
+    return {concat[part], std::move(position)};
   }
 
-  Number padded_at(Value pad, Shape position) {
+  static Element padded_at(Value pad, Shape position) {
     const auto& [low, interior] = pad.get<PadAttributes>();
     if (!all_equal_to(interior, 0)) throw NoFormula();
     for (size_t axis = 0; axis < position.size(); ++axis) {
       position[axis] -= low[axis];
       if (settled(position[axis] < 0) || settled(position[axis] >= pad[0].shape()[axis])) {
-        return at(pad[1], {});
+        return {pad[1], {}};
       }
     }
-    return at(pad[0], position);
+    return {pad[0], std::move(position)};
   }
 
   Number reduced_at(Value reduce, const Shape& position) {
@@ -185,17 +200,32 @@ class SizeFolder::Walk {
   int depth_ = 0;
 };
 
-std::optional<std::vector<Number>> SizeFolder::compute(Value value, const Grant& grant) try {
-  Walk walk(*this, grant);
-  std::vector<Number> numbers(few_elements(value.shape()));
-  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
-    numbers[i] = walk.at(value, position_in(value.shape(), i));
-  }
-  return numbers;
-} catch (const NoFormula&) {
-  return std::nullopt;
-} catch (const Error&) {
-  return std::nullopt;  // The formula is too large to write down.
+std::optional<std::vector<Number>> SizeFolder::compute(Value value, const Grant& grant) {
+  return attempted([&] {
+    Walk walk(*this, grant);
+    std::vector<Number> numbers(few_elements(value.shape()));
+    for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+      numbers[i] = walk.at(value, position_in(value.shape(), i));
+    }
+    return numbers;
+  });
+}
+
+std::optional<Number> SizeFolder::compute(const Element& element, const Grant& grant) {
+  return attempted([&] { return Walk(*this, grant).at(element.value, element.position); });
+}
+
+std::optional<Element> SizeFolder::source_of(const Element& element) {
+  if (!is_view(element.value.op())) return std::nullopt;
+  const Grant proved = surely;
+  return attempted([&] { return Walk(*this, proved).source_at(element.value, element.position); });
+}
+
+void SizeFolder::assume(const Element& element, const Size& size) {
+  const DType dtype = element.value.dtype();
+  known_.insert_or_assign(
+      {element.value.id(), element.position},
+      size.is_fixed() ? number_of_size(size, dtype, surely) : Number{dtype, {}, size});
 }
 
 Size SizeFolder::range_behind(Value value) {

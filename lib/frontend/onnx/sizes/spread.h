@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/folding/constant_folder.h"
+#include "frontend/onnx/sizes/size_folder.h"
 
 namespace detc::onnx {
 
@@ -11,5 +11,18 @@ struct Spread {
 
 /// Of integers that are counted out or cut from a table, as positions are.
 std::optional<Spread> spread_of(Value integers, ConstantFolder& constants);
+
+/// A Spread whose ends may be unknown. Those of a float are whole numbers, and leave NaN aside.
+struct Extent {
+  std::optional<Size> least, most;
+};
+
+/// What lies in both.
+Extent narrowest(const Extent& a, const Extent& b);
+
+/// Where an element that depends on data is expected. This takes for granted that no wide integer
+/// wraps and that no large float rounds, so a run must check what relies on it.
+Extent extent_of(const Element& element, SizeFolder& sizes,
+                 const std::function<Extent(int64_t input)>& of_input);
 
 }  // namespace detc::onnx

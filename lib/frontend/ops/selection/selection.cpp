@@ -57,15 +57,18 @@ std::string name_of(const Call& call) {
 
 Found result_axis(const Call& call, int64_t axis, DimRange range) {
   const std::string label = call.has("label") ? call.get<std::string>("label") : name_of(call);
-  Found found{cat(name_of(call), '.', axis), {range, cat("axis ", axis, " of ", quote(label))}};
+  Found found{cat(name_of(call), '.', axis),
+              {range, cat("axis ", axis, " of ", quote(label)), label}};
   if (!call.has("max")) return found;
+  if (call.size("max").high() > kMaxElements) {
+    // An importer leaves the bound to the graph that it writes.
+    found.dim.range.high = kMaxElements + 1;
+    return found;
+  }
   const int64_t most = call.size("max").fixed();
   if (most < 1) fail("\"max\" must be at least 1, not ", most);
   // A range of one size would not be measured.
-  if (most < range.high) {
-    found.dim.range = {std::min(range.low, most - 1), most};
-    found.dim.bound = label;
-  }
+  if (most < range.high) found.dim.range = {std::min(range.low, most - 1), most};
   return found;
 }
 
