@@ -23,7 +23,34 @@ Names = TypeVar("Names", str, list[str])
 WEIGHTS = "model.safetensors"
 
 
-class Graph:
+class Nodes:
+    """What a graph and a function have in common."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Json] = []
+
+    def node(self, name: Names, op: str, *inputs: Operand, **attributes: object) -> Names:
+        """`name` is a list for an op with several results."""
+        self.nodes.append({"name": name, "op": op, "inputs": list(inputs), **attributes})
+        return name
+
+
+class Function(Nodes):
+    """For `call`, `if`, `while` and `scan`, whose attributes take its `name`."""
+
+    def __init__(self, name: str, inputs: Sequence[str]) -> None:
+        super().__init__()
+        self.name, self.inputs = name, list(inputs)
+        self.outputs: list[str] = []
+
+    def output(self, *names: str) -> None:
+        self.outputs += names
+
+    def as_json(self) -> Json:
+        return {"inputs": self.inputs, "nodes": self.nodes, "outputs": self.outputs}
+
+
+class Graph(Nodes):
     """Each method that adds a value returns its name. Entries keep the order of the calls."""
 
     def __init__(
@@ -34,11 +61,12 @@ class Graph:
         dims: Mapping[str, int] | None = None,
     ) -> None:
         """`dims` has the default sizes of named dimensions."""
+        super().__init__()
         self.name, self.doc, self.dims = name, doc, dict(dims or {})
         self.requirements: list[Json] = []
         self.inputs: list[Json] = []
         self.constants: list[Json] = []
-        self.nodes: list[Json] = []
+        self.functions: list[Function] = []
         self.outputs: list[str | Json] = []
         self.weight_shapes: dict[str, list[int]] = {}
 
@@ -71,10 +99,10 @@ class Graph:
         self.weight_shapes[name] = list(shape)
         return self.constant(name, file=WEIGHTS)
 
-    def node(self, name: Names, op: str, *inputs: Operand, **attributes: object) -> Names:
-        """`name` is a list for an op with several results."""
-        self.nodes.append({"name": name, "op": op, "inputs": list(inputs), **attributes})
-        return name
+    def function(self, name: str, *inputs: str) -> Function:
+        """A new function, to add nodes and outputs to. `inputs` are the names of its parameters."""
+        self.functions.append(Function(name, inputs))
+        return self.functions[-1]
 
     def output(self, name: str, alias: str | None = None) -> None:
         """`alias` names an input whose buffer the output may share."""
@@ -86,6 +114,7 @@ class Graph:
             "doc": self.doc,
             "dims": dict(self.dims),
             "requires": list(self.requirements),
+            "functions": {function.name: function.as_json() for function in self.functions},
         }
         return {key: value for key, value in header.items() if value} | {
             "inputs": list(self.inputs),

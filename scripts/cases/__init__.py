@@ -1,6 +1,6 @@
 """The cases. A module may list checks in `CHECKS`, and cases to time on a GPU in `TIMED`.
 
-benchmarks.py has the other timed ones, and ranges.py the checks with ranges.
+benchmarks.py has the other timed ones, and ranges.py and control.py the checks with ranges.
 """
 
 import importlib

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cases import CHECKS, TIMED, benchmarks, conformance
+from cases.control import CONTROL
 from cases.ranges import RANGED
 from gpu_kit import ranges
 from gpu_kit.kit import FOLDER, INDEX, LIBRARIES, PROGRAM, Entry, Kit
@@ -80,6 +81,7 @@ def gather(args: argparse.Namespace) -> Kit:
     sections = {
         "checks": CHECKS,
         "ranges": RANGED,
+        "control": CONTROL,
         "benchmarks": benchmarks.GPU + TIMED,
         "streams": benchmarks.STREAMS,
         "fusion": benchmarks.FUSION,

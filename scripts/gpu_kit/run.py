@@ -30,7 +30,7 @@ SETTINGS = {
     "streams": ["--streams 1", "--streams 4"],
     "fusion": ["--streams 1", "--streams 1 --disable-pass horizontal-fusion"],
 }
-SECTIONS = ("checks", "ranges", "conformance", "sanitizer", "benchmarks", *SETTINGS)
+SECTIONS = ("checks", "ranges", "control", "conformance", "sanitizer", "benchmarks", *SETTINGS)
 DEVICE = "cuda"
 SANITIZER_TOOLS = ("memcheck", "racecheck", "initcheck", "synccheck")
 SANITIZED_BYTES, SANITIZED_TOGETHER = 600_000, 10

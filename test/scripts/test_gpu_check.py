@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from cases import CHECKS, TIMED, benchmarks
+from cases.control import CONTROL
 from cases.ranges import RANGED
 from conftest import BUILD, ROOT, execute
 from gpu_kit import targets
@@ -95,6 +96,13 @@ def test_a_case_with_ranges_is_checked_at_each_size(kit, tmp_path, monkeypatch):
     edit_entry(kit, "rows", case=json.loads(json.dumps(asdict(made)).replace('"exp"', '"neg"')))
     [check] = run(kit, "--sections", "ranges", status=1)["checks"]
     assert "2 of 3 cases failed" in check["detail"]
+
+
+def test_a_loop_that_ends_on_data_is_checked_on_each_input(kit, tmp_path):
+    [made] = [each for each in CONTROL if each.name == "control/newton"]
+    [entry] = Hasher(Detc(BUILD / "detc"), tmp_path, refresh=False).entries("control", [made])
+    edit_entry(kit, "mlp", **asdict(entry))
+    assert statuses(run(kit, "--sections", "control")) == {made.name: "passed"}
 
 
 def test_a_step_that_hangs_is_stopped(kit):
@@ -226,7 +234,7 @@ def test_a_new_compiler_renews_only_the_hashes_of_small_cases(tmp_path):
 
 def test_cases_have_distinct_names():
     timed = TIMED + benchmarks.GPU + benchmarks.STREAMS + benchmarks.FUSION
-    names = [c.name for c in CHECKS + RANGED + timed]
+    names = [c.name for c in CHECKS + RANGED + CONTROL + timed]
     assert len(set(names)) == len(names)
 
 
