@@ -50,12 +50,15 @@ REFERENCES = {each.__name__: each for each in (lengths, shorten, newton, rnn, gr
 
 
 @pytest.mark.parametrize("name", sorted(GRAPHS.keys() | REFERENCES.keys()))
-def test_an_example_agrees_with_numpy(user, name):
+def test_an_example_compiles_and_agrees_with_numpy(user, name):
     graph = GRAPHS[name]
     inputs = [entry["name"] for entry in graph["inputs"]]
     user.write("graph.json", graph | {"outputs": graph["outputs"] + inputs})
     user("eval graph.json --random-inputs 1 -o out.safetensors")
     assert "warning" not in user.messages
+    user.compile()
+    user("run bundle --random-inputs 1 -o compiled.safetensors")
+    user("diff out.safetensors compiled.safetensors")
     got = user.load()
     for output, wanted in REFERENCES[name](*(got[each] for each in inputs)).items():
         assert got[output].shape == wanted.shape

@@ -309,6 +309,15 @@ TEST_CASE("--bound tightens any axis that depends on data, and may not be ambigu
   check_says(refusal(text, {.bounds = {{"w", 4}}}), "the size \"w.0\" or the size \"w.1\"");
 }
 
+TEST_CASE("a label that is a value's name has no axis in it") {
+  const std::string text = graph_text("k i32[]",
+                                      {node("n", "measure", "'k'", "'max': 9, 'label': 'y.1'"),
+                                       count_to("y.1", "n"), count_to("y", "2 * n")},
+                                      "'y', 'y.1'");
+  const Graph graph = load(text, {.bounds = {{"y", 4}}}).graph;
+  CHECK_EQ(cat(graph.outputs[0].type, ' ', graph.outputs[1].type), "i32[4] i32[9]");
+}
+
 TEST_CASE("--bound replaces the bound of a selection, through any of its results") {
   const auto bound_with = [](const std::string& flag) {
     const std::string text =

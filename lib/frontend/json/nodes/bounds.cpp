@@ -79,8 +79,7 @@ Bounds::Flags::value_type* Bounds::take(const std::string& key, std::string Flag
   return &*found;
 }
 
-std::optional<int64_t> Bounds::of_node(const std::vector<std::string>& names,
-                                       const std::string& label,
+std::optional<int64_t> Bounds::of_node(const std::vector<std::string>& names, const Label& label,
                                        const std::map<size_t, int64_t>& axes) {
   if (flags_.empty()) return std::nullopt;
   std::vector taken{take(names[0], &Flag::value, node_subject(names[0]))};
@@ -90,10 +89,10 @@ std::optional<int64_t> Bounds::of_node(const std::vector<std::string>& names,
     taken.push_back(take(cat(names[result], '.', axis), &Flag::value, subject));
     if (result > 0) taken.push_back(take(names[result], &Flag::value, subject));
   }
-  if (!label.empty()) {
-    const std::string subject = cat("the size ", quote(label));
-    taken.push_back(take(label, &Flag::label, subject));
-    if (const auto split = split_axis(label))
+  if (!label.text.empty()) {
+    const std::string subject = cat("the size ", quote(label.text));
+    taken.push_back(take(label.text, &Flag::label, subject));
+    if (const auto split = split_axis(label.text); split && !label.is_value)
       taken.push_back(take(split->first, &Flag::label, subject));
   }
   return agreed(taken);

@@ -21,10 +21,16 @@ class Bounds {
  public:
   explicit Bounds(const std::map<std::string, int64_t>& flags);
 
-  /// For the "max" of a node that finds a size. A flag may name the node, its label, which is a
-  /// VALUE or a VALUE.AXIS if it has one, or an axis that has the size: `axes` gives those by
-  /// result.
-  std::optional<int64_t> of_node(const std::vector<std::string>& names, const std::string& label,
+  struct Label {
+    /// Empty if the node has none.
+    std::string text;
+    /// Whether a value has that name, so that it is not VALUE.AXIS although it may look so.
+    bool is_value = false;
+  };
+
+  /// For the "max" of a node that finds a size. A flag may name the node, its label, or an axis
+  /// that has the size: `axes` gives those by result.
+  std::optional<int64_t> of_node(const std::vector<std::string>& names, const Label& label,
                                  const std::map<size_t, int64_t>& axes);
   /// VALUE alone stands for the one axis in `open`.
   std::optional<int64_t> of_axis(const std::string& value, int64_t axis, const Dims& open);

@@ -137,7 +137,8 @@ std::vector<Value> Scope::lower_op(Entry entry, const std::vector<std::string>& 
       read_operands(node, lowering_.builder, lowering_.dims,
                     [&](const std::string& name) { return (*this)[name]; });
   if (finds_size(node)) {
-    const auto most = lowering_.bounds.of_node(names, text_of(node.find("label")),
+    const std::string& label = text_of(node.find("label"));
+    const auto most = lowering_.bounds.of_node(names, {label, outline_.find(label) != nullptr},
                                                axes_found_by(spec, operands, attributes));
     if (most) attributes["max"] = *most;
   }
