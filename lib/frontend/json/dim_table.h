@@ -30,6 +30,7 @@ class DimTable {
   Condition read_condition(const Json& json, std::string_view key);
   bool has_values_for(const std::string& formula) const;
 
+  const DimValues& fixed() const { return dims_.values.fixed; }
   /// The fixed dimensions. Fails if one that was given is neither declared nor used.
   DimValues finish() const;
 

@@ -138,7 +138,11 @@ class Reader {
       check_node(node);
       check_uses(node, functions_);
     });
+    // A found dimension takes a name that no other has, and the builder knows no fixed ones.
+    FoundDims& found = builder_.control().found;
+    for (const auto& [name, size] : dims_.fixed()) found.try_emplace(name);
     scope_.lower_steps();
+    for (const auto& [name, size] : dims_.fixed()) found.erase(name);
   }
 
   /// A flag may bound what a cut or a fixed condition has left out, as `--dim` may set its sizes.

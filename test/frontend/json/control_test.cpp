@@ -251,6 +251,13 @@ TEST_CASE("a node's dimension forms no cycle, and is not the graph's") {
              "needs one element");
 }
 
+TEST_CASE("a size that a loop finds does not take the name of a fixed dimension") {
+  const Graph graph =
+      load(with_header("'dims': {'y.1': 2}", growing(", 'bounds': {'y.1': 5}"))).graph;
+  CHECK_FALSE(graph.control.found.contains("y.1"));
+  CHECK_EQ(outcome(graph, {{7, 8}}), "i64[1,5] 7 8 0 1 2");
+}
+
 TEST_CASE("a requirement may name a node's dimension, and one in a branch holds only there") {
   const std::string text =
       with_header("'requires': [{'holds': 'n % 2 == 0', 'reason': 'pairs'}]", measured("'max': 4"));
