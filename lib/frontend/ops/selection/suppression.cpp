@@ -131,9 +131,9 @@ class Suppression {
     return {first, second, (first.high - first.low) * (second.high - second.low)};
   }
 
-  /// For each group, whether each of `others` would suppress each of `block`, on the last axis.
-  Value overlaps(const Boxes& others, const Boxes& block) const {
-    return others.with_axis(2).iou(block.with_axis(1)) > iou_threshold_;
+  /// For each group, a row for each of `block`: which of `others` overlap it by too much.
+  Value overlaps(const Boxes& block, const Boxes& others) const {
+    return block.with_axis(2).iou(others.with_axis(1)) > iou_threshold_;
   }
 
   /// `alive` has a word for each group, from which this clears the bits of the boxes that a better
@@ -172,7 +172,7 @@ class Suppression {
     // A group that has kept fewer boxes repeats its last.
     const Value ranks = lesser(counting(builder_, depth, index_), count - 1);
     const Boxes earlier = boxes_at(group, take(kept.boxes, start + ranks));
-    const Value is_hit = reduce(overlaps(earlier, block), {1}, Combine::Max);
+    const Value is_hit = reduce(overlaps(block, earlier), {2}, Combine::Max);
     const Value alive =
         settle(block, unsqueezed(packed(~is_hit & (places < take(ends, group))), 1));
 
