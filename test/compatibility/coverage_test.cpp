@@ -4,6 +4,8 @@
 #include <set>
 
 #include "frontend/json/json.h"
+#include "frontend/json/nodes/control.h"
+#include "frontend/json/nodes/node.h"
 #include "frontend/json/reader.h"
 #include "frontend/ops/op_table.h"
 #include "support/files.h"
@@ -24,6 +26,19 @@ std::optional<size_t> data_operand(const OpSpec& op) {
   return found - op.operands.begin();
 }
 
+/// Adds "OP" for each node that is an output of a function.
+void add_uses(const Json::Object& functions, std::set<std::string>& uses) {
+  for (const JsonMember& function : functions) {
+    for (const Json& node : *function.value.find("nodes")->as<Json::List>()) {
+      const auto is_node = [&](const Json& output) {
+        return *output.as<std::string>() == read_result_names(node)[0];
+      };
+      if (std::ranges::any_of(*function.value.find("outputs")->as<Json::List>(), is_node))
+        uses.emplace(read_op(node).name);
+    }
+  }
+}
+
 /// Adds "OP" and "OP on DTYPE" for each node that is an output.
 void add_uses(const fs::path& path, std::set<std::string>& uses) {
   const Graph graph = read_graph(path).graph;
@@ -32,12 +47,11 @@ void add_uses(const fs::path& path, std::set<std::string>& uses) {
   for (const OutputSpec& output : graph.outputs) dtypes[output.name] = output.type.dtype;
 
   const Json json = parse_json(read_file(path), path.string());
+  if (const Json* functions = json.find("functions"))
+    add_uses(*functions->as<Json::Object>(), uses);
   for (const Json& node : *json.find("nodes")->as<Json::List>()) {
-    const Json& name = *node.find("name");
-    const auto* several = name.as<Json::List>();
-    if (!dtypes.contains(*(several != nullptr ? several->front() : name).as<std::string>()))
-      continue;
-    const OpSpec& op = find_op(*node.find("op")->as<std::string>());
+    if (!dtypes.contains(read_result_names(node)[0])) continue;
+    const OpSpec& op = read_op(node);
     uses.emplace(op.name);
     const std::optional<size_t> place = data_operand(op);
     if (!place) continue;
@@ -57,8 +71,10 @@ TEST_CASE("goldens cover every op in each main dtype, and bundles every op") {
     if (fs::exists(folder / "bundle")) add_uses(folder / "graph.json", bundled);
   }
 
+  OpTable ops = op_table();
+  ops.insert(control_ops().begin(), control_ops().end());
   std::vector<std::string> missing;
-  for (const auto& [name, op] : op_table()) {
+  for (const auto& [name, op] : ops) {
     if (!bundled.contains(std::string(name))) missing.push_back(cat(name, " in a bundle"));
     if (!data_operand(op)) continue;
     for (const DType dtype : kMainDTypes) {

@@ -9,6 +9,24 @@ LONG = 9001
 
 
 class FixtureGraph(Graph):
+    def __init__(self, name, **header):
+        super().__init__(name, **header)
+        self.functions = {}
+
+    def function(self, name, inputs, outputs):
+        """Gives a graph that takes the function's nodes and requirements."""
+        body = Graph()
+        self.functions[name] = {
+            "inputs": inputs.split(),
+            "nodes": body.nodes,
+            "outputs": outputs.split(),
+            "requires": body.requirements,
+        }
+        return body
+
+    def as_json(self):
+        return super().as_json() | {"functions": self.functions}
+
     def expose(self, op, *inputs, name=None, alias=None, **attributes):
         """Adds a node whose results are outputs. By default it has its op's name."""
         name = self.node(name or op, op, *inputs, **attributes)
@@ -235,4 +253,93 @@ def huge_norms():
         x = g.expose("fma", drawn, factors, offsets, name=f"x_{dtype}")
         g.expose("layer_norm", x, row, row, name=f"layer_norm_{dtype}")
         g.expose("rms_norm", x, row, name=f"rms_norm_{dtype}", epsilon=root * 1e18)
+    return g
+
+
+def add_selections(g, dtype):
+    """Needs the input `mask`. Values repeat, and include the edges."""
+    drawn = g.input(f"drawn_{dtype}", "i32", [COLUMNS], [0, 3])
+    converted = g.node(f"converted_{dtype}", "convert", drawn, dtype=dtype)
+    edges = g.constant(f"edges_{dtype}", dtype=dtype, value=edge_values(dtype)[1])
+    x = g.expose("concat", converted, edges, name=f"x_{dtype}", axis=0)
+    g.expose("nonzero", x, name=f"nonzero_{dtype}")
+    kept = g.expose("compress", x, "mask", name=f"compress_{dtype}")
+    g.expose("size_of", kept, name=f"size_{dtype}", axis=0)
+    results = [f"{result}_{dtype}" for result in ("unique", "first", "inverse", "counts")]
+    g.expose("unique", x, name=results)
+    if dtype in FLOATS:
+        boxes = g.input(f"boxes_{dtype}", dtype, [1, COLUMNS, 4], [0, 1])
+        scores = g.node(f"scores_{dtype}", "reshape", x, shape=[1, 2, COLUMNS])
+        g.expose("non_max_suppression", boxes, scores, 9, 0.2, name=f"boxes_kept_{dtype}")
+    else:
+        count = g.input(f"count_{dtype}", dtype, [], usual_range(dtype) and [0, 9])
+        g.expose("measure", count, name=f"measure_{dtype}", max=8)
+
+
+def selections():
+    """The ops that find sizes, in the dtypes that `control` leaves out."""
+    g = FixtureGraph("selections")
+    g.input("mask", "bool", [2 * COLUMNS])
+    for dtype in ("f16", "bf16", "f64", "i32", "i64", "u8", "bool"):
+        add_selections(g, dtype)
+    return g
+
+
+def add_found_sizes(g):
+    """Needs the operands `x` and `mask`."""
+    g.input("start", "i32", [], [0, 9])
+    g.expose("measure", "start", max=8)
+    g.expose("slice", "x", start=[0, "measure"], stop=[ROWS, "measure + 4"])
+    g.expose("compress", "x", "mask", axis=1)
+    g.expose("size_of", "compress", axis=1)
+    g.require("size_of + measure <= 19", "the two are never both at their bounds")
+    g.expose("trunc", "slice")
+    g.expose("nonzero", "trunc", dtype="i64", max=15)
+    g.expose("gt", "x", 0)
+    g.expose("convert", "gt", dtype="f32")
+    g.expose(
+        "unique", "convert", name=["unique", "first", "inverse", "counts"], axis=1, sorted=False
+    )
+    g.input("boxes", "f32", [2, 40, 4], [0, 1])
+    g.node("scores", "round", g.input("drawn_scores", "f32", [2, 2, 40], [-1, 9]))
+    g.expose("non_max_suppression", "boxes", "scores", 30, 0.3, 0, centered=True)
+
+
+def add_branches_and_loops(g):
+    """Needs the operands `row` and `a`."""
+    f = g.function("squash", "v", "y")
+    f.node("y", "tanh", "v")
+    g.expose("call", "row", function="squash")
+
+    f = g.function("head", "v", "y")
+    f.node("y", "slice", "v", start=[0], stop=[3])
+    g.expose("if", g.input("flag", "bool", []), "row", then="head", **{"else": "squash"})
+
+    f = g.function("cell", "h v row", "next turn")
+    f.node("turn", "turn")
+    f.node("unchanging", "exp", "row")
+    f.node("next", "call", f.node("mixed", "fma", "h", "unchanging", "v"), function="squash")
+    scan = {"body": "cell", "carried": 1, "scanned": 1, "reverse": True}
+    g.expose("scan", "row", "a", "row", name=["scan", "turns"], **scan)
+
+    f = g.function("is_small", "v", "goes_on")
+    f.node("goes_on", "lt", f.node("total", "sum", f.node("sizes", "abs", "v")), 200)
+    f = g.function("grow", "v", "longer largest")
+    f.node("largest", "reduce_max", f.node("scaled", "mul", "v", -1.5), keepdims=True)
+    f.node("longer", "concat", "scaled", "largest", axis=0)
+    loop = {"condition": "is_small", "body": "grow", "carried": 1}
+    bounds = {"while.0": 2 * COLUMNS, "stack.0": COLUMNS}
+    g.expose("while", "row", name=["while", "stack"], bounds=bounds, **loop)
+
+
+def control():
+    """Every kind of step that a plan can have."""
+    g = FixtureGraph("control")
+    g.input("a", "f32", [ROWS - 1, COLUMNS], usual_range("f32"))
+    g.constant("edges", dtype="f32", value=edge_values("f32")[:1])
+    g.expose("concat", "a", "edges", name="x", axis=0)
+    g.input("row", "f32", [COLUMNS], usual_range("f32"))
+    g.input("mask", "bool", [COLUMNS])
+    add_found_sizes(g)
+    add_branches_and_loops(g)
     return g

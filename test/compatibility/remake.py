@@ -20,11 +20,13 @@ from fixture_graphs import (
     FLOATS,
     attention,
     checks,
+    control,
     decoder_step,
     every_op,
     huge_norms,
     products,
     ranges,
+    selections,
 )
 
 ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
@@ -36,6 +38,8 @@ class Fixture:
     graph: Graph
     bundled: bool = False
     compile_flags: str = ""
+    # Without this, the tests only interpret the graph.
+    compiled: bool = True
     # The flags that record each case.
     cases: tuple[str, ...] = ("--random-inputs 1",)
 
@@ -73,6 +77,14 @@ FIXTURES = {
             for b, p, s in [(1, 0, 1), (2, 3, 5), (4, 230, 70)]
         ),
     ),
+    "control": Fixture(
+        control(),
+        bundled=True,
+        # Each seed takes another branch.
+        cases=tuple(f"--random-inputs {seed} --case seed-{seed}" for seed in (1, 4)),
+    ),
+    # They are made of primitives that other fixtures compile in each dtype.
+    "selections": Fixture(selections(), compiled=False),
     # Made by the first release, and only when it is named.
     "release-0.1.0": Fixture(decoder_step(), bundled=True, cases=("--random-inputs 1 --full",)),
 }

@@ -14,6 +14,7 @@ from conftest import BUILD, ROOT, detc, execute
 
 FIXTURES = sorted(golden.parent for golden in Path(__file__).parent.glob("*/golden.json"))
 BUNDLED = [folder for folder in FIXTURES if (folder / "bundle").exists()]
+COMPILED = [folder for folder in FIXTURES if remake.FIXTURES[folder.name].compiled]
 AARCH64_RUNNER = BUILD / "test/runtime/aarch64/run_bundle"
 
 
@@ -96,7 +97,7 @@ def test_the_bundle_matches_on_aarch64(folder, tmp_path):
         assert_outputs_are_recorded(out, {"outputs": case["outputs"] | taps})
 
 
-@each(FIXTURES)
+@each(COMPILED)
 def test_a_new_bundle_matches(folder, tmp_path, gpu_of_the_profile):
     golden = read(folder / "golden.json")
     dims = [",".join(f"{n}={size}" for n, size in c["dims"].items()) for c in golden["cases"]]
@@ -141,6 +142,27 @@ def test_the_ranged_bundle_uses_all_of_its_feature():
     assert any("range_formulas" in check for check in variant["checks"])
     for plan in variant["targets"].values():
         assert any({"sizes", "task_formula"} <= launch.keys() for launch in plan["launches"])
+
+
+def every_step(steps):
+    for step in steps:
+        yield step
+        for part in ("then", "else", "head", "body"):
+            yield from every_step(step.get(part, []))
+
+
+def test_the_bundle_with_control_uses_all_of_its_feature():
+    manifest = read(Path(__file__).parent / "control/bundle/manifest.json")
+    assert "control" in manifest["features"]
+    [variant] = manifest["variants"]
+    assert any("sizes" in output for output in variant["outputs"])
+    for plan in variant["targets"].values():
+        steps = list(every_step(plan["steps"]))
+        kinds = {step["kind"] for step in steps}
+        assert kinds == {"stage", "measure", "set", "require", "if", "loop"}
+        loops = [step for step in steps if step["kind"] == "loop"]
+        assert {loop["ends_on_data"] for loop in loops} == {False, True}
+        assert any(loop["head"] for loop in loops)
 
 
 def test_the_fixtures_name_no_machine():

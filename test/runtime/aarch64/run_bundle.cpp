@@ -1,6 +1,7 @@
 // run_bundle BUNDLE SEED OUT.safetensors [NAME SIZE]...: `detc run --random-inputs` with the
 // runtime alone, called from a thread whose floating-point mode would give other bits.
 
+#include <algorithm>
 #include <cfenv>
 #include <cstdio>
 #include <detc.hpp>
@@ -34,12 +35,17 @@ void run_bundle(const char* path, uint64_t seed, const char* result, const detc:
   }
   std::vector<detc::NamedTensor> outputs;
   for (const detc::OutputSpec& spec : variant.outputs) {
-    const detc::TensorType type{spec.type.dtype, context.output_shape(spec.name.c_str())};
+    const detc::TensorType type = spec.at(dims).type;
     outputs.push_back({spec.name, detc::Tensor(type)});
     context.bind_output(spec.name.c_str(), detc_dtype(spec.type.dtype),
                         outputs.back().tensor.mutable_data(), type.bytes());
   }
   run_in_hostile_mode(context);
+  for (auto& [name, room] : outputs) {
+    detc::Tensor found(detc::TensorType{room.type().dtype, context.output_shape(name.c_str())});
+    std::copy_n(room.bytes().data(), found.type().bytes(), found.mutable_data());
+    room = found;
+  }
   detc::write_safetensors(result, outputs);
   std::printf("%s ran on %s\n", path, context.target());
 }
