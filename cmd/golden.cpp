@@ -37,6 +37,7 @@ Status execute(const GoldenRecordFlags& flags) {
 Status execute(const GoldenCheckFlags& flags) {
   Console console(flags.junit);
   const golden::CheckOptions options{.device = parse_device(flags.device),
+                                     .max_turns = flags.device.max_turns,
                                      .case_names = flags.case_names,
                                      .junit = flags.junit,
                                      .markdown = flags.markdown,

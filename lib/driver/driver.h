@@ -83,7 +83,8 @@ struct EvaluateOptions {
   std::filesystem::path output;
 };
 
-/// `detc eval`: the outputs and taps, as the reference interpreter computes them.
+/// `detc eval`: the outputs and taps, as the reference interpreter computes them. Each has the
+/// shape that it found.
 std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOptions& options,
                                   MessageSink& sink);
 

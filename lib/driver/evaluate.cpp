@@ -117,6 +117,9 @@ GraphWithInputs load_with_inputs(GraphLoader& loader, const SourceFile& source,
 
 std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOptions& options,
                                   MessageSink& sink) {
+  if (options.max_turns < 1 || options.max_turns > kMostTurns) {
+    fail("the limit on turns is from 1 to 2^40, not ", options.max_turns);
+  }
   Stopwatch stopwatch(source.opening_seconds());
   GraphLoader loader(source, options.graph.precision, options.graph.edits, sink);
   auto [graph, inputs] = load_with_inputs(loader, source, options, sink);
@@ -139,7 +142,7 @@ std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOption
   arguments.reserve(inputs.size());
   for (const InputSpec& spec : graph.inputs) arguments.push_back(inputs.at(spec.name).tensor);
   std::vector<Tensor> results;
-  runner::blaming_draws(inputs,
+  runner::blaming_draws(inputs, graph.control.found,
                         [&] { results = detc::evaluate(graph, arguments, options.max_turns); });
   std::vector<NamedTensor> outputs;
   outputs.reserve(results.size());
@@ -147,6 +150,7 @@ std::vector<NamedTensor> evaluate(const SourceFile& source, const EvaluateOption
     outputs.push_back({graph.outputs[outputs.size()].name, result});
   }
   stopwatch.lap(sink, "evaluated");
+  runner::tell_found_shapes(graph.outputs, outputs, sink);
   runner::warn_of_new_nans(inputs, graph.outputs, outputs, sink);
   if (!options.output.empty()) runner::write_outputs(options.output, outputs, sink);
   return outputs;

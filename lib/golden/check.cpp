@@ -121,6 +121,8 @@ Report check(const runner::BundleOrFolder& bundle, const std::filesystem::path& 
   guard_outputs(file, options, recorder, golden, cases, writer);
   Report report{file.string(), runner::placement_text(recorder.placement())};
   for (const GoldenCase& recorded : cases) {
+    recorder.limit_turns(
+        options.max_turns.value_or(recorded.max_turns.value_or(options.device.max_turns)));
     Verdict& verdict = report.verdicts.emplace_back(check_case(recorder, golden, recorded));
     if (!options.allow_nan) refuse_new_nan_outputs(verdict, recorded);
     const bool will_keep_tensors = options.update && !recorded.tensors.empty();

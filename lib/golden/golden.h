@@ -15,6 +15,7 @@ namespace detc::golden {
 struct RecordOptions {
   /// From files and the seed only, since a check must find them again.
   runner::InputOptions inputs;
+  /// The case keeps its `max_turns`.
   runtime::ContextOptions device;
   /// The case to add or replace.
   std::string case_name = "default";
@@ -41,7 +42,10 @@ RecordResult record(const runner::BundleOrFolder& bundle, const std::filesystem:
                     const RecordOptions& options, MessageSink& sink);
 
 struct CheckOptions {
+  /// Its `max_turns` is for the cases that have none of their own.
   runtime::ContextOptions device;
+  /// Overrides the limit on turns of every case. An update keeps it.
+  std::optional<int64_t> max_turns;
   /// None means all.
   std::vector<std::string> case_names;
   /// Unless empty, the file to write a JUnit report to.

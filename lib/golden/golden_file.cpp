@@ -53,6 +53,10 @@ class Field {
     }
     return static_cast<uint64_t>(number);
   }
+  int64_t turns() const {
+    if (number() < 1 || number() > kMostTurns) fail(path_, " should be from 1 to 2^40");
+    return static_cast<int64_t>(number());
+  }
   const std::string& hash() const {
     if (text().size() != kHashDigits || !ends_in_hash(text())) {
       fail(path_, " should be 64 lower-case hex digits");
@@ -100,6 +104,13 @@ GoldenOutput parse_output(const Field& field) {
   return output;
 }
 
+GoldenTap parse_tap(const Field& field) {
+  GoldenTap tap{field["name"].text(), field["type"].text(), field["sha256"].hash()};
+  if (!field.has("turns")) return tap;
+  for (const Field& turn : field["turns"].elements()) tap.turns.push_back(turn.text());
+  return tap;
+}
+
 WeightTables parse_weights(const Field& list) {
   WeightTables tables;
   for (const Field& table : list.elements()) {
@@ -118,6 +129,7 @@ GoldenCase parse_case(const Field& field, const WeightTables& tables) {
   }
   if (field.has("weights")) result.weights = field["weights"].one_of(tables);
   if (field.has("seed")) result.seed = field["seed"].number();
+  if (field.has("max_turns")) result.max_turns = field["max_turns"].turns();
   for (const auto& [name, input] : field["inputs"].members()) {
     const bool drawn = result.seed && !input.has("file");
     result.inputs[name] = {input["type"].text(), input["sha256"].hash(),
@@ -128,9 +140,7 @@ GoldenCase parse_case(const Field& field, const WeightTables& tables) {
     result.outputs[name] = parse_output(output);
   }
   if (field.has("taps")) {
-    for (const Field& tap : field["taps"].elements()) {
-      result.taps.push_back({tap["name"].text(), tap["type"].text(), tap["sha256"].hash()});
-    }
+    for (const Field& tap : field["taps"].elements()) result.taps.push_back(parse_tap(tap));
   }
   if (field.has("tensors")) result.tensors = field["tensors"].text();
   return result;

@@ -40,6 +40,8 @@ struct GoldenTap {
   std::string name;
   std::string type;
   std::string hash;
+  /// Inside a loop: a short hash of each of its first turns.
+  std::vector<std::string> turns;
 };
 
 struct GoldenCase {
@@ -50,6 +52,8 @@ struct GoldenCase {
   /// Shared among cases. Null if the bundle had no hashes of tensors.
   std::shared_ptr<const GoldenWeights> weights;
   std::optional<uint64_t> seed;
+  /// The limit that it ran with, unless that was the default.
+  std::optional<int64_t> max_turns;
   std::map<std::string, GoldenInput> inputs;
   std::map<std::string, GoldenOutput> outputs;
   std::vector<GoldenTap> taps;  ///< In order of computation.

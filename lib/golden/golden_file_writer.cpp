@@ -129,18 +129,20 @@ OrderedJson case_json(const GoldenCase& recorded, ptrdiff_t weights, ObjectWrite
       .add("weights_sha256", plain_map(recorded.weight_hashes, object.previous("weights_sha256")));
   if (recorded.weights) object.add("weights", weights);
   if (recorded.seed) object.add("seed", *recorded.seed);
+  if (recorded.max_turns) object.add("max_turns", *recorded.max_turns);
   object.add("inputs", entries_json(recorded.inputs, object.previous("inputs")))
       .add("outputs", entries_json(recorded.outputs, object.previous("outputs")));
   OrderedJson taps;
   for (const GoldenTap& tap : recorded.taps) {
     ObjectWriter entry(object.previous("taps", tap.name));
     entry.add("name", tap.name).add("type", tap.type).add("sha256", tap.hash);
-    taps.push_back(entry.record({"name", "type", "sha256"}));
+    if (!tap.turns.empty()) entry.add("turns", tap.turns);
+    taps.push_back(entry.record({"name", "type", "sha256", "turns"}));
   }
   if (!taps.empty()) object.add("taps", std::move(taps));
   if (!recorded.tensors.empty()) object.add("tensors", recorded.tensors);
   return object.record({"name", "dims", "graph_sha256", "weights_sha256", "weights", "seed",
-                        "inputs", "outputs", "taps", "tensors"});
+                        "max_turns", "inputs", "outputs", "taps", "tensors"});
 }
 
 OrderedJson weights_json(const GoldenWeights& weights, ObjectWriter object) {

@@ -42,7 +42,8 @@ Recording record_case(Recorder& recorder, const std::string& case_name,
   if (!whole.empty() && passes(whole)) return recording;
 
   const DrawRanges ranges = whole.empty() ? whole : narrowed(whole, passes);
-  runner::blaming_draws(arguments.inputs, [&] { record_with(ranges); });
+  runner::blaming_draws(arguments.inputs, recorder.manifest().variants[arguments.variant].found,
+                        [&] { record_with(ranges); });
   for (const auto& [name, range] : ranges) {
     if (range == whole.at(name)) continue;
     recorder.sink().warn("input ", quote(name), " is drawn from [0, ", number_text(range.high),

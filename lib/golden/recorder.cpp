@@ -1,6 +1,7 @@
 #include "golden/recorder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "golden/draws.h"
 #include "messages/format.h"
@@ -39,6 +40,19 @@ std::vector<std::string> order_of_computation(std::vector<OutputSpec> outputs) {
   return names;
 }
 
+void note_blind_output(const OutputSpec& spec, const Tensor& tensor, Recording& recording) {
+  const auto note = [&](const char* state) {
+    recording.blind_spots.push_back(
+        cat("the output ", quote(spec.name), " is ", state, ", so it would pass most changes"));
+  };
+  const int64_t elements = tensor.type().elements();
+  if (elements == 0) {
+    if (spec.type.elements() > 0) note("empty for these inputs");
+  } else if (runner::count_non_finite(tensor) == elements) {
+    runner::count_nans(tensor) > 0 ? recording.all_nan.push_back(spec.name) : note("all infinite");
+  }
+}
+
 /// The real path of the folder that holds `file`, which may itself be a link to anywhere.
 fs::path folder_of(const fs::path& file) {
   return fs::weakly_canonical(fs::absolute(file).parent_path());
@@ -58,6 +72,7 @@ Recorder::Recorder(runner::SharedBundle bundle, const runtime::ContextOptions& d
                    fs::path golden, MessageSink& sink)
     : sink_(sink),
       bundle_(std::move(bundle)),
+      device_(device),
       context_(runner::open_device(bundle_, device, sink)),
       golden_(std::move(golden)) {
   if (!manifest().weights.empty()) weights_ = {bundle_, &manifest().weights};
@@ -85,12 +100,21 @@ std::string Recorder::relative(const fs::path& file) const {
       .string();
 }
 
+void Recorder::limit_turns(int64_t max_turns) {
+  if (std::exchange(device_.max_turns, max_turns) == max_turns) return;
+  witness_.reset();
+  context_.emplace(bundle_, device_);
+}
+
 Recording Recorder::record(const std::string& name, const runner::VariantInputs& arguments,
                            std::optional<uint64_t> seed, const DrawRanges& ranges) {
-  auto [outputs, faults, placement] = runner::run_and_compare(context_, arguments, 1, sink_);
+  auto [outputs, faults, placement] = runner::run_and_compare(*context_, arguments, 1, sink_);
 
   GoldenCase summary{name, arguments.dims, manifest().graph_hash, manifest().weight_hashes,
                      weights_};
+  if (device_.max_turns != kDefaultMaxTurns && device_.max_turns != 0) {
+    summary.max_turns = device_.max_turns;
+  }
   for (const auto& [input_name, input] : arguments.inputs) {
     if (input.file.empty()) summary.seed = seed;
     summary.inputs[input_name] = {to_string(input.tensor.type()), sha256_hex(input.tensor.bytes()),
@@ -99,27 +123,25 @@ Recording Recorder::record(const std::string& name, const runner::VariantInputs&
       summary.inputs[input_name].range = ranges.at(input_name);
   }
   const std::vector<OutputSpec>& specs = arguments.output_specs;
-  std::vector<std::string> all_nan;
-  std::vector<std::string> blind_spots = blind_masks(arguments, ranges);
+  Recording recording{.summary = std::move(summary),
+                      .outputs = std::move(outputs),
+                      .order = order_of_computation(specs),
+                      .loop_taps = LoopTaps(context_->plan().steps),
+                      .faults = std::move(faults),
+                      .blind_spots = blind_masks(arguments, ranges),
+                      .short_draws = short_draws(arguments, ranges)};
   for (size_t i = 0; i < specs.size(); ++i) {
-    const GoldenOutput output = summarize(outputs[i].tensor);
+    const auto& [value, tensor] = recording.outputs[i];
+    const GoldenOutput output = summarize(tensor);
     if (specs[i].tap) {
-      summary.taps.push_back({specs[i].name, output.type, output.hash});
+      recording.summary.taps.push_back(
+          {value, output.type, output.hash, recording.loop_taps.turn_hashes(value, tensor)});
     } else {
-      summary.outputs[specs[i].name] = output;
-      const int64_t non_finite = runner::count_non_finite(outputs[i].tensor);
-      if (non_finite == 0 || non_finite < specs[i].type.elements()) continue;
-      if (runner::count_nans(outputs[i].tensor) > 0) {
-        all_nan.push_back(specs[i].name);
-      } else {
-        blind_spots.push_back(cat("the output ", quote(specs[i].name),
-                                  " is all infinite, so it would pass most changes"));
-      }
+      recording.summary.outputs[value] = output;
+      note_blind_output(specs[i], tensor, recording);
     }
   }
-  return {
-      std::move(summary), std::move(outputs),     order_of_computation(specs),   std::move(faults),
-      std::move(all_nan), std::move(blind_spots), short_draws(arguments, ranges)};
+  return recording;
 }
 
 Recorder* Recorder::witness() {
@@ -127,8 +149,9 @@ Recorder* Recorder::witness() {
     if (witness_ != nullptr) break;
     if (is_gpu_target(target) || target == placement().target) continue;
     try {
-      witness_ =
-          std::make_unique<Recorder>(bundle_, runner::named_device("cpu", target), golden_, sink_);
+      runtime::ContextOptions device = runner::named_device("cpu", target);
+      device.max_turns = device_.max_turns;
+      witness_ = std::make_unique<Recorder>(bundle_, device, golden_, sink_);
     } catch (const Error& error) {
       sink_.detail(cat("cannot compare with ", target, ": ", error.what()));
     }

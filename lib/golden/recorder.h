@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "golden/golden_file.h"
+#include "golden/loop_taps.h"
 #include "runner/device.h"
 
 namespace detc::golden {
@@ -17,11 +19,13 @@ struct Recording {
   std::vector<NamedTensor> outputs;
   /// The names of the outputs and taps in order of computation. Empty for a bundle without taps.
   std::vector<std::string> order;
+  LoopTaps loop_taps;
   /// A line per output that has other bits in place. Such a recording must not be kept.
   std::vector<std::string> faults;
   /// The outputs that hold NaN, and nothing finite.
   std::vector<std::string> all_nan;
-  /// How its random masks or its infinite outputs hide much of the model, if they do.
+  /// How its random masks, or outputs that are infinite or empty, hide much of the model, if they
+  /// do.
   std::vector<std::string> blind_spots;
   /// See `golden::short_draws`.
   std::vector<std::string> short_draws;
@@ -41,11 +45,13 @@ class Recorder {
   GoldenNumerics numerics() const;
   /// A guard that knows the bundle.
   OutputGuard guard() const;
-  const runtime::Placement& placement() const { return context_.placement(); }
+  const runtime::Placement& placement() const { return context_->placement(); }
   /// Where a path in the golden file may lead, the likeliest first. There are two such files only
   /// if the golden file is a link.
   std::vector<std::filesystem::path> resolve(const std::string& path) const;
 
+  /// For the runs that follow.
+  void limit_turns(int64_t max_turns);
   /// Runs aliased outputs both apart and in place. `seed` and `ranges` gave the random inputs.
   Recording record(const std::string& name, const runner::VariantInputs& arguments,
                    std::optional<uint64_t> seed, const DrawRanges& ranges);
@@ -57,7 +63,8 @@ class Recorder {
 
   MessageSink& sink_;
   runner::SharedBundle bundle_;
-  runtime::Context context_;
+  runtime::ContextOptions device_;
+  std::optional<runtime::Context> context_;
   std::filesystem::path golden_;
   std::shared_ptr<const GoldenWeights> weights_;
   std::unique_ptr<Recorder> witness_;

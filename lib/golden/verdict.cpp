@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <sstream>
 
 #include "golden/draws.h"
@@ -116,11 +117,13 @@ struct Reference {
   std::map<std::string, GoldenOutput> values;
   /// A value's whole tensor, if it is at hand.
   std::function<std::optional<Tensor>(const std::string&)> tensor;
+  std::span<const GoldenTap> taps;
 };
 
 Reference reference_to(const Recording& recording) {
   return {values_of(recording.summary),
-          [&](const std::string& name) { return std::optional(tensor_of(recording, name)); }};
+          [&](const std::string& name) { return std::optional(tensor_of(recording, name)); },
+          recording.summary.taps};
 }
 
 std::string sample_difference(const GoldenOutput& now, const GoldenOutput& then) {
@@ -151,15 +154,46 @@ std::string output_difference(const Recording& recording, const GoldenCase& reco
   return difference(recording, name, recording.summary.outputs.at(name), reference);
 }
 
+/// The first turn in which a tap inside a loop differs, if the reference tells.
+std::optional<int64_t> first_turn(const Recording& recording, const std::string& name,
+                                  const Reference& reference) {
+  const Tensor& now = tensor_of(recording, name);
+  if (const std::optional<Tensor> then = reference.tensor(name)) {
+    return recording.loop_taps.first_turn(name, now, *then);
+  }
+  const auto then = std::ranges::find(reference.taps, name, &GoldenTap::name);
+  if (then == reference.taps.end() || then->turns.empty()) return std::nullopt;
+  return recording.loop_taps.first_turn(name, now, then->turns);
+}
+
 /// The name of the first value that both have and that differs, and how it does. Else empty.
 std::string first_difference(const Recording& recording, const Reference& reference) {
   const std::map<std::string, GoldenOutput> values = values_of(recording.summary);
-  for (const std::string& name : recording.order) {
+  std::vector<std::string> names = recording.order;
+  std::erase_if(names, [&](const std::string& name) {
     const auto then = reference.values.find(name);
-    if (then == reference.values.end() || kSameTensor(values.at(name), then->second)) continue;
-    return cat(quote(name), ": ", difference(recording, name, values.at(name), reference));
+    return then == reference.values.end() || kSameTensor(values.at(name), then->second);
+  });
+  if (names.empty()) return {};
+  const auto describe = [&](const std::string& name, const std::string& when) {
+    return cat(quote(name), when, ": ", difference(recording, name, values.at(name), reference));
+  };
+  const std::string loop = recording.loop_taps.loop_of(names[0]);
+  if (loop.empty()) return describe(names[0], "");
+
+  // The state takes a difference to the earlier nodes of the next turn.
+  std::optional<int64_t> earliest;
+  std::string culprit;
+  for (const std::string& name : names) {
+    if (recording.loop_taps.loop_of(name) != loop) continue;
+    const std::optional<int64_t> turn = first_turn(recording, name, reference);
+    if (!turn || (earliest && *earliest <= *turn)) continue;
+    earliest = turn;
+    culprit = name;
   }
-  return {};
+  if (earliest) return describe(culprit, cat(", in turn ", *earliest));
+  return cat(describe(names[0], ""), "\nhint: a later node of the loop ", quote(loop),
+             " may differ in an earlier turn; a case that is recorded with --full tells");
 }
 
 std::string locate(const Recording& recording, const Reference& reference, bool taps_would_help) {
@@ -198,7 +232,8 @@ class Diagnosis {
     }
     KeptTensors kept(recorder_, recorded_);
     const Reference golden{values_of(recorded_),
-                           [&](const std::string& name) { return kept.find(name); }};
+                           [&](const std::string& name) { return kept.find(name); },
+                           recorded_.taps};
     if (same_outputs(now_.summary, recorded_)) {
       const std::string first = first_difference(now_, golden);
       if (!first.empty()) verdict_.changes.push_back(cat("the node ", first));

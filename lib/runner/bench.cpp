@@ -78,7 +78,7 @@ BenchResult bench(const BundleOrFolder& bundle, const BenchOptions& options, Mes
   runtime::Context context = open_device(loaded, options.device, sink);
   const std::vector<NamedTensor> outputs =
       bind_buffers(context, arguments, AliasBuffers::InPlace, sink);
-  blaming_draws(arguments.inputs, [&] { context.run(); });
+  blaming_draws(arguments.inputs, context.variant().found, [&] { context.run(); });
 
   BenchResult result{context.placement(), arguments.dims, time_runs(context, options.seconds)};
   if (options.per_kernel) result.kernels = time_kernels(context, options.seconds);

@@ -201,15 +201,19 @@ Inputs complete_inputs(Inputs given, const std::vector<InputSpec>& specs,
   return inputs;
 }
 
-void blaming_draws(const Inputs& inputs, const std::function<void()>& run) try {
+void blaming_draws(const Inputs& inputs, const FoundDims& found,
+                   const std::function<void()>& run) try {
   run();
 } catch (const Error& error) {
   std::vector<std::string> integers;
-  std::vector<std::string> floats;
+  std::vector<std::string> all;
   for (const auto& [name, input] : inputs) {
-    if (input.drawn) (is_float(input.tensor.type().dtype) ? floats : integers).push_back(name);
+    if (!input.drawn) continue;
+    all.push_back(name);
+    if (!is_float(input.tensor.type().dtype)) integers.push_back(name);
   }
-  const std::vector<std::string>& suspects = integers.empty() ? floats : integers;
+  // Checks are of integers, but any input may steer a loop or a size.
+  const std::vector<std::string>& suspects = integers.empty() || !found.empty() ? all : integers;
   if (error.kind() != Error::Kind::BadInput || suspects.empty()) throw;
   throw Error(error.kind(),
               cat(error.what(), "\n  hint: --random-inputs drew ", names_text(suspects),
@@ -233,6 +237,10 @@ std::vector<size_t> variants_with(const Manifest& manifest, const DimValues& dim
   if (!found.empty()) return found;
   for (const auto& [name, range] : manifest.variants.front().ranges) {
     if (dims.contains(name)) check_in_range(name, dims.at(name), range);
+  }
+  for (const auto& [name, dim] : manifest.variants.front().found) {
+    if (!dims.contains(name) || manifest.variants.front().dims.contains(name)) continue;
+    fail("--dim cannot set ", quote(name), ": it is ", dim.subject, ", which each run finds");
   }
   fail("the bundle has no variant with ", dims_text(dims), listing);
 }

@@ -63,8 +63,9 @@ Inputs given_inputs(const InputOptions& options, const InputNames& names, Messag
 Inputs complete_inputs(Inputs given, const std::vector<InputSpec>& specs,
                        std::optional<uint64_t> seed);
 
-/// Calls `run`. If that fails a check, the error says which of `inputs` detc drew.
-void blaming_draws(const Inputs& inputs, const std::function<void()>& run);
+/// Calls `run`, of a graph with the `found` dimensions. If that fails a check, or passes a bound or
+/// the limit on turns, the error says which of `inputs` detc drew.
+void blaming_draws(const Inputs& inputs, const FoundDims& found, const std::function<void()>& run);
 
 /// Tells `guard` of every file, even one that gives no input.
 void guard_inputs(OutputGuard& guard, const InputOptions& options);

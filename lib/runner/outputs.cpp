@@ -38,6 +38,15 @@ void write_outputs(const std::filesystem::path& path, const std::vector<NamedTen
   }
 }
 
+void tell_found_shapes(const std::vector<OutputSpec>& specs,
+                       const std::vector<NamedTensor>& outputs, MessageSink& sink) {
+  for (size_t i = 0; i < specs.size(); ++i) {
+    if (specs[i].sizes.empty() || specs[i].tap) continue;
+    sink.detail(cat("output ", quote(specs[i].name), " is ", outputs[i].tensor.type(),
+                    ", of at most ", specs[i].type));
+  }
+}
+
 int64_t count_nans(const Tensor& tensor) { return count_beyond_infinity(tensor, 0); }
 
 int64_t count_non_finite(const Tensor& tensor) { return count_beyond_infinity(tensor, 1); }

@@ -8,6 +8,10 @@ namespace detc::runner {
 void write_outputs(const std::filesystem::path& path, const std::vector<NamedTensor>& outputs,
                    MessageSink& sink);
 
+/// A detail for each output whose shape the run has found. `specs` are at the run's sizes.
+void tell_found_shapes(const std::vector<OutputSpec>& specs,
+                       const std::vector<NamedTensor>& outputs, MessageSink& sink);
+
 int64_t count_nans(const Tensor& tensor);
 /// NaNs and infinities.
 int64_t count_non_finite(const Tensor& tensor);

@@ -54,10 +54,11 @@ RunResult run(const BundleOrFolder& bundle, const RunOptions& options, MessageSi
 
   Stopwatch stopwatch;
   RunResult result;
-  blaming_draws(arguments.inputs,
+  blaming_draws(arguments.inputs, loaded->manifest().variants[arguments.variant].found,
                 [&] { result = run_and_compare(context, arguments, options.repeat, sink); });
   stopwatch.lap(sink, counted(options.repeat, "run"));
   for (const std::string& fault : result.faults) sink.findings(fault + '\n');
+  tell_found_shapes(arguments.output_specs, result.outputs, sink);
   warn_of_new_nans(arguments.inputs, arguments.output_specs, result.outputs, sink);
   if (!options.output.empty()) write_outputs(options.output, result.outputs, sink);
   return result;

@@ -19,7 +19,8 @@ struct RunOptions {
 };
 
 struct RunResult {
-  /// Of the first run, in which each output has a buffer of its own. With the taps.
+  /// Of the first run, in which each output has a buffer of its own. With the taps. Each has
+  /// the shape that the run found.
   std::vector<NamedTensor> outputs;
   /// A line per output of the first later run that has other bits.
   std::vector<std::string> faults;

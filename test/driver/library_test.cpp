@@ -70,6 +70,36 @@ TEST_CASE_FIXTURE(Workspace, "a graph is compiled, run, recorded and checked wit
   CHECK(sink.warnings == Lines{nan, R"(case "default": )" + nan});
 }
 
+TEST_CASE_FIXTURE(Workspace, "bounds and the limit on turns are options, and shapes are found") {
+  write_file(graph, R"({
+    "inputs": [{"name": "x", "dtype": "f32", "shape": [1]}],
+    "functions": {
+      "is_large": {"inputs": ["v"], "outputs": ["large"],
+                   "nodes": [{"name": "large", "op": "gt", "inputs": ["v", 1]}]},
+      "halve": {"inputs": ["v"], "outputs": ["half", "v"],
+                "nodes": [{"name": "half", "op": "mul", "inputs": ["v", 0.5]}]}},
+    "nodes": [{"name": ["y", "all"], "op": "while", "inputs": ["x"], "condition": "is_large",
+               "body": "halve", "carried": 1}],
+    "outputs": ["all"]})");
+  const driver::SourceFile source(graph);
+  const driver::GraphOptions bounded{.edits = {.bounds = {{"all", 100}}}};
+  driver::compile(source, bundle, {.graph = bounded, .backend = {.targets = {"host"}}}, sink);
+
+  const runner::InputOptions inputs{.tensors = {{"x", floats({8})}}};
+  const auto run = [&](int64_t turns) {
+    return runner::run(bundle, {.inputs = inputs, .device = {.max_turns = turns}}, sink).outputs;
+  };
+  const auto evaluate = [&](int64_t turns) {
+    return driver::evaluate(source, {.graph = bounded, .inputs = inputs, .max_turns = turns}, sink);
+  };
+  const Tensor expected = floats({8, 4, 2}).reshaped({3, 1});
+  CHECK(run(3).at(0).tensor == expected);
+  CHECK(evaluate(3).at(0).tensor == expected);
+  CHECK_THROWS_WITH_AS(run(2), doctest::Contains("after 2 turns"), Error);
+  CHECK_THROWS_WITH_AS(evaluate(2), doctest::Contains("after 2 turns"), Error);
+  CHECK_THROWS_WITH_AS(evaluate(-1), "the limit on turns is from 1 to 2^40, not -1", Error);
+}
+
 TEST_CASE_FIXTURE(Workspace, "typed values are checked as the text of flags is") {
   CHECK_THROWS_WITH_AS(compile({{"n", {}}}), R"(no size is given for "n")", Error);
   CHECK_THROWS_WITH_AS(compile({{"n", {-1}}}),
