@@ -38,7 +38,11 @@ Builder::Builder(Precision precision, DimRanges ranges, std::vector<Requirement>
 
 void Builder::require(const Condition& condition, const std::function<std::string()>& reason) {
   if (surely(condition)) return;
-  if (!maybe(condition)) fail(reason());
+  if (!maybe(condition)) {
+    // This tells a caller that survives the failure that no run can get through the region.
+    if (region_ != kTopLevel) control().guards.push_back({region_, {0}});
+    fail(reason());
+  }
   Formula holds = condition.formula();
   const auto requirement = [&] {
     return Requirement{holds, names_.empty() ? "" : names_[0], reason()};

@@ -6,6 +6,7 @@
 #include "frontend/json/edits.h"
 #include "frontend/onnx/walker.h"
 #include "frontend/ops/limits.h"
+#include "support/error.h"
 
 namespace detc::onnx {
 namespace {
@@ -84,14 +85,12 @@ InputExtents input_extents(const InterfaceEdits& edits, const SettledDims& dims)
   return extents;
 }
 
-}  // namespace
-
-Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
-                      const Sizing& sizing, Precision precision, const std::string& weights_file) {
+Translation translate_once(const AdaptedModel& adapted, const InterfaceEdits& edits,
+                      const Sizing& sizing, Precision precision, const std::string& weights_file, Unrolling& unrolling) {
   const SettledDims settled = adapted.settle(edits, sizing.dims);
   Draft draft(precision, settled.values.ranges, sizing.likely, edits.bounds);
   Measures measures(draft, input_extents(edits, settled));
-  Walked walked = walk(adapted.model, settled, draft, measures);
+  Walked walked = walk(adapted.model, settled, draft, measures, unrolling);
   const Bounds bounds(draft, measures, std::move(walked.values));
   std::ranges::copy(bounds.warnings(), std::back_inserter(walked.warnings));
   Translation translation{make_document(draft, walked.outputs, weights_file),
@@ -106,6 +105,29 @@ Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
   root = {std::move(members)};
   write_edits(root, edits_to_write(edits, settled));
   return translation;
+}
+
+}  // namespace
+
+Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
+                      const Sizing& sizing, Precision precision, const std::string& weights_file) {
+  Unrolling unrolling;
+  std::optional<Translation> best;
+  std::exception_ptr first_error;
+  for (bool again = true; again;) {
+    bool failed = false;
+    try {
+      Translation made = translate_once(adapted, edits, sizing, precision, weights_file, unrolling);
+      if (!unrolling.rejects_walk()) best = std::move(made);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::BadInput) throw;
+      if (first_error == nullptr) first_error = std::current_exception();
+      failed = true;
+    }
+    again = unrolling.wants_another_walk(failed) && (!failed || !best);
+  }
+  if (!best) std::rethrow_exception(first_error);
+  return *std::move(best);
 }
 
 }  // namespace detc::onnx

@@ -3,10 +3,8 @@
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
-#include <utility>
 
 #include "frontend/onnx/control/random_streams.h"
-#include "frontend/onnx/control/unrolling.h"
 #include "frontend/onnx/draft/document.h"
 #include "frontend/onnx/draft/spelled_norms.h"
 #include "frontend/onnx/model/input_sizes.h"
@@ -117,14 +115,15 @@ void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
 
 class Walker : public Surroundings {
  public:
-  Walker(const Model& model, Draft& draft, Measures& measures)
-      : model_(model), draft_(draft), measures_(measures), streams_(draft, seed_name(model)) {}
+  Walker(const Model& model, Draft& draft, Measures& measures, Unrolling& unrolling)
+      : model_(model), draft_(draft), measures_(measures), unrolling_(unrolling), streams_(draft, seed_name(model)) {}
 
   Walked walk(const SettledDims& dims) && {
     const Body& body = model_.body;
     if (body.outputs.empty()) fail("the model has no outputs");
     Scope scope{.opset = model_.opset};
     const std::vector<Datum> results = run_body(body, read_inputs(dims), scope);
+    unrolling_.review(draft_);
     Walked walked;
     std::set<std::string_view> seen;
     bool whole = problems_with_inputs_ == 0;
@@ -154,11 +153,15 @@ class Walker : public Surroundings {
   }
 
   std::function<std::vector<std::string>()> checkpoint() override {
-    return [this, before = problems_, reported = reported_] {
-      std::vector<std::string> messages = std::exchange(problems_, before).messages();
-      messages.erase(messages.begin(), messages.begin() + static_cast<ptrdiff_t>(before.size()));
+    draft_.spend(kWorkOfName * static_cast<double>(reported_.size()) / 16);
+    return [this, problems = problems_, reported = reported_, known = faults_.size(), values = values_.size()] {
+ values_.resize(values);
+      problems_ = problems;
       reported_ = reported;
-      return messages;
+      std::vector<std::string> faults(faults_.begin() + static_cast<ptrdiff_t>(known),
+                                      faults_.end());
+      faults_.resize(known);
+      return faults;
     };
   }
 
@@ -170,6 +173,12 @@ class Walker : public Surroundings {
     const Scope& outer = *current_.scope;
     Scope scope{&outer, shortened(cat(*current_.stem, label.empty() ? "" : "/", label)) + '/',
                 outer.opset, outer.arguments, outer.depth + 1};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto* term = std::get_if<Term>(&inputs[i]);
+      const bool is_parameter = term != nullptr && draft_[*term].value.op() == Op::Carried;
+      if (is_parameter && draft_[*term].name.empty())
+        draft_.set_name(*term, scope.prefix + body.inputs[i].name);
+    }
     return run_body(body, inputs, scope);
   }
 
@@ -199,8 +208,11 @@ class Walker : public Surroundings {
     } catch (const Error& error) {
       if (draft_.exhausted() || error.kind() != Error::Kind::BadInput) throw;
       draft_.spend(16 * kWorkOfVisit);
+      const Culprit who = culprit();
+      if (draft_.builder().region() != kTopLevel)
+        faults_.push_back(cat(quote(who.name), ": ", error.what()));
       if (reported_.insert(subject).second)
-        problems_.add(culprit(), with_found_advice(error.what(), draft_.control().found));
+        problems_.add(who, with_found_advice(error.what(), draft_.control().found));
     }
     enter(before);
     return done;
@@ -467,14 +479,16 @@ class Walker : public Surroundings {
   const Model& model_;
   Draft& draft_;
   Measures& measures_;
+  Unrolling& unrolling_;
   NamedTerms values_;
   Current current_;
   std::unordered_set<const Function*> calling_;
   std::deque<Stored> fixed_;
   RandomStreams streams_;
-  Unrolling unrolling_;
   NodeOrder order_;
   Problems problems_;
+  /// The problems in regions, one by one.
+  std::vector<std::string> faults_;
   size_t problems_with_inputs_ = 0;
   std::unordered_set<const void*> reported_;
 };
@@ -491,8 +505,8 @@ std::string seed_name(const Model& model) {
   return name;
 }
 
-Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures) {
-  return Walker(model, draft, measures).walk(dims);
+Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures, Unrolling& unrolling) {
+  return Walker(model, draft, measures, unrolling).walk(dims);
 }
 
 }  // namespace detc::onnx

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontend/interface/sizes.h"
+#include "frontend/onnx/control/unrolling.h"
 #include "frontend/onnx/found/bounds.h"
 
 namespace detc::onnx {
@@ -16,9 +17,9 @@ struct Walked {
 /// Begins the message that lists the refused nodes, each on a line.
 inline constexpr std::string_view kImportFailure = "cannot import the model:\n  ";
 
-/// Lowers the model into `draft`, with functions inlined and subgraphs unrolled. Fails with one
-/// message for all the nodes that it refuses, unless no output needs any of them.
-Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures);
+/// Lowers the model into `draft`, with functions inlined. Fails with one message
+/// for all the nodes that it refuses, unless no output needs any of them.
+Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures, Unrolling& unrolling);
 
 /// The name of the input that is added if the model draws random numbers.
 std::string seed_name(const Model& model);

@@ -15,9 +15,12 @@ Value draw_bits(const Call& call) {
   const auto per_stream = [&](Value x) {
     return reshape(broadcast_to(convert(x, DType::U64), seed.shape()), streams.shape);
   };
+  Value subsequence = builder.splat(streams, call.get<int64_t>("subsequence"));
+  if (call.operands().size() > 2)
+    subsequence = elementwise(Op::Add, {per_stream(call[2]), subsequence});
   const Value words =
       builder.add(Op::Philox, {DType::U32, {streams.shape[0], product(shape)}},
-                  {per_stream(seed), builder.splat(streams, call.get<int64_t>("subsequence")),
+                  {per_stream(seed), subsequence,
                    call.operands().size() > 1 ? per_stream(call[1]) : builder.splat(streams, 0)});
   return reshape(words, result);
 }
@@ -38,7 +41,9 @@ OpSpec random_op(std::string_view name, Value (*draw)(const Call&)) {
   return {
       name,
       Domain::Integers,
-      {{"seed", Role::Word}, {.name = "offset", .role = Role::Word, .optional = true}},
+      {{"seed", Role::Word},
+       {.name = "offset", .role = Role::Word, .optional = true},
+       {.name = "stream", .role = Role::Word, .optional = true}},
       {{"shape", AttributeKind::Sizes}, defaulted("subsequence", AttributeKind::Word, int64_t{0})},
       draw};
 }

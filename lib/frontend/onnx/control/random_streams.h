@@ -4,9 +4,22 @@
 
 namespace detc::onnx {
 
-/// Gives each draw of a model the next subsequence of its seed.
+/// Gives each draw of a model the next subsequence of its seed, as if its loops were unrolled.
 class RandomStreams {
  public:
+  /// The number of draws so far is the sum of both.
+  struct Position {
+    /// A formula of ranges and turns.
+    Size planned;
+    /// An `i64` scalar, for the draws that only a run can count.
+    std::optional<Term> counted;
+
+    bool counts_as(const Position& other) const {
+      return counted.has_value() == other.counted.has_value() &&
+             (!counted || counted->id() == other.counted->id());
+    }
+  };
+
   /// The input `seed_name` is added by the first draw, unless there is a seed by then.
   RandomStreams(Draft& draft, std::string seed_name)
       : draft_(draft), seed_name_(std::move(seed_name)) {}
@@ -15,11 +28,21 @@ class RandomStreams {
   /// `op` is one of the format's random ops.
   Term draw(std::string_view op, const Shape& shape);
 
+  const Position& position() const { return position_; }
+  void move_to(Position position) { position_ = std::move(position); }
+  /// `counted`, or 0.
+  Term counted_at(const Position& position) const;
+
+  /// The planned draws of a branch on data count even in a run that does not take it.
+  void note_branch_on_data(RegionId region) { branches_on_data_.insert(region); }
+  bool is_in_branch_on_data() const;
+
  private:
   Draft& draft_;
   std::string seed_name_;
   std::optional<Term> seed_;
-  int64_t drawn_ = 0;
+  Position position_;
+  std::set<RegionId> branches_on_data_;
 };
 
 }  // namespace detc::onnx

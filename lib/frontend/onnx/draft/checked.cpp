@@ -43,22 +43,18 @@ Term checked(Term integers, const Size& low, const Size& high) {
   };
   if (const std::optional<Shape> values = telling_values(integers, low, high)) {
     if (std::ranges::all_of(*values, is_inside)) return integers;
-    if (!draft.guard()) {
-      for (const Size& value : *values) {
-        const std::string reason =
-            cat("the index ", value, " is out of range [", low, ", ", high, ')');
-        draft.require(low <= value, reason);
-        draft.require(value <= high - 1, reason);
-      }
-      return integers;
+    for (const Size& value : *values) {
+      const std::string reason =
+          cat("the index ", value, " is out of range [", low, ", ", high, ')');
+      draft.require(low <= value, reason);
+      draft.require(value <= high - 1, reason);
     }
+    return integers;
   } else if (!draft.is_constant(integers) && draft.input_behind(integers) == nullptr) {
     const std::optional<Spread> spread = draft.spread(integers);
     if (spread && surely(low <= spread->least) && surely(spread->most < high)) return integers;
   }
-  std::vector<Arg> operands{integers};
-  if (draft.guard()) operands.emplace_back(*draft.guard());
-  return emit("check_range", operands,
+  return emit("check_range", {integers},
               {{"low", low}, {"high", high}, {"label", as_utf8(*draft.source().label)}});
 }
 

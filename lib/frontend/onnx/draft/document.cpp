@@ -173,7 +173,8 @@ class Writer {
       json.push_back({is_while ? "count" : "length", SizeWriter{names_, node.region}(*count)});
     Json::Object limits;
     for (const auto& [result, axis, most] : bounds)
-      limits.push_back({cat(names_.of(id + result), '.', axis), number(most)});
+      limits.push_back(
+          {cat(names_.of(id + result), '.', axis), SizeWriter{names_, node.region}(most)});
     if (!limits.empty()) json.push_back({"bounds", {std::move(limits)}});
     return {std::move(json)};
   }

@@ -118,9 +118,6 @@ class Draft {
 
   const Source& source() const { return source_; }
   void set_source(Source source);
-  /// Inside branches that depend on data: the `bool` scalar that is true in a run that takes them.
-  const std::optional<Term>& guard() const { return guard_; }
-  void set_guard(std::optional<Term> guard) { guard_ = guard; }
   /// Changes what the document says of a node, and nothing that the draft has worked out.
   void revise(Term first_result, std::vector<Term> operands, AttributeValues attributes) {
     entries_[first_result.id()].operands = std::move(operands);
@@ -198,7 +195,6 @@ class Draft {
   std::vector<Term> inputs_;
   std::map<const Stored*, Term> stored_;
   Source source_;
-  std::optional<Term> guard_;
   double spent_ = 0;
 };
 

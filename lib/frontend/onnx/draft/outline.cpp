@@ -12,18 +12,22 @@ using Entry = Draft::Entry;
 
 constexpr int64_t kMostSpelledOut = 16;
 
-Shape sizes_named_by(const Entry& node) {
-  Shape sizes;
-  for (const auto& [name, value] : node.attributes) {
-    if (const auto* size = std::get_if<Size>(&value)) sizes.push_back(*size);
-    if (const auto* list = std::get_if<Shape>(&value))
-      sizes.insert(sizes.end(), list->begin(), list->end());
-  }
-  if (node.control != nullptr && node.control->count) sizes.push_back(*node.control->count);
-  return sizes;
-}
-
 }  // namespace
+
+std::vector<std::string> found_dims_named_by(const Draft& draft, const Entry& node) {
+  std::vector<std::string> dims;
+  const auto add = [&](const Size& size) {
+    std::ranges::move(draft.control().found_in(size), std::back_inserter(dims));
+  };
+  for (const auto& [name, value] : node.attributes) {
+    if (const auto* size = std::get_if<Size>(&value)) add(*size);
+    if (const auto* list = std::get_if<Shape>(&value)) std::ranges::for_each(*list, add);
+  }
+  if (node.control == nullptr) return dims;
+  if (node.control->count) add(*node.control->count);
+  for (const Control::Bound& bound : node.control->bounds) add(bound.most);
+  return dims;
+}
 
 bool can_spell_out(const Tensor& tensor) {
   const TensorType& type = tensor.type();
@@ -85,10 +89,8 @@ std::vector<Term> Outline::needs_of(size_t id) {
   if (node.control == nullptr)
     std::erase_if(needs, [&](Term operand) { return is_literal(draft_[operand]); });
   if (draft_.control().empty()) return needs;
-  for (const Size& size : sizes_named_by(node)) {
-    for (const std::string& dim : draft_.control().found_in(size))
-      needs.push_back(name_dim(dim, node.region));
-  }
+  for (const std::string& dim : found_dims_named_by(draft_, node))
+    needs.push_back(name_dim(dim, node.region));
   if (node.control == nullptr) return needs;
   for (const auto& [region, parameters, outputs] : node.control->subgraphs) {
     needed_regions_.insert(region);
@@ -119,9 +121,8 @@ void Outline::choose_guards() {
     std::erase_if(dims, [&](const std::string& dim) { return !control.found.contains(dim); });
     const auto is_at_hand = [&, region = region](const std::string& dim) {
       const Draft::Origin* origin = origin_of(dim, region);
-      const RegionId home = control.homes.at(dim);
       return origin != nullptr && (pending_[first_result(origin->term.id())] ||
-                                   (home != kTopLevel && control[home].turn == dim));
+                                   has_only_turns(draft_, control.size_of(dim)));
     };
     if (!needed_regions_.contains(region) || !std::ranges::all_of(dims, is_at_hand)) continue;
     for (const std::string& dim : dims) pending_[first_result(name_dim(dim, region).id())] = true;

@@ -13,6 +13,9 @@ inline bool is_tensor(const Draft::Entry& entry) {
 /// Whether JSON can hold its elements, and they are few.
 bool can_spell_out(const Tensor& tensor);
 
+/// Those in its attributes.
+std::vector<std::string> found_dims_named_by(const Draft& draft, const Draft::Entry& node);
+
 /// What the outputs of a draft need, region by region, in the order in which it is written.
 class Outline {
  public:

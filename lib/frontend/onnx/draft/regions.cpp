@@ -10,6 +10,9 @@
 namespace detc::onnx {
 namespace {
 
+/// The limits on tensors do not count a dimension with this end.
+constexpr int64_t kOpenEnd = kMaxElements + 1;
+
 Value value_of(Term term) { return term.draft()[term].value; }
 
 const std::string& node_name(const Draft& draft) { return *draft.source().stem; }
@@ -51,12 +54,12 @@ DraftBranches::~DraftBranches() { leave(draft_, outside_); }
 
 void DraftBranches::enter(bool taken) {
   draft_.forget_formulas();
-  draft_.builder().set_region(taken ? then_ : then_ + 1);
+  draft_.builder().set_region(region(taken));
 }
 
 bool DraftBranches::is_impossible(bool taken) const {
   return std::ranges::any_of(draft_.control().guards, [&](const Guard& guard) {
-    return guard.region == (taken ? then_ : then_ + 1) && guard.requirement.holds == Formula(0);
+    return guard.region == region(taken) && guard.requirement.holds == Formula(0);
   });
 }
 
@@ -81,6 +84,9 @@ DraftLoop::DraftLoop(Draft& draft, const std::optional<Size>& count, std::option
       control_{.kind = condition ? Control::Kind::While : Control::Kind::Scan,
                .subgraphs = {{draft.builder().region()}},
                .count = count} {
+  ControlFlow& control = draft.builder().control();
+  if (!count || count->high() == kMostTurns || has_open_end(*count))
+    control.found.at(control[region()].turn).range.high = kOpenEnd;
   draft.note_origins(draft.push({draft.builder().size(turn())}));
 }
 
@@ -93,14 +99,33 @@ Term DraftLoop::add_parameter(Value value, Term source) {
   return control_.subgraphs[0].parameters.emplace_back(parameter);
 }
 
-Term DraftLoop::carry(const std::string& name, Term first,
-                      const std::map<int64_t, int64_t>& bounds) {
+Term DraftLoop::carry(const std::string& name, Term first, const std::set<int64_t>& axes) {
   DETC_ASSERT(operands_.size() == control_.carried);
-  for (const auto& [axis, most] : bounds) control_.bounds.push_back({control_.carried, axis, most});
+  std::map<int64_t, int64_t> bounds;
+  for (const int64_t axis : axes) bounds[axis] = kOpenEnd;
   ++control_.carried;
   const Value state = loop_.carry(name, value_of(first), bounds);
   check_shape(state.shape());
   return add_parameter(state, first);
+}
+
+void DraftLoop::bound(Term state, int64_t axis, const Size& most) {
+  const std::vector<Term>& parameters = control_.subgraphs[0].parameters;
+  const size_t place = std::ranges::find(parameters, state.id(), &Term::id) - parameters.begin();
+  control_.bounds.push_back({place, axis, most});
+}
+
+/// `Loop::stack` would refuse a count with an open end.
+Size DraftLoop::turns(std::optional<int64_t> bound) {
+  if (!condition_ && !bound) return *control_.count;
+  if (const auto known = turns_.find(bound); known != turns_.end()) return known->second;
+  const bool is_open = !control_.count || has_open_end(*control_.count);
+  const int64_t most =
+      std::min(is_open ? kOpenEnd : control_.count->high(), bound.value_or(kOpenEnd));
+  ControlFlow& control = draft_.builder().control();
+  const std::string dim = control.add_dim(
+      node_name(draft_) + ".turns", {{0, std::max<int64_t>(most, 1)}}, region(), draft_.ranges());
+  return turns_[bound] = control.size_of(dim);
 }
 
 Term DraftLoop::scan(Term whole) {
@@ -124,15 +149,37 @@ std::vector<Term> DraftLoop::finish(std::vector<Term> next, const std::vector<Ro
   for (Term term : next) values.push_back(value_of(term));
   values = loop_.finish(values, goes_on ? truth(*goes_on) : 1);
   leave(draft_, outside_);
-  for (const auto& [name, value, bound] : rows) {
+  for (const auto& [value, bound] : rows) {
     if (bound) control_.bounds.push_back({values.size(), 0, *bound});
-    values.push_back(loop_.stack(name, value_of(value), bound));
+    const ValueType type{value.dtype(), joined<Shape>({turns(bound)}, value.shape())};
+    if (std::ranges::any_of(value.shape(), [&](const Size& size) {
+          return draft_.control().is_set_in(region(), size);
+        })) {
+      fail("a turn puts out ", value.type(), ", whose shape may differ from turn to turn");
+    }
+    values.push_back(
+        draft_.builder().add(Op::Stacked, type, {value_of(value)}, ExitAttributes{region()}));
     next.push_back(value);
   }
   control_.subgraphs[0].outputs = std::move(next);
   std::vector<Term> results = push_results(draft_, control_, operands_, values);
   if (goes_on) results.erase(results.begin() + static_cast<ptrdiff_t>(kept));
   return results;
+}
+
+bool has_open_end(const Size& size) {
+  if (size.is_fixed()) return false;
+  DimChoices dims{{}, size.dims()};
+  for (auto& [name, range] : dims.ranges) range.high *= range.high > kMaxElements ? 2 : 1;
+  return size.high() > kMaxElements || Size::of(size.formula(), dims).high() > size.high();
+}
+
+bool has_only_turns(const Draft& draft, const Size& size) {
+  const ControlFlow& control = draft.control();
+  return std::ranges::all_of(control.found_in(size), [&](const std::string& dim) {
+    const RegionId home = control.homes.at(dim);
+    return home != kTopLevel && control[home].turn == dim;
+  });
 }
 
 }  // namespace detc::onnx

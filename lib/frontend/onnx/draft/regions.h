@@ -21,7 +21,7 @@ struct Control {
   struct Bound {
     size_t result = 0;
     int64_t axis = 0;
-    int64_t most = 0;
+    Size most;
   };
 
   Kind kind = Kind::If;
@@ -42,6 +42,7 @@ class DraftBranches {
   DraftBranches& operator=(const DraftBranches&) = delete;
   ~DraftBranches();
 
+  RegionId region(bool taken) const { return taken ? then_ : then_ + 1; }
   /// Enters either branch, also for a second time.
   void enter(bool taken);
   /// Whether something in this branch failed because it needs what no sizes can give.
@@ -63,7 +64,6 @@ class DraftLoop {
  public:
   /// A value of the body, to be stacked.
   struct Row {
-    std::string name;
     Term value;
     std::optional<int64_t> bound;
   };
@@ -77,7 +77,9 @@ class DraftLoop {
 
   RegionId region() const { return control_.subgraphs[0].region; }
   Size turn() const { return loop_.turn(); }
-  Term carry(const std::string& name, Term first, const std::map<int64_t, int64_t>& bounds = {});
+  /// The sizes of `axes` may change, and have open ends. Each needs a `bound`.
+  Term carry(const std::string& name, Term first, const std::set<int64_t>& axes = {});
+  void bound(Term state, int64_t axis, const Size& most);
   /// This turn's row of `whole`, whose first axis is the count. Not in a loop with a condition.
   Term scan(Term whole);
   /// Leaves the body, and gives the last state and then the stacks. A loop with a condition needs
@@ -87,6 +89,7 @@ class DraftLoop {
 
  private:
   Term add_parameter(Value value, Term source);
+  Size turns(std::optional<int64_t> bound);
 
   Draft& draft_;
   std::optional<Term> condition_;
@@ -94,6 +97,13 @@ class DraftLoop {
   Loop loop_;
   Control control_;
   std::vector<Term> operands_;
+  /// By their bounds.
+  std::map<std::optional<int64_t>, Size> turns_;
 };
+
+/// Whether its upper bound rests on that of a dimension that only the reader will bound.
+bool has_open_end(const Size& size);
+/// Whether all its found dimensions are turns.
+bool has_only_turns(const Draft& draft, const Size& size);
 
 }  // namespace detc::onnx

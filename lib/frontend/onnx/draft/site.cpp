@@ -47,6 +47,8 @@ std::vector<Term> Site::tensors() const {
 
 const std::vector<Term>& Site::sequence(size_t i) const {
   const auto* found = has_input(i) ? std::get_if<Sequence>(&inputs_[i]) : nullptr;
+  if (has_input(i) && std::holds_alternative<Pile>(inputs_[i]))
+    fail(label(i), " comes from a loop without a fixed count, and can only grow at its end");
   if (found == nullptr) fail(label(i), " is not a sequence");
   return **found;
 }

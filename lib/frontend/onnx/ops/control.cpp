@@ -1,110 +1,51 @@
+#include "frontend/onnx/control/choice.h"
+#include "frontend/onnx/control/counters.h"
+#include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
 namespace {
 
-using Data = std::vector<Datum>;
+/// A higher bound on a count, such as that of its dtype, is no use for scan outputs.
+constexpr int64_t kMostRows = 1 << 24;
 
-constexpr int64_t kMostUnrolled = 1 << 14;
-
-Data part_of(const Data& data, size_t first, size_t last) {
+Data part_of(const Data& data, size_t first, size_t last = kAnyNumber) {
   return {data.begin() + std::min(first, data.size()), data.begin() + std::min(last, data.size())};
 }
 
-bool is_true(const Site& site, const Datum& condition) {
-  const Term flag = as_scalar(tensor_of(condition, "the condition"));
-  if (flag.dtype() != DType::Bool) fail("the condition is ", flag.dtype(), ", not bool");
-  return site.known_flag(flag, "the condition");
+/// For each output of the body. The first `skipped` have none in the node.
+std::vector<std::string> output_names(const Site& site, size_t skipped = 0) {
+  std::vector<std::string> names(site.body("body").outputs.size());
+  for (size_t i = skipped; i < names.size(); ++i) names[i] = site.output_name(i - skipped);
+  return names;
 }
 
-/// On a condition that depends on data, both branches run and their results are selected.
-Outputs lower_if(const Site& site) {
-  const auto run = [&](bool taken) {
-    return site.surroundings().run(site.body(taken ? "then_branch" : "else_branch"), {},
-                                   taken ? "then" : "else");
-  };
-  const std::string* input = site.draft().input_behind(site[0]);
-  if (input == nullptr) return run(is_true(site, site[0]));
-  const Term condition = as_scalar(site[0]);
-  const auto run_guarded = [&](bool taken) {
-    const std::optional<Term> outer = site.draft().guard();
-    const std::shared_ptr<void> leave(nullptr, [&](void*) { site.draft().set_guard(outer); });
-    const Term own = taken ? condition : emit("not", {condition});
-    site.draft().set_guard(outer ? *outer & own : own);
-    return run(taken);
-  };
-  Data results = run_guarded(true);
-  const Data others = run_guarded(false);
-  if (results.size() != others.size()) fail("its branches have different numbers of outputs");
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Term a = tensor_of(results[i], "a branch's output");
-    const Term b = tensor_of(others[i], "a branch's output");
-    if (a.type() != b.type()) {
-      const std::string reason =
-          depends_on_data(cat("the choice between ", a.type(), " and ", b.type()), *input);
-      if (a.dtype() != b.dtype()) fail(reason);
-      require_equal(site.draft(), a.shape(), b.shape(), reason);
-    }
-    results[i] = select(condition, a, b);
+/// Nothing if the count is absent, or is one of the numbers by which exporters mean that.
+std::optional<Size> trip_count(const Site& site) {
+  if (!site.has_input(0)) return std::nullopt;
+  if (site[0].elements() != 1) fail("the trip count needs one element");
+  const Amount count = single_amount(site, 0);
+  const std::optional<Size> most = measures(site).extent(count).most;
+  if (count.formula() != nullptr || (most && (most->high() <= kMostRows || !most->is_fixed()))) {
+    const Size turns = measures(site).at_least(count, 0);
+    return turns.low() >= kMostTurns ? std::nullopt : std::optional(turns);
   }
-  return results;
+  // Any other measure would need a bound.
+  return measured(clamp(count.term(site.draft()), 0, kMostTurns), kMostTurns);
 }
-
-/// The state of an unrolled loop, and what its turns have put out.
-class Turns {
- public:
-  Turns(const Site& site, Data state)
-      : site_(site), body_(site.body("body")), state_(std::move(state)) {
-    if (body_.outputs.size() < state_.size()) fail("its body has too few outputs");
-    scans_.resize(body_.outputs.size() - state_.size());
-  }
-
-  const Data& state() const { return state_; }
-  size_t scan_count() const { return scans_.size(); }
-
-  /// The body takes `before`, the state and `after`.
-  void turn(int64_t number, Data before, const Data& after) {
-    if (number == kMostUnrolled) fail("it makes more turns than the limit of ", kMostUnrolled);
-    before.insert(before.end(), state_.begin(), state_.end());
-    before.insert(before.end(), after.begin(), after.end());
-    const Data results = site_.surroundings().run(body_, before, cat(number));
-    state_ = part_of(results, 0, state_.size());
-    for (const Datum& datum : results) {
-      if (std::holds_alternative<Failed>(datum)) throw Blocked();
-    }
-    for (size_t i = 0; i < scans_.size(); ++i) {
-      scans_[i].push_back(tensor_of(results[state_.size() + i], "a scan output"));
-    }
-  }
-
-  Term scan(size_t i, int64_t axis, bool backwards) const {
-    std::vector<Term> parts = scans_[i];
-    if (parts.empty()) fail("it makes no turn, so the shapes of its scan outputs are unknown");
-    if (backwards) std::ranges::reverse(parts);
-    return stack(parts, axis);
-  }
-
- private:
-  const Site& site_;
-  const Body& body_;
-  Data state_;
-  std::vector<std::vector<Term>> scans_;
-};
 
 Outputs lower_loop(const Site& site) {
-  const Dims counts = site.has_input(0) ? site.known_integers(0).fixed() : Dims{INT64_MAX};
-  if (counts.size() != 1) fail("the trip count needs one element");
   const bool conditional = site.has_input(1);
-  // The condition is the first part of the state.
-  Data state = part_of(site.inputs(), 2, kAnyNumber);
+  Data state = part_of(site.inputs(), 2);
   state.insert(state.begin(), conditional ? site[1] : scalar(site.draft(), DType::Bool, 1));
-  Turns turns(site, state);
-  for (int64_t i = 0; i < counts[0] && (!conditional || is_true(site, turns.state()[0])); ++i) {
-    turns.turn(i, {scalar(site.draft(), DType::I64, i)}, {});
-  }
-  Data results = part_of(turns.state(), 1, kAnyNumber);
-  for (size_t i = 0; i < turns.scan_count(); ++i) results.emplace_back(turns.scan(i, 0, false));
-  return results;
+  return part_of(lower_turns(site, {&site.body("body"),
+                                    true,
+                                    conditional,
+                                    trip_count(site),
+                                    std::move(state),
+                                    {},
+                                    output_names(site, 1)}),
+                 1);
 }
 
 Dims list_of(const Site& site, std::string_view name, size_t count) {
@@ -113,31 +54,66 @@ Dims list_of(const Site& site, std::string_view name, size_t count) {
   return list;
 }
 
-Outputs lower_scan(const Site& site) {
+/// `inputs` are the state, and then what is scanned.
+Data scan(const Site& site, const Data& inputs, std::string_view directions) {
   const int64_t count = site.integer("num_scan_inputs");
-  if (count < 1 || count > std::ssize(site.inputs()))
-    fail("\"num_scan_inputs\" does not fit its inputs");
-  const size_t first = site.inputs().size() - count;
+  if (count < 1 || count > std::ssize(inputs)) fail("\"num_scan_inputs\" does not fit its inputs");
+  const size_t carried = inputs.size() - count;
   const Dims axes = list_of(site, "scan_input_axes", count);
-  const Dims backwards = list_of(site, "scan_input_directions", count);
-  const int64_t length = site[first].size(axes[0]).fixed();
-  Turns turns(site, part_of(site.inputs(), 0, first));
-  for (int64_t i = 0; i < length; ++i) {
-    Data slices;
-    for (int64_t j = 0; j < count; ++j) {
-      site.draft().require(same_size(site[first + j].size(axes[j]), length),
-                           "its scan inputs differ in length");
-      slices.emplace_back(
-          element_of(site[first + j], axes[j], backwards[j] != 0 ? length - 1 - i : i));
-    }
-    turns.turn(i, {}, slices);
+  const Dims backwards = list_of(site, directions, count);
+  Turns turns{.body = &site.body("body"),
+              .state = part_of(inputs, 0, carried),
+              .names = output_names(site)};
+  for (int64_t i = 0; i < count; ++i) {
+    const Term whole = move_axis(tensor_of(inputs[carried + i], "a scan input"), axes[i], 0);
+    if (!turns.count) turns.count = whole.size(0);
+    site.draft().require(same_size(whole.size(0), *turns.count),
+                         "its scan inputs differ in length");
+    turns.scanned.push_back(backwards[i] != 0 ? reverse(whole, {0}) : whole);
   }
-  const Dims output_axes = list_of(site, "scan_output_axes", turns.scan_count());
-  const Dims reversed = list_of(site, "scan_output_directions", turns.scan_count());
-  Data results = turns.state();
-  for (size_t i = 0; i < turns.scan_count(); ++i)
-    results.emplace_back(turns.scan(i, output_axes[i], reversed[i] != 0));
+  Data results = lower_turns(site, std::move(turns));
+  const size_t stacks = results.size() - carried;
+  const Dims output_axes = list_of(site, "scan_output_axes", stacks);
+  const Dims reversed = list_of(site, "scan_output_directions", stacks);
+  for (size_t i = 0; i < stacks; ++i) {
+    if (auto* rows = std::get_if<Term>(&results[carried + i]))
+      *rows = move_axis(reversed[i] != 0 ? reverse(*rows, {0}) : *rows, 0, output_axes[i]);
+  }
   return results;
+}
+
+/// In opset 8 every input and output has a batch axis.
+Outputs lower_batched_scan(const Site& site) {
+  if (site.has_input(0)) fail("\"sequence_lens\" is not supported");
+  const Size batch = site[1].size(0);
+  std::vector<std::vector<Term>> parts(site.body("body").outputs.size());
+  for (int64_t row = 0; row < batch.fixed(); ++row) {
+    Data inputs;
+    for (size_t i = 1; i < site.inputs().size(); ++i) {
+      site.draft().require(same_size(site[i].size(0), batch),
+                           "its inputs differ in their batch size");
+      inputs.emplace_back(element_of(site[i], 0, row));
+    }
+    const Data results = scan(site, inputs, "directions");
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (site.wants(i)) parts[i].push_back(tensor_of(results[i], "an output"));
+    }
+  }
+  Data results(parts.size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (site.wants(i)) results[i] = stack(parts[i], 0);
+  }
+  return results;
+}
+
+Outputs lower_scan(const Site& site) {
+  const bool is_batched = site.opset() < 9;
+  for (const char* name :
+       {"scan_input_axes", "scan_input_directions", "scan_output_axes", "scan_output_directions"}) {
+    if (is_batched && site.has(name)) fail("unsupported attribute ", quote(name));
+  }
+  if (!is_batched && site.has("directions")) fail("unsupported attribute \"directions\"");
+  return is_batched ? lower_batched_scan(site) : scan(site, site.inputs(), "scan_input_directions");
 }
 
 Outputs pass_on(const Site& site) { return site.inputs().empty() ? Data(1) : site.inputs(); }
@@ -151,15 +127,15 @@ Outputs lower_get_element(const Site& site) {
 
 std::vector<OnnxOp> control_ops() {
   return {
-      {"If", 1, "then_branch else_branch", lower_if},
-      {"Loop", kAnyNumber, "body", lower_loop, {0, 1}},
+      {"If", 1, "then_branch else_branch", lower_choice},
+      {"Loop", kAnyNumber, "body", lower_loop},
       {"Scan",
        kAnyNumber,
        "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
-       "scan_output_directions",
+       "scan_output_directions directions",
        lower_scan,
        {},
-       9},
+       8},
       {"Identity", 1, "", pass_on},
       {"Optional", 1, "type", pass_on},
       {"OptionalGetElement", 1, "", lower_get_element},

@@ -1,6 +1,7 @@
 #include <cctype>
 
 #include "frontend/onnx/draft/checked.h"
+#include "frontend/onnx/draft/regions.h"
 #include "frontend/onnx/ops/activations.h"
 #include "frontend/onnx/ops/table.h"
 
@@ -115,10 +116,24 @@ struct Network {
 
 enum Input : uint8_t { kX, kW, kR, kB, kLengths, kFirstState, kPeepholes = 7 };
 
-/// One node, unrolled over its sequence. Inside, time is the first axis.
-class Unroller {
+/// So few steps are unrolled, so that they can share kernels with their neighbours.
+constexpr int64_t kShortSequence = 2;
+
+/// One direction, with its steps in the order in which it makes them.
+struct Pass {
+  Cell cell;
+  bool backwards = false;
+  /// For each step: x · Wᵀ + Wb, and with "sequence_lens" whether each row is still running.
+  std::vector<Term> tables;
+  State state;
+  /// The outputs of all steps, if they are wanted.
+  Term sequence;
+};
+
+/// One node. Inside, time is the first axis.
+class Recurrence {
  public:
-  Unroller(const Site& site, const Network& network)
+  Recurrence(const Site& site, const Network& network)
       : site_(site),
         network_(network),
         batch_first_(site.flag("layout")),
@@ -133,18 +148,29 @@ class Unroller {
     read_activations();
   }
 
-  std::vector<Term> run() const {
-    // For the sequence and each state, a tensor per direction.
-    std::vector<std::vector<Term>> parts(1 + network_.states);
-    for (int64_t direction = 0; direction < directions_; ++direction) {
-      const std::vector<Term> results = run_direction(direction);
-      for (size_t i = 0; i < parts.size(); ++i)
-        parts[i].push_back(cast(results[i], site_[kX].dtype()));
+  std::vector<Datum> run() const {
+    std::vector<Pass> passes;
+    passes.reserve(directions_);
+    for (int64_t direction = 0; direction < directions_; ++direction)
+      passes.push_back(make_pass(direction));
+    const Size& length = x_.size(0);
+    length.is_fixed() && length != 0 && length.fixed() <= kShortSequence ? unroll(passes)
+                                                                         : scan(passes);
+    const auto stacked = [&](int64_t axis, const std::function<Term(const Pass&)>& part) {
+      std::vector<Term> parts;
+      parts.reserve(passes.size());
+      for (const Pass& pass : passes) parts.push_back(cast(part(pass), site_[kX].dtype()));
+      return stack(parts, axis);
+    };
+    std::vector<Datum> outputs(1);
+    if (site_.wants(0)) {
+      const Term sequence =
+          stacked(1, [](const Pass& pass) { return in_order(pass, pass.sequence); });
+      outputs[0] = batch_first_ ? move_axis(sequence, 2, 0) : sequence;
     }
-    const Term sequence = stack(parts[0], 1);
-    std::vector<Term> outputs = {batch_first_ ? move_axis(sequence, 2, 0) : sequence};
-    for (size_t i = 1; i < parts.size(); ++i)
-      outputs.push_back(stack(parts[i], batch_first_ ? 1 : 0));
+    for (size_t i = 0; i < network_.states; ++i)
+      outputs.emplace_back(
+          stacked(batch_first_ ? 1 : 0, [&](const Pass& pass) { return pass.state[i]; }));
     return outputs;
   }
 
@@ -171,7 +197,9 @@ class Unroller {
     return element_of(whole, 0, direction);
   }
 
-  std::vector<Term> run_direction(int64_t direction) const {
+  static Term in_order(const Pass& pass, Term x) { return pass.backwards ? reverse(x, {0}) : x; }
+
+  Pass make_pass(int64_t direction) const {
     const Size width = network_.gates * hidden_;
     const size_t count = network_.activations.size();
     const Term biases = part(kB, direction, {2 * width});
@@ -182,30 +210,56 @@ class Unroller {
               {},
               std::span(activations_).subspan(direction * count, count)};
     if (site_.has_input(kPeepholes)) cell.peepholes = part(kPeepholes, direction, {3 * hidden_});
-    const Term inputs =
-        project(x_, part(kW, direction, {width, x_.size(2)})) + slice_axis(biases, 0, 0, width);
-    State state;
-    for (size_t i = 0; i < network_.states; ++i)
-      state.push_back(part(kFirstState + i, direction, {x_.size(1), hidden_}));
-
-    const bool backwards = direction == 1 || direction_ == "reverse";
-    std::vector<Term> steps;
-    for (int64_t i = 0, length = x_.size(0).fixed(); i < length; ++i) {
-      const int64_t time = backwards ? length - 1 - i : i;
-      steps.push_back(
-          advance(state, network_.step(cell, element_of(inputs, 0, time), state), time));
+    Pass pass{cell, direction == 1 || direction_ == "reverse"};
+    pass.tables.push_back(project(in_order(pass, x_), part(kW, direction, {width, x_.size(2)})) +
+                          slice_axis(biases, 0, 0, width));
+    if (lengths_) {
+      const Term times = along(in_order(pass, iota(site_.draft(), x_.size(0))), 0, 3);
+      pass.tables.push_back(gt(cast(*lengths_, DType::I64), times));
     }
-    if (backwards) std::ranges::reverse(steps);
-    state.insert(state.begin(), stack(steps, 0));
-    return state;
+    for (size_t i = 0; i < network_.states; ++i)
+      pass.state.push_back(part(kFirstState + i, direction, {x_.size(1), hidden_}));
+    return pass;
   }
 
-  /// Returns the step's output. A row that has ended keeps its state, and puts out zeros.
-  Term advance(State& state, const State& next, int64_t time) const {
-    if (!lengths_) return (state = next)[0];
-    const Term running = gt(*lengths_, time);
-    for (size_t i = 0; i < state.size(); ++i) state[i] = select(running, next[i], state[i]);
+  /// Makes one step with a row of each table, and returns its output. A row of the batch that has
+  /// ended keeps its state, and puts out zeros.
+  Term advance(Pass& pass, const std::function<Term(Term)>& row_of) const {
+    const State next = network_.step(pass.cell, row_of(pass.tables[0]), pass.state);
+    if (!lengths_) return (pass.state = next)[0];
+    const Term running = row_of(pass.tables[1]);
+    for (size_t i = 0; i < next.size(); ++i)
+      pass.state[i] = select(running, next[i], pass.state[i]);
     return select(running, next[0], 0);
+  }
+
+  void unroll(std::vector<Pass>& passes) const {
+    for (Pass& pass : passes) {
+      std::vector<Term> steps(x_.size(0).fixed());
+      for (int64_t i = 0; i < std::ssize(steps); ++i)
+        steps[i] = advance(pass, [&](Term table) { return element_of(table, 0, i); });
+      pass.sequence = stack(steps, 0);
+    }
+  }
+
+  /// Both directions share one loop, so that they can run side by side.
+  void scan(std::vector<Pass>& passes) const {
+    DraftLoop loop(site_.draft(), x_.size(0));
+    for (Pass& pass : passes) {
+      for (Term& state : pass.state) state = loop.carry("the state", state);
+    }
+    std::vector<Term> next;
+    std::vector<DraftLoop::Row> rows;
+    for (Pass& pass : passes) {
+      const Term output = advance(pass, [&](Term table) { return loop.scan(table); });
+      if (site_.wants(0)) rows.push_back({output});
+      next.insert(next.end(), pass.state.begin(), pass.state.end());
+    }
+    const std::vector<Term> results = loop.finish(next, rows);
+    for (size_t i = 0; i < passes.size(); ++i) {
+      std::copy_n(&results[i * network_.states], network_.states, passes[i].state.begin());
+      if (site_.wants(0)) passes[i].sequence = results[next.size() + i];
+    }
   }
 
   const Site& site_;
@@ -222,7 +276,7 @@ class Unroller {
 OnnxOp recurrent(std::string_view name, size_t inputs, std::string_view attributes,
                  const Network& network) {
   return {name,       inputs,
-          attributes, [network](const Site& site) { return Unroller(site, network).run(); },
+          attributes, [network](const Site& site) { return Recurrence(site, network).run(); },
           {},         7};
 }
 

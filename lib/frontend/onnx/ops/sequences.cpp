@@ -1,3 +1,4 @@
+#include "frontend/ir/axes.h"
 #include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
@@ -6,6 +7,16 @@ namespace {
 Outputs sequence_of(const Site& site, std::vector<Term> terms) {
   site.draft().spend(static_cast<double>(terms.size()) / 64);
   return std::vector<Datum>{std::make_shared<const std::vector<Term>>(std::move(terms))};
+}
+
+const Pile* pile_of(const Site& site) {
+  return site.has_input(0) ? std::get_if<Pile>(site.inputs().data()) : nullptr;
+}
+
+/// Of a pile that a loop has finished.
+const std::vector<Term>& blocks_of(const Pile& pile) {
+  if (pile.before != nullptr) fail("a loop without a fixed count can only append to its sequence");
+  return pile.blocks;
 }
 
 /// The place that an input gives, or else `last`, which is the highest allowed.
@@ -17,12 +28,30 @@ int64_t place_in_sequence(const Site& site, size_t input, int64_t last) {
   return place;
 }
 
+Outputs lower_length(const Site& site) {
+  const Pile* pile = pile_of(site);
+  if (pile == nullptr) return integers(site.draft(), {}, {std::ssize(site.sequence(0))});
+  Size length;
+  for (Term block : blocks_of(*pile)) length += block.size(0);
+  return size_scalar(site.draft(), DType::I64, length);
+}
+
 Outputs lower_at(const Site& site) {
+  if (const Pile* pile = pile_of(site)) {
+    const Term all = concat(blocks_of(*pile), 0);
+    const Size given = site.known_size(1);
+    return element_of(all, 0,
+                      site.draft().decide(given < 0, "the place") ? given + all.size(0) : given);
+  }
   const std::vector<Term>& terms = site.sequence(0);
   return terms[place_in_sequence(site, 1, std::ssize(terms) - 1)];
 }
 
 Outputs lower_insert(const Site& site) {
+  if (const Pile* pile = pile_of(site); pile != nullptr && !site.has_input(2)) {
+    site.draft().spend(static_cast<double>(pile->blocks.size()) / 64);
+    return std::vector<Datum>{Pile{joined(pile->blocks, {unsqueeze(site[1], 0)}), pile->before}};
+  }
   std::vector<Term> terms = site.sequence(0);
   terms.insert(terms.begin() + place_in_sequence(site, 2, std::ssize(terms)), site[1]);
   return sequence_of(site, std::move(terms));
@@ -63,7 +92,19 @@ Outputs lower_split(const Site& site) {
 
 Outputs lower_concat(const Site& site) {
   const int64_t axis = site.integer("axis");
-  return site.flag("new_axis") ? stack(site.sequence(0), axis) : concat(site.sequence(0), axis);
+  const bool stacks = site.flag("new_axis");
+  const Pile* pile = pile_of(site);
+  if (pile == nullptr)
+    return stacks ? stack(site.sequence(0), axis) : concat(site.sequence(0), axis);
+  std::vector<Term> parts;
+  for (Term block : blocks_of(*pile)) {
+    const int64_t place = checked_axis(axis, block.rank() - (stacks ? 0 : 1));
+    Shape shape = drop_axes(block.shape(), {0});
+    if (!stacks) shape[place] *= block.size(0);
+    block = move_axis(block, 0, place);
+    parts.push_back(stacks ? block : reshape(block, shape));
+  }
+  return concat(parts, axis);
 }
 
 }  // namespace
@@ -73,8 +114,7 @@ std::vector<OnnxOp> sequence_ops() {
       {"SequenceEmpty", 0, "dtype", [](const Site& site) { return sequence_of(site, {}); }},
       {"SequenceConstruct", kAnyNumber, "",
        [](const Site& site) { return sequence_of(site, site.tensors()); }},
-      {"SequenceLength", 1, "",
-       [](const Site& site) { return integers(site.draft(), {}, {std::ssize(site.sequence(0))}); }},
+      {"SequenceLength", 1, "", lower_length},
       {"SequenceAt", 2, "", lower_at, {1}},
       {"SequenceInsert", 3, "", lower_insert, {2}},
       {"SequenceErase", 2, "", lower_erase, {1}},
