@@ -62,6 +62,9 @@ void add_repeated_streams(const Graph& graph, const std::vector<NodeId>& draws,
     std::vector<Source> stream;
     stream.reserve(node.operands.size());
     for (NodeId operand : node.operands) stream.push_back(source_of(graph, node, operand));
+    // With a "stream" input, the subsequence is that plus the attribute.
+    if (const Node& sum = graph.nodes[node.operands[1]]; sum.op == Op::Add)
+      stream.push_back(source_of(graph, node, sum.operands[1]));
     drawers[stream].push_back(id);
   }
   for (const auto& [stream, nodes] : drawers) {

@@ -67,7 +67,8 @@ TEST_CASE("a misspelt name gets the nearest") {
 TEST_CASE("a node that does not fit its op is refused") {
   check_node("attention", "'x'", "", "takes 3 or 4 inputs (q, k, v, mask), and has 1");
   check_node("add", "'x'", "", "add takes 2 inputs (a, b), and has 1");
-  check_node("rng_bits", "", "'shape': [2]", "takes 1 or 2 inputs (seed, offset), and has 0");
+  check_node("rng_bits", "", "'shape': [2]",
+             "takes 1 to 3 inputs (seed, offset, stream), and has 0");
   check_node("rng_bits", "'x'", "'shape': [2]", "needs an integer dtype for \"seed\"");
   check_node("rng_bits", "1, 'ids'", "'shape': [2]", "does not broadcast to []");
   check_node("rng_bits", "1", "'shape': [2], 'subsequence': -1", "from 0 to 2^64 - 1, not -1");
