@@ -86,7 +86,8 @@ InputExtents input_extents(const InterfaceEdits& edits, const SettledDims& dims)
 }
 
 Translation translate_once(const AdaptedModel& adapted, const InterfaceEdits& edits,
-                      const Sizing& sizing, Precision precision, const std::string& weights_file, Unrolling& unrolling) {
+                           const Sizing& sizing, Precision precision,
+                           const std::string& weights_file, Unrolling& unrolling) {
   const SettledDims settled = adapted.settle(edits, sizing.dims);
   Draft draft(precision, settled.values.ranges, sizing.likely, edits.bounds);
   Measures measures(draft, input_extents(edits, settled));

@@ -116,7 +116,11 @@ void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
 class Walker : public Surroundings {
  public:
   Walker(const Model& model, Draft& draft, Measures& measures, Unrolling& unrolling)
-      : model_(model), draft_(draft), measures_(measures), unrolling_(unrolling), streams_(draft, seed_name(model)) {}
+      : model_(model),
+        draft_(draft),
+        measures_(measures),
+        unrolling_(unrolling),
+        streams_(draft, seed_name(model)) {}
 
   Walked walk(const SettledDims& dims) && {
     const Body& body = model_.body;
@@ -154,8 +158,9 @@ class Walker : public Surroundings {
 
   std::function<std::vector<std::string>()> checkpoint() override {
     draft_.spend(kWorkOfName * static_cast<double>(reported_.size()) / 16);
-    return [this, problems = problems_, reported = reported_, known = faults_.size(), values = values_.size()] {
- values_.resize(values);
+    return [this, problems = problems_, reported = reported_, known = faults_.size(),
+            values = values_.size()] {
+      values_.resize(values);
       problems_ = problems;
       reported_ = reported;
       std::vector<std::string> faults(faults_.begin() + static_cast<ptrdiff_t>(known),
@@ -505,7 +510,8 @@ std::string seed_name(const Model& model) {
   return name;
 }
 
-Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures, Unrolling& unrolling) {
+Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures,
+            Unrolling& unrolling) {
   return Walker(model, draft, measures, unrolling).walk(dims);
 }
 

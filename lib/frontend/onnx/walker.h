@@ -19,7 +19,8 @@ inline constexpr std::string_view kImportFailure = "cannot import the model:\n  
 
 /// Lowers the model into `draft`, with functions inlined. Fails with one message
 /// for all the nodes that it refuses, unless no output needs any of them.
-Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures, Unrolling& unrolling);
+Walked walk(const Model& model, const SettledDims& dims, Draft& draft, Measures& measures,
+            Unrolling& unrolling);
 
 /// The name of the input that is added if the model draws random numbers.
 std::string seed_name(const Model& model);

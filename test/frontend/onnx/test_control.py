@@ -79,7 +79,8 @@ FORMS = {
     "both": ("while", loop("y, yrows", "i20, yes, x", "a", "b, row", f"{HALVE} {IS_LARGE}")),
     "counter": (
         "scan",
-        loop("yk, y, yrows", '"", yes, i0, x', "k, a", "k2, b, row", COUNT + " goi = Identity(below)"),
+        loop("yk, y, yrows", '"", yes, i0, x', "k, a", "k2, b, row",
+             COUNT + " goi = Identity(below)"),
     ),
     "counter bounds the rows": (
         "while",
@@ -110,14 +111,16 @@ FORMS = {
     "prefixes": (
         "scan",
         loop("y", "i6, yes, one", "a", "b",
-             "end = Unsqueeze(i, v0) p = Slice(x, v0, end) s = ReduceSum<keepdims = 0>(p) b = Add(a, s)"),
+             "end = Unsqueeze(i, v0) p = Slice(x, v0, end) "
+             "s = ReduceSum<keepdims = 0>(p) b = Add(a, s)"),
     ),
     "appended": (
         "while",
         "none = SequenceConstruct(x) "
         + loop("y, full", "i20, yes, x, none", "a, list", "b, longer", f"{APPEND} {IS_LARGE}")
         + """ yflat = ConcatFromSequence<axis = 0>(full) ylength = SequenceLength(full)
-              ystack = ConcatFromSequence<axis = 1, new_axis = 1>(full) yat = SequenceAt(full, i1)""",
+              ystack = ConcatFromSequence<axis = 1, new_axis = 1>(full)
+              yat = SequenceAt(full, i1)""",
     ),
     "erased": (
         "",
@@ -160,7 +163,9 @@ def test_forms(name):
 @pytest.mark.parametrize("target", ["host", "sm_80"])
 def test_a_loop_with_a_growing_state_runs_on_each_device(target):
     onnx_model = model("float[3] x", FORMS["growing until"][1])
-    assert bits(import_and_run(onnx_model, {"x": X}, target)) == bits(evaluate(onnx_model, {"x": X}))
+    assert bits(import_and_run(onnx_model, {"x": X}, target)) == bits(
+        evaluate(onnx_model, {"x": X})
+    )
 
 
 @pytest.mark.parametrize("count, start", [("i0", "yes"), ("i6", "c"), ("n", "yes")])
@@ -183,7 +188,7 @@ def test_no_turn_gives_the_first_state_and_no_rows(count, start):
 )  # fmt: skip
 def test_what_grows_without_a_count_needs_a_bound(body, most):
     onnx_model = model("float[3] x", body)
-    assert "--bound y.0=N" in refusal_of(onnx_model).replace('"', "")
+    assert "--bound y.0=N" in refusal_of(onnx_model)
     assert len(evaluate(onnx_model, {"x": X}, f"--bound=y.0={most}")["y"]) == most
     message = refusal(evaluate, onnx_model, {"x": X}, f"--bound=y.0={most - 1}")
     assert f"bound of {most - 1}" in message and "y.0=N" in message
@@ -210,7 +215,9 @@ def test_a_requirement_holds_only_in_its_branch():
     onnx_model = model("float[n] x, bool c", branches("y", "c", "Gather(x, v3)", "Neg(x)"))
     imported(onnx_model)
     assert len(outputs_of("eval", "g.json", {"x": X, "c": np.array(False)})["y"]) == 3
-    assert "out of range" in refusal(outputs_of, "eval", "g.json", {"x": X, "c": np.array(True)})
+    assert "outside its range" in refusal(
+        outputs_of, "eval", "g.json", {"x": X, "c": np.array(True)}
+    )
 
 
 DRAW = "RandomUniform<shape = [3]>()"

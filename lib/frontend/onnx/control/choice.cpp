@@ -59,7 +59,6 @@ class Choice {
   void lower_branch(bool taken) {
     Branch& branch = taken ? then_ : else_;
     branches_->enter(taken);
-    if (!on_sizes_) streams_.note_branch_on_data(draft_.builder().region());
     streams_.move_to({taken || on_sizes_ ? start_.planned : then_.end.planned, start_.counted});
     const auto take_back = site_.surroundings().checkpoint();
     branch.results = run_branch(site_, taken);

@@ -19,11 +19,4 @@ Term RandomStreams::counted_at(const Position& position) const {
   return position.counted ? *position.counted : scalar(draft_, DType::I64, 0);
 }
 
-bool RandomStreams::is_in_branch_on_data() const {
-  RegionId region = draft_.builder().region();
-  while (region != kTopLevel && !branches_on_data_.contains(region))
-    region = draft_.control()[region].parent;
-  return region != kTopLevel;
-}
-
 }  // namespace detc::onnx

@@ -9,7 +9,7 @@ class RandomStreams {
  public:
   /// The number of draws so far is the sum of both.
   struct Position {
-    /// A formula of ranges and turns.
+    /// A formula of ranges and turns. Those of a branch on data count even if it is not taken.
     Size planned;
     /// An `i64` scalar, for the draws that only a run can count.
     std::optional<Term> counted;
@@ -33,16 +33,11 @@ class RandomStreams {
   /// `counted`, or 0.
   Term counted_at(const Position& position) const;
 
-  /// The planned draws of a branch on data count even in a run that does not take it.
-  void note_branch_on_data(RegionId region) { branches_on_data_.insert(region); }
-  bool is_in_branch_on_data() const;
-
  private:
   Draft& draft_;
   std::string seed_name_;
   std::optional<Term> seed_;
   Position position_;
-  std::set<RegionId> branches_on_data_;
 };
 
 }  // namespace detc::onnx

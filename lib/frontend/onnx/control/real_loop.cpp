@@ -6,6 +6,7 @@
 #include "frontend/onnx/control/unrolling.h"
 #include "frontend/onnx/draft/patterns.h"
 #include "frontend/ops/call.h"
+#include "support/printable.h"
 
 namespace detc::onnx {
 namespace {
@@ -282,7 +283,7 @@ void RealLoop::bound_state() {
       if (!most) {
         fail("axis ", axis, " of ", quote(name_of(i)), " changes from turn to turn, and no bound ",
              "follows from the graph",
-             hint("give one with --bound ", quote(cat(name_of(i), '.', axis, "=N"))));
+             hint("give one with --bound ", shell_quote(cat(name_of(i), '.', axis, "=N"))));
       }
       loop_->bound(std::get<Term>(parts_[i].inside), axis, max(*most, 1));
     }
@@ -296,7 +297,7 @@ DraftLoop::Row RealLoop::row_of(size_t output, Term value) const {
   if (!bound && !is_bounded(count_)) {
     fail("the size of ", quote(name),
          " is the number of turns, which depends on data and has no bound",
-         hint("give one with --bound ", quote(name + ".0=N")));
+         hint("give one with --bound ", shell_quote(name + ".0=N")));
   }
   if (bound && *bound <= turns_.done) {
     fail("--bound ", quote(name), " is ", *bound, ", and must be above ", turns_.done);
@@ -381,7 +382,7 @@ void RealLoop::finish_draws(const RandomStreams::Position& end, Term counter) {
         {start_.planned + *count_ * each, counts_more ? counter - *count_ * each : start_.counted});
   }
   // Were it unrolled at some sizes, its draws would be planned there.
-  if (streams_.is_in_branch_on_data()) site_.surroundings().unrolling().wish(counter, true);
+  if (is_in_branch_on_data(draft_)) site_.surroundings().unrolling().wish(counter, true);
   const Size peeled = start_.planned - first_draw_.planned;
   streams_.move_to({first_draw_.planned, peeled == 0 ? counter : counter + peeled});
 }

@@ -2,6 +2,7 @@
 
 #include "frontend/ir/scalar.h"
 #include "frontend/onnx/draft/document.h"
+#include "frontend/onnx/draft/regions.h"
 #include "frontend/onnx/draft/terms.h"
 
 namespace detc::onnx {
@@ -43,13 +44,16 @@ Term checked(Term integers, const Size& low, const Size& high) {
   };
   if (const std::optional<Shape> values = telling_values(integers, low, high)) {
     if (std::ranges::all_of(*values, is_inside)) return integers;
-    for (const Size& value : *values) {
-      const std::string reason =
-          cat("the index ", value, " is out of range [", low, ", ", high, ')');
-      draft.require(low <= value, reason);
-      draft.require(value <= high - 1, reason);
+    // The imported graph would be refused at the sizes that break a requirement of such a branch.
+    if ((values->is_fixed() && low.is_fixed() && high.is_fixed()) || !is_in_branch_on_data(draft)) {
+      for (const Size& value : *values) {
+        const std::string reason =
+            cat("the index ", value, " is out of range [", low, ", ", high, ')');
+        draft.require(low <= value, reason);
+        draft.require(value <= high - 1, reason);
+      }
+      return integers;
     }
-    return integers;
   } else if (!draft.is_constant(integers) && draft.input_behind(integers) == nullptr) {
     const std::optional<Spread> spread = draft.spread(integers);
     if (spread && surely(low <= spread->least) && surely(spread->most < high)) return integers;

@@ -182,4 +182,12 @@ bool has_only_turns(const Draft& draft, const Size& size) {
   });
 }
 
+bool is_in_branch_on_data(Draft& draft) {
+  const ControlFlow& control = draft.control();
+  for (RegionId id = draft.builder().region(); id != kTopLevel; id = control[id].parent) {
+    if (!control[id].is_loop() && !has_only_turns(draft, control[id].condition)) return true;
+  }
+  return false;
+}
+
 }  // namespace detc::onnx

@@ -105,5 +105,7 @@ class DraftLoop {
 bool has_open_end(const Size& size);
 /// Whether all its found dimensions are turns.
 bool has_only_turns(const Draft& draft, const Size& size);
+/// Whether new nodes lie in a branch that more than ranges and turns decide on.
+bool is_in_branch_on_data(Draft& draft);
 
 }  // namespace detc::onnx
