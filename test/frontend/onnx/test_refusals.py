@@ -13,19 +13,21 @@ def test_nodes_with_one_cause_share_a_line():
     names = [f"n{i}" for i in range(121)]
     text = f"""(float[4] x, int64[1] s, int64[1] t) => (float[] y) {{
         {" ".join(f"{name} = local.Mystery(x)" for name in names)}
-        a = Reshape(x, s)
+        a = Unsqueeze(x, s)
         b = Det(x)
         also = Abs(s)
-        c = Reshape(x, also)
-        d = Reshape(x, t)
+        c = Unsqueeze(x, also)
+        d = Unsqueeze(x, t)
         y = Sum(a, b, c, d, {", ".join(names)})
     }}"""
     late = "must be known while compiling, and depends on the values of the input"
     assert lines_of(model_of(text)) == [
         '121 nodes (local.Mystery), such as "n0", "n1", "n2": unsupported op',
-        f'2 nodes (Reshape), "a", "c": data-dependent shape: "s" {late} "s"',
+        f'2 nodes (Unsqueeze), "a", "c": data-dependent shape: "s" {late} "s"',
+        "hint: make that input a constant with --fix s=VALUE",
         '"b" (Det): unsupported op',
-        f'"d" (Reshape): data-dependent shape: "t" {late} "t"',
+        f'"d" (Unsqueeze): data-dependent shape: "t" {late} "t"',
+        "hint: make that input a constant with --fix t=VALUE",
     ]
 
 
