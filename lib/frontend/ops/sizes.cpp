@@ -26,10 +26,7 @@ Results lower_measure(const Call& call) {
                ", and its bound is ", most);
   // A dimension has at least two sizes. The requirements below rule out those that are too many.
   const int64_t low = std::max<int64_t>(least.low(), 0);
-  // A bound with an importer's unbounded dimension is itself left to a later compile.
-  const bool is_open = std::ranges::any_of(
-      most.dims(), [](const auto& dim) { return dim.second.high > kMaxElements; });
-  const int64_t farthest = is_open ? kMaxElements + 1 : kMaxElements;
+  const int64_t farthest = is_open_bound(most) ? kMaxElements + 1 : kMaxElements;
   const DimRange range{low, std::max(std::min(most.high(), farthest), low + 1)};
   const Size size = measure(x, name, {range, cat("the size ", quote(label)), label});
   call.require(size >= least, "the size ", quote(label), " is below ", least);
@@ -42,6 +39,11 @@ Results lower_size_of(const Call& call) {
 }
 
 }  // namespace
+
+bool is_open_bound(const Size& most) {
+  return std::ranges::any_of(most.dims(),
+                             [](const auto& dim) { return dim.second.high > kMaxElements; });
+}
 
 std::vector<OpSpec> size_ops() {
   using enum AttributeKind;

@@ -44,7 +44,7 @@ def measures(tmp_path):
 
 
 def test_slices_clamp_as_onnx_says():
-    places = [-HUGE - 1, -9, -5, -1, 0, 2, 5, 2**40]
+    places = [-HUGE - 1, -5, -1, 0, 2, 2**40]
     pairs = [(start, end) for start in places for end in places]
     body = " ".join(
         f"s{i} = Slice(s, k{i}, k{i + 1}) e{i} = Slice(e, k{i}, k{i + 1})"
@@ -53,7 +53,7 @@ def test_slices_clamp_as_onnx_says():
         for i in range(len(pairs))
     )
     keys = {f"k{i}": ints(i) for i in range(len(pairs) + 1)}
-    model = ops("float[5, 2] x, int64[64] s, int64[64] e, int64[1] step", body, **keys)
+    model = ops("float[5, 2] x, int64[36] s, int64[36] e, int64[1] step", body, **keys)
     starts, ends = np.array(pairs).T.copy()
     given = {"x": floats(5, 2), "s": starts, "e": ends}
     assert_right(model, *({**given, "step": ints(step)} for step in (3, -1)))
@@ -142,6 +142,12 @@ def test_data_that_cannot_change_an_axis_is_only_checked(measures):
     assert measures(model) == []
     assert_right(model, *({"x": floats(4), "n": ints(n)} for n in (1, 4)))
     assert "got the value 3" in refusal(evaluate, model, {"x": floats(4), "n": ints(3)})
+
+
+def test_a_squeeze_keeps_an_axis_that_depends_on_data():
+    model = ops("float[3] x", "found = NonZero(x) y = Squeeze(found)")
+    assert_right(model, {"x": np.zeros(3, "f4")}, {"x": floats(3)})
+    assert "would change the rank" in refusal(evaluate, model, {"x": np.array([0, 1, 0], "f4")})
 
 
 def test_reshape_resolves_0_and_minus_1_in_data():

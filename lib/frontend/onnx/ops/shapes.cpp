@@ -79,6 +79,17 @@ Outputs lower_flatten(const Site& site) {
   return reshape(x, {size(0, axis), size(axis, x.rank())});
 }
 
+/// The rank cannot depend on data, so an axis that does is kept.
+bool is_squeezed(Draft& draft, const Size& size) {
+  if (draft.control().found_in(size).empty() || surely(same_size(size, 1)))
+    return draft.decide(same_size(size, 1), "the rank of its result");
+  draft.require(
+      !same_size(size, 1),
+      "an axis that depends on data has size 1, which would change the rank of the result",
+      hint("give the Squeeze its axes"));
+  return false;
+}
+
 Outputs lower_squeeze(const Site& site) {
   const Term x = site[0];
   const Dims axes = distinct_axes(site.listed_axes(1), x.rank());
@@ -87,9 +98,8 @@ Outputs lower_squeeze(const Site& site) {
                   cat("the axes [", join(axes), "] of ", x.type(), " do not all have size 1"));
   }
   Shape shape = drop_axes(x.shape(), axes);
-  std::erase_if(shape, [&](const Size& size) {
-    return axes.empty() && site.draft().decide(same_size(size, 1), "the rank of its result");
-  });
+  if (axes.empty())
+    std::erase_if(shape, [&](const Size& size) { return is_squeezed(site.draft(), size); });
   return reshape(x, shape);
 }
 

@@ -3,6 +3,7 @@
 #include "frontend/ir/axes.h"
 #include "frontend/ops/limits.h"
 #include "frontend/ops/selection/steps.h"
+#include "frontend/ops/sizes.h"
 
 namespace detc {
 namespace selection {
@@ -60,8 +61,7 @@ Found result_axis(const Call& call, int64_t axis, DimRange range) {
   Found found{cat(name_of(call), '.', axis),
               {range, cat("axis ", axis, " of ", quote(label)), label}};
   if (!call.has("max")) return found;
-  if (call.size("max").high() > kMaxElements) {
-    // An importer leaves the bound to the graph that it writes.
+  if (is_open_bound(call.size("max"))) {
     found.dim.range.high = kMaxElements + 1;
     return found;
   }
