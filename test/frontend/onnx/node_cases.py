@@ -120,7 +120,7 @@ def with_found_sizes(case):
     model, inputs = onnx.ModelProto(), dict(case.inputs)
     model.CopyFrom(case.model)
     graph = model.graph
-    places = FOUND_INPUTS.get(case.op, ())
+    places = () if "antialias" in case.name else FOUND_INPUTS.get(case.op, ())
     names = [name for place, name in enumerate(graph.node[0].input) if place in places]
     for tensor in [tensor for tensor in graph.initializer if tensor.name in names]:
         inputs[tensor.name] = numpy_helper.to_array(tensor)

@@ -98,7 +98,8 @@ def test_an_element_is_measured_once(measures):
         ("s = ReduceSum<keepdims=0>(x) c = Clip(s, zero, ten) n = Cast<to=7>(c)", 10),
         ("s = ReduceSum<keepdims=0>(x) c = Cast<to=7>(s) n = Min(c, i3)", 3),
         ("s = ReduceSum<keepdims=0>(x) c = Cast<to=2>(s) n = Cast<to=7>(c)", 255),
-        ("s = ReduceSum<keepdims=0>(x) c = Cast<to=6>(s) n = Cast<to=7>(c)", None),
+        ("s = ArgMax<keepdims=0>(x) c = Mul(s, i3) n = Add(c, i1)", 5),
+        ("s = ReduceSum<keepdims=0>(x) c = Cast<to=6>(s) d = Clip(c) n = Cast<to=7>(d)", None),
     ],
 )
 def test_bounds_follow_from_the_graph(measures, steps, most):
@@ -118,6 +119,11 @@ def test_ranges_of_three_values(kind):
     )
     assert_right(model, *points, flags=["--bound", "y=4"])
     assert '"y" got the value 0' in refusal(evaluate, model, endless, "--bound", "y=4")
+
+
+def test_a_narrow_dtype_may_wrap():
+    model = ops("int64 n", "byte = Cast<to=2>(n) end = Cast<to=7>(byte) y = Range(i0, end, i1)")
+    assert_right(model, {"n": np.array(259)})
 
 
 def test_a_float_range_counts_as_a_constant_one_does():

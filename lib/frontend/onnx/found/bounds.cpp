@@ -77,12 +77,13 @@ Bounds::Bounds(Draft& draft, const Measures& measures, NamedTerms values)
   for (const auto& [flag, most] : draft.bounds()) {
     if (most < 1 || most > kMaxElements)
       fail("--bound ", quote(flag), " is ", most, ", and must be from 1 to 2^40");
-    const auto is_named = [&](const auto& finder) { return finder.second.label == flag; };
-    if (const auto named = std::ranges::find_if(finders_, is_named); named != finders_.end()) {
-      limit(draft.control().size_of(named->first), most, {flag, most, named->second.term, -1});
-      continue;
+    bool is_label = false;
+    for (const auto& [dim, finder] : finders_) {
+      if (finder.label != flag) continue;
+      is_label = true;
+      limit(draft.control().size_of(dim), most, {flag, most, finder.term});
     }
-    if (draft.used_bounds().contains(flag)) continue;
+    if (is_label || draft.used_bounds().contains(flag)) continue;
     for (const Claim& claim : claims_of(flag, most)) {
       if (!limit(claim.term.size(claim.axis), most, claim)) loose.push_back(claim);
     }
@@ -100,16 +101,14 @@ std::string Bounds::flag_for(const std::string& name, Term term, int64_t axis) c
 /// A dimension goes by the first value that has it for an axis, or else by the node that found it.
 void Bounds::choose_labels() {
   std::set<std::string> taken;
-  for (const auto& [name, term] : finders_.empty() ? NamedTerms() : values_) {
+  for (const auto& [name, term] : values_) {
     for (const int64_t axis : found_axes(term)) {
       const std::string dim = draft_.control().found_in(term.size(axis))[0];
       const auto finder = finders_.find(dim);
       if (finder == finders_.end() || !finder->second.label.empty()) continue;
       const std::string label = flag_for(name, term, axis);
-      if (term.size(axis) == draft_.control().size_of(dim) && as_utf8(label) == label &&
-          taken.insert(label).second) {
-        finder->second.label = label;
-      }
+      if (term.size(axis) == draft_.control().size_of(dim) && as_utf8(label) == label)
+        taken.insert(finder->second.label = label);
     }
   }
   for (auto& [dim, finder] : finders_) {
@@ -195,7 +194,9 @@ bool Bounds::limit_dim(const std::string& dim, int64_t most, const Claim& claim,
   } else if (finder.claim && finder.most <= most) {
     return true;
   }
-  finder = {finder.term, finder.label, claim, most, is_direct};
+  finder.claim = claim;
+  finder.most = most;
+  finder.is_direct = is_direct;
   return most >= 1;
 }
 
@@ -257,6 +258,7 @@ void Bounds::check_complete(const Json& document) const {
       name = flag_for(value, term, *axis);
       break;
     }
+    if (std::ranges::count(names, quote(name)) > 0) continue;
     names.push_back(quote(name));
     flags.push_back(bound_flag(name, "N"));
   }

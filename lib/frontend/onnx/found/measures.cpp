@@ -192,8 +192,9 @@ std::optional<Element> Measures::step_back(const Element& element, Extent& allow
   const Value value = element.value;
   const Op op = value.op();
   const auto operand = [&](size_t i) { return Element{value[i], element.position}; };
-  if (op == Op::Convert || op == Op::Floor || op == Op::Ceil || op == Op::Trunc)
-    return value.dtype() == DType::Bool ? std::nullopt : std::optional(operand(0));
+  // Models let narrow dtypes wrap and round.
+  if (size_of(value.dtype()) < 4) return std::nullopt;
+  if (op == Op::Convert || op == Op::Floor || op == Op::Ceil || op == Op::Trunc) return operand(0);
   if (!is_integer(value.dtype())) return std::nullopt;
   if (op == Op::Select) {
     const Extent flag = extent(operand(0));

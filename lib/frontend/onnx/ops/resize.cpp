@@ -268,10 +268,11 @@ Outputs lower_resize(const Site& site) {
   if (is_given(2) == is_given(3)) fail("it needs either scales or sizes");
   const Shape from = pick(x.shape(), axes);
   std::vector<Stretch> stretches =
-      is_given(2) ? by_scales(site, from, site.known_reals(2))
-                  : by_sizes(site.draft(), from, found_sizes(site, 3),
-                             site.choice("keep_aspect_ratio_policy",
-                                         {"stretch", "not_larger", "not_smaller"}));
+      is_given(2)
+          ? by_scales(site, from, site.known_reals(2))
+          : by_sizes(
+                site.draft(), from, method.antialias ? site.known_sizes(3) : found_sizes(site, 3),
+                site.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
   if (method.coordinates == "tf_crop_and_resize") {
     const std::vector<double> region = site.known_reals(1);
     if (region.size() != 2 * axes.size()) fail("the region needs a start and an end for each axis");

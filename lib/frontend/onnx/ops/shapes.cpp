@@ -164,8 +164,8 @@ void stretch(Term& x, int64_t axis, Size& wanted) {
   const bool has_data = !draft.control().found_in(own * wanted + own + wanted).empty();
   if (!has_data || own == wanted || own == 1 || wanted == 1) return;
   const auto is = [](const Size& a, const Size& b) { return same_size(a, b).indicator(); };
-  draft.require(is(own, wanted) + is(own, 1) + is(wanted, 1) >= 1, "the size ", own,
-                " does not expand to ", wanted);
+  draft.require(is(own, wanted) + is(own, 1) + is(wanted, 1) >= 1, "axis ", axis,
+                " of its input does not expand to the size that it is given");
   if (!may_be_one(own)) {
     wanted = own;
     return;

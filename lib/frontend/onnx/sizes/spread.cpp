@@ -202,7 +202,11 @@ class Estimate {
     if (is_float(dtype)) return extent;
     Extent held = held_by(dtype);
     const bool is_narrow = size_of(dtype) < 4;
-    if (is_signed(dtype) && !is_narrow) return extent;
+    if (!is_narrow && extent.most && extent.most->low() >= held.most->fixed()) extent.most.reset();
+    if (!is_narrow && is_signed(dtype)) {
+      if (extent.least && extent.least->high() <= held.least->fixed()) extent.least.reset();
+      return extent;
+    }
     const bool may_wrap = !is_signed(dtype) ? !is_never_negative(extent)
                                             : !extent.least || maybe(*extent.least < *held.least);
     if (!is_narrow) return may_wrap ? Extent{0, {}} : extent;
