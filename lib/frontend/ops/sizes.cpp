@@ -18,7 +18,7 @@ Results lower_measure(const Call& call) {
   const std::string label = call.has("label") ? call.get<std::string>("label") : name;
   if (!call.has("max")) {
     fail("the size ", quote(label), " depends on data and has no bound",
-         hint("give one with --bound ", shell_quote(label + "=N"), ", or as the node's \"max\""));
+         hint("give the node a \"max\", or a bound with --bound ", shell_quote(label + "=N")));
   }
   const Size least = call.size("min"), most = call.size("max");
   call.require(least >= 0, "\"min\" is ", least, ", which is negative");

@@ -278,8 +278,8 @@ TEST_CASE("a requirement may name a node's dimension, and one in a branch holds 
 
 TEST_CASE("--bound gives or replaces the bound of a measure, by its name or its label") {
   const std::string six = "i32[6] 0 1 2 3 4 5";
-  check_says(refusal(measured("")), "give one with --bound \"n=N\"");
-  check_says(refusal(measured("'label': 'v.1.0'")), "give one with --bound \"v.1.0=N\"");
+  check_says(refusal(measured("")), "a bound with --bound \"n=N\"");
+  check_says(refusal(measured("'label': 'v.1.0'")), "a bound with --bound \"v.1.0=N\"");
   for (const char* flag : {"n", "v.1.0", "v.1"}) {
     CHECK_EQ(run(measured("'max': 4, 'label': 'v.1.0'"), {{6}}, {{flag, 6}}), six);
   }

@@ -161,6 +161,7 @@ def test_reshape_resolves_0_and_minus_1_in_data():
     x = floats(2, 6)
     assert_right(model, *({"x": x, "s": ints(*s)} for s in [(3, 4), (0, -1), (-1, 12)]))
     assert "cannot put 12 elements" in refusal(evaluate, model, {"x": x, "s": ints(5, -1)})
+    assert "got the value -1" in refusal(evaluate, model, {"x": x, "s": ints(-1, -1)})
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect"])

@@ -22,16 +22,19 @@ Outputs lower_shape(const Site& site) {
 void resolve_wildcards(const Site& site, Amounts& shape) {
   const Term x = site[0];
   std::vector<Term> sizes;
-  Term others = scalar(site.draft(), DType::I64, 1);
+  Term others = scalar(site.draft(), DType::I64, 1), open = like(others, 0);
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     Term size = shape[axis].term(site.draft());
     if (!site.flag("allowzero") && axis < x.rank()) size = select(eq(size, 0), x.size(axis), size);
     others = others * maximum(size, 1);
+    open = open + cast(eq(size, -1), DType::I64);
     sizes.push_back(size);
   }
+  // Several -1 stay, and fail as negative sizes.
+  const Term rest = select(eq(open, 1), x.elements() / maximum(others, 1), -1);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis].formula() == nullptr)
-      shape[axis] = select(eq(sizes[axis], -1), x.elements() / maximum(others, 1), sizes[axis]);
+      shape[axis] = select(eq(sizes[axis], -1), rest, sizes[axis]);
   }
 }
 
