@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "bundle/step_checks.h"
 #include "support/text.h"
 #include "tensor/tensor_file.h"
 
@@ -76,9 +77,10 @@ class Checker {
     require(dimensions_of(variant) == dimensions_of(manifest_.variants[0]),
             "its dimensions are not those of the first variant");
     require(same_keys(variant.targets, manifest_.code), "its targets are not those that have code");
-    check_tensors(variant, variant.inputs, "input");
-    check_tensors(variant, variant.outputs, "output");
+    check_tensors(variant.inputs, "input");
+    check_tensors(variant.outputs, "output");
     check_ranges(variant);
+    check_found_dims(variant);
     check_aliases(variant);
     require(variant.checks.empty() || manifest_.features.contains(kChecksFeature),
             "it has checks, which are not among the features");
@@ -94,41 +96,51 @@ class Checker {
       require(!variant.dims.contains(name), "dimension ", quote(name),
               " is both fixed and a range");
     }
-    for (const Requirement& requirement : variant.requirements) {
-      check_formula(variant, requirement.holds);
-    }
+    const auto check_given = [&](const Formula& formula) {
+      for (const std::string& name : formula.names()) {
+        require(variant.ranges.contains(name), quote(name), " is not among the variant's ranges");
+      }
+    };
+    for (const Requirement& requirement : variant.requirements) check_given(requirement.holds);
     for (const InputSpec& input : variant.inputs) {
-      if (input.index_extent) check_formula(variant, *input.index_extent);
-      if (input.range_formulas) check_formulas(variant, *input.range_formulas);
+      std::ranges::for_each(input.sizes, check_given);
+      if (input.index_extent) check_given(*input.index_extent);
+      if (!input.range_formulas) continue;
+      check_given(input.range_formulas->low);
+      check_given(input.range_formulas->high);
     }
+  }
+
+  void check_found_dims(const Variant& variant) {
+    require(variant.found.empty() || manifest_.features.contains(kControlFeature),
+            "it has found dimensions, and \"control\" is not among the features");
+    for (const auto& [name, dim] : variant.found) {
+      require(!variant.ranges.contains(name), "dimension ", quote(name),
+              " is both a range and found");
+    }
+    const auto check_known = [&](const Formula& formula) {
+      for (const std::string& name : formula.names()) {
+        require(variant.ranges.contains(name) || variant.found.contains(name), quote(name),
+                " is not among the variant's ranges or found dimensions");
+      }
+    };
+    for (const OutputSpec& output : variant.outputs)
+      std::ranges::for_each(output.sizes, check_known);
     for (const CheckSpec& check : variant.checks) {
-      if (check.formulas) check_formulas(variant, *check.formulas);
+      if (!check.formulas) continue;
+      check_known(check.formulas->low);
+      check_known(check.formulas->high);
     }
-  }
-
-  void check_formulas(const Variant& variant, const FormulaRange& range) {
-    check_formula(variant, range.low);
-    check_formula(variant, range.high);
-  }
-
-  void check_formula(const Variant& variant, const Formula& formula) {
-    for (const std::string& name : formula.names()) check_is_range(variant, name);
-  }
-
-  void check_is_range(const Variant& variant, const std::string& name) {
-    require(variant.ranges.contains(name) || variant.found.contains(name), quote(name),
-            " is not among the variant's ranges");
   }
 
   template <class Spec>
-  void check_tensors(const Variant& variant, const std::vector<Spec>& specs, const char* role) {
+  void check_tensors(const std::vector<Spec>& specs, const char* role) {
     std::set<std::string_view> names;
     for (const Spec& spec : specs) {
       require(names.insert(spec.name).second, "two ", role, "s are named ", quote(spec.name));
       require(bytes_of(spec.type) <= kMaxBytes, role, ' ', quote(spec.name), " is too large");
       require(spec.sizes.empty() || spec.sizes.size() == spec.type.shape.size(), role, ' ',
               quote(spec.name), " needs a size for each axis");
-      for (const Formula& size : spec.sizes) check_formula(variant, size);
     }
   }
 
@@ -148,6 +160,8 @@ class Checker {
     require(plan.arena_bytes <= kMaxBytes, "an arena of ", plan.arena_bytes, " bytes is too large");
     require(plan.streams >= 1 && plan.streams <= kMaxStreams, "streams must be from 1 to ",
             kMaxStreams);
+    require(plan.steps.empty() || manifest_.features.contains(kControlFeature),
+            "it has steps, and \"control\" is not among the features");
     for (size_t index = 0; index < plan.buffers.size(); ++index) {
       path_ = cat(path, "/buffers/", index);
       check_buffer(variant, plan, plan.buffers[index]);
@@ -155,10 +169,8 @@ class Checker {
     for (size_t index = 0; index < plan.launches.size(); ++index) {
       path_ = cat(path, "/launches/", index);
       check_launch(plan, static_cast<int64_t>(index), gpu);
-      const Launch& launch = plan.launches[index];
-      for (const std::string& name : launch.sizes) check_is_range(variant, name);
-      if (launch.task_formula) check_formula(variant, *launch.task_formula);
     }
+    std::ranges::move(check_steps(variant, plan, path), std::back_inserter(findings_));
   }
 
   void check_buffer(const Variant& variant, const Plan& plan, const Buffer& buffer) {

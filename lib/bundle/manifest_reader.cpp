@@ -51,12 +51,6 @@ class Place {
     return value_.get<T>();
   }
 
-  int64_t integer() const {
-    if (value_.is_number_unsigned()) return count();
-    expect(value_.is_number_integer(), "an integer");
-    return value_.get<int64_t>();
-  }
-
   template <class Read>
   auto list(Read read) const {
     expect(value_.is_array(), "a list");
@@ -115,8 +109,10 @@ ValueRange read_range(const Place& range) {
 }
 
 Formula read_formula(const Place& place) {
-  if (place.json().is_number_integer()) return place.integer();
-  place.expect(place.json().is_string(), "an integer or a formula");
+  const Json& json = place.json();
+  if (json.is_number_unsigned()) return place.count();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  place.expect(json.is_string(), "an integer or a formula");
   try {
     return Formula::parse(place.text());
   } catch (const Error& error) {
@@ -256,10 +252,7 @@ DimRange read_dim_range(const Place& place) {
 }
 
 FoundDim read_found_dim(const Place& place) {
-  const std::vector<int64_t> ends = place["range"].list(&Place::integer);
-  place["range"].expect(ends.size() == 2 && ends[0] <= ends[1],
-                        "[low, high], with low at most high");
-  return {.range = {ends[0], ends[1]},
+  return {.range = read_dim_range(place["range"]),
           .subject = place["subject"].text(),
           .bound = place.has("bound") ? place["bound"].text() : ""};
 }

@@ -16,7 +16,7 @@ template <class Spec>
 void Sizes::add_tensor(const Spec& spec) {
   for (size_t axis = 0; axis < spec.sizes.size(); ++axis) {
     const Formula& size = spec.sizes[axis];
-    (is_found(*variant_, {&size, 1}) ? found_axes_ : given_axes_)
+    (is_found(*variant_, size) ? found_axes_ : given_axes_)
         .push_back({rooms_.size(), axis, formulas_.add(size), spec.type.shape[axis]});
   }
   rooms_.push_back(spec.type);
@@ -112,14 +112,6 @@ std::string Sizes::describe() const {
   std::vector<std::string> sizes;
   for (const auto& [name, range] : variant_->ranges) sizes.push_back(cat(name, '=', get(name)));
   return join(sizes);
-}
-
-bool is_found(const Variant& variant, std::span<const Formula> sizes) {
-  return std::ranges::any_of(sizes, [&](const Formula& size) {
-    return std::ranges::any_of(size.steps(), [&](const Formula::Step& step) {
-      return step.kind == Formula::Kind::Name && variant.found.contains(step.name);
-    });
-  });
 }
 
 std::string describe_slot(const Variant& variant, size_t slot) {

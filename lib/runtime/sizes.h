@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bundle/manifest.h"
+#include "bundle/step_queries.h"
 #include "runtime/formula_table.h"
 
 namespace detc::runtime {
@@ -68,9 +68,6 @@ class Sizes {
   bool settled_ = false;
   bool has_found_ = false;
 };
-
-/// Whether any of these formulas names a found dimension.
-bool is_found(const Variant& variant, std::span<const Formula> sizes);
 
 /// `input "x"` or `output "y"`.
 std::string describe_slot(const Variant& variant, size_t slot);
