@@ -6,6 +6,7 @@
 
 #include "e2e/pose.h"
 #include "frontend/interpreter/interpreter.h"
+#include "runtime/verify/verify.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "target/target.h"
@@ -42,6 +43,9 @@ CompiledGraph::CompiledGraph(const Graph& graph, CompileOptions options)
   folder_ = pattern;
   compile({{graph}}, options, folder_);
   manifest_ = parse_manifest(read_file(folder_ / kManifestFile));
+  for (const auto& [target, plan] : variant().targets) {
+    for (const Finding& finding : verify_plan(variant(), plan)) fail(target, finding);
+  }
 }
 
 CompiledGraph::~CompiledGraph() {

@@ -23,7 +23,7 @@ struct RunOptions {
 /// The output of this shape that a run has left at the start of `room`.
 Tensor start_of(const Tensor& room, const Dims& shape);
 
-/// A bundle in a temporary folder.
+/// A bundle in a temporary folder, whose plans `verify` accepts.
 class CompiledGraph {
  public:
   /// With no targets in `options`: `sm_80`, and each CPU target that this machine runs.

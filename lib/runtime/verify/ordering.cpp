@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "bundle/step_queries.h"
 #include "runtime/executor.h"
 
 namespace detc {
@@ -60,16 +61,18 @@ class RaceFinder {
   std::vector<Race> run() {
     std::vector<Clock> streams(plan_.streams, Clock(plan_.streams, kNone));
     std::vector<Clock> finished;
-    for (const Launch& launch : plan_.launches) {
-      const int64_t index = std::ssize(finished);
-      Clock& clock = streams[launch.stream];
-      for (int64_t wait : launch.waits) {
-        std::ranges::transform(clock, finished[wait], clock.begin(), std::ranges::max);
+    for_each_step<step::Stage>(steps_or_whole(plan_), [&](const step::Stage& stage) {
+      for (int64_t index = stage.first; index < stage.last; ++index) {
+        const Launch& launch = plan_.launches[index];
+        Clock& clock = streams[launch.stream];
+        for (int64_t wait : launch.waits) {
+          std::ranges::transform(clock, finished[wait], clock.begin(), std::ranges::max);
+        }
+        clock[launch.stream] = index;
+        finished.push_back(clock);
+        check_launch(index, stage, clock);
       }
-      clock[launch.stream] = index;
-      finished.push_back(clock);
-      check_launch(index, clock);
-    }
+    });
     return std::move(races_);
   }
 
@@ -84,14 +87,14 @@ class RaceFinder {
     return slots_[runtime::slot_of(buffer, variant_)];
   }
 
-  void check_launch(int64_t index, const Clock& clock) {
+  void check_launch(int64_t index, const step::Stage& stage, const Clock& clock) {
     const Launch& launch = plan_.launches[index];
     std::set<int64_t> reported;
     for (const Argument& argument : launch.arguments) {
       const Buffer& buffer = plan_.buffers[argument.buffer];
       if (buffer.space == Space::Constant) continue;
       const auto require_finished = [&](int64_t earlier, bool wrote) {
-        if (earlier == kNone || earlier <= clock[plan_.launches[earlier].stream]) return;
+        if (earlier < stage.first || earlier <= clock[plan_.launches[earlier].stream]) return;
         if (!reported.insert(earlier).second) return;
         races_.push_back({earlier, index, argument.buffer, wrote, argument.writes});
       };

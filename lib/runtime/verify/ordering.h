@@ -16,7 +16,7 @@ struct Race {
   bool later_writes = false;
 };
 
-/// Empty exactly if the plan's streams and waits order all conflicting launches. Each access is
+/// Empty exactly if streams and waits order all conflicting launches of each stage. Each access is
 /// compared with the last write of its bytes, and a write also with each stream's last read since,
 /// so a race that only follows from a reported one is left out. An output is taken to share the
 /// buffer of its alias. The plan must have passed `check_manifest`.

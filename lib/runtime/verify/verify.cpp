@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/bundle.h"
+#include "runtime/verify/lifetimes.h"
 #include "runtime/verify/ordering.h"
 #include "runtime/verify/ptx_audit.h"
 #include "runtime/verify/range_ends.h"
@@ -86,9 +87,8 @@ class Verifier {
           return fault.origin == cat("/variants/", index) || fault.origin.starts_with(path);
         };
         if (std::ranges::any_of(faults, spoils_plan)) continue;
-        if (const auto fault = fault_at_range_ends(variant, plan)) report(path, *fault);
-        for (const Race& race : find_races(variant, plan)) {
-          report(cat(path, "/launches/", race.later), describe(plan, race));
+        for (const Finding& fault : verify_plan(variant, plan)) {
+          report(path + fault.origin, fault.message);
         }
       }
     }
@@ -119,6 +119,16 @@ class Verifier {
 };
 
 }  // namespace
+
+std::vector<Finding> verify_plan(const Variant& variant, const Plan& plan) {
+  std::vector<Finding> findings;
+  if (const auto fault = fault_at_range_ends(variant, plan)) findings.push_back({"", *fault});
+  for (const Race& race : find_races(variant, plan)) {
+    findings.push_back({cat("/launches/", race.later), describe(plan, race)});
+  }
+  std::ranges::move(check_lifetimes(variant, plan), std::back_inserter(findings));
+  return findings;
+}
 
 std::vector<Finding> verify_bundle(const fs::path& folder) { return Verifier(folder).run(); }
 
