@@ -41,29 +41,122 @@ std::string launch_label(const Plan& plan, size_t place) {
   return label(lines);
 }
 
-/// `id` starts the name of everything in this plan.
-std::string plan_dot(const Plan& plan, const std::string& id,
-                     const std::vector<std::string>& title) {
-  std::map<int, std::vector<size_t>> lanes;
-  std::string waits;
-  for (size_t place = 0; place < plan.launches.size(); ++place) {
-    lanes[plan.launches[place].stream].push_back(place);
-    for (const int64_t earlier : plan.launches[place].waits) {
-      waits += cat("    ", id, earlier, " -> ", id, place, " [style=dashed, color=firebrick];\n");
+class PlanDrawing {
+ public:
+  /// `id` starts the name of everything in this plan.
+  PlanDrawing(const Plan& plan, std::string id) : plan_(plan), id_(std::move(id)) {}
+
+  std::string draw(const std::vector<std::string>& title) && {
+    text_ = cat("  subgraph cluster_", id_, " {\n    ", label(title), ";\n");
+    if (plan_.steps.empty()) {
+      draw_lanes({0, std::ssize(plan_.launches)}, id_);
+    } else {
+      draw_steps(plan_.steps, {});
+    }
+    return cat(text_, arrows_, "  }\n");
+  }
+
+ private:
+  /// Where an arrow to the next step starts, and what is written on it.
+  struct Tail {
+    std::string node;
+    std::string caption;
+  };
+  using Tails = std::vector<Tail>;
+  /// The launches of each stream.
+  using Lanes = std::map<int, std::vector<int64_t>>;
+
+  std::string new_name() { return cat(id_, "step", names_++); }
+
+  std::string add_node(const std::string& attributes) {
+    std::string name = new_name();
+    text_ += cat("    ", name, " [", attributes, "];\n");
+    return name;
+  }
+
+  /// Arrows are written last, since one that names a node first would pull it into its frame.
+  void point(const Tails& tails, const std::string& node, const char* style = "") {
+    for (const auto& [from, caption] : tails) {
+      arrows_ += cat("    ", from, " -> ", node, " [color=steelblue",
+                     caption.empty() ? "" : ", " + label({caption}), style, "];\n");
     }
   }
-  std::string text = cat("  subgraph cluster_", id, " {\n    ", label(title), ";\n");
-  for (const auto& [stream, places] : lanes) {
-    text += cat("    subgraph cluster_", id, "stream", stream, " {\n      label=\"stream ", stream,
-                "\"; style=filled; color=gray93;\n");
-    for (size_t i = 0; i < places.size(); ++i) {
-      text += cat("      ", id, places[i], " [", launch_label(plan, places[i]), "];\n");
-      if (i > 0) text += cat("      ", id, places[i - 1], " -> ", id, places[i], ";\n");
+
+  Lanes draw_lanes(const step::Stage& stage, const std::string& name) {
+    Lanes lanes;
+    for (int64_t place = stage.first; place < stage.last; ++place) {
+      lanes[plan_.launches[place].stream].push_back(place);
+      for (const int64_t earlier : plan_.launches[place].waits) {
+        arrows_ +=
+            cat("    ", id_, earlier, " -> ", id_, place, " [style=dashed, color=firebrick];\n");
+      }
     }
-    text += "    }\n";
+    for (const auto& [stream, places] : lanes) {
+      text_ += cat("    subgraph cluster_", name, "stream", stream, " {\n      label=\"stream ",
+                   stream, "\"; style=filled; color=gray93;\n");
+      for (size_t i = 0; i < places.size(); ++i) {
+        text_ += cat("      ", id_, places[i], " [", launch_label(plan_, places[i]), "];\n");
+        if (i > 0) text_ += cat("      ", id_, places[i - 1], " -> ", id_, places[i], ";\n");
+      }
+      text_ += "    }\n";
+    }
+    return lanes;
   }
-  return cat(text, waits, "  }\n");
-}
+
+  Tails draw_stage(const step::Stage& stage, Tails tails) {
+    const Lanes lanes = draw_lanes(stage, new_name());
+    if (lanes.empty()) return tails;
+    if (tails.size() > 1 && lanes.size() > 1) {
+      const std::string junction = add_node("shape=point");
+      point(tails, junction);
+      tails = {{junction}};
+    }
+    Tails ends;
+    for (const auto& [stream, places] : lanes) {
+      point(tails, cat(id_, places.front()));
+      ends.push_back({cat(id_, places.back())});
+    }
+    return ends;
+  }
+
+  Tails draw_framed(const char* title, const Steps& steps, Tails tails) {
+    if (steps.empty()) return tails;
+    text_ += cat("    subgraph cluster_", new_name(), " {\n    ", label({title}), ";\n");
+    tails = draw_steps(steps, std::move(tails));
+    text_ += "    }\n";
+    return tails;
+  }
+
+  Tails draw_step(const PlanStep& each, Tails tails) {
+    if (const auto* stage = std::get_if<step::Stage>(&each.action)) {
+      return draw_stage(*stage, std::move(tails));
+    }
+    const auto* loop = std::get_if<step::Loop>(&each.action);
+    if (loop != nullptr) tails = draw_framed("once", loop->head, std::move(tails));
+    const std::string node = add_node(label({step_text(each)}) + ", fillcolor=lightblue");
+    point(tails, node);
+    if (loop != nullptr) {
+      point(draw_framed("each turn", loop->body, {{node}}), node, ", constraint=false");
+      return {{node, "done"}};
+    }
+    const auto* branch = std::get_if<step::If>(&each.action);
+    if (branch == nullptr) return {{node}};
+    tails = draw_framed("then", branch->then, {{node, "yes"}});
+    std::ranges::move(draw_framed("else", branch->otherwise, {{node, "no"}}),
+                      std::back_inserter(tails));
+    return tails;
+  }
+
+  Tails draw_steps(const Steps& steps, Tails tails) {
+    for (const PlanStep& each : steps) tails = draw_step(each, std::move(tails));
+    return tails;
+  }
+
+  const Plan& plan_;
+  std::string id_;
+  int64_t names_ = 0;
+  std::string text_, arrows_;
+};
 
 }  // namespace
 
@@ -81,7 +174,14 @@ std::string dot_view(const Manifest& manifest) {
       std::vector<std::string> title = {target + dims};
       for (const Requirement& each : variant.requirements)
         title.push_back(cat("needs ", each.holds));
-      text += plan_dot(plan, cat("plan", plans++, '_'), title);
+      for (const auto& [name, dim] : variant.found)
+        title.push_back(cat("finds ", Formula::spell(name), " in ", range_text(dim.range)));
+      for (const OutputSpec& output : variant.outputs) {
+        if (is_found(variant, output.sizes))
+          title.push_back(cat("the run sizes the output ", quote(output.name)));
+      }
+      if (needs_host(plan)) title.emplace_back("needs the host, so cannot be captured");
+      text += PlanDrawing(plan, cat("plan", plans++, '_')).draw(title);
     }
   }
   return text + "}\n";

@@ -51,6 +51,57 @@ Json range_json(long double low, long double high) {
   return Json::array({bound_json(low), bound_json(high)});
 }
 
+Json steps_json(const Steps& steps);
+
+Json action_json(const step::Stage& stage) {
+  return {{"kind", "stage"}, {"first", stage.first}, {"end", stage.last}};
+}
+
+Json action_json(const step::Measure& measure) {
+  return {{"kind", "measure"}, {"dim", measure.dim}};
+}
+
+Json action_json(const step::Set& set) {
+  Json sizes = Json::array();
+  for (const auto& [dim, size] : set.sizes)
+    sizes.push_back({{"dim", dim}, {"size", formula_json(size)}});
+  return {{"kind", "set"}, {"sizes", sizes}};
+}
+
+Json action_json(const Requirement& requirement) {
+  return {{"kind", "require"},
+          {"holds", requirement.holds.text()},
+          {"node", requirement.node},
+          {"reason", requirement.reason}};
+}
+
+Json action_json(const step::If& branch) {
+  return {{"kind", "if"},
+          {"node", branch.node},
+          {"condition", formula_json(branch.condition)},
+          {"then", steps_json(branch.then)},
+          {"else", steps_json(branch.otherwise)}};
+}
+
+Json action_json(const step::Loop& loop) {
+  return {{"kind", "loop"},
+          {"node", loop.node},
+          {"turn", loop.turn},
+          {"count", formula_json(loop.count)},
+          {"condition", formula_json(loop.condition)},
+          {"ends_on_data", loop.ends_on_data},
+          {"head", steps_json(loop.head)},
+          {"body", steps_json(loop.body)}};
+}
+
+Json steps_json(const Steps& steps) {
+  Json list = Json::array();
+  for (const PlanStep& each : steps) {
+    list.push_back(std::visit([](const auto& action) { return action_json(action); }, each.action));
+  }
+  return list;
+}
+
 Json plan_json(const Plan& plan) {
   Json launches = Json::array();
   for (const Launch& launch : plan.launches) {
@@ -69,18 +120,22 @@ Json plan_json(const Plan& plan) {
     if (!launch.sizes.empty()) launches.back()["sizes"] = launch.sizes;
     if (launch.task_formula) launches.back()["task_formula"] = formula_json(*launch.task_formula);
   }
-  return {{"arena_bytes", plan.arena_bytes},
-          {"arena_lower_bound", plan.arena_lower_bound},
-          {"streams", plan.streams},
-          {"launches", launches}};
+  return {{"arena_bytes", plan.arena_bytes}, {"arena_lower_bound", plan.arena_lower_bound},
+          {"streams", plan.streams},         {"launches", launches},
+          {"steps", steps_json(plan.steps)}, {"needs_host", needs_host(plan)}};
 }
 
 Json variant_json(const Variant& variant) {
-  Json result = {{"dims", variant.dims},      {"ranges", Json::object()},
-                 {"requires", Json::array()}, {"inputs", Json::array()},
-                 {"outputs", Json::array()},  {"checks", Json::array()},
-                 {"targets", Json::object()}};
+  Json result = {{"dims", variant.dims},    {"ranges", Json::object()},
+                 {"found", Json::object()}, {"requires", Json::array()},
+                 {"inputs", Json::array()}, {"outputs", Json::array()},
+                 {"checks", Json::array()}, {"targets", Json::object()}};
   for (const auto& [name, range] : variant.ranges) result["ranges"][name] = {range.low, range.high};
+  for (const auto& [name, dim] : variant.found) {
+    Json& found = result["found"][name];
+    found = {{"range", {dim.range.low, dim.range.high}}, {"subject", dim.subject}};
+    if (!dim.bound.empty()) found["bound"] = dim.bound;
+  }
   for (const auto& [holds, node, reason] : variant.requirements) {
     result["requires"].push_back({{"holds", holds.text()}, {"node", node}, {"reason", reason}});
   }
@@ -94,6 +149,7 @@ Json variant_json(const Variant& variant) {
     Json& output = result["outputs"].emplace_back(tensor_json(spec));
     if (spec.alias) output["alias"] = *spec.alias;
     if (spec.tap) output["tap"] = true;
+    if (is_found(variant, spec.sizes)) output["size_is_found"] = true;
   }
   for (const CheckSpec& check : variant.checks) {
     result["checks"].push_back({{"subject", check.subject},

@@ -18,10 +18,10 @@ void keep_only(const std::string& target, Variant& variant) {
   std::erase_if(variant.targets, [&](const auto& entry) { return entry.first != target; });
 }
 
-void settle(Plan& plan, const DimValues& sizes) {
+void settle(Plan& plan, const Variant& variant, const DimValues& sizes) {
   for (Launch& launch : plan.launches) {
-    if (launch.task_formula)
-      launch.tasks = std::max<int64_t>(launch.task_formula->evaluate(sizes), 0);
+    if (!launch.task_formula || is_found(variant, *launch.task_formula)) continue;
+    launch.tasks = std::max<int64_t>(launch.task_formula->evaluate(sizes), 0);
     launch.task_formula.reset();
   }
 }
@@ -34,12 +34,15 @@ void settle(Variant& variant, const DimValues& dims) {
   for (InputSpec& input : variant.inputs) input = input.at(sizes);
   for (OutputSpec& output : variant.outputs) output = output.at(sizes);
   for (CheckSpec& check : variant.checks) {
-    if (!check.formulas) continue;
+    if (!check.formulas || is_found(variant, check.formulas->low) ||
+        is_found(variant, check.formulas->high)) {
+      continue;
+    }
     check.low = static_cast<long double>(check.formulas->low.evaluate(sizes));
     check.high = static_cast<long double>(check.formulas->high.evaluate(sizes));
     check.formulas.reset();
   }
-  for (auto& [target, plan] : variant.targets) settle(plan, sizes);
+  for (auto& [target, plan] : variant.targets) settle(plan, variant, sizes);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bundle/manifest.h"
+#include "bundle/step_queries.h"
 #include "support/text.h"
 
 // The three ways in which `detc inspect` shows a bundle.
@@ -10,12 +10,14 @@ namespace detc::inspect {
 
 /// With only the variants that allow all of `dims`, and only `target` unless that is empty. Fails
 /// if nothing would be left. Where `dims` gives each range of a variant its size, they join its
-/// `dims`, and its shapes, ranges of values and tasks are those at these sizes.
+/// `dims`, and its shapes, ranges of values and tasks are those at these sizes, unless they have
+/// found dimensions.
 Manifest select(Manifest manifest, const DimValues& dims, const std::string& target);
 
 std::string text_view(const Manifest& manifest);
 std::string json_view(const Manifest& manifest);
-/// For Graphviz: a box per launch, a lane per stream, and a dashed arrow per wait.
+/// For Graphviz: a box per launch, a lane per stream, a dashed arrow per wait, and a frame per loop
+/// and branch.
 std::string dot_view(const Manifest& manifest);
 
 /// "12", "12 x 128" on a GPU, and "up to 12" if the number depends on sizes.
@@ -24,6 +26,9 @@ inline std::string tasks_text(const Launch& launch) {
   return cat(launch.task_formula ? "up to " : "", launch.tasks,
              launch.threads > 1 ? cat(" x ", launch.threads) : "");
 }
+
+/// One line, without the steps inside it, such as `if n <= 8, for "y"`. It may need `printable`.
+std::string step_text(const PlanStep& step);
 
 enum class BufferUse : uint8_t { Read, Write };
 

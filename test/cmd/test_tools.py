@@ -100,6 +100,43 @@ def test_names_stay_text_in_a_drawing(user):
         )
 
 
+def test_inspect_shows_steps_and_found_sizes(user):
+    pick = {"name": "y", "op": "compress", "inputs": ["doubled", "keep"]}
+    twice = {"name": "b", "op": "add", "inputs": ["a", "a"]}
+    loop = {"name": "doubled", "op": "scan", "inputs": ["x"], "body": "twice"}
+    graph = {
+        "inputs": [
+            {"name": "x", "dtype": "f32", "shape": ["n"]},
+            {"name": "keep", "dtype": "bool", "shape": ["n"]},
+        ],
+        "functions": {"twice": {"inputs": ["a"], "nodes": [twice], "outputs": ["b"]}},
+        "nodes": [loop | {"carried": 1, "length": 7}, pick],
+        "outputs": ["y", "doubled"],
+    }
+    user.write("graph.json", graph)
+    user("compile graph.json -o bundle --target sm_80 --dim n=1..9 --bound y=5")
+    for flags in ("", "--dim n=6"):
+        (variant,) = json.loads(user(f"inspect bundle --json {flags}"))["variants"]
+        bounded = [dim["range"] for dim in variant["found"].values() if dim.get("bound") == "y"]
+        assert bounded == [[0, 5]]
+        assert [output.get("size_is_found") for output in variant["outputs"]] == [True, None]
+        plan = variant["targets"]["sm_80"]
+        assert plan["needs_host"]
+        (step,) = [step for step in plan["steps"] if step["kind"] == "loop"]
+        assert (step["count"], step["body"][0]["kind"]) == (7, "stage")
+
+    text = user("inspect bundle")
+    parts = ("sized by the run, up to f32[5]", '--bound "y=5"', "cannot be captured", "each turn:")
+    assert all(part in text for part in parts)
+    drawing = user("inspect bundle --dot")
+    assert 'label="each turn"' in drawing
+    if shutil.which("dot"):
+        subprocess.run(["dot", "-Tsvg"], input=drawing, text=True, capture_output=True, check=True)
+
+    user("compile graph.json -o bundle --target sm_80 --dim n=9 --output doubled")
+    assert "no trip to the host" in user("inspect bundle")
+
+
 def test_verify_lists_every_damaged_file(user):
     user.compile("--target sm_80")
     assert user("verify bundle") == "bundle: ok\n"
