@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iomanip>
+#include <set>
 #include <sstream>
 
 #include "driver/probe_edits.h"
@@ -23,11 +24,13 @@ Verdict unseen(std::string node, std::string_view why) {
 }
 
 /// The readers name a node as `/nodes/4 ("name")` in an error's origin, or else as `"name" (Op)` on
-/// the second line of a list of problems.
+/// the second line of a list of problems. For a node in a function, the last line has its user.
 Verdict refusal_of(const Error& error) {
   std::string why = error.what();
   std::string place = error.origin();
   std::string op;
+  if (const size_t user = why.rfind(" of /nodes/"); user != std::string::npos)
+    place = why.substr(user);
   if (const size_t name = place.find(" (\""); name != std::string::npos) {
     place.erase(0, name);
   } else if (const size_t line = why.find(":\n  "); line != std::string::npos) {
@@ -53,16 +56,28 @@ struct Probe {
   std::map<std::string, Verdict> verdicts;
   std::vector<Requirement> requirements;
   std::vector<InputSpec> inputs;
+  FoundDims found;
 };
+
+/// Those that a run checks at its start, and on its way.
+std::vector<Requirement> all_requirements(const Graph& graph) {
+  std::vector<Requirement> all = graph.requirements;
+  for (const Guard& guard : graph.control.guards) all.push_back(guard.requirement);
+  return all;
+}
 
 /// A probe speaks only for the sizes at which it is the variant's graph.
 Verdict why_not_for(const Probe& probe, const Graph& variant) {
   if (probe.refusal) return probe.refusal;
-  const DimChoices dims{variant.dims, variant.ranges};
+  DimChoices dims{variant.dims, all_ranges(variant)};
+  for (const auto& [name, dim] : probe.found) dims.ranges.try_emplace(name, dim.range);
+  std::set<Size, SizeOrder> own_requirements;
+  for (const Requirement& own : all_requirements(variant)) {
+    own_requirements.insert(Size::of(own.holds, dims));
+  }
   for (const Requirement& requirement : probe.requirements) {
     const Size holds = Size::of(requirement.holds, dims);
-    const auto is_same = [&](const Requirement& own) { return Size::of(own.holds, dims) == holds; };
-    if (holds.low() >= 1 || std::ranges::any_of(variant.requirements, is_same)) continue;
+    if (holds.low() >= 1 || own_requirements.contains(holds)) continue;
     return unseen(requirement.node, cat("with a range it needs ", requirement.holds));
   }
   const auto has_same_shape = [&](const InputSpec& ranged, const InputSpec& own) {
@@ -164,7 +179,8 @@ class Examiner {
       for (const auto& [name, range] : dims.ranges) {
         if (spans_.contains(name)) probe.verdicts[name] = find_dependence(graph, name);
       }
-      probe.requirements = graph.requirements;
+      probe.requirements = all_requirements(graph);
+      probe.found = graph.control.found;
       probe.inputs = graph.inputs;
       return Verdict();
     });

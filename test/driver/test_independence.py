@@ -92,6 +92,19 @@ def test_a_size_of_one_that_broadcasts_is_not_taken_for_a_batch(user):
     assert independent(user, "--dim m=1 --dim n=4") == ({"m": "y", "n": True}, "")
 
 
+def test_nor_is_one_that_broadcasts_inside_a_loop(user):
+    step = {"name": "b", "op": "add", "inputs": ["s", "a"]}
+    loop = {"name": "y", "op": "scan", "inputs": ["x", "a"], "body": "step"}
+    graph = {
+        "inputs": [{"name": k, "dtype": "f32", "shape": [v]} for k, v in ("xn", "am")],
+        "functions": {"step": {"inputs": ["s", "a"], "nodes": [step], "outputs": ["b"]}},
+        "nodes": [loop | {"carried": 1, "scanned": 0, "length": 3}],
+        "outputs": ["y"],
+    }
+    user.write("graph.json", graph)
+    assert independent(user, "--dim m=1 --dim n=4") == ({"m": "y", "n": True}, "")
+
+
 @pytest.mark.parametrize("flags", ["--dim batch=1..8", "--dim batch=4"])
 def test_an_onnx_node_is_named_with_its_op(user, flags):
     save_onnx("""quantized (float[batch, 4] x) => (float[batch, 4] y) {

@@ -15,11 +15,9 @@ constexpr int64_t kLargestScannedConstant = 1 << 16;
 constexpr int64_t kCombined = -1;
 
 constexpr const char* kUsesPosition = "it makes a slice depend on its position";
-constexpr const char* kUsesCount = "it makes a slice depend on the number of slices";
 constexpr const char* kPairs = "it pairs each slice with the others";
 constexpr const char* kMoves = "it moves elements from one slice to another";
 constexpr const char* kReduces = "it reduces over all slices";
-constexpr const char* kCannotFollow = "the compiler cannot follow the slices through it";
 
 bool is_vector_axis(const Size& size) {
   return size.is_fixed() && size.fixed() >= 2 && size.fixed() <= kLongestVector;

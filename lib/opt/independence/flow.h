@@ -21,11 +21,14 @@ struct Layout {
 struct Cause {
   NodeId node = std::numeric_limits<NodeId>::max();
   const char* reason = nullptr;
+  /// If this is set, that loop or branch is the cause, and `node` is its first.
+  RegionId control = kTopLevel;
 
   explicit operator bool() const { return reason != nullptr; }
   void keep_first(const Cause& other) {
     if (other.node < node) *this = other;
   }
+  bool operator==(const Cause&) const = default;
 };
 
 /// While a value has no cause, the rest is a promise. With a layout, each element is a function of
@@ -43,9 +46,14 @@ struct Flow {
 
   /// Makes a doubt of each form that is not harmless.
   void give_up_forms();
+  bool operator==(const Flow&) const = default;
 };
 
-/// `flows` has that of each earlier node.
+inline constexpr const char* kUsesCount = "it makes a slice depend on the number of slices";
+inline constexpr const char* kCannotFollow = "the compiler cannot follow the slices through it";
+
+/// For a node that is no control, as if its found dimensions were ranges. `flows` has that of each
+/// earlier node.
 Flow flow_of(const Graph& graph, NodeId id, std::span<const Flow> flows, const Dimension& dim);
 
 }  // namespace detc::independence

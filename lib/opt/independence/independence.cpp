@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "opt/independence/flow.h"
+#include "opt/independence/solver.h"
 
 namespace detc {
 namespace {
@@ -12,6 +12,7 @@ using independence::Dimension;
 using independence::Flow;
 
 Culprit culprit_of(const Graph& graph, const Cause& cause) {
+  if (cause.control != kTopLevel) return {graph.control[cause.control].name, cause.reason};
   const Node& node = graph.nodes[cause.node];
   if (node.op == Op::Input) {
     return {graph.inputs[node.get<InputAttributes>().index].name, cause.reason};
@@ -55,12 +56,7 @@ struct InputAxes {
 
 std::optional<Dependence> find_dependence(const Graph& graph, const std::string& dim) {
   const Dimension dimension(dim, graph.ranges.at(dim));
-  const std::vector<bool> live = live_nodes(graph);
-  std::vector<Flow> flows(graph.nodes.size());
-  for (NodeId id = 0; id < std::ssize(flows); ++id) {
-    if (live[id]) flows[id] = flow_of(graph, id, flows, dimension);
-  }
-
+  std::vector<Flow> flows = independence::solve_flows(graph, dimension);
   const InputAxes inputs(graph, dimension);
   Cause mixing, mixing_of_rows, doubt;
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
@@ -81,7 +77,9 @@ std::optional<Dependence> find_dependence(const Graph& graph, const std::string&
   }
   if (!mixing && !doubt) return std::nullopt;
   Dependence dependence{culprit_of(graph, mixing ? mixing : doubt), static_cast<bool>(mixing)};
-  if (mixing_of_rows) dependence.mixes_batch = culprit_of(graph, mixing_of_rows);
+  const bool counts_turns = std::ranges::any_of(
+      graph.control.regions, [&](const Region& region) { return dimension.is_in(region.count); });
+  if (mixing_of_rows && !counts_turns) dependence.mixes_batch = culprit_of(graph, mixing_of_rows);
   return dependence;
 }
 

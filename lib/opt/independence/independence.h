@@ -21,8 +21,8 @@ struct Dependence {
   Culprit first;
   bool is_mixing = false;
   /// Set if the dimension looks like a batch, and an output's rows are mixed: it leads an input and
-  /// that output has it. A graph that only reduces over it, or that follows a list of edges between
-  /// its slices, does what it is for.
+  /// that output has it. A graph that only reduces over it, loops along it, or follows a list of
+  /// edges between its slices, does what it is for.
   std::optional<Culprit> mixes_batch;
 };
 

@@ -13,6 +13,7 @@ namespace detc::independence {
 /// Both ends are included.
 struct Interval {
   Size low, high;
+  bool operator==(const Interval&) const = default;
 };
 
 /// Elements of the form `stride * slice + shift + rest`, without overflow. `rest` is harmless: it
@@ -29,6 +30,7 @@ struct IntegerForm {
   NodeId origin = 0;
 
   bool is_harmless() const { return stride == 0 && shift == 0; }
+  bool operator==(const IntegerForm&) const = default;
 };
 
 /// Each of these gives nothing if a position or the count reaches the result in some other form.

@@ -177,5 +177,111 @@ TEST_CASE("only a batch whose rows come out mixed deserves a warning") {
   CHECK(dependence("x f32[n,4] edges i32[n]", neighbours).value().mixes_batch);
 }
 
+/// A scan over x[s,n,4], whose state h[n,4] starts as zeros. `step` makes "next" of "h" and "row".
+Nodes recurrence(const Nodes& step) {
+  return {node("zeros", "broadcast", "'zero'", "'shape': ['n', 4]"), constant("zero", "f32", "0"),
+          function("step", "'h', 'row', 'w'", step, "'next', 'next'"),
+          node("['y', 'all']", "scan", "'zeros', 'x', 'w'",
+               "'body': 'step', 'carried': 1, 'scanned': 1")};
+}
+
+TEST_CASE("a loop keeps slices apart if each of its turns does") {
+  const auto of_step = [](const std::string& use_of_h, std::string_view outputs = "'y', 'all'") {
+    return verdict("x f32[s,n,4] w f32[4,4]",
+                   recurrence({use_of_h, node("next", "add", "'a', 'row'")}), outputs);
+  };
+  CHECK(of_step(node("a", "matmul", "'h', 'w'")) == "true");
+  // In turn 0 this reverses only zeros.
+  CHECK(of_step(node("a", "reverse", "'h'", "'axes': [0]"), "'y'") == "mixed by y/a");
+  CHECK(of_step(node("a", "reverse", "'h'", "'axes': [0]"), "'all'") == "mixed by y/a");
+  CHECK(of_step(node("a", "iota", "", "'dtype': 'f32', 'shape': ['n', 4]")) == "unproved at y/a");
+}
+
+TEST_CASE("mixing is followed from one part of the state to the next") {
+  const auto of_output = [](std::string_view output) {
+    return verdict("x f32[n]",
+                   {function("shift", "'a', 'b', 'c', 'd'", {node("m", "softmax", "'c'")},
+                             "'b', 'c', 'm', 'd'"),
+                    node("['y', 'second', 'third', 'apart']", "scan", "'x', 'x', 'x', 'x'",
+                         "'body': 'shift', 'carried': 4, 'length': 's'")},
+                   output);
+  };
+  CHECK(of_output("'y'") == "mixed by y/m");
+  CHECK(of_output("'apart'") == "true");
+}
+
+TEST_CASE("positions may be carried through a loop, unless a turn changes them") {
+  const auto moved_by = [](std::string_view amount) {
+    return verdict("x f32[n]",
+                   {node("i", "iota", "", "'dtype': 'i64', 'shape': ['n']"),
+                    function("move", "'a'", {node("b", "add", cat("'a', ", amount))}, "'b'"),
+                    node("j", "scan", "'i'", "'body': 'move', 'carried': 1, 'length': 's'"),
+                    node("y", "take", "'x', 'j'")});
+  };
+  CHECK(moved_by("0") == "true");
+  CHECK(moved_by("1") == "unproved at i");
+}
+
+TEST_CASE("a loop along the dimension mixes it, and deserves no warning") {
+  const Nodes sums = {
+      function("step", "'h', 'row'", {node("next", "add", "'h', 'row'")}, "'next', 'next'"),
+      node("['last', 'y']", "scan", "'first', 'x'", "'body': 'step', 'carried': 1, 'scanned': 1")};
+  CHECK(verdict("x f32[n,4] first f32[4]", sums) == "mixed by last");
+  CHECK(!dependence("x f32[n,4] first f32[4]", sums).value().mixes_batch);
+}
+
+TEST_CASE("what decides on the slices, or on their number, is named") {
+  const auto branch_on = [](const std::string& condition) {
+    return verdict("x f32[n,s] k i64[]",
+                   {node("total", "sum", "'x'"), condition,
+                    function("twice", "'a'", {node("b", "concat", "'a', 'a'", "'axis': 1")}, "'b'"),
+                    function("same", "'a'", {}, "'a'"),
+                    node("y", "if", "'c', 'x'", "'then': 'twice', 'else': 'same'")});
+  };
+  CHECK(branch_on(node("c", "gt", "'k', 0")) == "true");
+  CHECK(branch_on(node("c", "gt", "{'dim': 's', 'dtype': 'i64'}, 2")) == "true");
+  CHECK(branch_on(node("c", "gt", "{'dim': 'n', 'dtype': 'i64'}, 2")) == "unproved at y");
+  CHECK(branch_on(node("c", "gt", "'total', 0")) == "mixed by total");
+
+  const auto repeat = [](const std::string& times) {
+    return verdict("x f32[n] k i64[]", {times, node("m", "measure", "'times'", "'max': 9"),
+                                        node("y", "broadcast", "'x'", "'shape': ['m', 'n']")});
+  };
+  CHECK(repeat(node("times", "abs", "'k'")) == "true");
+  CHECK(repeat(node("times", "argmax", "'x'", "'axis': 0")) == "mixed by times");
+  CHECK(repeat(node("times", "size", "", "'value': 'n'")) == "unproved at times");
+
+  const Nodes until_small = {
+      function("large", "'a'", {node("top", "reduce_max", "'a'"), node("c", "gt", "'top', 1")},
+               "'c'"),
+      function("halve", "'a'", {node("b", "mul", "'a', 0.5")}, "'b'"),
+      node("y", "while", "'x'", "'condition': 'large', 'body': 'halve'")};
+  CHECK(dependence("x f32[n]", until_small).value().mixes_batch.value().node == "y/before/top");
+}
+
+TEST_CASE("a condition that sees the slices only in later turns mixes them") {
+  const Nodes nodes = {
+      function("goes_on", "'a', 'total'", {node("c", "lt", "'total', 9")}, "'c'"),
+      function("step", "'a', 'total'", {node("b", "add", "'a', 1"), node("sum", "sum", "'a'")},
+               "'b', 'sum'"),
+      node("['y', 'last']", "while", "'x', 'first'", "'condition': 'goes_on', 'body': 'step'")};
+  CHECK(verdict("x f32[n] first f32[]", nodes) == "mixed by y/sum");
+}
+
+TEST_CASE("loops that nest deeply take no longer than their size") {
+  constexpr int kDepth = 40;
+  const auto loop = [](int level) {
+    return node("['y', 'z']", "scan", "'x', 'u'",
+                cat("'body': 'f", level, "', 'carried': 2, 'length': 2"));
+  };
+  Nodes entries = {function("f0", "'x', 'u'", {node("y", "softmax", "'x'")}, "'u', 'y'"),
+                   loop(kDepth)};
+  for (int level = 1; level <= kDepth; ++level) {
+    entries.push_back(function(cat('f', level), "'x', 'u'", {loop(level - 1)}, "'z', 'y'"));
+  }
+  CHECK(verdict("x f32[n,2] u f32[n,2]", entries) == "true");
+  CHECK(verdict("x f32[n] u f32[n]", entries).starts_with("mixed by y/y/"));
+}
+
 }  // namespace
 }  // namespace detc::test

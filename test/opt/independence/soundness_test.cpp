@@ -34,10 +34,17 @@ std::string list(const Shape& sizes) {
   return cat('[', join(texts), ']');
 }
 
+std::string names_of(const std::vector<Item>& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const Item& item : items) names.push_back(cat('\'', item.name, '\''));
+  return join(names);
+}
+
 /// Every value is an `i32`, so that any can be data or an index. A move that is refused is undone.
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed) {
+  Generator(uint64_t seed, bool has_control) : random_(seed), has_control_(has_control) {
     for (const InputSpec& input : ranged_graph(kRanges, kInputs, {}, "'a'").inputs) {
       pool_.push_back({input.name, type_of(input, kRanges).shape});
     }
@@ -46,14 +53,18 @@ class Generator {
   std::string generate(int moves) && {
     std::vector<std::string> outputs = {"'a'"};
     for (int i = 0; i < moves; ++i) {
-      const size_t before = nodes_.size();
+      const std::vector<std::string> nodes = nodes_;
+      const std::vector<Item> pool = pool_;
+      const size_t guards = guards_;
       try {
-        const Item result = move();
+        const Item result = has_control_ && one_in(2) ? control() : move();
         outputs.push_back(cat('\'', result.name, '\''));
         // Little is learnt from what follows a value that is mixed already.
         if (!find_dependence(graph_for(result.name), "n") || one_in(3)) pool_.push_back(result);
       } catch (const Error&) {
-        nodes_.resize(before);
+        nodes_ = nodes;
+        pool_ = pool;
+        guards_ = guards;
       }
     }
     return graph_text(kInputs, nodes_, join(outputs));
@@ -75,14 +86,20 @@ class Generator {
 
   Item add(std::string_view op, const std::vector<Item>& inputs,
            const std::string& attributes = {}) {
-    std::vector<std::string> names;
-    names.reserve(inputs.size());
-    for (const Item& input : inputs) names.push_back(cat('\'', input.name, '\''));
-    const std::string name = cat(op, nodes_.size());
-    nodes_.push_back(node(name, op, join(names), attributes));
+    const std::string name = cat(op, names_++);
+    nodes_.push_back(node(name, op, names_of(inputs), attributes));
+    return checked(name);
+  }
+
+  /// A `while` guards the size of its stack, which its count keeps within that bound.
+  Item checked(const std::string& name, bool may_guard = false) {
     const Graph graph = graph_for(name);
     const ValueType& type = graph.nodes[graph.results[0]].type;
-    if (!graph.requirements.empty() || type.elements().high() > 2000) fail("unwanted");
+    if (may_guard) guards_ = graph.control.guards.size();
+    if (!graph.requirements.empty() || graph.control.guards.size() > guards_ ||
+        type.elements().high() > 2000) {
+      fail("unwanted");
+    }
     return {name, type.shape};
   }
 
@@ -269,7 +286,104 @@ class Generator {
     }
   }
 
+  /// A scalar that may or may not depend on the slices.
+  Item scalar(const Item& x) {
+    if (one_in(3)) return number(some_size());
+    const Item source = one_in(2) ? x : choose<Item>({{"k"}, {"table"}});
+    return add("sum", {source});
+  }
+  Item flag(const Item& x) {
+    return add("lt", {add("and", {scalar(x), number(3)}), number(1 + below(3))});
+  }
+
+  /// Makes moves at the top level, where each can be checked, and then makes a function of them.
+  /// Its arguments are `state` and then the pool, under their own names.
+  template <class Moves>
+  std::string as_function(const std::vector<Item>& state, bool k_is_turn, Moves moves) {
+    const std::vector<Item> pool = pool_;
+    const auto first = std::ssize(nodes_);
+    pool_.insert(pool_.end(), state.begin(), state.end());
+    const std::vector<Item> results = moves();
+    std::vector<std::string> body(nodes_.begin() + first, nodes_.end());
+    nodes_.resize(first);
+    pool_ = pool;
+    std::vector<Item> arguments = joined(state, pool);
+    if (k_is_turn) {
+      std::ranges::find(arguments, "k", &Item::name)->name = "unused";
+      body.insert(body.begin(),
+                  {node("t", "turn", ""), node("k", "convert", "'t'", "'dtype': 'i32'")});
+    }
+    const std::string name = cat("function", names_++);
+    nodes_.push_back(function(name, names_of(arguments), body, names_of(results)));
+    return name;
+  }
+
+  /// A few moves, and the last result that has this shape.
+  Item moves_to(const Shape& shape, Item fallback) {
+    for (int64_t i = below(3); i >= 0; --i) {
+      pool_.push_back(move());
+      if (pool_.back().shape == shape) fallback = pool_.back();
+    }
+    return fallback;
+  }
+
+  /// The second part of the state lags a turn behind the first, so a fault may take two to show.
+  Item loop(const Item& x, bool ends_on_data) {
+    const Item early = add("neg", {one_in(2) ? x : spread({"k"}, x.shape)});
+    const Item late = add("neg", {like(x.shape)});
+    const std::string body = as_function({early, late}, one_in(2), [&] {
+      const Item next = add("add", {moves_to(x.shape, late), x});
+      return std::vector{next, early, pool_.back()};
+    });
+    std::string attributes = cat("'carried': 2, 'body': '", body, "', ");
+    if (ends_on_data) {
+      const auto condition = [&] { return std::vector{flag(one_in(2) ? early : late)}; };
+      attributes +=
+          cat("'count': 3, 'condition': '", as_function({early, late}, one_in(2), condition), '\'');
+    } else {
+      attributes += cat("'scanned': 0, 'length': ", json(choose<Size>({2, 3, 3, s_, n_})));
+    }
+    const char* op = ends_on_data ? "while" : "scan";
+    const std::vector<Item> results = {
+        {cat(op, names_++)}, {cat(op, names_++)}, {cat(op, names_++)}};
+    nodes_.push_back(node(cat('[', names_of(results), ']'), op,
+                          names_of(joined(std::vector{early, late}, pool_)), attributes));
+    return checked(results[below(3)].name, true);
+  }
+
+  Item branches(const Item& x) {
+    const Item condition = flag(x), own = add("neg", {x});
+    const auto side = [&] {
+      return as_function({own}, false,
+                         [&] { return std::vector{one_in(2) ? move() : moves_to(x.shape, own)}; });
+    };
+    const std::string then = side(), otherwise = side();
+    return add("if", joined(std::vector{condition, own}, pool_),
+               cat("'then': '", then, "', 'else': '", otherwise, '\''));
+  }
+
+  /// x, repeated a number of times that is measured.
+  Item repeated(const Item& x) {
+    const Item times = add("measure", {add("and", {scalar(x), number(3)})}, "'max': 3");
+    const Size size = Size::dim(times.name, {0, 3});
+    return spread(x, joined(Shape{size}, x.shape));
+  }
+
+  Item control() {
+    const Item x = any();
+    switch (below(6)) {
+      case 0: return repeated(x);
+      case 1: return loop(x, true);
+      case 2:
+      case 3: return branches(x);
+      default: return loop(x, false);
+    }
+  }
+
   std::mt19937_64 random_;
+  bool has_control_;
+  int names_ = 0;
+  size_t guards_ = 0;
   Size n_ = Size::dim("n", kRanges.at("n")), s_ = Size::dim("s", kRanges.at("s"));
   std::vector<Item> pool_;
   std::vector<std::string> nodes_;
@@ -293,9 +407,11 @@ Tensor slice_of(const Tensor& tensor, const Shape& shape, int64_t i, int64_t cou
 
 TEST_CASE("a slice that is called independent has the bits that it has alone") {
   constexpr int64_t kSlices = 4;
+  constexpr uint64_t kPlainGraphs = 400, kGraphsWithControl = 70;
   std::map<std::string, int> proved;
-  for (uint64_t seed = 0; seed < 400; ++seed) {
-    const std::string text = Generator(seed).generate(10);
+  for (uint64_t seed = 0; seed < kPlainGraphs + kGraphsWithControl; ++seed) {
+    const bool has_control = seed >= kPlainGraphs;
+    const std::string text = Generator(seed, has_control).generate(has_control ? 5 : 10);
     const Graph ranged = graph_of(text, {.ranges = kRanges});
     const auto s = static_cast<int64_t>(1 + seed % 3);
     const Graph whole = graph_of(text, {{{"n", kSlices}, {"s", s}}});
@@ -326,8 +442,8 @@ TEST_CASE("a slice that is called independent has the bits that it has alone") {
       }
     }
   }
-  for (const std::string op :
-       {"gather", "scatter", "take", "reshape", "slice", "concat", "pad", "dot", "bitcast"}) {
+  for (const std::string op : {"gather", "scatter", "take", "reshape", "slice", "concat", "pad",
+                               "dot", "bitcast", "scan", "while", "if"}) {
     CAPTURE(op);
     CHECK(proved[op] >= 5);
   }
