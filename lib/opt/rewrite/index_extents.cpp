@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
 #include "frontend/ir/checks.h"
 #include "opt/rewrite/integer_bounds.h"
@@ -61,6 +62,35 @@ struct Extent {
   bool is_limit = true;
 };
 
+/// `size` with a dimension at this number.
+Size with_dim_at(const Size& size, const std::string& name, int64_t number) {
+  DimChoices dims{{{name, number}}, size.dims()};
+  dims.ranges.erase(name);
+  return Size::of(size.formula(), dims);
+}
+
+/// The least that an extent is in a run, as far as the ends of its found dimensions show, and at
+/// least 1. It has only ranges, since inputs are drawn before the run.
+Size before_run(Size extent, const ControlFlow& control) {
+  // Each may double the formula.
+  constexpr int kMostFoundDims = 4;
+  if (control.found_in(extent).empty()) return extent;
+  for (int round = 0; round < kMostFoundDims && extent.low() > -kLargest; ++round) {
+    const std::vector<std::string> names = control.found_in(extent);
+    if (names.empty()) return max(extent, 1);
+    const std::string& name = names.front();
+    const auto [low, high] = control.found.at(name).range;
+    const Size first = with_dim_at(extent, name, low);
+    const Size slope = with_dim_at(extent, name, low + 1) - first;
+    const RegionId home = control.homes.at(name);
+    const bool follows_turn = home != kTopLevel && control[home].turn == name &&
+                              extent == first + slope * control.size_of(name);
+    extent = min(first, follows_turn ? first + slope * (control[home].count - 1)
+                                     : with_dim_at(extent, name, high));
+  }
+  return std::max<int64_t>(extent.low(), 1);
+}
+
 /// Walks from the nodes that take indices back to the inputs.
 class ExtentFinder {
  public:
@@ -73,24 +103,64 @@ class ExtentFinder {
         extents_(graph.nodes.size()) {}
 
   std::vector<std::optional<Size>> find() && {
-    std::vector<std::optional<Size>> found(graph_.inputs.size());
     const std::vector<bool> live = live_nodes(graph_);
-    for (size_t id = graph_.nodes.size(); id-- > 0;) {
-      if (!live[id]) continue;
+    walk_back(live);
+    if (reach_next_states()) walk_back(live);
+    std::vector<std::optional<Size>> found(graph_.inputs.size());
+    for (size_t id = 0; id < graph_.nodes.size(); ++id) {
       const Node& node = graph_.nodes[id];
-      limit_indices(node);
-      if (node.op == Op::Eq) reach_one_hot(node);
-      const std::optional<Extent> extent = extents_[id];
-      if (!extent) continue;
-      if (node.op == Op::Input && is_integer(node.type.dtype)) {
-        found[node.get<InputAttributes>().index] = extent->size;
-      }
-      pass_back(node, *extent);
+      if (node.op != Op::Input || !is_integer(node.type.dtype) || !extents_[id]) continue;
+      found[node.get<InputAttributes>().index] = before_run(extents_[id]->size, graph_.control);
     }
     return found;
   }
 
  private:
+  void walk_back(const std::vector<bool>& live) {
+    for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
+      if (!live[id]) continue;
+      const Node& node = graph_.nodes[id];
+      if (node.op == Op::Final) next_states_[node.operands[0]] = node.operands[1];
+      limit_indices(node);
+      if (node.op == Op::Eq) reach_one_hot(node);
+      const std::optional<Extent> extent = extents_[id];
+      if (!extent) continue;
+      node.op == Op::Carried ? reach_first_state(id, *extent) : pass_back(node, *extent);
+    }
+  }
+
+  /// What a turn adds to a state, if that is all that it does to it.
+  std::optional<NodeId> increment_of(NodeId carried) const {
+    const Node& next = graph_.nodes[next_states_.at(carried)];
+    if (next.op != Op::Add || !is_integer(next.type.dtype)) return std::nullopt;
+    if (next.operands[0] == carried) return next.operands[1];
+    return next.operands[1] == carried ? std::optional(next.operands[0]) : std::nullopt;
+  }
+
+  /// A position that moves on in each turn must leave room for all of them.
+  void reach_first_state(NodeId carried, Extent extent) {
+    const Node& node = graph_.nodes[carried];
+    const Size& count = graph_.control[node.region].count;
+    const std::optional<NodeId> increment = increment_of(carried);
+    if (increment && extent.is_limit && bounds_[*increment].low >= 0) {
+      const std::optional<Size>& most = size_bounds_[*increment].most;
+      const bool is_small = most && most->high() <= kLargest / std::max<int64_t>(count.high(), 1);
+      extent.size = is_small ? max(extent.size - *most * max(count - 1, 0), 1) : 1;
+    }
+    reach(node.operands[0], extent);
+  }
+
+  /// What a turn makes of a state is an index in the next one. Gives whether there is any such.
+  bool reach_next_states() {
+    bool any = false;
+    for (const auto& [carried, next] : next_states_) {
+      if (!extents_[carried] || increment_of(carried)) continue;
+      reach(next, Extent(*extents_[carried]));
+      any = true;
+    }
+    return any;
+  }
+
   /// The least limit holds. Without one, the largest extent does.
   void reach(NodeId id, const Extent& extent) {
     if (extent.size.high() < 1 || extent.size.high() > kLargest) return;
@@ -159,7 +229,9 @@ class ExtentFinder {
   }
 
   void pass_back(const Node& node, const Extent& extent) {
-    for (const NodeId source : sources_of(node)) reach(source, extent);
+    for (const NodeId source : is_exit(node.op) ? std::span(node.operands) : sources_of(node)) {
+      reach(source, extent);
+    }
     switch (node.op) {
       case Op::Convert:
       case Op::Floor:
@@ -203,6 +275,8 @@ class ExtentFinder {
   const std::vector<Origins> origins_;
   const std::vector<bool> masks_;
   std::vector<std::optional<Extent>> extents_;
+  /// By their Carried nodes.
+  std::map<NodeId, NodeId> next_states_;
 };
 
 }  // namespace

@@ -157,7 +157,8 @@ std::vector<SizeBounds> find_size_bounds(const Graph& graph,
     const Node& node = graph.nodes[id];
     if (is_float(node.type.dtype)) continue;
     SizeBounds& bounds = known[id];
-    if (!graph.ranges.empty() && !wraps(exact_bounds(graph, node, numbers), node.type.dtype)) {
+    const bool has_dims = !graph.ranges.empty() || !graph.control.found.empty();
+    if (has_dims && !wraps(exact_bounds(graph, node, numbers), node.type.dtype)) {
       bounds = exact_size_bounds(graph, node, known);
     }
     const auto is_usable = [](const End& end) {

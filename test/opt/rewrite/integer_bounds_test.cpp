@@ -103,5 +103,53 @@ TEST_CASE("an extent follows the sizes of its tables") {
            "n + 1");
 }
 
+/// The extent of "p", in a loop of n turns whose state starts as that, and that stacks "row".
+std::string extent_in_loop(const std::vector<std::string>& body, std::string_view next = "'at'") {
+  const Graph graph =
+      ranged_graph({{"n", {1, 9}}}, "p i64[] t f32[20]",
+                   {function("step", "'at', 't'", body, cat(next, ", 'row'")),
+                    node("['last', 'y']", "scan", "'p', 't'",
+                         "'body': 'step', 'carried': 1, 'scanned': 0, 'length': 'n'")});
+  const std::optional<Size> extent = find_index_extents(graph)[0];
+  if (!extent) return "-";
+  return cat(extent->at({{"n", 1}}), ' ', extent->at({{"n", 9}}));
+}
+
+TEST_CASE("an extent leaves room for all turns of a loop, and has no found dimension") {
+  const std::string lookup = node("row", "take", "'t', 'at'");
+  CHECK_EQ(extent_in_loop({lookup}), "20 20");
+  CHECK_EQ(extent_in_loop({lookup, node("next", "add", "'at', 2")}, "'next'"), "20 4");
+  CHECK_EQ(extent_in_loop({lookup, node("next", "add", "'at', 3")}, "'next'"), "20 1");
+  CHECK_EQ(extent_in_loop({node("i", "turn", ""), node("j", "add", "'at', 'i'"),
+                           node("row", "take", "'t', 'j'")}),
+           "20 12");
+  CHECK_EQ(extent_in_loop({node("row", "neg", "'t'")}), "-");
+}
+
+TEST_CASE("an extent passes back through branches, stacks and states") {
+  CHECK_EQ(extents("t f32[9] c bool[] a i32[2] b i32[2]",
+                   {function("left", "'a', 'b'", {}, "'a'"),
+                    function("right", "'a', 'b'", {node("d", "add", "'b', 1")}, "'d'"),
+                    node("j", "if", "'c', 'a', 'b'", "'then': 'left', 'else': 'right'"),
+                    node("y", "take", "'t', 'j'")}),
+           "- - 9 8");
+  const auto of_scan = [](const std::string& step, std::string_view table) {
+    return extents("t f32[9] first i32[] ids i32[4]",
+                   {step,
+                    node("['last', 'rows']", "scan", "'first', 'ids', 't'",
+                         "'body': 'step', 'carried': 1, 'scanned': 1"),
+                    node("y", table.empty() ? "neg" : "take", cat(table, "'rows'"))});
+  };
+  CHECK_EQ(of_scan(function("step", "'at', 'id', 't'", {node("row", "take", "'t', 'at'")},
+                            "'id', 'row'"),
+                   ""),
+           "- 9 9");
+  CHECK_EQ(of_scan(function("step", "'at', 'id', 't'", {}, "'at', 'id'"), "'t', "), "- - 9");
+  CHECK_EQ(extents("k i32[] ids i32[2]", {node("m", "measure", "'k'", "'min': 3, 'max': 9"),
+                                          node("t", "iota", "", "'dtype': 'f32', 'shape': ['m']"),
+                                          node("y", "take", "'t', 'ids'")}),
+           "- 3");
+}
+
 }  // namespace
 }  // namespace detc::test
