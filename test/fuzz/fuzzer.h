@@ -16,6 +16,9 @@ void read(std::string_view bytes);
 enum class Syntax : uint8_t { Text, Protobuf };
 extern const Syntax kSyntax;
 
+/// The most turns of a loop that a target runs.
+inline constexpr int64_t kMaxTurns = 4;
+
 /// Asserts that nothing in these lines would steer a terminal.
 void check_printable(std::string lines);
 

@@ -7,7 +7,7 @@
 namespace detc::fuzz {
 
 /// Takes a graph that a reader accepted through every pass. If it is small, the interpreter must
-/// give the same bits before and after.
+/// give the same bits before and after. Loops that end on data get only a few turns.
 void check_graph(const Graph& graph);
 
 /// Likewise for what `read` gives with each of `dims` as a range around its size, which it may

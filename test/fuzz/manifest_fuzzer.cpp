@@ -1,14 +1,47 @@
 #include "bundle/manifest_checks.h"
+#include "bundle/step_queries.h"
 #include "fuzzer.h"
 #include "inspect/views.h"
 #include "runtime/cpu/waves.h"
 #include "runtime/cuda/graph_layout.h"
-#include "runtime/verify/ordering.h"
-#include "runtime/verify/range_ends.h"
+#include "runtime/verify/verify.h"
 #include "runtime/walker.h"
 #include "support/error.h"
 
 namespace detc::fuzz {
+namespace {
+
+/// Runs no kernel, and measures 1, 1, 0 and so on.
+class IdleDevice : public runtime::Walker::Device {
+ public:
+  explicit IdleDevice(const Plan& plan) : plan_(plan) {}
+
+  void run_stage(size_t /*stage*/) override {}
+  void read(std::span<const int64_t> offsets, std::span<int64_t> values) override {
+    for (const int64_t offset : offsets)
+      DETC_ASSERT(offset <= plan_.arena_bytes - int64_t{sizeof(int64_t)});
+    std::ranges::fill(values, ++reads_ % 3 == 0 ? 0 : 1);
+  }
+
+ private:
+  const Plan& plan_;
+  int reads_ = 0;
+};
+
+/// Follows the steps as a run does, but with a limit on the turns of every loop.
+void walk(const Variant& variant, Plan plan) try {
+  for_each_step<step::Loop>(plan.steps, [](const step::Loop& loop) {
+    const_cast<step::Loop&>(loop).ends_on_data = true;
+  });
+  runtime::ArgumentTable arguments(variant, plan, {});
+  runtime::Sizes sizes(variant);
+  IdleDevice device(plan);
+  runtime::Walker(arguments, kMaxTurns).run(device, sizes);
+} catch (const Error& error) {
+  DETC_ASSERT(error.kind() == Error::Kind::BadInput);
+}
+
+}  // namespace
 
 const Syntax kSyntax = Syntax::Text;
 
@@ -21,10 +54,9 @@ void read(std::string_view bytes) {
   DETC_ASSERT(serialize(parse_manifest(text)) == text);
   for (const Variant& variant : manifest.variants) {
     for (const auto& [target, plan] : variant.targets) {
-      find_races(variant, plan);
-      fault_at_range_ends(variant, plan);
+      verify_plan(variant, plan);
+      walk(variant, plan);
       runtime::ArgumentTable arguments(variant, plan, {});
-      const runtime::Walker walker(arguments, kDefaultMaxTurns);
       for (size_t stage = 0; stage < arguments.outline().stages().size(); ++stage) {
         cpu::Waves(arguments, stage, 4).current();
       }

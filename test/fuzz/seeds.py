@@ -1,8 +1,10 @@
 """Writes small, valid inputs for a fuzz target: seeds.py READER FOLDER."""
 
+import copy
 import io
 import itertools
 import json
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -29,6 +31,15 @@ def listed(value):
     return value if isinstance(value, list) else [value]
 
 
+def used_functions(nodes, functions):
+    used = {}
+    for node, key in itertools.product(nodes, ("function", "then", "else", "condition", "body")):
+        if key in node:
+            function = functions[node[key]]
+            used |= {node[key]: function} | used_functions(function.get("nodes", []), functions)
+    return used
+
+
 def cut_at(graph, last):
     """The part of a graph that the node `last` needs, with inputs in place of stored weights."""
     needed, nodes = set(listed(last["name"])), []
@@ -40,11 +51,21 @@ def cut_at(graph, last):
         key: [entry for entry in graph.get(key, []) if entry["name"] in needed]
         for key in ("inputs", "constants")
     }
+    functions = used_functions(nodes, graph.get("functions", {}))
+    if functions:
+        kept["functions"] = functions
     return kept | {"dims": graph.get("dims", {}), "nodes": nodes, "outputs": listed(last["name"])}
+
+
+def documented_graphs():
+    """The examples of functions, loops, branches and sizes that depend on data."""
+    text = (ROOT / "docs/control-flow.md").read_text()
+    return [json.loads(each) for each in re.findall(r"```json\n(\{\n.*?)```", text, re.DOTALL)]
 
 
 def graph_seeds():
     """For each op with each set of attributes, the first short graph that ends in it."""
+    yield from map(compact, documented_graphs())
     seen = set()
     for graph in project_files("graph.json"):
         for node in graph.get("nodes", [])[:400]:
@@ -57,9 +78,44 @@ def graph_seeds():
                 yield text
 
 
+STEPS = """[
+  {"kind": "stage", "first": 0, "end": 1},
+  {"kind": "set", "sizes": [{"dim": "again", "size": 1}, {"dim": "rows", "size": 0}]},
+  {"kind": "loop", "node": "n", "turn": "turn", "count": 9, "condition": "again",
+   "ends_on_data": true, "head": [{"kind": "stage", "first": 1, "end": 1}], "body": [
+    {"kind": "require", "holds": "rows + 1 <= 9", "node": "n", "reason": "r"},
+    {"kind": "if", "node": "n", "condition": "turn % 2", "else": [], "then": [
+      {"kind": "stage", "first": 1, "end": 3}]},
+    {"kind": "measure", "dim": "again", "buffer": 0},
+    {"kind": "set", "sizes": [{"dim": "rows", "size": "rows + 1"}]}]}]"""
+
+
+def with_steps(manifest):
+    """Its first variant, with the first three launches of each plan in a loop and a branch."""
+    variant = copy.deepcopy(manifest["variants"][0])
+    variant["found"] = {
+        name: {"range": [0, 9], "subject": name, "bound": "b"} for name in ("again", "rows", "turn")
+    }
+    output = variant["outputs"][0]
+    output["sizes"] = [f"min(rows, {size})" for size in output["shape"]]
+    for plan in variant["targets"].values():
+        plan["steps"] = json.loads(STEPS)
+        plan["steps"][2]["body"][2]["buffer"] = len(plan["buffers"])
+        plan["buffers"].append({"space": "arena", "offset": 0, "bytes": 8})
+        plan["arena_bytes"] += 256
+        for launch in plan["launches"]:
+            launch["waits"] = []
+        plan["launches"][2] |= {"sizes": ["turn"], "task_formula": "min(rows, 1)"}
+    features = [*manifest.get("features", []), "control"]
+    return manifest | {"format": 3, "features": features, "variants": [variant]}
+
+
 def manifest_seeds():
     """Each with its first few launches, and the buffers and outputs that those use."""
     for manifest in project_files("manifest.json"):
+        if "control" in manifest.get("features", []):
+            yield compact(manifest)
+            continue
         for variant in manifest["variants"]:
             outputs = {}
             for plan in variant["targets"].values():
@@ -71,6 +127,9 @@ def manifest_seeds():
                         buffer["index"] = outputs.setdefault(buffer["index"], len(outputs))
             variant["outputs"] = [variant["outputs"][index] for index in outputs]
         yield compact(manifest)
+        first = manifest["variants"][0]
+        if first["outputs"] and all(len(p["launches"]) == 3 for p in first["targets"].values()):
+            yield compact(with_steps(manifest))
 
 
 def golden_seeds():
@@ -103,6 +162,26 @@ ONNX_MODELS = [
     """branches (float[2] x) => (float[2] y) <bool flag = {1}> {
          y = If<then_branch = a () => (float[2] p) { p = Relu(x) },
                 else_branch = b () => (float[2] q) { q = Neg(x) }>(flag) }""",
+    """choice (float[n] x, bool flag) => (float[?] y) {
+         y = If<then_branch = a () => (float[?] p) { p = Concat<axis = 0>(x, x) },
+                else_branch = b () => (float[?] q) { q = Neg(x) }>(flag) }""",
+    """loops (float[n] x, bool start) => (float[n] y, float[?, n] rows)
+       <int64 most = {3}, float limit = {9}> {
+         y, rows = Loop<body = b (int64 i, bool c, float[n] s) => (bool d, float[n] t, float[n] r) {
+           t = Add(s, x)
+           top = ReduceMax<keepdims = 0>(t)
+           d = Less(top, limit)
+           r = Neg(s) }>(most, start, x) }""",
+    """scans (float[2] first, float[n, 2] x) => (float[2] y, float[n, 2] rows) {
+         y, rows = Scan<num_scan_inputs = 1, scan_input_directions = [1],
+                        body = b (float[2] s, float[2] e) => (float[2] t, float[2] r) {
+           t = Add(s, e)
+           r = Tanh(t) }>(first, x) }""",
+    """recurs (float[n, b, 2] x, float[1, 6, 2] w, float[1, 6, 2] r) => (float[n, 1, b, 2] y) {
+         y = GRU<hidden_size = 2>(x, w, r) }""",
+    """selects (bool[n] x, float[4] v) => (int64[1, ?] at, float[?] y) {
+         at = NonZero(x)
+         y = Unique(v) }""",
     """calls (float[2, 2] x) => (float[2, 2] y) { y = local.Layer<slope = 0.5>(x) }
        <domain: "local", opset_import: ["": 18]>
        Layer <slope> (a) => (c) { b = MatMul(a, a)
