@@ -8,22 +8,22 @@ namespace detc::cli {
 namespace {
 
 using runner::KernelTime;
+using OrderedJson = nlohmann::ordered_json;
 
 void print_json(const runner::BenchResult& result) {
   const auto& [placement, dims, times, kernels] = result;
   const bool cpu = placement.device == runtime::Device::Cpu;
-  nlohmann::ordered_json report = {
-      {"median_ms", times.median_ms},   {"min_ms", times.min_ms},
-      {"p90_ms", times.p90_ms},         {"runs", times.runs},
-      {"device", cpu ? "cpu" : "cuda"}, {"device_name", placement.name},
-      {"target", placement.target},     {"dims", dims}};
+  OrderedJson report = {{"median_ms", times.median_ms},   {"min_ms", times.min_ms},
+                        {"p90_ms", times.p90_ms},         {"runs", times.runs},
+                        {"device", cpu ? "cpu" : "cuda"}, {"device_name", placement.name},
+                        {"target", placement.target},     {"dims", dims}};
   if (cpu) report["threads"] = placement.threads;
   if (kernels) {
-    auto& list = report["kernels"] = nlohmann::ordered_json::array();
+    auto& list = report["kernels"] = OrderedJson::array();
     for (const KernelTime& kernel : *kernels) {
       list.push_back({{"kernel", kernel.kernel},
                       {"median_ms", kernel.ms},
-                      {"launches", kernel.launches},
+                      {"launches", kernel.launches ? OrderedJson(*kernel.launches) : OrderedJson()},
                       {"flops", kernel.flops},
                       {"nodes", kernel.nodes}});
     }
@@ -40,7 +40,7 @@ std::string kernel_table(const std::vector<KernelTime>& kernels) {
     const bool timed = kernel.ms > 0;
     rows.push_back(
         {fixed(kernel.ms, 4), timed ? fixed(100 * kernel.ms / total_ms, 1) + '%' : "",
-         cat(kernel.launches),
+         kernel.launches ? cat(*kernel.launches) : "?",
          timed && kernel.flops > 0 ? fixed(double(kernel.flops) / kernel.ms / 1e6, 1) : "",
          kernel.kernel, names_text(kernel.nodes, 3)});
   }

@@ -17,12 +17,13 @@ struct RunTimes {
   int64_t runs = 0;
 };
 
-/// All launches of one kernel in one run.
+/// All launches of one kernel in one run, over all turns of its loops.
 struct KernelTime {
   std::string kernel;
   double ms = 0;  ///< The sum of the launches' medians.
-  int64_t launches = 0;
-  int64_t flops = 0;  ///< Without the launches whose work depends on a range.
+  /// Nothing if data decides in each turn of a loop how many there are.
+  std::optional<int64_t> launches = 0;
+  int64_t flops = 0;  ///< 0 unless the work of every launch is known.
   std::vector<std::string> nodes;
 };
 
