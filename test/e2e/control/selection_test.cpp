@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "e2e/same_bits.h"
@@ -95,6 +96,19 @@ TEST_CASE("unique orders slices by their first element that differs") {
   CHECK(uniques("x f64[2,4]", {2, 1, 2, 1, 0, kNaN, -1, kNaN}, "'axis': 1") ==
         "f64[2,3] 1 2 2 nan -1 0; i32[3] 1 2 0; i32[4] 2 0 1 0; i32[3] 2 1 1");
   CHECK(uniques("x u8[3,0]", {}, "'axis': 0") == "u8[1,0]; i32[1] 0; i32[3] 0 0 0; i32[1] 3");
+}
+
+TEST_CASE("unique computes only the results that are used") {
+  const auto graph = [](std::string_view outputs) {
+    return make_graph("x i32[99]", {unique_node("u", "x", "'sorted': true")}, outputs);
+  };
+  const auto live = [&](std::string_view outputs) {
+    return std::ranges::count(live_nodes(graph(outputs)), true);
+  };
+  CHECK(live("'u0'") < live("'u0', 'u2'"));
+  CHECK(live("'u0'") < live("'u0', 'u3'"));
+  CHECK(ops_of(graph("'u0'")).find("measure") != std::string::npos);
+  CHECK(ops_of(graph("'u2'")).find("measure") == std::string::npos);
 }
 
 TEST_CASE("non_max_suppression takes the lower of equal boxes first, and never a NaN score") {

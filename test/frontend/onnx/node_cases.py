@@ -37,6 +37,7 @@ FOUND_INPUTS = {
     for places, ops in [
         ((0,), "BlackmanWindow ConstantOfShape HammingWindow HannWindow"),
         ((1,), "AffineGrid CenterCropPad Col2Im DFT Expand OneHot Pad Reshape Split Tile TopK"),
+        ((1,), "Compress"),
         ((3,), "Resize STFT"),
         ((0, 1, 2), "Range"),
         ((1, 2, 3, 4), "Slice"),
