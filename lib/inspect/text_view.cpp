@@ -32,11 +32,12 @@ std::string interface_text(const Variant& variant) {
   }
   std::string text = aligned_table(rows, "llll", "  ");
   for (const auto& [name, dim] : variant.found) {
-    text += cat(
-        "  found   ", printable(Formula::spell(name)), " in ", range_text(dim.range), ": ",
-        printable(dim.subject),
-        dim.bound.empty() ? "" : cat(", with --bound ", quote(cat(dim.bound, '=', dim.range.high))),
-        '\n');
+    text += cat("  found   ", printable(Formula::spell(name)), " in ", range_text(dim.range), ": ",
+                printable(dim.subject),
+                dim.bound.empty()
+                    ? ""
+                    : cat(", with --bound ", shell_quote(cat(dim.bound, '=', dim.range.high))),
+                '\n');
   }
   for (const CheckSpec& check : variant.checks) {
     text += cat("  check   ", printable(check.subject), ' ',

@@ -101,7 +101,7 @@ class LaunchCounts {
 
  private:
   bool is_found(const Formula& formula) const {
-    return detc::is_found(context_.variant(), {formula});
+    return detc::is_found(context_.variant(), formula);
   }
 
   void count(const Steps& steps, Count times, bool in_loop) {
