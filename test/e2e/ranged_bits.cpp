@@ -11,6 +11,7 @@
 #include "frontend/interpreter/interpreter.h"
 #include "frontend/json/reader.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/verify/verify.h"
 #include "support/error.h"
 
 namespace detc::test {
@@ -68,26 +69,29 @@ class GuardedBuffer {
 /// One target of a bundle, run at one size after another.
 class RangedRunner {
  public:
-  RangedRunner(const Bundle& bundle, const std::string& target)
+  RangedRunner(const Bundle& bundle, const std::string& target, int64_t max_turns = 0)
       : target_(target),
         context_(bundle, {.device = is_gpu_target(target) ? DETC_DEVICE_CUDA : DETC_DEVICE_CPU,
                           .threads = 3,
-                          .target = target.c_str()}) {
+                          .target = target.c_str(),
+                          .max_turns = max_turns}) {
     if (is_gpu_target(target)) gpu_.emplace(cuda::GpuInfo(0));
   }
 
   const std::string& target() const { return target_; }
 
-  /// `graph` is the static one at these sizes.
-  std::vector<Tensor> run(const DimValues& sizes, const Graph& graph, const Variant& variant,
-                          const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> run(const DimValues& sizes, const Variant& variant,
+                          const std::vector<Tensor>& inputs, bool share_aliases = false) {
     const cuda::Gpu* gpu = gpu_ ? &*gpu_ : nullptr;
     const detc_memory memory = gpu_ ? DETC_MEMORY_DEVICE : DETC_MEMORY_HOST;
     for (const auto& [name, size] : sizes) context_.set_dim(name.c_str(), size);
-    std::list<GuardedBuffer> read, written;
+    std::list<GuardedBuffer> buffers;
+    std::map<std::string, const GuardedBuffer*> kept;
+    std::vector<const GuardedBuffer*> written;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const GuardedBuffer& buffer = read.emplace_back(inputs[i], gpu);
-      context_.bind_input(graph.inputs[i].name.c_str(), detc_dtype(inputs[i].type().dtype),
+      const GuardedBuffer& buffer = buffers.emplace_back(inputs[i], gpu);
+      kept[variant.inputs[i].name] = &buffer;
+      context_.bind_input(variant.inputs[i].name.c_str(), detc_dtype(inputs[i].type().dtype),
                           buffer.data(), buffer.bytes(), memory);
     }
     for (const OutputSpec& ranged : variant.outputs) {
@@ -95,15 +99,23 @@ class RangedRunner {
       // So that an element that is never written shows.
       Tensor marked(spec.type);
       std::fill_n(marked.mutable_data(), spec.type.bytes(), std::byte{0xA5});
-      const GuardedBuffer& buffer = written.emplace_back(marked, gpu);
+      const GuardedBuffer& buffer = spec.alias && share_aliases
+                                        ? *kept.extract(*spec.alias).mapped()
+                                        : buffers.emplace_back(marked, gpu);
+      written.push_back(&buffer);
       context_.bind_output(spec.name.c_str(), detc_dtype(spec.type.dtype), buffer.data(),
                            buffer.bytes(), memory);
     }
     context_.run();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto buffer = kept.find(variant.inputs[i].name);
+      DETC_ASSERT(buffer == kept.end() || buffer->second->read() == inputs[i]);
+    }
     std::vector<Tensor> outputs;
-    for (const GuardedBuffer& buffer : written) {
+    outputs.reserve(written.size());
+    for (const GuardedBuffer* buffer : written) {
       outputs.push_back(start_of(
-          buffer.read(), context_.output_shape(variant.outputs[outputs.size()].name.c_str())));
+          buffer->read(), context_.output_shape(variant.outputs[outputs.size()].name.c_str())));
     }
     return outputs;
   }
@@ -152,8 +164,7 @@ std::string ranged_disagreement(const Graph& ranged,
       const std::vector<Tensor> wanted = evaluate(graph, inputs);
       for (RangedRunner& runner : runners) {
         try {
-          difference =
-              first_difference(runner.run(each, graph, compiled.variant(), inputs), wanted);
+          difference = first_difference(runner.run(each, compiled.variant(), inputs), wanted);
         } catch (const RuntimeError& error) {
           difference = error.what();
         }
@@ -176,6 +187,40 @@ std::string ranged_disagreement(std::string_view graph_text, const DimRanges& ra
   return ranged_disagreement(
       read({.ranges = ranges}), [&](const DimValues& each) { return read({.fixed = each}); }, sizes,
       options);
+}
+
+std::string trial_disagreement(const Graph& graph, const std::vector<Trial>& trials,
+                               const CompileOptions& options, int64_t max_turns) {
+  const CompiledGraph compiled(graph, options);
+  if (const auto findings = verify_bundle(compiled.folder()); !findings.empty()) {
+    return to_string(findings[0]);
+  }
+  const Pose pose(graph.precision.profile);
+  const Bundle bundle(compiled.folder());
+  const Variant& variant = compiled.variant();
+  const bool has_alias = std::ranges::any_of(
+      variant.outputs, [](const OutputSpec& output) { return output.alias.has_value(); });
+  std::vector<std::string> messages(trials.size());
+  for (const auto& [target, plan] : variant.targets) {
+    RangedRunner runner(bundle, target, max_turns);
+    for (int shared = 0; shared <= int(has_alias); ++shared) {
+      for (size_t i = 0; i < trials.size(); ++i) {
+        const auto& [sizes, inputs, wanted] = trials[i];
+        std::string difference;
+        try {
+          const std::vector<Tensor> got = runner.run(sizes, variant, inputs, shared != 0);
+          difference = wanted ? first_difference(got, *wanted) : "it does not fail";
+        } catch (const RuntimeError& error) {
+          if (!wanted && messages[i].empty()) messages[i] = error.what();
+          if (messages[i] != error.what()) difference = cat(error.what(), " | ", messages[i]);
+        }
+        if (difference.empty()) continue;
+        return cat(target, ", trial ", i, sizes_text(sizes), shared != 0 ? ", in place: " : ": ",
+                   difference);
+      }
+    }
+  }
+  return {};
 }
 
 }  // namespace detc::test

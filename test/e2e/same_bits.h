@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -64,5 +65,18 @@ std::string ranged_disagreement(const Graph& ranged,
                                 const std::function<Graph(const DimValues&)>& at,
                                 const std::vector<DimValues>& sizes,
                                 const CompileOptions& options = {});
+
+/// One run of a graph, and what the interpreter makes of it.
+struct Trial {
+  DimValues sizes;
+  std::vector<Tensor> inputs;
+  /// None if the run fails.
+  std::optional<std::vector<Tensor>> wanted;
+};
+
+/// For a graph whose runs may fail. Empty if its bundle verifies, and each target gives the wanted
+/// bits, or else all fail with one message. They run as above, with aliases apart and then shared.
+std::string trial_disagreement(const Graph& graph, const std::vector<Trial>& trials,
+                               const CompileOptions& options, int64_t max_turns);
 
 }  // namespace detc::test

@@ -1,7 +1,8 @@
 find_package(rapidcheck REQUIRED)
 
 detc_test(properties_test LINKS detc_same_bits rapidcheck)
-target_sources(properties_test PRIVATE draft.cpp draft_sizes.cpp indexing_moves.cpp moves.cpp)
+target_sources(properties_test PRIVATE
+  control_moves.cpp draft.cpp draft_sizes.cpp indexing_moves.cpp moves.cpp)
 target_compile_definitions(properties_test PRIVATE
   LAST_GRAPH="${CMAKE_CURRENT_BINARY_DIR}/last_graph.json")
 # To look further, run the program with other RC_PARAMS.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <random>
 #include <set>
 #include <string>
@@ -16,8 +18,22 @@ struct Item {
   std::string text;
   DType dtype = DType::F32;
   Shape shape;
+  /// How many functions lie around its definition. Constants and literals are seen everywhere.
+  int depth = kEverywhere;
 
+  static constexpr int kEverywhere = -1;
   int64_t rank() const { return std::ssize(shape); }
+  bool has_type_of(const Item& other) const { return dtype == other.dtype && shape == other.shape; }
+};
+using Items = std::vector<Item>;
+
+/// The parts of an entry of "functions".
+struct Function {
+  Items parameters;
+  /// What it reads of the values around it, which it takes last and under the same names.
+  Items captured;
+  std::vector<std::string> nodes;
+  Items results;
 };
 
 /// A random graph while it is written, as text, so that a failing one can be given to `detc`.
@@ -30,6 +46,12 @@ class Draft {
 
   /// Runs a move, whose draws follow from the seed, and undoes it if it makes too large a value.
   void play(void (*move)(Draft&), uint64_t seed);
+  /// From now on `any` gives only values of this type, which can all take each other's buffers.
+  void keep_to(DType dtype, const Shape& shape) { uniform_ = Item{"", dtype, shape}; }
+  bool is_uniform() const { return uniform_.has_value(); }
+  /// Makes the moves write each short `scan` as a `call` for each turn. The draws stay the same.
+  void write_out_scans() { writes_out_scans_ = true; }
+  bool writes_out_scans() const { return writes_out_scans_; }
   /// The outputs are all values that nothing reads, and a few others.
   std::string text() const;
   const DimRanges& ranges() const { return ranges_; }
@@ -50,7 +72,7 @@ class Draft {
 
   /// Mostly small, sometimes 0 or 1, and sometimes near a size at which schedules change.
   int64_t number(int64_t most);
-  /// Likewise, or a range that ends near `most`.
+  /// Likewise, or a range or a found dimension that ends near `most`.
   Size size(int64_t most);
   /// From 0 to `bound`. Now and then a number that is so only at some sizes.
   Size up_to(const Size& bound);
@@ -78,26 +100,66 @@ class Draft {
   DType index_dtype();
 
   /// Adds a node, and returns its first result.
-  Item add(const std::string& op, const std::vector<Item>& inputs,
+  Item add(const std::string& op, const Items& inputs,
            const std::vector<std::string>& attributes = {}, int results = 1);
+  /// A value that no node gives yet. A name that is not `drawn` leaves those of other values alone.
+  Item new_value(DType dtype, const Shape& shape, bool drawn = true);
+  /// Adds a node whose results' types the caller knows. Later moves see them once they are offered.
+  void write(const std::string& op, const Items& inputs, const std::vector<std::string>& attributes,
+             const Items& results);
+  /// Lets later moves use the value, once a `size_of` names each size that they could not name.
+  Item offer(Item item);
+  /// The dimension that a `measure`, a `size_of` or a `turn` defines.
+  Size found(const Item& scalar, DimRange range);
+  /// Whether formulas may name all of its dimensions here.
+  bool sees(const Size& size) const;
+
+  /// What follows is in a function, until `leave`.
+  void enter() { scopes_.push_back({.found_before = found_}); }
+  Item parameter(DType dtype, const Shape& shape);
+  Function leave(const Items& results);
+  /// Returns its name. `captured` must hold the function's own.
+  std::string define(const Function& function, const Items& captured);
+  int depth() const { return int(scopes_.size()) - 1; }
+  /// The values of the innermost function that nothing reads.
+  Items unread() const;
+  /// It will be no output unless something needs it.
+  void forget(const Item& item) { unread_.erase(item.text); }
+  /// Makes a value of the top level an output, with an alias if an input is fit for that.
+  void expose(const Item& item);
 
  private:
+  struct Scope {
+    Function function;
+    DimRanges found_before;
+  };
+
+  Item any_of_type(const Item& type);
+  void read(const Item& item);
+  bool has_found(const Shape& shape) const;
+  Item cut_down(const Item& item, const Shape& shape);
+  std::vector<ValueType> types_of(const std::string& op, const Items& inputs,
+                                  const std::vector<std::string>& attributes, int results) const;
   Item declare_input(DType dtype, const Shape& shape, const std::string& more);
   Item declare_constant(DType dtype, const Shape& shape, const Dims& numbers);
-  std::string text_with(const std::vector<std::string>& outputs) const;
   Size dimension(int64_t most);
   Size twin_of(const Size& size);
 
   int64_t elements_;
   bool ranged_;
-  DimRanges ranges_;
+  std::optional<Item> uniform_;
+  bool writes_out_scans_ = false;
+  DimRanges ranges_, found_;
   /// The dimensions that each run sets to the value of a formula of earlier ones.
   std::vector<std::pair<std::string, Size>> twins_;
   std::mt19937_64 random_;
-  std::vector<std::string> inputs_, constants_, nodes_;
-  std::vector<Item> items_;
+  std::vector<std::string> inputs_, constants_, functions_;
+  /// The top level, and then each function that is being written.
+  std::vector<Scope> scopes_{1};
+  Items items_, unaliased_inputs_;
+  std::map<std::string, std::string> aliases_;
   std::set<std::string> outputs_, unread_;
-  int names_ = 0;
+  int names_ = 0, undrawn_names_ = 0;
 };
 
 /// One attribute of a node.

@@ -30,6 +30,10 @@ Size Draft::dimension(int64_t most) {
 }
 
 Size Draft::size(int64_t most) {
+  if (!found_.empty() && one_in(3)) {
+    const auto& [name, range] = *std::next(found_.begin(), below(std::ssize(found_)));
+    return min(Size::dim(name, range) + below(3), std::max<int64_t>(most, 1));
+  }
   if (!ranged_ || most < 2 || below(5) < 2) return number(most);
   Size n = dimension(most);
   if (!one_in(3)) return n;

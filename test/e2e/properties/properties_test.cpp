@@ -2,6 +2,7 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <iostream>
 
 #include "e2e/properties/moves.h"
 #include "e2e/same_bits.h"
@@ -107,6 +108,97 @@ bool is_lowered_as_static(Move move, size_t count) {
   });
 }
 
+/// A few moves that may nest, on small tensors. A graph is discarded if the reader refuses
+/// it, which it may where it knows a found size better than the draft.
+struct NestedGraph {
+  NestedGraph() : draft(*rc::gen::element(20, 60, 60, 300), *rc::gen::element(false, false, true)) {
+    const bool is_uniform = *rc::gen::element(false, true);
+    if (is_uniform) draft.keep_to(DType::F32, {2, 3});
+    Draft twin = draft;
+    twin.write_out_scans();
+    const Seeds moves = *seeds(*rc::gen::element(1, 2, 3) + (is_uniform ? 2 : 0));
+    const Move move = is_uniform ? add_shuffle : add_control;
+    for (const uint64_t seed : moves) {
+      draft.play(move, seed);
+      twin.play(move, seed);
+    }
+    RC_PRE(!draft.text().ends_with("[]}"));
+    RC_LOG(draft.text());
+    write_file(LAST_GRAPH, draft.text());
+    written_out = twin.text();
+    try {
+      graph = graph_of(draft.text(), {.ranges = draft.ranges()});
+    } catch (const Error& error) {
+      RC_DISCARD(error.what());
+    }
+  }
+
+  std::vector<Trial> trials(int64_t max_turns) {
+    constexpr int kTrials = 6;
+    std::vector<Trial> all;
+    for (int draw = 0; draw < kTrials; ++draw) {
+      const DimValues sizes = draft.draw_sizes(draw);
+      if (!meets_requirements(graph, sizes)) continue;
+      const Graph fixed = specialize(graph, sizes);
+      const Values values = draw == kTrials - 1 ? Values::Special : Values::Ordinary;
+      Trial& trial = all.emplace_back(Trial{sizes, seeded_inputs(fixed, draw, values)});
+      try {
+        trial.wanted = evaluate(fixed, trial.inputs, max_turns);
+      } catch (const Error& error) {
+        RC_LOG() << "\ntrial " << all.size() - 1 << " fails: " << error.what();
+      }
+    }
+    return all;
+  }
+
+  Draft draft;
+  Graph graph;
+  std::string written_out;
+};
+
+/// How many runs ended in each way, lest a property hold only because all of them fail.
+struct Tally {
+  int answers = 0, failures = 0;
+};
+
+void check_compiled_control(Tally& tally) {
+  NestedGraph nested;
+  CompileOptions options = drawn_options();
+  options.disabled_passes.merge(*rc::gen::weightedElement<std::set<std::string>>(
+      {{6, {}}, {1, {"hoist"}}, {1, {"batch-turns", "in-place", "horizontal-fusion"}}}));
+  options.targets = {"sm_80", "host"};
+  const auto max_turns = *rc::gen::weightedElement<int64_t>({{6, kDefaultMaxTurns}, {1, 3}});
+  RC_LOG() << "\nwithout " << join(options.disabled_passes) << ", at most " << max_turns
+           << " turns";
+  const std::vector<Trial> trials = nested.trials(max_turns);
+  RC_ASSERT(trial_disagreement(nested.graph, trials, options, max_turns) == "");
+  for (const Trial& trial : trials) ++(trial.wanted ? tally.answers : tally.failures);
+}
+
+/// The interpreter alone. Its loops meet a graph with fewer loops, and with no ranges.
+void check_written_out(Tally& tally) {
+  NestedGraph nested;
+  for (const auto& [sizes, inputs, wanted] : nested.trials(kDefaultMaxTurns)) {
+    // At a fixed turn, the reader also refuses what only a branch that is not taken would fail at.
+    const std::optional<Graph> plain = wanted ? read_at(nested.written_out, sizes) : std::nullopt;
+    ++(plain ? tally.answers : tally.failures);
+    if (plain) RC_ASSERT(first_difference(evaluate(*plain, inputs), *wanted) == "");
+  }
+}
+
+/// On one part in `parts` of the usual number of cases.
+bool mostly_answers(void (*property)(Tally&), int parts) {
+  rc::detail::TestParams params = rc::detail::configuration().testParams;
+  params.maxSuccess /= parts;
+  params.maxDiscardRatio = 1;
+  Tally tally;
+  const auto result =
+      rc::detail::checkTestable([&] { property(tally); }, rc::detail::TestMetadata(), params);
+  rc::detail::printResultMessage(result, std::cerr);
+  std::cerr << '\n' << tally.answers << " runs answer, and " << tally.failures << " fail\n";
+  return result.is<rc::detail::SuccessResult>() && tally.answers > 2 * tally.failures;
+}
+
 TEST_CASE("random graphs have one answer") { CHECK(has_one_answer(add_any, 8)); }
 TEST_CASE("random chains of views have one answer") { CHECK(has_one_answer(add_view, 6)); }
 TEST_CASE("random fusions have one answer") { CHECK(has_one_answer(add_fusible, 6)); }
@@ -119,11 +211,19 @@ TEST_CASE("ranged graphs are lowered to the static bits, and refuse what a stati
 
 TEST_CASE("ranged graphs have the static answer") { CHECK(has_static_answer()); }
 
+TEST_CASE("nested loops and branches have one answer, or one error") {
+  CHECK(mostly_answers(check_compiled_control, 5));
+}
+
+TEST_CASE("a counted loop has the bits of its turns written out") {
+  CHECK(mostly_answers(check_written_out, 1));
+}
+
 TEST_CASE("every op is drawn") {
   std::string drawn;
   for (uint64_t seed = 0; seed < 3000; ++seed) {
     Draft draft(60, seed % 2 == 0);
-    draft.play(add_any, seed);
+    draft.play(seed < 2900 ? add_any : add_control, seed);
     drawn += draft.text();
   }
   for (const auto& entry : op_table()) {
