@@ -6,3 +6,4 @@ detc_pytest(minilm test_minilm.py)
 detc_pytest(minilm_onnx test_minilm_onnx.py)
 detc_pytest(gpt2 test_gpt2.py)
 detc_pytest(resnet test_resnet.py)
+# test_piper.py takes too long for CI: see samples/README.md.
