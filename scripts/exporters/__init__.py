@@ -1,1 +1,1 @@
-"""scripts/check-exporters. Only export.py and run.py need PyTorch."""
+"""scripts/check-exporters. Only check.py works without PyTorch."""

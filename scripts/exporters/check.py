@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import onnxruntime
 from safetensors.numpy import load_file, save_file
 
-from workload.detc import Detc
+from workload.detc import Detc, Failure
 from workload.tensors import Array
 
 TOLERANCE = 1e-4
@@ -105,6 +106,38 @@ def outputs_of(detc: Detc, command: str, subject: Path, feed: Tensors, *flags: s
         return load_file(taken)
 
 
+def relative_error(got: Array, wanted: Array) -> float:
+    """Infinite if the shapes differ."""
+    if got.shape != wanted.shape:
+        return np.inf
+    if np.array_equal(got, wanted):
+        return 0
+    return float(np.nan_to_num(np.linalg.norm(got - wanted) / np.linalg.norm(wanted), nan=np.inf))
+
+
+def peer_for(model: Path | str) -> Callable[[Tensors], Tensors]:
+    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+    names = [y.name for y in session.get_outputs()]
+    return lambda feed: dict(zip(names, session.run(None, feed), strict=True))
+
+
+def check_feeds(model: Path, detc: Detc, feeds: list[Tensors], flags: list[str]) -> float:
+    """The largest error of one bundle on all feeds. It must have the bits of the interpreter, which
+    reads both the model and its imported graph."""
+    peer, errors = peer_for(model), []
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle, graph = Path(scratch, "bundle"), Path(scratch, "g.json")
+        detc("compile", model, "-o", bundle, "--target=host", *flags)
+        detc("import", model, "-o", graph)
+        for number, feed in enumerate(feeds):
+            got = outputs_of(detc, "run", bundle, feed, "--device=cpu")
+            errors += [relative_error(got[name], y) for name, y in peer(feed).items()]
+            for source in (model, graph):
+                if not same_bits(got, outputs_of(detc, "eval", source, feed)):
+                    raise Failure(f"on input {number}, {source.name} has other bits when evaluated")
+    return max(errors)
+
+
 def check(model: Path, detc: Detc, side: int = 32, gpu_target: str = "") -> Result:
     """`side` is that of an image. With a `gpu_target`, the ranged bundle runs on CUDA too."""
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
@@ -143,14 +176,8 @@ def check(model: Path, detc: Detc, side: int = 32, gpu_target: str = "") -> Resu
         )
 
     ours = got["batch"]
-    errors: list[Any] = [
-        np.linalg.norm(ours[name] - y) / np.linalg.norm(y)
-        if ours[name].shape == y.shape
-        else np.inf
-        for name, y in wanted.items()
-    ]
     return Result(
-        error=float(np.max(errors)),
+        error=max(relative_error(ours[name], y) for name, y in wanted.items()),
         batch_keeps_bits=all(begins_with(ours[name][-1:], got["row"][name]) for name in names),
         padding_keeps_bits=all(begins_with(got["padded"][name], ours[name]) for name in names)
         if "padded" in got

@@ -1,44 +1,88 @@
-"""Exports BERT, GPT-2, a Llama and a ResNet, checks each, and prints a table of the results."""
+"""Exports BERT, GPT-2, a Llama, a ResNet and programs that loop, branch or select, checks each,
+and prints tables of the results."""
 
 import argparse
-import re
+import tempfile
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from cli.flags import add_only, finish
-from exporters.check import check
-from exporters.export import export, recipes
+from exporters import speech
+from exporters.check import TOLERANCE, check, check_feeds
+from exporters.export import Recipe, export, recipes
+from exporters.programs import Program, programs
 from workload import BUILD
 from workload.detc import Detc, Failure
 
 BITS = {True: "same", False: "DIFFERENT", None: ""}
+EXPORTS = ["Export", "Relative error", "A row alone", "Padded", "Ranges", "Imported", "Launches"]
+
+Row = tuple[bool, list[str]]  # Whether it passed, and its cells.
+
+
+def exported(name: str, write: Callable[[Path], None], args: argparse.Namespace) -> Path:
+    path: Path = args.output / f"{name}.onnx"
+    if not (args.reuse and path.exists()):
+        write(path)
+    return path
+
+
+def export_row(recipe: Recipe, args: argparse.Namespace) -> Row:
+    path = exported(recipe.name, partial(export, recipe), args)
+    result = check(path, Detc(args.detc), side=224 if args.pretrained else 32)
+    kept = [result.batch_keeps_bits, result.padding_keeps_bits]
+    kept += [result.ranges_keep_bits, result.import_keeps_bits]
+    return result.passed, [f"{result.error:.1e}", *(BITS[x] for x in kept), str(result.launches)]
+
+
+def program_row(program: Program, args: argparse.Namespace) -> Row:
+    path = exported(program.name, program.export, args)
+    error = check_feeds(path, Detc(args.detc), program.feeds, program.flags)
+    return error <= TOLERANCE, [f"{error:.1e}"]
+
+
+def speech_row(name: str, args: argparse.Namespace) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        return True, [speech.CHECKS[name](Detc(args.detc), Path(folder))]
+
+
+def print_table(
+    header: list[str], rows: dict[str, Callable[[], Row]], args: argparse.Namespace
+) -> list[bool]:
+    """Runs the chosen rows, and says which of them passed."""
+    outcomes: list[bool] = []
+    for name in filter(args.only.search, rows):
+        if not outcomes:
+            print(f"| {' | '.join(header)} |\n" + "|---" * len(header) + "|")
+        try:
+            passed, cells = rows[name]()
+        except Exception as error:
+            passed, cells = False, [f"FAILED: {str(error)[:1000]!r}"]
+        print(f"| {' | '.join([name, *cells])} |", flush=True)
+        outcomes.append(passed)
+    if outcomes:
+        print()
+    return outcomes
 
 
 def run(args: argparse.Namespace) -> int:
-    chosen = [each for each in recipes(args.pretrained) if re.search(args.only, each.name)]
-    if not chosen:
-        raise Failure(f"no export's name matches {args.only}")
     args.output.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # Tracing warns of every size that Python looks at.
-    print("| Export | Relative error | A row alone | Padded | Ranges | Imported | Launches |")
-    print("|---" * 7 + "|")
-    passed = 0
-    for recipe in chosen:
-        path = args.output / f"{recipe.name}.onnx"
-        try:
-            if not (args.reuse and path.exists()):
-                export(recipe, path)
-            result = check(path, Detc(args.detc), side=224 if args.pretrained else 32)
-        except Exception as error:
-            print(f"| {recipe.name} | FAILED: {str(error)[:1000]!r} |", flush=True)
-            continue
-        passed += result.passed
-        kept = [result.batch_keeps_bits, result.padding_keeps_bits]
-        kept += [result.ranges_keep_bits, result.import_keeps_bits]
-        bits = " | ".join(BITS[each] for each in kept)
-        print(f"| {recipe.name} | {result.error:.1e} | {bits} | {result.launches} |", flush=True)
-    print(f"\n{passed} of {len(chosen)} passed")
-    return 0 if passed == len(chosen) else 1
+    rows: dict[str, Callable[[], Row]]
+    rows = {each.name: partial(export_row, each, args) for each in recipes(args.pretrained)}
+    outcomes = print_table(EXPORTS, rows, args)
+    if args.pretrained:
+        rows = {name: partial(speech_row, name, args) for name in speech.CHECKS}
+        outcomes += print_table(["Model", "Beside ONNX Runtime"], rows, args)
+    else:
+        rows = {each.name: partial(program_row, each, args) for each in programs()}
+        outcomes += print_table(["Program", "Relative error"], rows, args)
+    if not outcomes:
+        raise Failure(f"no export's name matches {args.only.pattern}")
+    print(f"{sum(outcomes)} of {len(outcomes)} passed")
+    return 0 if all(outcomes) else 1
 
 
 if __name__ == "__main__":
