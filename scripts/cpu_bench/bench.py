@@ -20,26 +20,18 @@ from cases import benchmarks
 from cases.neighbours import NEIGHBOURS
 from cli.flags import add_only, add_peers, finish, positive
 from cli.report import Check, Report
-from cpu_bench import ranges, streams
+from cpu_bench import loops, ranges, streams
 from cpu_bench.limits import Probe, Rates
 from cpu_bench.report import Result, chart, summary
 from cpu_bench.streams import Stream
 from detc.graph import WEIGHTS, Json
-from peers.worker import Worker, load_all
+from peers.worker import KEEP_BUFFERS, QUIET_SECONDS, Worker, load_all
 from workload import BUILD
 from workload.case import Case, is_minilm
 from workload.detc import BUNDLE, Detc, Failure, Limits
 from workload.timing import DETC, Timing
 
 DEVICE = "cpu"
-# Longer than any of the peers' idle threads spin.
-QUIET_SECONDS = 0.25
-# The peers allocate their results on each call: spare them the page faults.
-KEEP_BUFFERS = {
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
-}
 
 
 @dataclass(frozen=True)
@@ -118,10 +110,13 @@ def processor() -> str:
 def run(args: argparse.Namespace) -> int:
     # Every contender inherits these cores, and sizes its pool by them.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
-    if args.ranges:
-        text = ranges.summary(Detc(args.detc), args)
+    if args.baseline and not args.loops:
+        raise Failure("--baseline goes with --loops")
+    if args.ranges or args.loops:
+        name, group = ("ranges", ranges) if args.ranges else ("loops", loops)
+        text = group.summary(Detc(args.detc), args)
         args.output.mkdir(parents=True, exist_ok=True)
-        (args.output / "ranges.md").write_text(text, encoding="utf-8")
+        (args.output / f"{name}.md").write_text(text, encoding="utf-8")
         print(f"\n{text}")
         return 0
     offered: Sequence[Case | Stream] = (
@@ -165,8 +160,11 @@ if __name__ == "__main__":
     add_peers(parser, DEVICE)
     add("--detc", type=Path, default=BUILD / "detc")
     add("--threads", type=int, choices=range(1, cores + 1), default=min(2, cores), metavar="N")
-    add("--neighbours", action="store_true", help="odd sizes, other operands, ten times the size")
-    add("--ranges", action="store_true", help="ranged MiniLM beside its static compiles, no peers")
+    group = partial(parser.add_mutually_exclusive_group().add_argument, action="store_true")
+    group("--neighbours", help="odd sizes, other operands, ten times the size")
+    group("--ranges", help="ranged MiniLM beside its static compiles, no peers")
+    group("--loops", help="LSTMs, tiny loops, Piper and a detector's suppression, from ONNX")
+    add("--baseline", type=Path, metavar="DETC", help="another detc, which --loops gives the LSTMs")
     add("--target", default="host", help="the CPU target that detc compiles for")
     add("--rounds", type=positive, default=3, metavar="N", help="turns that each contender gets")
     add("-o", "--output", type=Path, default=BUILD / "bench-report", help="the report's folder")

@@ -14,7 +14,7 @@ import numpy as np
 from detc.graph import WEIGHTS, Json
 from peers import Peer
 from workload import tensors
-from workload.case import GRAPH, INPUTS, PRECISION, REQUESTS, is_minilm, is_model
+from workload.case import GRAPH, INPUTS, MODEL, PRECISION, REQUESTS, is_minilm, is_model
 from workload.tensors import Array
 
 Call = Callable[[], Any]
@@ -51,6 +51,11 @@ class Problem:
         """Then it has a graph and `requests` alone."""
         return (self.folder / REQUESTS).exists()
 
+    @property
+    def is_onnx(self) -> bool:
+        """Then its graph only names the model's first output."""
+        return (self.folder / MODEL).exists()
+
     def requests(self) -> list[Array]:
         """MiniLM's token ids for each run. None of them is masked."""
         if not self.is_stream:
@@ -60,7 +65,7 @@ class Problem:
     @property
     def half(self) -> str | None:
         """The dtype to compute in, unless that is `f32`. The arrays are `f32` in any case."""
-        if self.is_stream:
+        if self.is_stream or self.is_onnx:
             return None
         half: str | None = json.loads((self.folder / PRECISION).read_bytes())["half"]
         return half

@@ -7,6 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from peers import minilm_export
 from peers.library import Problem
+from workload.case import MODEL
 from workload.tensors import Array
 
 CONTRIB = "com.microsoft"
@@ -104,6 +105,8 @@ def standard(problem: Problem) -> tuple[str | bytes, list[dict[str, Array]]] | N
         # The export ends before the pooling, which these peers are therefore not timed on.
         return minilm_export.fetch(), [minilm_export.feed(ids) for ids in problem.requests()]
     feeds = [{name: array.copy() for name, array in problem.inputs().items()}]
+    if problem.is_onnx:
+        return str(problem.folder / MODEL), feeds
     if problem.graph.get("name") == "resnet50":
         return resnet(problem), feeds
     if len(problem.steps()) == len(problem.graph["outputs"]) and problem.ops() <= OPS.keys():

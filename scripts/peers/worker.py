@@ -23,6 +23,14 @@ TOLERANCE = 1e-3
 # In half precision a peer also rounds at other places, and the quantiles of two samples differ.
 LOOSE_TOLERANCE = 5e-2
 GPU_TIMING_SECONDS = 10
+# Longer than any of the peers' idle threads spin.
+QUIET_SECONDS = 0.25
+# The peers allocate their results on each call: spare them the page faults.
+KEEP_BUFFERS = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+}
 ENVIRONMENT = {
     "NVIDIA_TF32_OVERRIDE": "0",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",

@@ -18,6 +18,7 @@ from workload.tensors import Data
 GRAPH, INPUTS = "graph.json", "inputs.safetensors"
 PRECISION = "precision.json"  # Tells the peers which half dtype to compute in, if any.
 REQUESTS = "requests.json"  # Of a stream: the token ids of each run.
+MODEL = "model.onnx"  # Of a case that every contender reads as ONNX.
 PORTABLE, TENSOR_PROFILES = "portable", ("sm80", "sm90")
 
 
