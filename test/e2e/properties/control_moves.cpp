@@ -116,17 +116,6 @@ void add_suppression(Draft& d) {
         {entry("centered", d.flag())});
 }
 
-void add_selection(Draft& d) {
-  if (d.one_in(6)) return add_suppression(d);
-  const Item x = d.any(1);
-  const int64_t axis = d.below(x.rank());
-  switch (d.below(4)) {
-    case 0: d.add("nonzero", {x}); break;
-    case 1: d.add("unique", {x}, {entry("sorted", d.flag())}, 4); break;
-    default: d.add("compress", {x, d.like(DType::Bool, {x.shape[axis]})}, {entry("axis", axis)});
-  }
-}
-
 /// The kind of write that may happen in place.
 Item updated(Draft& d, const Item& x) {
   if (x.rank() == 0) return mixed(d, x, d.any());
@@ -510,6 +499,18 @@ void add_output(Draft& d) { d.expose(d.any()); }
 
 }  // namespace
 
+void add_selection(Draft& draft) {
+  if (draft.one_in(4)) return add_suppression(draft);
+  const Item x = draft.any(1);
+  const int64_t axis = draft.below(x.rank());
+  switch (draft.below(4)) {
+    case 0: draft.add("nonzero", {x}); break;
+    case 1: draft.add("unique", {x}, {entry("sorted", draft.flag())}, 4); break;
+    default:
+      draft.add("compress", {x, draft.like(DType::Bool, {x.shape[axis]})}, {entry("axis", axis)});
+  }
+}
+
 void add_shuffle(Draft& draft) {
   draft.choose({add_scan, add_scan, add_scan, add_while, add_if, add_if, add_step, add_step,
                 add_step, add_step, add_output})(draft);
@@ -517,7 +518,8 @@ void add_shuffle(Draft& draft) {
 
 void add_control(Draft& draft) {
   draft.choose({add_scan, add_scan, add_scan, add_scan, add_while, add_while, add_while, add_if,
-                add_if, add_if, add_call, add_measure, add_selection, add_output, add_any})(draft);
+                add_if, add_if, add_call, add_measure, add_selection, add_selection, add_output,
+                add_any})(draft);
 }
 
 }  // namespace detc::test

@@ -16,6 +16,8 @@ void add_gather(Draft& draft);
 void add_scatter(Draft& draft);
 /// The takes, the dynamic slices and the segment ops.
 void add_lookup(Draft& draft);
+/// An op that finds the size of its result.
+void add_selection(Draft& draft);
 /// A loop, a branch or a call, with any moves inside it, or a size that depends on data.
 void add_control(Draft& draft);
 /// For a uniform draft: loops and branches that do little but hand their values to each other.

@@ -223,7 +223,7 @@ TEST_CASE("every op is drawn") {
   std::string drawn;
   for (uint64_t seed = 0; seed < 3000; ++seed) {
     Draft draft(60, seed % 2 == 0);
-    draft.play(seed < 2900 ? add_any : add_control, seed);
+    draft.play(seed < 2940 ? add_any : seed < 2980 ? add_selection : add_control, seed);
     drawn += draft.text();
   }
   for (const auto& entry : op_table()) {
