@@ -45,8 +45,7 @@ class Prepared:
 
 def prepare_stream(stream: Stream, folder: Path, detc: Detc, args: argparse.Namespace) -> Prepared:
     feeds = stream.prepare(folder, detc, args.target)
-    runtime = detc.program.parent / "lib" / "runtime" / "libdetc_runtime.so"
-    bench = partial(streams.bench, folder, feeds, runtime, args.threads)
+    bench = partial(streams.bench, folder, feeds, detc.runtime, args.threads)
     return Prepared(0, streams.flops(feeds), bench)
 
 

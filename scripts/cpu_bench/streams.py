@@ -17,12 +17,12 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from cases.models import INNER, WIDTH, minilm
-from cpu_bench.runtime import Context
 from detc.graph import Json
 from peers import minilm_export
 from workload import ROOT
 from workload.case import GRAPH, REQUESTS
 from workload.detc import BUNDLE, Detc, outputs
+from workload.runtime import Context
 from workload.tensors import Array
 
 sys.path.append(str(ROOT / "samples" / "minilm"))

@@ -1,9 +1,11 @@
 """Published speech models, which branch, or find the length of their sound as they run."""
 
 import json
+import math
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from huggingface_hub import hf_hub_download
 from exporters.check import TOLERANCE, Tensors, outputs_of, peer_for, relative_error, same_bits
 from workload import ROOT
 from workload.detc import Detc, Failure
+from workload.runtime import Context
 from workload.tensors import Array
 
 sys.path.append(str(ROOT / "samples" / "piper"))
@@ -26,13 +29,15 @@ PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>
 POSITIONS, LAYERS, HEARD_RATE = 448, 4, 16_000
 CACHES = [f"{layer}.decoder.{role}" for layer in range(LAYERS) for role in ("key", "value")]
 CROSS_CACHES = [name.replace("decoder", "encoder") for name in CACHES]
+RESULTS = ["logits", *(f"present.{name}" for name in CACHES + CROSS_CACHES)]
 ENCODER_FLAGS = ["--shape=input_features=1,80,3000", "--output=last_hidden_state"]
 DECODER_FLAGS = [
     "--dim=batch_size=1",
-    f"--dim=decoder_sequence_length=1..{POSITIONS}",
+    f"--dim=decoder_sequence_length=1..{len(PROMPT)}",
     f"--dim=past_decoder_sequence_length=0..{POSITIONS - 1}",
     "--dim=encoder_sequence_length=3000",
     "--dim=encoder_sequence_length_out=0..1500",
+    *(f"--output={name}" for name in RESULTS),
 ]
 KOKORO_FLAGS = ["--dim=sequence_length=1..128"]
 
@@ -50,6 +55,19 @@ def pipers_speech(detc: Detc, folder: Path) -> Array:
     sound = speak.synthesize(detc.program, bundle, inputs, 1, "--device=cpu")
     count = len(sound) * HEARD_RATE // voice.config["audio"]["sample_rate"]
     return np.asarray(np.fft.irfft(np.fft.rfft(sound), count) * count / len(sound))
+
+
+def decoder_step(context: Context, feed: Tensors) -> Tensors:
+    context.set_dim("decoder_sequence_length", feed["input_ids"].shape[1])
+    for dim, cache in [
+        ("past_decoder_sequence_length", CACHES),
+        ("encoder_sequence_length_out", CROSS_CACHES),
+    ]:
+        context.set_dim(dim, feed[f"past_key_values.{cache[0]}"].shape[2])
+    rooms = {name: np.empty(math.prod(context.output_shape(name)), np.float32) for name in RESULTS}
+    context.run(feed, rooms)
+    shapes = {name: context.output_shape(name) for name in RESULTS}
+    return {name: rooms[name][: math.prod(shape)].reshape(shape) for name, shape in shapes.items()}
 
 
 def decode(step: Step, heard: Array, prompt: list[int], end: int) -> tuple[list[int], Array]:
@@ -85,8 +103,9 @@ def whisper(detc: Detc, folder: Path) -> str:
     feed = {"input_features": np.ascontiguousarray(features["input_features"], np.float32)}
 
     heard = compiled(detc, encoder, folder / "encoder", ENCODER_FLAGS)(feed)["last_hidden_state"]
-    step = compiled(detc, decoder, folder / "decoder", DECODER_FLAGS)
-    tokens, logits = decode(step, heard, prompt, end)
+    detc("compile", decoder, "-o", folder / "decoder", "--target=host", *DECODER_FLAGS)
+    with Context(detc.runtime, folder / "decoder", threads=0) as context:
+        tokens, logits = decode(partial(decoder_step, context), heard, prompt, end)
     heard = peer_for(encoder)(feed)["last_hidden_state"]
     wanted, their_logits = decode(peer_for(decoder), heard, prompt, end)
     text, error = (

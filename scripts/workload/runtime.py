@@ -10,8 +10,8 @@ import numpy as np
 from workload.detc import Failure
 from workload.tensors import Array
 
-DTYPES = {np.dtype(np.int64): 4, np.dtype(np.float32): 11}
-HOST_MEMORY = 0
+DTYPES = {np.dtype(np.bool_): 0, np.dtype(np.int64): 4, np.dtype(np.float32): 11}
+HOST_MEMORY, MAX_RANK = 0, 8
 
 
 class Options(ctypes.Structure):
@@ -49,6 +49,13 @@ class Context:
 
     def set_dim(self, name: str, size: int) -> None:
         self.check(self.api.detc_context_set_dim(self.handle, name.encode(), c_int64(size)))
+
+    def output_shape(self, name: str) -> list[int]:
+        """An axis that a run finds has its bound, until that run."""
+        shape, rank = (c_int64 * MAX_RANK)(), c_size_t()
+        arguments = (name.encode(), shape, c_size_t(MAX_RANK), byref(rank))
+        self.check(self.api.detc_context_output_shape(self.handle, *arguments))
+        return list(shape[: rank.value])
 
     def run(self, inputs: dict[str, Array], outputs: dict[str, Array]) -> None:
         binds = (self.api.detc_context_bind_input, self.api.detc_context_bind_output)
