@@ -82,16 +82,11 @@ void Sizes::forget_found() {
   for (const auto& [name, found] : variant_->found) formulas_.sizes()[dim++] = found.range.high;
 }
 
-const Requirement* Sizes::unmet() const {
-  for (const Requirement& requirement : variant_->requirements) {
-    if (requirement.holds.evaluate(dims_) == 0) return &requirement;
-  }
-  return nullptr;
-}
-
 void Sizes::settle() {
   if (settled_) return;
-  if (const Requirement* requirement = unmet()) fail(requirement_failure(*requirement, dims_));
+  for (const Requirement& requirement : variant_->requirements) {
+    if (requirement.holds.evaluate(dims_) == 0) fail(requirement_failure(requirement, dims_));
+  }
   for (const Axis& axis : given_axes_) {
     found_types_[axis.slot].shape[axis.axis] = rooms_[axis.slot].shape[axis.axis] = evaluate(axis);
   }

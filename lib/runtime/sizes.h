@@ -31,8 +31,6 @@ class Sizes {
   /// Puts the found dimensions, and the axes that depend on them, back at their bounds.
   void forget_found();
 
-  /// The first requirement that the sizes do not meet, or null.
-  const Requirement* unmet() const;
   /// Throws if a requirement is not met, or any shape passes its bound.
   void settle();
   /// What the buffer of an input or output must hold: an axis that a run finds has its bound. This
