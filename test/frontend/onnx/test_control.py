@@ -188,7 +188,7 @@ def test_no_turn_gives_the_first_state_and_no_rows(count, start):
 )  # fmt: skip
 def test_what_grows_without_a_count_needs_a_bound(body, most):
     onnx_model = model("float[3] x", body)
-    assert "--bound y.0=N" in refusal_of(onnx_model)
+    assert '--bound "y.0=N"' in refusal_of(onnx_model)
     assert len(evaluate(onnx_model, {"x": X}, f"--bound=y.0={most}")["y"]) == most
     message = refusal(evaluate, onnx_model, {"x": X}, f"--bound=y.0={most - 1}")
     assert f"bound of {most - 1}" in message and "y.0=N" in message
