@@ -64,11 +64,12 @@ def test_a_run_at_sizes_that_do_not_agree_is_refused():
     assert '"y"' in refusal(outputs_of, "run", "bundle", STEP | {"mask": floats(6)})
 
 
+# The branches differ in rank, and so does the state from turn to turn.
 BRANCHES = """count = Size(x) one = Equal(count, i1)
-    y = If(one) <then_branch = a () => (p) { p = Neg(x) },
+    y = If(one) <then_branch = a () => (p) { p = Squeeze(x, v0) },
                  else_branch = b () => (q) { q = Abs(x) }>"""
 LOOP = """count = Size(x)
-    y = Loop(count, "", x) <body = turn (i, go, a) => (go, b) { b = Add(a, a) }>"""
+    y = Loop(count, "", x) <body = turn (i, go, a) => (go, b) { b = Unsqueeze(a, v0) }>"""
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,8 @@ std::optional<bool> likely_answer(Draft& draft, const Size& formula) try {
 Data lower_choice(const Site& site) {
   Draft& draft = site.draft();
   const Term flag = condition_of(site[0]);
-  if (draft.is_constant(flag)) return run_branch(site, site.known_flag(flag, kCondition));
+  if (draft.is_constant(flag) && draft.input_behind(flag) == nullptr)
+    return run_branch(site, site.known_flag(flag, kCondition));
   std::optional<Size> formula;
   if (const auto numbers = draft.numbers(flag)) formula = size_of_number(numbers->front());
   if (formula && formula->low() == formula->high()) return run_branch(site, formula->low() != 0);

@@ -114,6 +114,10 @@ RealLoop::Verdict RealLoop::settle() {
     if (has_failed(outputs_)) throw Blocked();
     if (const std::optional<std::string> change = change_of_kind()) {
       if (may_peel_ && !could_unroll()) return Verdict::Peel;
+      if (count_ && !count_->is_fixed() && draft_.control().found_in(*count_).empty()) {
+        draft_.refuse_range(size_scalar(draft_, DType::I64, *count_), *change + ", so the count",
+                            "fixed");
+      }
       fail(*change, ", which only a loop with a fixed count can do");
     }
     if (may_peel_ && stretches_from_one()) return Verdict::Peel;

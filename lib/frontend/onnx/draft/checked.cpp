@@ -44,8 +44,8 @@ Term checked(Term integers, const Size& low, const Size& high) {
   };
   if (const std::optional<Shape> values = telling_values(integers, low, high)) {
     if (std::ranges::all_of(*values, is_inside)) return integers;
-    // The imported graph would be refused at the sizes that break a requirement of such a branch.
-    if ((values->is_fixed() && low.is_fixed() && high.is_fixed()) || !is_in_branch_on_data(draft)) {
+    // Such a branch may never run, so an index in it is no reason to refuse a graph.
+    if (!is_in_branch_on_data(draft)) {
       for (const Size& value : *values) {
         const std::string reason =
             cat("the index ", value, " is out of range [", low, ", ", high, ')');

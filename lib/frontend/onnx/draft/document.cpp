@@ -103,8 +103,11 @@ class Writer {
 
   Json::List guards_json(RegionId region) const {
     Json::List list;
-    for (const Requirement* guard : outline_.block(region).guards)
-      list.push_back(requirement_json(*guard, names_.text_of(guard->holds, region)));
+    for (const Requirement* guard : outline_.block(region).guards) {
+      const Requirement local{guard->holds, names_.shortened_in(region, guard->node),
+                              guard->reason};
+      list.push_back(requirement_json(local, names_.text_of(guard->holds, region)));
+    }
     return list;
   }
 

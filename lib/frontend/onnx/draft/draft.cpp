@@ -273,7 +273,10 @@ bool Draft::is_behind_control(Value value) {
   while (std::ssize(behind_control_) <= value.id()) {
     const Node& node = builder_.node(static_cast<NodeId>(behind_control_.size()));
     const auto is_behind = [&](NodeId operand) -> bool { return behind_control_[operand]; };
-    behind_control_.push_back(is_control(node.op) || std::ranges::any_of(node.operands, is_behind));
+    // A check that a run may not reach must not fail while a constant is computed.
+    const bool may_be_skipped = node.op == Op::Check && node.region != kTopLevel;
+    behind_control_.push_back(is_control(node.op) || may_be_skipped ||
+                              std::ranges::any_of(node.operands, is_behind));
   }
   return behind_control_[value.id()];
 }
@@ -287,7 +290,9 @@ Tensor Draft::compute(Term term, std::string_view what) {
 
 std::optional<Tensor> Draft::peek(Term term) {
   constexpr int64_t kMostElements = 1 << 16;
-  if (!is_constant(term) || term.elements().fixed() > kMostElements) return std::nullopt;
+  if (!is_constant(term) || input_behind(term) != nullptr ||
+      term.elements().fixed() > kMostElements)
+    return std::nullopt;
   return folder_.compute((*this)[term].value, 0.25);
 }
 

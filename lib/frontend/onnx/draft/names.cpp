@@ -45,7 +45,7 @@ DocumentNames::DocumentNames(const Draft& draft, const Outline& outline,
     }
   }
   uses_.emplace("__metadata__", 1);  // Safetensors reserves it.
-  name_block(kTopLevel, "");
+  name_block(kTopLevel);
 }
 
 std::string DocumentNames::claim(const std::string& wanted, bool is_dim) {
@@ -57,16 +57,25 @@ std::string DocumentNames::claim(const std::string& wanted, bool is_dim) {
   return taken_.emplace_back(std::move(name));
 }
 
-void DocumentNames::name_block(RegionId region, const std::string& prefix) {
+std::string DocumentNames::shortened_in(RegionId region, std::string name) const {
+  if (region == kTopLevel) return name;
+  const Region& own = draft_.control()[region];
+  const std::string_view branch = own.kind == Region::Kind::Then ? "/then/" : "/else/";
+  for (const std::string& prefix : {cat(own.name, own.is_loop() ? "/" : branch), own.name + '/'}) {
+    if (name.size() > prefix.size() && name.starts_with(prefix)) return name.substr(prefix.size());
+  }
+  return name;
+}
+
+void DocumentNames::name_block(RegionId region) {
   const size_t taken_outside = taken_.size();
   const std::vector<size_t>& order = outline_.block(region).order;
   for (const bool is_named : {true, false}) {
     for (size_t id : order) {
       const Entry& entry = draft_.entries()[id];
       if (!values_[id].empty() || entry.name.empty() == is_named) continue;
-      std::string name = is_named ? entry.name : cat(*entry.stem, '/', step_name(entry));
-      if (name.size() > prefix.size() && name.starts_with(prefix)) name.erase(0, prefix.size());
-      values_[id] = claim(name, is_dimension(entry));
+      const std::string name = is_named ? entry.name : cat(*entry.stem, '/', step_name(entry));
+      values_[id] = claim(shortened_in(region, name), is_dimension(entry));
     }
   }
   for (size_t id : order) {
@@ -76,10 +85,7 @@ void DocumentNames::name_block(RegionId region, const std::string& prefix) {
   for (size_t id : order) {
     const Entry& entry = draft_.entries()[id];
     if (entry.control == nullptr || entry.place > 0) continue;
-    const std::vector<Subgraph>& subgraphs = entry.control->subgraphs;
-    const bool is_if = entry.control->kind == Control::Kind::If;
-    name_block(subgraphs[0].region, *entry.stem + (is_if ? "/then/" : "/"));
-    if (is_if) name_block(subgraphs[1].region, *entry.stem + "/else/");
+    for (const Subgraph& subgraph : entry.control->subgraphs) name_block(subgraph.region);
   }
   for (; region != kTopLevel && taken_.size() > taken_outside; taken_.pop_back())
     uses_.erase(taken_.back());

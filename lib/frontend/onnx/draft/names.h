@@ -15,14 +15,15 @@ class DocumentNames {
   const std::string& of(size_t id) const { return values_[id]; }
   const std::string& of(Term term) const { return values_[term.id()]; }
   const std::string& of_axis(size_t id, int64_t axis) const { return axes_.at({id, axis}); }
+  /// A name of the model's without the start that the reader puts before those in this region.
+  std::string shortened_in(RegionId region, std::string name) const;
   /// As a node in this region writes them.
   std::string text_of(const Formula& formula, RegionId region) const;
   std::string text_of(const Size& size, RegionId region) const;
 
  private:
   std::string claim(const std::string& wanted, bool is_dim);
-  /// The reader puts `prefix` before the names in the block.
-  void name_block(RegionId region, const std::string& prefix);
+  void name_block(RegionId region);
   const std::string& of_dim(const std::string& dim, RegionId region) const;
 
   const Draft& draft_;
