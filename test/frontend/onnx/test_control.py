@@ -101,6 +101,12 @@ FORMS = {
         loop("y, yall", "i20, yes, x, x", "a, all", "b, more",
              f"{HALVE} {IS_LARGE} more = Concat<axis = 0>(all, b)"),
     ),
+    "squeezed while it has one element": (
+        "",
+        loop("y, ysum", "i6, yes, empty, one", "a, s", "b, t",
+             "v = Unsqueeze(one, v0) b = Concat<axis = 0>(a, v) flat = Squeeze(b) "
+             "total = ReduceSum<keepdims = 0>(flat) t = Add(s, total)"),
+    ),
     "doubling": ("", loop("y", "i6, yes, x", "a", "b", "b = Concat<axis = 0>(a, a)")),
     "scalar to vector": (
         "measure while",
@@ -218,6 +224,16 @@ def test_a_requirement_holds_only_in_its_branch():
     assert "outside its range" in refusal(
         outputs_of, "eval", "g.json", {"x": X, "c": np.array(True)}
     )
+
+
+def test_equal_selections_share_a_dimension():
+    body = "p = Less(x, one) q = Less(x, one) a = NonZero(p) b = NonZero(q) y = Add(a, b)"
+    nodes = imported(model("float[3] x", body))["nodes"]
+    assert [node["op"] for node in nodes].count("nonzero") == 1
+    nodes = imported(model("float[3] x", body.replace("q = Less(x, one)", "q = Less(x, half)")))[
+        "nodes"
+    ]
+    assert [node["op"] for node in nodes].count("nonzero") == 2
 
 
 DRAW = "RandomUniform<shape = [3]>()"

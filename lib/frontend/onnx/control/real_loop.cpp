@@ -1,5 +1,6 @@
 #include "frontend/onnx/control/real_loop.h"
 
+#include <ranges>
 #include <utility>
 
 #include "frontend/onnx/control/counters.h"
@@ -246,15 +247,27 @@ bool RealLoop::is_better_unrolled() const {
 
 /// What a lowering requires of a size that changes, it may not require of any one value of it.
 bool RealLoop::fails_in_some_turn() const {
-  const std::string& turn = draft_.control()[loop_->region()].turn;
-  const std::vector<Guard>& guards = draft_.control().guards;
-  for (auto guard = guards.rbegin(); guard != guards.rend() && guard->region >= loop_->region();
-       ++guard) {
-    const Formula& holds = guard->requirement.holds;
-    if (guard->region != loop_->region() || holds.names() != std::vector{turn}) continue;
-    draft_.spend(static_cast<double>(count_->high()) / 256);
-    for (DimValues at = {{turn, 0}}; at[turn] < count_->high(); ++at[turn]) {
-      if (holds.evaluate(at) == 0) return true;
+  const ControlFlow& control = draft_.control();
+  // Each dimension's first size, and what a turn adds to it.
+  std::map<std::string, std::pair<int64_t, int64_t>> lines = {
+      {control[loop_->region()].turn, {0, 1}}};
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    for (const int64_t axis : parts_[i].axes) {
+      const Size start = std::get<Term>(first(i)).size(axis), step = *growth(i, axis);
+      const std::string dim = control.found_in(std::get<Term>(parts_[i].inside).size(axis))[0];
+      if (start.is_fixed() && step.is_fixed()) lines[dim] = {start.fixed(), step.fixed()};
+    }
+  }
+  const auto is_line = [&](const std::string& dim) { return lines.contains(dim); };
+  DimValues sizes;
+  for (const auto& [region, requirement] : std::views::reverse(control.guards)) {
+    if (region < loop_->region()) break;
+    if (region != loop_->region() || !std::ranges::all_of(requirement.holds.names(), is_line))
+      continue;
+    draft_.spend(static_cast<double>(count_->fixed()) / 256);
+    for (int64_t turn = 0; turn < count_->fixed(); ++turn) {
+      for (const auto& [dim, line] : lines) sizes[dim] = line.first + turn * line.second;
+      if (requirement.holds.evaluate(sizes) == 0) return true;
     }
   }
   return false;

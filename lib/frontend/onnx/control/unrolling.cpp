@@ -136,7 +136,9 @@ void Unrolling::review(Draft& draft) {
   }
   if (rejects_walk_ && !chose_more_) {
     fail(
-        "the number of random draws in a branch depends on a range in a way that has no formula. "
+        "the random draws of a branch can be numbered only at fixed sizes, and with the loops "
+        "around "
+        "and in it unrolled. "
         "List its sizes instead");
   }
   for (size_t id = 0; !offers_.empty() && id < draft.entries().size(); ++id) {
