@@ -29,7 +29,7 @@ PASSED, RANDOM, OTHER_TYPES, REFUSED, DISPUTED = KINDS
 OWN_HASHES = {
     f"test_resize_downsample_scales_{mode}_align_corners": "Resize to a fractional size"
     for mode in ("linear", "cubic")
-}
+} | {"test_scan_sum": "Scan of opset 8"}
 INTRODUCTION = """\
 # ONNX coverage
 
