@@ -93,10 +93,11 @@ def test_a_size_of_one_that_broadcasts_is_not_taken_for_a_batch(user):
 
 
 def test_nor_is_one_that_broadcasts_inside_a_loop(user):
+    shapes = {"x": "n", "a": "m"}
     step = {"name": "b", "op": "add", "inputs": ["s", "a"]}
     loop = {"name": "y", "op": "scan", "inputs": ["x", "a"], "body": "step"}
     graph = {
-        "inputs": [{"name": k, "dtype": "f32", "shape": [v]} for k, v in ("xn", "am")],
+        "inputs": [{"name": k, "dtype": "f32", "shape": [v]} for k, v in shapes.items()],
         "functions": {"step": {"inputs": ["s", "a"], "nodes": [step], "outputs": ["b"]}},
         "nodes": [loop | {"carried": 1, "scanned": 0, "length": 3}],
         "outputs": ["y"],
