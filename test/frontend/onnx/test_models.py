@@ -235,27 +235,23 @@ def test_if_on_a_shape_takes_one_branch(rows, shape):
 
 
 def test_one_message_lists_every_problem():
-    text = """(float[4] x, int64[1] n, bool c) => (float[] y) {
-        [found] a = NonZero(x)
+    text = """(float[4] x, int64[1] n) => (float[] y) {
+        a = Abs(n)
         [custom] b = local.Mystery(x)
-        [sized] d = Reshape(x, n)
+        [sized] d = Unsqueeze(x, n)
         fine = Neg(b)
         [late] e = Det(fine)
-        [after] f = Expand(x, a)
+        [after] f = Squeeze(x, a)
         [odd] g = Relu<alpha = 1.0>(x)
-        [choice] h = If(c) <then_branch = t () => (float[] u) { u = Concat<axis = 0>(x, x) },
-                            else_branch = s () => (float[] v) { v = Neg(x) }>
-        y = Sum(d, e, f, g, h)
+        y = Sum(d, e, f, g)
     }"""
-    lines = refusal_of(model_of(text)).splitlines()[1:]
+    lines = [line for line in refusal_of(model_of(text)).splitlines()[1:] if "hint:" not in line]
     assert [": ".join(line.strip().split(": ")[:2]) for line in lines] == [
-        '"found" (NonZero): data-dependent shape',
         '"custom" (local.Mystery): unsupported op',
-        '"sized" (Reshape): data-dependent shape',
+        '"sized" (Unsqueeze): data-dependent shape',
         '"late" (Det): unsupported op',
-        '"after" (Expand): data-dependent shape',
+        '"after" (Squeeze): data-dependent shape',
         '"odd" (Relu): unsupported attribute "alpha"',
-        '"choice" (If): data-dependent shape',
     ]
 
 

@@ -237,7 +237,7 @@ class Estimate {
       return {0, max(*places - 1, 0)};
     switch (value.op()) {
       case Op::Input: return of_input_(value.get<InputAttributes>().index);
-      case Op::Convert: return converted(x(), value[0].dtype(), value.dtype());
+      case Op::Convert: return value.dtype() == DType::Bool ? Extent() : x();
       case Op::Floor:
       case Op::Ceil:
       case Op::Round:
@@ -283,12 +283,6 @@ class Estimate {
     }
   }
 
-  /// NaN becomes 0.
-  static Extent converted(const Extent& x, DType from, DType to) {
-    if (to == DType::Bool) return {};
-    return is_float(from) && !is_float(to) ? hull(x, {0, 0}) : x;
-  }
-
   static Extent remainder(const Extent& a, const Extent& b, DType dtype) {
     const End most = both(magnitude(b).most, is_float(dtype) ? 0 : 1, std::minus());
     return is_never_negative(a) ? Extent{0, lesser(a.most, most)} : Extent{negated(most), most};
@@ -320,6 +314,7 @@ class Estimate {
     const auto& [axis, combine] = scan.get<ScanAttributes>();
     const Size& count = scan.shape()[axis];
     if (combine != Combine::Add) return combine == Combine::Mul ? Extent() : term;
+    if (is_never_negative(term)) return {term.least, scaled(term, {count, count}).most};
     return scaled(hull(term, {0, 0}), {count, count});
   }
 

@@ -21,7 +21,8 @@ struct Extent {
 Extent narrowest(const Extent& a, const Extent& b);
 
 /// Where an element that depends on data is expected. This takes for granted that no wide integer
-/// wraps and that no large float rounds, so a run must check what relies on it.
+/// wraps, no large float rounds and no NaN becomes an integer, so a run must check what relies on
+/// it.
 Extent extent_of(const Element& element, SizeFolder& sizes,
                  const std::function<Extent(int64_t input)>& of_input);
 
