@@ -34,7 +34,8 @@ INTRODUCTION = """\
 # ONNX coverage
 
 The node tests of onnx {version}, run through `detc eval` at their own tolerances. Inputs that give shapes,
-axes or counts are made constants first. `test/frontend/onnx/node_report.py` writes this page, and a test checks it.
+axes or counts are made constants first. Those that [may be data](onnx.md#sizes-that-depend-on-data) are also tested as real inputs.
+`test/frontend/onnx/node_report.py` writes this page, and a test checks it.
 
 | Column | Tests | Meaning |
 |---|---|---|

@@ -95,6 +95,8 @@ def test_an_element_is_measured_once(measures):
         ("m = Less(x, zero) c = Cast<to=7>(m) n = ReduceSum<keepdims=0>(c)", 6),
         ("m = Less(x, zero) c = Cast<to=1>(m) s = ReduceSum<keepdims=0>(c) n = Cast<to=7>(s)", 6),
         ("n = ArgMax<keepdims=0>(x)", 5),
+        ('s = ReduceSum<keepdims=0>(x) c = Clip(s, "", ten) n = Cast<to=7>(c)', 10),
+        ('s = ReduceSum<keepdims=0>(x) c = Cast<to=7>(s) n = Clip(c, "", i5)', 5),
         ("s = ReduceSum<keepdims=0>(x) c = Clip(s, zero, ten) n = Cast<to=7>(c)", 10),
         ("s = ReduceSum<keepdims=0>(x) c = Cast<to=7>(s) n = Min(c, i3)", 3),
         ("s = ReduceSum<keepdims=0>(x) c = Cast<to=2>(s) n = Cast<to=7>(c)", 255),
@@ -106,6 +108,12 @@ def test_bounds_follow_from_the_graph(measures, steps, most):
     reals = {"zero": np.array(0, "f4"), "ten": np.array(10, "f4")}
     model = ops("float[6] x", f"{steps} y = Range(i0, n, i1)", **reals)
     assert [node.get("max") for node in measures(model)] == [most]
+
+
+def test_a_lower_end_follows_too(measures):
+    body = "c = Clip(x, one) d = Cast<to=7>(c) s = CumSum(d, i0) n = Gather(s, i2)"
+    model = ops("float[3] x", f"{body} y = Range(i0, n, i1)", one=np.array(1, "f4"))
+    assert [node["min"] for node in measures(model)] == [1]
 
 
 @pytest.mark.parametrize("kind", ["int64", "float"])

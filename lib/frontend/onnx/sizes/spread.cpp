@@ -77,6 +77,15 @@ Extent truth(const Extent& a, const Extent& b, int64_t margin) {
   return {lies_below(a, b, margin) ? 1 : 0, lies_below(b, a, 1 - margin) ? 0 : 1};
 }
 
+/// Gives way at the ends that are too far off to compute with, such as those of a `Clip` with none.
+Extent within_reach(Extent extent) {
+  if (extent.least && extent.least->high() < -kFarthest) extent.least.reset();
+  if (extent.least && extent.least->low() > kFarthest) extent.least = kFarthest;
+  if (extent.most && extent.most->low() > kFarthest) extent.most.reset();
+  if (extent.most && extent.most->high() < -kFarthest) extent.most = -kFarthest;
+  return extent;
+}
+
 Extent of_constant(Value value, ConstantFolder& constants) {
   const int64_t count = value.type().elements().fixed();
   if (count == 0 || count > kMostElements) return {};
@@ -89,9 +98,9 @@ Extent of_constant(Value value, ConstantFolder& constants) {
     most = std::max(most, std::ceil(element));
   }
   const auto end = [](double number) {
-    return std::abs(number) <= kFarthest ? End(static_cast<int64_t>(number)) : std::nullopt;
+    return static_cast<int64_t>(std::clamp<double>(number, -2 * kFarthest, 2 * kFarthest));
   };
-  return {end(least), end(most)};
+  return within_reach({end(least), end(most)});
 }
 
 Extent held_by(DType dtype) {
@@ -194,11 +203,7 @@ class Estimate {
 
   /// The end of a wide dtype is of no use as a bound.
   static Extent fitted(Extent extent, DType dtype) {
-    const auto is_far = [](const End& end) {
-      return end && (end->low() > kFarthest || end->high() < -kFarthest);
-    };
-    if (is_far(extent.least)) extent.least.reset();
-    if (is_far(extent.most)) extent.most.reset();
+    extent = within_reach(extent);
     if (is_float(dtype)) return extent;
     Extent held = held_by(dtype);
     const bool is_narrow = size_of(dtype) < 4;
