@@ -7,6 +7,7 @@
 #include "opt/fusion/pieces.h"
 #include "opt/fusion/roundings.h"
 #include "opt/fusion/siblings.h"
+#include "opt/fusion/update_stores.h"
 #include "opt/fusion/verify_program.h"
 #include "opt/passes/arg_extremes.h"
 #include "opt/passes/attention_results.h"
@@ -73,7 +74,7 @@ struct KernelPass {
 constexpr KernelPass kKernelPasses[] = {
     {kFusion,
      [](Program program) {
-       return fuse_siblings(fuse_roundings(narrow_scans(std::move(program))));
+       return fuse_siblings(fuse_update_stores(fuse_roundings(narrow_scans(std::move(program)))));
      }},
     {"horizontal-fusion", fuse_horizontally},
     {"in-place", reuse_in_place},  // Last: the passes above take a node's buffer to be its own.

@@ -153,6 +153,23 @@ TEST_CASE_FIXTURE(Staged, "a dot stays in a loop that skips rows, or whose weigh
   )");
 }
 
+TEST_CASE_FIXTURE(Staged, "the loop that computes a row also stacks it") {
+  const Value x = input("x", {3, 100});
+  Loop loop(builder, "y", 5);
+  const Value state = loop.carry("y", x), next = unary(Op::Tanh, state);
+  Value row = next;
+  size_t launches = 2;
+  SUBCASE("as it is") {}
+  SUBCASE("but not a part of it") {
+    row = row_of(next, 1);
+    launches = 3;
+  }
+  const Value last = loop.finish({next})[0];
+  finish({last, loop.stack("rows", row)});
+  CHECK(CompiledGraph(graph, {.targets = {"sm_80"}}).plan().launches.size() == launches);
+  CHECK(disagreement(graph) == "");
+}
+
 TEST_CASE_FIXTURE(Staged, "states may swap, while rows are still written in place") {
   const Value x = input("x", {3}), z = input("z", {3});
   Loop loop(builder, "y", 9);
