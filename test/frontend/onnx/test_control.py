@@ -12,7 +12,7 @@ from models import floats, node_of, refusal, refusal_of
 from ranged import assert_static_bits, ops
 
 NUMBERS = {
-    "yes": np.array(True),
+    "ok": np.array(True),
     "half": np.array(0.5, "f4"),
     "one": np.array(1, "f4"),
     "i6": np.array(6),
@@ -70,60 +70,66 @@ IS_LARGE = "m = ReduceMax<keepdims = 0>(b) goi = Greater(m, one)"
 COUNT = "k2 = Add(k, i1) b = Add(a, x) row = Neg(b) below = Less(k2, i6)"
 APPEND = "b = Mul(a, half) longer = SequenceInsert(list, b)"
 FORMS = {
-    "counted": ("scan", loop("y, yrows", "i6, yes, x", "a", "b, row", HALVE)),
-    "short": ("", loop("y, yrows", "i3, yes, x", "a", "b, row", HALVE)),
-    "true in the body": ("scan", loop("y", "i6, yes, x", "a", "b", HALVE + " goi = Identity(yes)")),
-    "count from data": ("measure scan", loop("y", "n, yes, x", "a", "b", HALVE)),
+    "counted": ("scan", loop("y, yrows", "i6, ok, x", "a", "b, row", HALVE)),
+    "short": ("", loop("y, yrows", "i3, ok, x", "a", "b, row", HALVE)),
+    "true in the body": ("scan", loop("y", "i6, ok, x", "a", "b", HALVE + " goi = Identity(ok)")),
+    "count from data": ("measure scan", loop("y", "n, ok, x", "a", "b", HALVE)),
     "start from data": ("measure scan", loop("y, yrows", "i6, c, x", "a", "b, row", HALVE)),
-    "condition": ("while", loop("y", '"", yes, x', "a", "b", f"{HALVE} {IS_LARGE}")),
-    "both": ("while", loop("y, yrows", "i20, yes, x", "a", "b, row", f"{HALVE} {IS_LARGE}")),
+    "condition": ("while", loop("y", '"", ok, x', "a", "b", f"{HALVE} {IS_LARGE}")),
+    "both": ("while", loop("y, yrows", "i20, ok, x", "a", "b, row", f"{HALVE} {IS_LARGE}")),
     "counter": (
         "scan",
-        loop("yk, y, yrows", '"", yes, i0, x', "k, a", "k2, b, row",
+        loop("yk, y, yrows", '"", ok, i0, x', "k, a", "k2, b, row",
              COUNT + " goi = Identity(below)"),
     ),
     "counter bounds the rows": (
         "while",
-        loop("yk, y, yrows", '"", yes, i0, x', "k, a", "k2, b, row",
+        loop("yk, y, yrows", '"", ok, i0, x', "k, a", "k2, b, row",
              COUNT + " m = ReduceMax<keepdims = 0>(b) on = Greater(m, one) goi = And(on, below)"),
     ),
     "constant condition": (
         "",
-        loop("y, yrows", '"", yes, one', "a", "b, row",
+        loop("y, yrows", '"", ok, one', "a", "b, row",
              "b = Mul(a, half) row = Mul(x, b) goi = Equal(b, half)"),
     ),
     "growing": (
         "scan",
-        loop("y", "i6, yes, empty", "a", "b", "b = Concat<axis = 0>(a, x)"),
+        loop("y", "i6, ok, empty", "a", "b", "b = Concat<axis = 0>(a, x)"),
     ),
     "growing until": (
         "while",
-        loop("y, yall", "i20, yes, x, x", "a, all", "b, more",
+        loop("y, yall", "i20, ok, x, x", "a, all", "b, more",
              f"{HALVE} {IS_LARGE} more = Concat<axis = 0>(all, b)"),
     ),
     "squeezed while it has one element": (
         "",
-        loop("y, ysum", "i6, yes, empty, one", "a, s", "b, t",
+        loop("y, ysum", "i6, ok, empty, one", "a, s", "b, t",
              "v = Unsqueeze(one, v0) b = Concat<axis = 0>(a, v) flat = Squeeze(b) "
              "total = ReduceSum<keepdims = 0>(flat) t = Add(s, total)"),
     ),
-    "doubling": ("", loop("y", "i6, yes, x", "a", "b", "b = Concat<axis = 0>(a, a)")),
+    "selected from until few are left": (
+        "while",
+        loop("y", '"", ok, x', "a", "b",
+             "h = Mul(a, half) m = Greater(h, one) b = Compress(h, m) k = Size(b) "
+             "goi = Greater(k, i1)"),
+    ),
+    "doubling": ("", loop("y", "i6, ok, x", "a", "b", "b = Concat<axis = 0>(a, a)")),
     "scalar to vector": (
         "measure while",
-        loop("y", "i20, yes, one", "a", "b",
+        loop("y", "i20, ok, one", "a", "b",
              "b = Add(a, x) m = ReduceMin<keepdims = 0>(b) p = Abs(m) q = Mul(p, half) "
              "top = ReduceMax<keepdims = 0>(x) t = Mul(top, top) goi = Less(q, t)"),
     ),
     "prefixes": (
         "scan",
-        loop("y", "i6, yes, one", "a", "b",
+        loop("y", "i6, ok, one", "a", "b",
              "end = Unsqueeze(i, v0) p = Slice(x, v0, end) "
              "s = ReduceSum<keepdims = 0>(p) b = Add(a, s)"),
     ),
     "appended": (
         "while",
         "none = SequenceConstruct(x) "
-        + loop("y, full", "i20, yes, x, none", "a, list", "b, longer", f"{APPEND} {IS_LARGE}")
+        + loop("y, full", "i20, ok, x, none", "a, list", "b, longer", f"{APPEND} {IS_LARGE}")
         + """ yflat = ConcatFromSequence<axis = 0>(full) ylength = SequenceLength(full)
               ystack = ConcatFromSequence<axis = 1, new_axis = 1>(full)
               yat = SequenceAt(full, i1)""",
@@ -131,17 +137,17 @@ FORMS = {
     "erased": (
         "",
         "none = SequenceEmpty() "
-        + loop("y, full", "i6, yes, x, none", "a, list", "b, longer", APPEND)
+        + loop("y, full", "i6, ok, x, none", "a, list", "b, longer", APPEND)
         + " less = SequenceErase(full, i2) yflat = ConcatFromSequence<axis = 0>(less)",
     ),
     "feeds a shape": (
         "",
-        loop("size", "i6, yes, v1", "a", "b", "b = Mul(a, v2)") + " y = Tile(x, size)",
+        loop("size", "i6, ok, v1", "a", "b", "b = Mul(a, v2)") + " y = Tile(x, size)",
     ),
     "nested": (
         "if scan scan",
-        loop("y", "i6, yes, x", "a", "b",
-             loop("b", "i, yes, a", "p", "q", branches("q", "c", "Add(p, x)", "Neg(p)"), "j")),
+        loop("y", "i6, ok, x", "a", "b",
+             loop("b", "i, ok, a", "p", "q", branches("q", "c", "Add(p, x)", "Neg(p)"), "j")),
     ),
     "branches of two sizes": ("if", branches("y", "c", "Concat<axis = 0>(x, x)", "Neg(x)")),
     "scan": (
@@ -174,7 +180,7 @@ def test_a_loop_with_a_growing_state_runs_on_each_device(target):
     )
 
 
-@pytest.mark.parametrize("count, start", [("i0", "yes"), ("i6", "c"), ("n", "yes")])
+@pytest.mark.parametrize("count, start", [("i0", "ok"), ("i6", "c"), ("n", "ok")])
 def test_no_turn_gives_the_first_state_and_no_rows(count, start):
     body = loop("y, yrows", f"{count}, {start}, x", "a", "b, row", HALVE)
     inputs = {"x": X, "n": np.array(-2), "c": np.array(False)}
@@ -186,8 +192,8 @@ def test_no_turn_gives_the_first_state_and_no_rows(count, start):
 @pytest.mark.parametrize(
     "body, most",
     [
-        (loop("final, y", '"", yes, x', "a", "b, row", f"{HALVE} {IS_LARGE}"), 6),
-        (loop("final, y", '"", yes, x, x', "a, all", "b, more",
+        (loop("final, y", '"", ok, x', "a", "b, row", f"{HALVE} {IS_LARGE}"), 6),
+        (loop("final, y", '"", ok, x, x', "a, all", "b, more",
               f"{HALVE} {IS_LARGE} more = Concat<axis = 0>(all, b)"), 21),
     ],
     ids=["rows", "state"],
@@ -202,8 +208,8 @@ def test_what_grows_without_a_count_needs_a_bound(body, most):
 
 def test_a_count_and_a_condition_may_be_ranges():
     body = f"""n = Size(x) big = Greater(n, i2) {branches("w", "big", "Neg(x)", "Tile(x, v2)")}
-        {loop("y, yrows", "n, yes, w", "a", "b, row", HALVE)}
-        {loop("yall", "n, yes, empty", "a", "b", "b = Concat<axis = 0>(a, x)")}"""
+        {loop("y, yrows", "n, ok, w", "a", "b, row", HALVE)}
+        {loop("yall", "n, ok, empty", "a", "b", "b = Concat<axis = 0>(a, x)")}"""
     graph = assert_static_bits(model("float[n] x", body), {"n": "0..9"}, [0], [2], [7])
     assert controls(graph) == "if scan scan"
 
@@ -253,13 +259,13 @@ TWICE = f"Identity(x) p = {DRAW} q = {DRAW}"
 @pytest.mark.parametrize(
     "inputs, body, rows, after",
     [
-        ("i6, yes, x", f"b = Neg(a) row = {DRAW}", range(1, 7), 7),
-        ("n, yes, x", f"b = Neg(a) row = {DRAW}", range(1, 6), 6),
-        ("i20, yes, x", f"b = Mul(a, half) {IS_LARGE} row = {DRAW}", range(1, 7), 7),
-        ("i6, yes, x", "b = Neg(a) " + branches("row", "c", DRAW, DRAW), range(2, 13, 2), 13),
-        ("i6, yes, x", f"{ODD} {branches('b', 'odd', TWICE, 'Neg(a)')} row = {DRAW}",
+        ("i6, ok, x", f"b = Neg(a) row = {DRAW}", range(1, 7), 7),
+        ("n, ok, x", f"b = Neg(a) row = {DRAW}", range(1, 6), 6),
+        ("i20, ok, x", f"b = Mul(a, half) {IS_LARGE} row = {DRAW}", range(1, 7), 7),
+        ("i6, ok, x", "b = Neg(a) " + branches("row", "c", DRAW, DRAW), range(2, 13, 2), 13),
+        ("i6, ok, x", f"{ODD} {branches('b', 'odd', TWICE, 'Neg(a)')} row = {DRAW}",
          [1, 4, 5, 8, 9, 12], 13),
-        ("i6, yes, x", loop("b", "i, yes, a", "p", "q", f"q = {DRAW}", "j") + f" row = {DRAW}",
+        ("i6, ok, x", loop("b", "i, ok, a", "p", "q", f"q = {DRAW}", "j") + f" row = {DRAW}",
          [1, 3, 6, 10, 15, 21], 22),
     ],
     ids=["counted", "count from data", "while", "branch on data", "branch on turn", "nested"],
@@ -277,14 +283,14 @@ def test_each_draw_takes_the_next_subsequence(inputs, body, rows, after):
 
 def test_ranges_do_not_change_the_draws():
     body = f"""n = Size(x) big = Greater(n, i2) {branches("yw", "big", DRAW, "Identity(z)")}
-        {loop("y", "n, yes, z", "a", "b", f"p = {DRAW} b = Add(a, p)")} yafter = {DRAW}"""
+        {loop("y", "n, ok, z", "a", "b", f"p = {DRAW} b = Add(a, p)")} yafter = {DRAW}"""
     assert_static_bits(model("float[n] x, float[3] z", body), {"n": "0..9"}, [0], [2], [7])
 
 
 def test_a_norm_that_spans_two_turns_is_still_guarded():
     norm = "sq{0} = Mul({1}, {1}) s{0} = ReduceSum(sq{0}) n{0} = Sqrt(s{0})"
     body = norm.format(0, "x") + loop(
-        " y, final", "i6, yes, x, n0", "a, n", "b, n1", "b = Div(a, n) " + norm.format(1, "b")
+        " y, final", "i6, ok, x, n0", "a, n", "b, n1", "b = Div(a, n) " + norm.format(1, "b")
     )
     y = evaluate(model("float[3] x", body), {"x": np.array([3e30, 0, 4e30], "f4")})["y"]
     np.testing.assert_allclose(y, [0.6, 0, 0.8], rtol=1e-6)

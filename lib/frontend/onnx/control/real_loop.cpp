@@ -202,7 +202,9 @@ bool RealLoop::learn_sizes() {
     if (!is_carried(i)) continue;
     const Term state = std::get<Term>(parts_[i].inside), next = std::get<Term>(outputs_[i]);
     for (int64_t axis = 0; axis < state.rank(); ++axis) {
-      if (state.size(axis) != next.size(axis)) learned |= parts_[i].axes.insert(axis).second;
+      if (state.size(axis) == next.size(axis) || !parts_[i].axes.insert(axis).second) continue;
+      if (next.size(axis).high() <= state.size(axis).high()) parts_[i].shrinking.insert(axis);
+      learned = true;
     }
   }
   return learned;
@@ -286,10 +288,12 @@ std::optional<Size> RealLoop::inferred_bound(size_t part, int64_t axis) const {
   if (is_invariant(next)) return max(start, next);
   if (surely(next <= now)) return start;
   if (!has_open_end(next)) return max(start, next.high());
-  if (!is_bounded(count_)) return std::nullopt;
-  if (is_invariant(step)) return start + *count_ * max(step, 0);
+  if (is_bounded(count_) && is_invariant(step)) return start + *count_ * max(step, 0);
   // A size that may change is open, so this step does not grow with one.
-  return has_open_end(step) ? std::nullopt : std::optional(start + *count_ * step.high());
+  if (is_bounded(count_) && !has_open_end(step)) return start + *count_ * step.high();
+  // As a selection from the state does. Should a later turn lengthen it, the run says so.
+  const bool shrinks = parts_[part].shrinking.contains(axis) && !surely(now < next);
+  return shrinks ? std::optional(start) : std::nullopt;
 }
 
 void RealLoop::bound_state() {

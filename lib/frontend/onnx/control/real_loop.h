@@ -38,6 +38,8 @@ class RealLoop {
     std::optional<int64_t> step;
     /// The axes whose sizes change.
     std::set<int64_t> axes;
+    /// Those that the first turn cannot lengthen.
+    std::set<int64_t> shrinking;
     /// In the body, as it is carried, and as the body is given it.
     Datum inside, given;
   };
