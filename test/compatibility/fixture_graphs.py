@@ -9,24 +9,6 @@ LONG = 9001
 
 
 class FixtureGraph(Graph):
-    def __init__(self, name, **header):
-        super().__init__(name, **header)
-        self.functions = {}
-
-    def function(self, name, inputs, outputs):
-        """Gives a graph that takes the function's nodes and requirements."""
-        body = Graph()
-        self.functions[name] = {
-            "inputs": inputs.split(),
-            "nodes": body.nodes,
-            "outputs": outputs.split(),
-            "requires": body.requirements,
-        }
-        return body
-
-    def as_json(self):
-        return super().as_json() | {"functions": self.functions}
-
     def expose(self, op, *inputs, name=None, alias=None, **attributes):
         """Adds a node whose results are outputs. By default it has its op's name."""
         name = self.node(name or op, op, *inputs, **attributes)
@@ -307,26 +289,29 @@ def add_found_sizes(g):
 
 def add_branches_and_loops(g):
     """Needs the operands `row` and `a`."""
-    f = g.function("squash", "v", "y")
-    f.node("y", "tanh", "v")
+    f = g.function("squash", "v")
+    f.output(f.node("y", "tanh", "v"))
     g.expose("call", "row", function="squash")
 
-    f = g.function("head", "v", "y")
-    f.node("y", "slice", "v", start=[0], stop=[3])
+    f = g.function("head", "v")
+    f.output(f.node("y", "slice", "v", start=[0], stop=[3]))
     g.expose("if", g.input("flag", "bool", []), "row", then="head", **{"else": "squash"})
 
-    f = g.function("cell", "h v row", "next turn")
+    f = g.function("cell", "h", "v", "row")
     f.node("turn", "turn")
     f.node("unchanging", "exp", "row")
     f.node("next", "call", f.node("mixed", "fma", "h", "unchanging", "v"), function="squash")
+    f.output("next", "turn")
     scan = {"body": "cell", "carried": 1, "scanned": 1, "reverse": True}
     g.expose("scan", "row", "a", "row", name=["scan", "turns"], **scan)
 
-    f = g.function("is_small", "v", "goes_on")
+    f = g.function("is_small", "v")
     f.node("goes_on", "lt", f.node("total", "sum", f.node("sizes", "abs", "v")), 200)
-    f = g.function("grow", "v", "longer largest")
+    f.output("goes_on")
+    f = g.function("grow", "v")
     f.node("largest", "reduce_max", f.node("scaled", "mul", "v", -1.5), keepdims=True)
     f.node("longer", "concat", "scaled", "largest", axis=0)
+    f.output("longer", "largest")
     loop = {"condition": "is_small", "body": "grow", "carried": 1}
     bounds = {"while.0": 2 * COLUMNS, "stack.0": COLUMNS}
     g.expose("while", "row", name=["while", "stack"], bounds=bounds, **loop)

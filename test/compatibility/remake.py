@@ -80,6 +80,7 @@ FIXTURES = {
     "control": Fixture(
         control(),
         bundled=True,
+        compile_flags="--tap scan/next",
         # Each seed takes another branch.
         cases=tuple(f"--random-inputs {seed} --case seed-{seed}" for seed in (1, 4)),
     ),
