@@ -100,7 +100,7 @@ def suppression(boxes: int, classes: int) -> Model:
         "boxes": near[None].astype(np.float32),
         "scores": (random.random((1, classes, boxes)) ** classes).astype(np.float32),
     }
-    limits = {"most": [100], "overlap": np.float32([0.45]), "least": np.float32([0.25])}
+    limits = {"most": [100], "overlap": np.float32(0.45), "least": np.float32(0.25)}
     kept = node("NonMaxSuppression", [*inputs, *limits], ["y"], center_point_box=1)
     return Model(serialized([kept], types_of(inputs), INT64, **limits), inputs)
 

@@ -114,7 +114,11 @@ class Program:
 
 
 def programs() -> list[Program]:
-    normal = partial(np.random.default_rng(1).standard_normal, dtype=np.float32)
+    random = np.random.default_rng(1)
+
+    def normal(shape: int | tuple[int, ...]) -> Any:
+        return random.standard_normal(shape, np.float32)
+
     squares = [{"a": 1 + scale * normal(n) ** 2} for n, scale in [(5, 9), (1, 0), (1000, 100)]]
     signed = [{"x": normal(n) + mean} for n, mean in [(9, 0), (1, 9), (1, -9), (1000, 0), (7, 9)]]
     places = [(9, 2), (9, 0), (9, 7), (9, 9), (2, 0), (1000, 500)]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import transformers
 from huggingface_hub import hf_hub_download
 
@@ -39,7 +40,13 @@ DECODER_FLAGS = [
     "--dim=encoder_sequence_length_out=0..1500",
     *(f"--output={name}" for name in RESULTS),
 ]
-KOKORO_FLAGS = ["--dim=sequence_length=1..128"]
+PITCH = "/decoder/decoder/Unsqueeze_output_0"
+SPECTRUM = "/decoder/decoder/generator/Concat_3_output_0"
+KOKORO_FLAGS = [
+    "--dim=sequence_length=1..512",
+    "--bound=waveform=600000",
+    *(f"--output={name}" for name in ("waveform", PITCH, SPECTRUM)),
+]
 
 
 def compiled(detc: Detc, model: str, bundle: Path, flags: list[str]) -> Step:
@@ -119,24 +126,38 @@ def whisper(detc: Detc, folder: Path) -> str:
     return f"{len(tokens)} steps give the same tokens, with logits within {error:.1e}: {text!r}"
 
 
+def with_spectrum_given(model: str, path: Path) -> Path:
+    """Kokoro with the spectrum of its sines as an input, and their pitch as an output."""
+    edited = onnx.load(model)
+    graph, value = edited.graph, onnx.helper.make_tensor_value_info
+    next(node for node in graph.node if SPECTRUM in node.output).output[0] = "unused"
+    graph.input.append(value(SPECTRUM, onnx.TensorProto.FLOAT, None))
+    graph.output.append(value(PITCH, onnx.TensorProto.FLOAT, None))
+    onnx.save(edited, path)
+    return path
+
+
 def kokoro(detc: Detc, folder: Path) -> str:
+    """Its vocoder takes the angles of a spectrum of sines, which jump with the pitch's last bits.
+    So ONNX Runtime is given detc's spectrum, and all before and after that is compared."""
     model = hf_hub_download(KOKORO, "onnx/model.onnx")
     table = json.loads(Path(hf_hub_download(KOKORO, "tokenizer.json")).read_bytes())
     ids = [table["model"]["vocab"][symbol] for symbol in speak.PHONEMES]
     style = np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype(np.float32)
-    step, peer = compiled(detc, model, folder / "kokoro", KOKORO_FLAGS), peer_for(model)
-    errors = []
-    for count in (8, len(ids)):
+    step = compiled(detc, model, folder / "kokoro", KOKORO_FLAGS)
+    peer, errors = peer_for(with_spectrum_given(model, folder / "peer.onnx")), []
+    for count in (3, 16):
         feed = {"input_ids": np.array([[0, *ids[:count], 0]]), "style": style}
         feed["speed"] = np.ones(1, np.float32)
         got = step(feed)
         alone = outputs_of(detc, "run", folder / "kokoro", feed, "--device=cpu", "--threads=1")
         if not same_bits(got, alone):
             raise Failure("one thread gives other bits")
-        errors.append(relative_error(got["waveform"], peer(feed)["waveform"]))
+        wanted = peer(feed | {SPECTRUM: got[SPECTRUM]})
+        errors += [relative_error(got[name], y) for name, y in wanted.items()]
     if max(errors) > TOLERANCE:
-        raise Failure(f"the errors are {errors}")
-    return f"the same lengths, and sounds within {max(errors):.1e}"
+        raise Failure(f"the errors of the sound and the pitch are {errors}")
+    return f"the same lengths, with the pitch and the sound within {max(errors):.1e}"
 
 
 CHECKS = {"whisper": whisper, "kokoro": kokoro}
