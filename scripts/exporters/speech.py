@@ -116,7 +116,7 @@ def whisper(detc: Detc, folder: Path) -> str:
     heard = peer_for(encoder)(feed)["last_hidden_state"]
     wanted, their_logits = decode(peer_for(decoder), heard, prompt, end)
     text, error = (
-        tokenizer.decode(tokens[: tokens.index(end)]),
+        tokenizer.decode(tokens[: tokens.index(end)], clean_up_tokenization_spaces=False),
         relative_error(logits, their_logits),
     )
     if tokens != wanted or error > TOLERANCE:
