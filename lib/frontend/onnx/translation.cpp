@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "frontend/json/edits.h"
+#include "frontend/onnx/scope.h"
 #include "frontend/onnx/walker.h"
+#include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
 #include "support/error.h"
 
@@ -85,6 +87,51 @@ InputExtents input_extents(const InterfaceEdits& edits, const SettledDims& dims)
   return extents;
 }
 
+/// The Loop, Scan or If that the value of an `--output` lies in, and the rest of the value's name.
+std::pair<const Operation*, std::string_view> control_around(const Body& body,
+                                                             std::string_view value) {
+  for (const Operation& node : body.operations) {
+    const std::string& type = std::get<1>(node.op);
+    if (type != "Loop" && type != "Scan" && type != "If") continue;
+    const std::string stem = cat(first_output(node), '/');
+    if (value.starts_with(stem)) return {&node, value.substr(stem.size())};
+  }
+  return {};
+}
+
+/// `y/3/v` is a value only of an unrolled loop.
+void unroll_cut_loops(const Body& body, const InterfaceEdits& edits, Unrolling& unrolling) {
+  for (const std::string& value : edits.outputs) {
+    const auto [node, rest] = control_around(body, value);
+    const size_t digits = rest.find_first_not_of("0123456789");
+    if (digits != rest.npos && digits > 0 && rest[digits] == '/') unrolling.choose(*node);
+  }
+}
+
+bool has_value(const Json& graph, const std::string& value) {
+  const auto is_it = [&](const Json& name) {
+    return name.as<std::string>() != nullptr && *name.as<std::string>() == value;
+  };
+  for (const char* key : {"inputs", "constants", "nodes"}) {
+    if (graph.find(key) == nullptr) continue;
+    for (const Json& each : *graph.find(key)->as<Json::List>()) {
+      const Json& name = *each.find("name");
+      const auto* names = name.as<Json::List>();
+      if (names != nullptr ? std::ranges::any_of(*names, is_it) : is_it(name)) return true;
+    }
+  }
+  return false;
+}
+
+void check_cuts(const Body& body, const InterfaceEdits& edits, const Json& graph) {
+  for (const std::string& value : edits.outputs) {
+    const Operation* node = control_around(body, value).first;
+    if (node == nullptr || graph.find("functions") == nullptr || has_value(graph, value)) continue;
+    fail("--output cannot name ", quote(value), ", inside the ", std::get<1>(node->op), ' ',
+         quote(first_output(*node)), hint("--tap shows the values in a loop or a branch"));
+  }
+}
+
 Translation translate_once(const AdaptedModel& adapted, const InterfaceEdits& edits,
                            const Sizing& sizing, Precision precision,
                            const std::string& weights_file, Unrolling& unrolling) {
@@ -113,6 +160,7 @@ Translation translate_once(const AdaptedModel& adapted, const InterfaceEdits& ed
 Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
                       const Sizing& sizing, Precision precision, const std::string& weights_file) {
   Unrolling unrolling;
+  unroll_cut_loops(adapted.model.body, edits, unrolling);
   std::optional<Translation> best;
   std::exception_ptr first_error;
   for (bool again = true; again;) {
@@ -128,6 +176,7 @@ Translation translate(const AdaptedModel& adapted, const InterfaceEdits& edits,
     again = unrolling.wants_another_walk(failed) && (!failed || !best);
   }
   if (!best) std::rethrow_exception(first_error);
+  check_cuts(adapted.model.body, edits, best->document.root);
   return *std::move(best);
 }
 
