@@ -1,6 +1,7 @@
 """If, Loop, Scan and the recurrent ops as real branches and loops."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,8 @@ HALVE = "b = Mul(a, half) row = Neg(b)"
 IS_LARGE = "m = ReduceMax<keepdims = 0>(b) goi = Greater(m, one)"
 COUNT = "k2 = Add(k, i1) b = Add(a, x) row = Neg(b) below = Less(k2, i6)"
 APPEND = "b = Mul(a, half) longer = SequenceInsert(list, b)"
+ONE_OR_ALL = """odd = Mod(i, i2) more = Mul(odd, i2) k = Add(more, i1) end = Unsqueeze(k, v0)
+    part = Slice(x, v0, end) """
 FORMS = {
     "counted": ("scan", loop("y, yrows", "i6, ok, x", "a", "b, row", HALVE)),
     "short": ("", loop("y, yrows", "i3, ok, x", "a", "b, row", HALVE)),
@@ -112,6 +115,40 @@ FORMS = {
         loop("y", '"", ok, x', "a", "b",
              "h = Mul(a, half) m = Greater(h, one) b = Compress(h, m) k = Size(b) "
              "goi = Greater(k, i1)"),
+    ),
+    "growing by its last element, which broadcasts": (
+        "while",
+        loop("y", "i20, ok, x", "a", "b",
+             "back = Neg(v1) end = Shape(a) tip = Slice(a, back, end) p = Div(a, tip) "
+             "q = Mul(tip, half) b = Concat<axis = 0>(p, q) "
+             "top = ReduceMax<keepdims = 0>(q) goi = Greater(top, one)"),
+    ),
+    "growing in a branch": (
+        "if while",
+        loop("y", "i6, ok, x", "a", "b",
+             branches("b", "c", "Concat<axis = 0>(a, x)", "Neg(a)")
+             + " m = ReduceMax<keepdims = 0>(b) goi = Greater(m, one)"),
+    ),
+    "a branch's result broadcasts in one turn": (
+        "",
+        loop("y", "i6, ok, x", "a", "b",
+             "begins = Equal(i, i0) " + branches("p", "begins", "Slice(x, v0, v1)", "Neg(x)")
+             + " b = Add(a, p)"),
+    ),
+    "broadcasts in a branch in some turns": (
+        "if if if if if if",
+        loop("y", "i6, ok, x", "a", "b", ONE_OR_ALL + branches("b", "c", "Add(a, part)", "Neg(a)")),
+    ),
+    "broadcasts in an inner loop in some turns": (
+        "scan scan scan scan scan scan",
+        loop("y", "i6, ok, x", "a", "b",
+             ONE_OR_ALL + loop("b", "i6, ok, a", "p", "q", "q = Add(p, part)", "j")),
+    ),
+    "indexes in a branch that only some turns take": (
+        "if scan",
+        loop("y", "i6, ok, x", "a", "b",
+             "fits = Less(i, i3) " + branches("p", "fits", "Gather(x, i)", "Neg(one)")
+             + " b = Add(a, p)"),
     ),
     "doubling": ("", loop("y", "i6, ok, x", "a", "b", "b = Concat<axis = 0>(a, a)")),
     "scalar to vector": (
@@ -204,6 +241,43 @@ def test_what_grows_without_a_count_needs_a_bound(body, most):
     assert len(evaluate(onnx_model, {"x": X}, f"--bound=y.0={most}")["y"]) == most
     message = refusal(evaluate, onnx_model, {"x": X}, f"--bound=y.0={most - 1}")
     assert f"bound of {most - 1}" in message and "y.0=N" in message
+
+
+@pytest.mark.parametrize(
+    "body, bounded, size",
+    [
+        ("none = SequenceEmpty() "
+         + loop("final, full", '"", ok, x, none', "a, list", "b, longer", f"{APPEND} {IS_LARGE}")
+         + " y = ConcatFromSequence<axis = 0>(full)", "full", 18),
+        (loop("final, y", '"", ok, one', "a", "b, row",
+              "b = Add(a, x) row = Neg(b) m = ReduceMax<keepdims = 0>(b) l = Mul(half, m) "
+              "top = ReduceMax<keepdims = 0>(x) t = Add(top, top) goi = Less(l, t)"), "y", 4),
+        (FORMS["growing"][1], "y", 18),
+    ],
+    ids=["sequence", "after an unrolled turn", "counted state"],
+)  # fmt: skip
+def test_the_flag_that_a_run_advises_raises_the_bound(body, bounded, size):
+    onnx_model, low = model("float[3] x", body), f"--bound={bounded}=3"
+    message = refusal(evaluate, onnx_model, {"x": X}, low)
+    advised = re.search(r'raise it with --bound "(.*)=N"', message)
+    assert advised
+    assert len(evaluate(onnx_model, {"x": X}, f"--bound={advised[1]}=20")["y"]) == size
+
+
+def test_a_bound_may_be_needed_at_only_some_sizes():
+    body = "n = Size(x) " + loop("final, y", "n, ok, x", "a", "b, row", f"{HALVE} {IS_LARGE}")
+    for flag in ("--bound=y=3", "--bound=y.0=3"):
+        for size in (1, 3):
+            outputs = evaluate(model("float[n] x", body), {"x": X[:size]}, flag)
+            assert outputs["y"].shape == (size, size)
+
+
+def test_a_cut_may_name_a_turn_and_no_other_value_inside():
+    onnx_model = model("float[3] x", FORMS["counted"][1])
+    outputs = evaluate(onnx_model, {"x": X}, "--output=y/2/b")
+    assert outputs["y/2/b"].tolist() == (X / 8).tolist()
+    message = refusal(evaluate, onnx_model, {"x": X}, "--output=y/b")
+    assert 'inside the Loop "y"' in message and "--tap" in message
 
 
 def test_a_count_and_a_condition_may_be_ranges():

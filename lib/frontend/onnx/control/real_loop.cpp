@@ -14,6 +14,8 @@ namespace {
 
 /// With more, the formula of a counter could pass the limit on sizes.
 constexpr int64_t kMostTurnsOfFormulas = 1 << 23;
+/// Of branches in branches, each of which doubles the work.
+constexpr int kDeepestBranch = 6;
 
 /// Whether an output of the body is one of its inputs, or a copy by Identity nodes.
 bool gives_back(const Body& body, size_t input, size_t output) {
@@ -36,6 +38,44 @@ Term plainly(Term flag) {
 }
 
 bool is_bounded(const std::optional<Size>& count) { return count && count->high() != kMostTurns; }
+
+/// Where the dimension is one that a branch sets, its size after the "then" or the "else" branch.
+std::optional<Size> size_after_branch(const ControlFlow& control, const std::string& dim,
+                                      bool taken) {
+  const auto home = control.homes.find(dim);
+  if (home == control.homes.end() || home->second == kTopLevel ||
+      control[home->second].kind != Region::Kind::Then)
+    return std::nullopt;
+  const std::vector<DimFlow>& flows = control[home->second + (taken ? 0 : 1)].flows;
+  const auto flow = std::ranges::find(flows, dim, &DimFlow::dim);
+  return flow != flows.end() ? std::optional(flow->next) : std::nullopt;
+}
+
+/// Adds to `sizes` what branches on them set. Nothing if the formula needs more than that.
+std::optional<int64_t> value_at(const ControlFlow& control, const Formula& formula,
+                                DimValues& sizes, int depth = 0) {
+  for (const std::string& dim : formula.names()) {
+    if (sizes.contains(dim)) continue;
+    if (depth == kDeepestBranch || !size_after_branch(control, dim, true)) return std::nullopt;
+    const Size& condition = control[control.homes.at(dim)].condition;
+    std::optional<int64_t> value = value_at(control, condition.formula(), sizes, depth + 1);
+    if (!value) return value;
+    const Size size = *size_after_branch(control, dim, *value != 0);
+    value = value_at(control, size.formula(), sizes, depth + 1);
+    if (!value) return value;
+    sizes[dim] = *value;
+  }
+  return formula.evaluate(sizes);
+}
+
+/// Whether a turn of `loop` with these sizes may enter a region that lies in it.
+bool may_enter(const ControlFlow& control, RegionId loop, RegionId id, DimValues& sizes) {
+  if (id == loop) return true;
+  const Region& region = control[id];
+  return may_enter(control, loop, region.parent, sizes) &&
+         value_at(control, (region.is_loop() ? region.count : region.condition).formula(), sizes) !=
+             0;
+}
 
 std::string describe(const Datum& datum) {
   if (const auto* term = std::get_if<Term>(&datum)) return cat(term->type());
@@ -77,6 +117,10 @@ bool RealLoop::is_carried(size_t part) const {
 std::string RealLoop::name_of(size_t output) const {
   if (!turns_.names[output].empty()) return turns_.names[output];
   return cat(*draft_.source().stem, '/', turns_.body->outputs[output].name);
+}
+
+std::string RealLoop::name_of_stack(size_t output) const {
+  return name_of(output) + (turns_.done > 0 ? "/rest" : "");
 }
 
 bool RealLoop::is_invariant(const Size& size) const {
@@ -158,8 +202,11 @@ Datum RealLoop::enter(size_t part) {
   if (own.stays || std::holds_alternative<std::monostate>(first(part))) return first(part);
   if (!is_carried(part)) return Pile{{}, std::make_shared<char>()};
   const Term start = std::get<Term>(first(part));
-  const Term state = loop_->carry(name_of(part), start, own.axes);
+  Term state = loop_->carry(name_of(part), start, own.axes);
   own.inside = state;
+  // With this size, the last row of a state that grows has size 1, and so it broadcasts.
+  for (const int64_t axis : own.nonempty)
+    state = slice_axis(state, axis, 0, max(state.size(axis), 1));
   if (!own.step) return state;
   const Size value = *formula_of(start) + loop_->turn() * *own.step;
   return reshape(size_scalar(draft_, start.dtype(), value), start.shape());
@@ -202,7 +249,10 @@ bool RealLoop::learn_sizes() {
     if (!is_carried(i)) continue;
     const Term state = std::get<Term>(parts_[i].inside), next = std::get<Term>(outputs_[i]);
     for (int64_t axis = 0; axis < state.rank(); ++axis) {
+      if (next.size(axis).low() < 1) learned |= parts_[i].nonempty.erase(axis) > 0;
       if (state.size(axis) == next.size(axis) || !parts_[i].axes.insert(axis).second) continue;
+      if (state.size(axis).low() >= 1 && next.size(axis).low() >= 1)
+        parts_[i].nonempty.insert(axis);
       if (next.size(axis).high() <= state.size(axis).high()) parts_[i].shrinking.insert(axis);
       learned = true;
     }
@@ -260,16 +310,19 @@ bool RealLoop::fails_in_some_turn() const {
       if (start.is_fixed() && step.is_fixed()) lines[dim] = {start.fixed(), step.fixed()};
     }
   }
-  const auto is_line = [&](const std::string& dim) { return lines.contains(dim); };
-  DimValues sizes;
   for (const auto& [region, requirement] : std::views::reverse(control.guards)) {
     if (region < loop_->region()) break;
-    if (region != loop_->region() || !std::ranges::all_of(requirement.holds.names(), is_line))
-      continue;
-    draft_.spend(static_cast<double>(count_->fixed()) / 256);
+    if (!control.encloses(loop_->region(), region)) continue;
+    // A branch that can never run is no better for being unrolled.
+    if (region != loop_->region() && requirement.holds.names().empty()) continue;
     for (int64_t turn = 0; turn < count_->fixed(); ++turn) {
+      draft_.spend(1.0 / 256);
+      DimValues sizes;
       for (const auto& [dim, line] : lines) sizes[dim] = line.first + turn * line.second;
-      if (requirement.holds.evaluate(sizes) == 0) return true;
+      if (!may_enter(control, loop_->region(), region, sizes)) continue;
+      const std::optional<int64_t> holds = value_at(control, requirement.holds, sizes);
+      if (!holds) break;
+      if (*holds == 0) return true;
     }
   }
   return false;
@@ -277,20 +330,38 @@ bool RealLoop::fails_in_some_turn() const {
 
 std::optional<Size> RealLoop::growth(size_t part, int64_t axis) const {
   const Size step =
-      std::get<Term>(outputs_[part]).size(axis) - std::get<Term>(parts_[part].inside).size(axis);
+      std::get<Term>(outputs_[part]).size(axis) - std::get<Term>(parts_[part].given).size(axis);
   return is_invariant(step) ? std::optional(step) : std::nullopt;
+}
+
+std::optional<int64_t> RealLoop::most_growth(const Size& now, const Size& next, int depth) const {
+  // A size that may change is open, so a step that is not does not grow with one.
+  if (!has_open_end(next - now)) return (next - now).high();
+  const ControlFlow& control = draft_.control();
+  const std::vector<std::string> dims = control.found_in(next);
+  if (dims.size() != 1 || depth == kDeepestBranch) return std::nullopt;
+  const Size rest = next - control.size_of(dims[0]);
+  int64_t most = 0;
+  for (const bool taken : {true, false}) {
+    const std::optional<Size> size = size_after_branch(control, dims[0], taken);
+    if (!size || !rest.is_fixed()) return std::nullopt;
+    const std::optional<int64_t> own = most_growth(now, *size + rest, depth + 1);
+    if (!own) return std::nullopt;
+    most = std::max(most, *own);
+  }
+  return most;
 }
 
 std::optional<Size> RealLoop::inferred_bound(size_t part, int64_t axis) const {
   const Size start = std::get<Term>(first(part)).size(axis);
-  const Size now = std::get<Term>(parts_[part].inside).size(axis);
+  const Size now = std::get<Term>(parts_[part].given).size(axis);
   const Size next = std::get<Term>(outputs_[part]).size(axis), step = next - now;
   if (is_invariant(next)) return max(start, next);
   if (surely(next <= now)) return start;
   if (!has_open_end(next)) return max(start, next.high());
   if (is_bounded(count_) && is_invariant(step)) return start + *count_ * max(step, 0);
-  // A size that may change is open, so this step does not grow with one.
-  if (is_bounded(count_) && !has_open_end(step)) return start + *count_ * step.high();
+  if (const std::optional<int64_t> most = most_growth(now, next); most && is_bounded(count_))
+    return start + *count_ * *most;
   // As a selection from the state does. Should a later turn lengthen it, the run says so.
   const bool shrinks = parts_[part].shrinking.contains(axis) && !surely(now < next);
   return shrinks ? std::optional(start) : std::nullopt;
@@ -315,6 +386,8 @@ DraftLoop::Row RealLoop::row_of(size_t output, Term value) const {
   const std::string name = name_of(output);
   if (!condition_ && is_bounded(count_)) return {value};
   const std::optional<int64_t> bound = draft_.bound(name, 0);
+  // A run that passes the bound advises this flag, so it overrules the other.
+  if (const auto own = draft_.bound(name_of_stack(output), 0)) return {value, own};
   if (!bound && !is_bounded(count_)) {
     fail("the size of ", quote(name),
          " is the number of turns, which depends on data and has no bound",
@@ -356,6 +429,7 @@ void RealLoop::finish() {
     results_[carried[i]] = last_state(carried[i], terms[i]);
   for (size_t i = 0; i < stacked.size(); ++i) {
     const Term stack = terms[next.size() + i];
+    draft_.set_name(stack, name_of_stack(stacked[i]));
     results_[stacked[i]] = stacked[i] < parts_.size() ? Datum(last_pile(stacked[i], stack)) : stack;
   }
   if (!count_ || has_only_turns(draft_, *count_))
@@ -374,6 +448,13 @@ Term RealLoop::last_state(size_t part, Term result) const {
     return reshape(size_scalar(draft_, start.dtype(), *formula_of(start) + *count_ * *step),
                    start.shape());
   }
+  // A run may pass such a bound, and must then name the result and no step before it.
+  const auto has_lower_bound = [&](int64_t axis) {
+    const std::optional<int64_t> given = draft_.bound(name_of(part), axis);
+    const std::optional<Size> needed = inferred_bound(part, axis);
+    return given && (!needed || *given < needed->high());
+  };
+  if (std::ranges::any_of(parts_[part].axes, has_lower_bound)) return result;
   for (const int64_t axis : parts_[part].axes) {
     const Size next = std::get<Term>(outputs_[part]).size(axis);
     if (const std::optional<Size> step = growth(part, axis)) {

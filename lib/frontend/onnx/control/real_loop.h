@@ -40,6 +40,8 @@ class RealLoop {
     std::set<int64_t> axes;
     /// Those that the first turn cannot lengthen.
     std::set<int64_t> shrinking;
+    /// Those that start above 0, and that no turn is known to empty.
+    std::set<int64_t> nonempty;
     /// In the body, as it is carried, and as the body is given it.
     Datum inside, given;
   };
@@ -48,6 +50,8 @@ class RealLoop {
   bool is_condition(size_t part) const { return part == 0 && turns_.conditional; }
   bool is_carried(size_t part) const;
   std::string name_of(size_t output) const;
+  /// Of the rows that the loop itself stacks, which follow those of any unrolled turns.
+  std::string name_of_stack(size_t output) const;
   bool is_invariant(const Size& size) const;
 
   Verdict settle();
@@ -63,6 +67,8 @@ class RealLoop {
 
   /// What a turn adds to an axis, if that is always the same.
   std::optional<Size> growth(size_t part, int64_t axis) const;
+  /// The most that a turn adds in making `next` of `now`, in whichever branch. Nothing if open.
+  std::optional<int64_t> most_growth(const Size& now, const Size& next, int depth = 0) const;
   std::optional<Size> inferred_bound(size_t part, int64_t axis) const;
   void bound_state();
   DraftLoop::Row row_of(size_t output, Term value) const;

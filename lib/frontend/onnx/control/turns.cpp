@@ -1,5 +1,6 @@
 #include "frontend/onnx/control/turns.h"
 
+#include "frontend/json/nodes/bounds.h"
 #include "frontend/onnx/control/counters.h"
 #include "frontend/onnx/control/real_loop.h"
 #include "frontend/onnx/control/unrolling.h"
@@ -30,14 +31,27 @@ class Unroller {
       if ((unrolls_ && can_unroll()) || !loop_over_rest()) unroll_turn();
     }
     Data results = turns_.state;
-    if (blocks_.empty()) return results;
     if (std::ranges::all_of(blocks_, &std::vector<Term>::empty)) add_empty_blocks();
     for (const std::vector<Term>& blocks : blocks_)
       results.push_back(blocks.empty() ? Datum() : concat(blocks, 0));
+    for (size_t i = 0; i < results.size(); ++i) accept_bounds(turns_.names[i], results[i]);
     return results;
   }
 
  private:
+  /// A result may need a `--bound` at some sizes of the inputs and none at others, as in a list of
+  /// sizes. So one on an axis that turns out not to depend on data is no error.
+  void accept_bounds(const std::string& name, const Datum& result) {
+    const auto* term = std::get_if<Term>(&result);
+    if (term == nullptr || name.empty()) return;
+    const Dims found = found_axes(draft_[*term].value);
+    if (found.empty()) draft_.bound(name, std::nullopt);
+    for (int64_t axis = 0; axis < term->rank(); ++axis) {
+      if (std::ranges::count(found, axis) == 0 && draft_.bounds().contains(cat(name, '.', axis)))
+        draft_.bound(name, axis);
+    }
+  }
+
   /// Nothing if it depends on data or on a range.
   std::optional<bool> goes_on() const {
     if (!turns_.conditional) return true;
