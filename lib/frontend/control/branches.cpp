@@ -39,7 +39,7 @@ Size Branches::join(const std::string& name, int64_t axis, const Size& then,
   const int64_t low = std::max<int64_t>(std::min(then.low(), otherwise.low()), 0);
   const FoundDim found{{low, std::max({then.high(), otherwise.high(), low + 1})},
                        cat("axis ", axis, " of ", quote(name))};
-  const std::string dim = control.add_dim(cat(name, '.', axis), found, then_, builder_.ranges());
+  const std::string dim = control.add_dim(cat(name, '.', axis), found, then_);
   ours.push_back({.dim = dim, .next = then});
   theirs.push_back({.dim = dim, .next = otherwise});
   return control.size_of(dim);

@@ -22,7 +22,7 @@ Size rows_of(Graph& graph, RegionId id) {
     if (std::ranges::none_of(region.flows, counts_turns)) {
       const FoundDim dim{{0, std::max<int64_t>(region.count.high(), 1)},
                          cat("the number of turns of ", quote(region.name))};
-      const std::string name = control.add_dim(region.name + ".turns", dim, id, graph.ranges);
+      const std::string name = control.add_dim(region.name + ".turns", dim, id);
       region.flows.push_back({name, 0, control.size_of(name) + 1});
     }
     turns = control.size_of(std::ranges::find_if(region.flows, counts_turns)->dim);

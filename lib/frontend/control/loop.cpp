@@ -31,11 +31,10 @@ Loop::Loop(Builder& builder, const std::string& name, const Size& count, Size st
   ControlFlow& control = builder.control();
   const FoundDim turns{{0, std::clamp<int64_t>(count.high() - 1, 1, kMostTurns)},
                        cat("the turn of ", quote(name))};
-  control.regions.push_back(
-      {.parent = outside_,
-       .name = name,
-       .count = count,
-       .turn = control.add_dim(name + ".turn", turns, inside_, builder.ranges())});
+  control.regions.push_back({.parent = outside_,
+                             .name = name,
+                             .count = count,
+                             .turn = control.add_dim(name + ".turn", turns, inside_)});
   builder.set_region(inside_);
 }
 
@@ -43,7 +42,7 @@ Size Loop::turn() const { return builder_.control().size_of(region().turn); }
 
 Size Loop::add_flow(const std::string& name, FoundDim dim, const Size& first) {
   ControlFlow& control = builder_.control();
-  const std::string unique = control.add_dim(name, std::move(dim), inside_, builder_.ranges());
+  const std::string unique = control.add_dim(name, std::move(dim), inside_);
   region().flows.push_back({unique, first});
   return control.size_of(unique);
 }

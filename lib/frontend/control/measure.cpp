@@ -78,8 +78,7 @@ Size measure(Value x, const std::string& name, FoundDim dim) {
     scalar = elementwise(Op::Minimum, {scalar, builder.splat(scalar.type(), INT64_MAX)});
   }
   scalar = convert(scalar, DType::I64);
-  const std::string unique =
-      builder.control().add_dim(name, std::move(dim), builder.region(), builder.ranges());
+  const std::string unique = builder.control().add_dim(name, std::move(dim), builder.region());
   builder.add(Op::Measure, scalar.type(), {scalar}, MeasureAttributes{unique});
   return builder.control().size_of(unique);
 }

@@ -33,6 +33,7 @@ std::vector<Value> Value::operands() const {
 Builder::Builder(Precision precision, DimRanges ranges, std::vector<Requirement> requirements) {
   graph_.precision = precision;
   graph_.ranges = std::move(ranges);
+  for (const auto& [name, range] : graph_.ranges) control().given_dims.insert(name);
   graph_.requirements = std::move(requirements);
 }
 

@@ -46,11 +46,11 @@ bool ControlFlow::ends_on_data(const Region& loop) const {
          loop.count == kMostTurns;
 }
 
-std::string ControlFlow::add_dim(const std::string& name, FoundDim dim, RegionId home,
-                                 const DimRanges& taken) {
+std::string ControlFlow::add_dim(const std::string& name, FoundDim dim, RegionId home) {
   DETC_ASSERT(dim.range.low >= 0 && dim.range.low < dim.range.high);
   std::string unique = name;
-  for (size_t number = found.size(); found.contains(unique) || taken.contains(unique); ++number) {
+  for (size_t number = found.size(); found.contains(unique) || given_dims.contains(unique);
+       ++number) {
     unique = cat(name, '#', number);
   }
   found.emplace(unique, std::move(dim));

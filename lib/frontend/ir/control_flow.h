@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,8 @@ struct ControlFlow {
   /// For each found dimension, the region whose flow or turn it is, or else that of its Measure.
   std::map<std::string, RegionId, std::less<>> homes;
   std::vector<Guard> guards;
+  /// The names of the graph's other dimensions, fixed or ranged.
+  std::set<std::string> given_dims;
 
   bool empty() const { return regions.empty() && found.empty(); }
   const Region& operator[](RegionId id) const { return regions[id]; }
@@ -66,8 +69,8 @@ struct ControlFlow {
   bool is_set_in(RegionId region, const Size& size) const;
   /// Whether more than the ranges decides a loop's turns, so that a run's limit on them applies.
   bool ends_on_data(const Region& loop) const;
-  /// Adds a found dimension, under `name` or, if that is found or in `taken`, under a longer one.
-  std::string add_dim(const std::string& name, FoundDim dim, RegionId home, const DimRanges& taken);
+  /// Adds a found dimension, under `name` or, if a dimension has that, under a longer one.
+  std::string add_dim(const std::string& name, FoundDim dim, RegionId home);
   Size size_of(const std::string& dim) const { return Size::dim(dim, found.at(dim).range); }
 };
 

@@ -17,6 +17,9 @@ struct Adaptation {
   std::unordered_set<const Json*> dropped;
   std::map<std::string, FixedValue> fixed;
   std::map<std::string, int64_t> bounds;
+  /// Fixed dimensions that an importer has already written as numbers. No found one takes their
+  /// names.
+  DimValues spent_dims;
 };
 
 /// Checks the edits, and makes them.

@@ -138,11 +138,10 @@ class Reader {
       check_node(node);
       check_uses(node, functions_);
     });
-    // A found dimension takes a name that no other has, and the builder knows no fixed ones.
-    FoundDims& found = builder_.control().found;
-    for (const auto& [name, size] : dims_.fixed()) found.try_emplace(name);
+    for (const DimValues* dims : {&dims_.fixed(), &adaptation_.spent_dims}) {
+      for (const auto& [name, size] : *dims) builder_.control().given_dims.insert(name);
+    }
     scope_.lower_steps();
-    for (const auto& [name, size] : dims_.fixed()) found.erase(name);
   }
 
   /// A flag may bound what a cut or a fixed condition has left out, as `--dim` may set its sizes.
@@ -240,9 +239,9 @@ LoadedGraph parse_graph(std::string_view text, const DimChoices& dims,
 
 LoadedGraph lower_graph(const Json& root, const std::map<std::string, Tensor>& weights,
                         const std::filesystem::path& path, Precision precision,
-                        const DimRanges& ranges) {
-  Adaptation adaptation{.dims = {.values = {.ranges = ranges}}};
-  for (const auto& [name, range] : ranges) adaptation.dims.mentioned.insert(name);
+                        const DimChoices& dims) {
+  Adaptation adaptation{.dims = {.values = {.ranges = dims.ranges}}, .spent_dims = dims.fixed};
+  for (const auto& [name, range] : dims.ranges) adaptation.dims.mentioned.insert(name);
   return placed([&] { return path.string(); },
                 [&] { return read_adapted(root, adaptation, path, precision, weights); });
 }

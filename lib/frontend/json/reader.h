@@ -39,9 +39,9 @@ LoadedGraph parse_graph(std::string_view text, const DimChoices& dims = {},
                         const InterfaceEdits& edits = {});
 
 /// Likewise for a graph that was made in memory. A constant that `weights` names is taken from
-/// there, and its file is not opened.
+/// there, and its file is not opened. Its formulas name no fixed dimension.
 LoadedGraph lower_graph(const Json& root, const std::map<std::string, Tensor>& weights,
                         const std::filesystem::path& path, Precision precision,
-                        const DimRanges& ranges = {});
+                        const DimChoices& dims = {});
 
 }  // namespace detc

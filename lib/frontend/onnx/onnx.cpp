@@ -67,7 +67,7 @@ LoadedGraph OnnxModel::load(const DimChoices& dims, Precision precision,
              });
   const onnx::Document& document = translation.document;
   LoadedGraph loaded =
-      lower_graph(document.root, document.weights, path_, precision, translation.dims.ranges);
+      lower_graph(document.root, document.weights, path_, precision, translation.dims);
   loaded.graph.dims = translation.dims.fixed;
   loaded.files = model_->files;
   std::erase_if(loaded.weights,
@@ -89,7 +89,7 @@ ImportedGraph OnnxModel::to_json(const DimChoices& dims, const std::string& weig
   // Only the reader checks these.
   if (!edits.ranges.empty() || !edits.aliases.empty() || !edits.outputs.empty()) {
     lower_graph(document.root, document.weights, path_, {},
-                modest(translation.dims.ranges, dims.fixed));
+                {.ranges = modest(translation.dims.ranges, dims.fixed)});
   }
   ImportedGraph imported{
       onnx::document_text(document.root), {}, warnings_at(path_, translation.warnings)};

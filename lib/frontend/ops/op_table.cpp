@@ -1,7 +1,6 @@
 #include "frontend/ops/op_table.h"
 
 #include "frontend/ops/selection/selection.h"
-#include "frontend/ops/sizes.h"
 #include "support/error.h"
 #include "support/suggest.h"
 

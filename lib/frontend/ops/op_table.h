@@ -104,6 +104,7 @@ std::vector<OpSpec> reduction_ops();
 std::vector<OpSpec> contraction_ops();
 std::vector<OpSpec> attention_ops();
 std::vector<OpSpec> random_ops();
+std::vector<OpSpec> size_ops();
 std::vector<OpSpec> check_ops();
 
 }  // namespace detc

@@ -45,6 +45,7 @@ bool is_open_bound(const Size& most) {
                              [](const auto& dim) { return dim.second.high > kMaxElements; });
 }
 
+// Each gives `Builder::size` of the dimension that its node names.
 std::vector<OpSpec> size_ops() {
   using enum AttributeKind;
   return {{"measure",

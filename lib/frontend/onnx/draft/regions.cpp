@@ -123,8 +123,8 @@ Size DraftLoop::turns(std::optional<int64_t> bound) {
   const int64_t most =
       std::min(is_open ? kOpenEnd : control_.count->high(), bound.value_or(kOpenEnd));
   ControlFlow& control = draft_.builder().control();
-  const std::string dim = control.add_dim(
-      node_name(draft_) + ".turns", {{0, std::max<int64_t>(most, 1)}}, region(), draft_.ranges());
+  const std::string dim =
+      control.add_dim(node_name(draft_) + ".turns", {{0, std::max<int64_t>(most, 1)}}, region());
   return turns_[bound] = control.size_of(dim);
 }
 
