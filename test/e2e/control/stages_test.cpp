@@ -212,6 +212,28 @@ TEST_CASE_FIXTURE(Staged, "an update goes through an inner loop and a branch wit
   )");
 }
 
+TEST_CASE_FIXTURE(Staged, "of two states that start from one value, one takes its slot") {
+  const Value x = input("x", {4});
+  Loop before(builder, "before", 2);
+  const Value start = before.finish({before.carry("s", x) * 3})[0];
+  Loop loop(builder, "y", 3);
+  const Value a = loop.carry("a", start), b = loop.carry("b", start);
+  const std::vector<Value> last = loop.finish({a * 2, b * 5});
+  finish({last[0] + last[1]});
+  CHECK(disagreement(graph) == "");
+}
+
+TEST_CASE_FIXTURE(Staged, "a stack takes no slot that its own loop still reads") {
+  const Value x = input("x", {4, 1});
+  Loop outer(builder, "outer", 2);
+  const Value state = outer.carry("y", x);
+  Loop inner(builder, "inner", 4);
+  const Value row = reshape(row_of(state, 3 - inner.turn()) * 2, {1});
+  inner.finish({});
+  finish(outer.finish({inner.stack("rows", row)}));
+  CHECK(disagreement(graph) == "");
+}
+
 TEST_CASE_FIXTURE(Staged, "a state grows until the data says stop") {
   const Value x = input("x", {1}), limit = input("limit", {1});
   Loop loop(builder, "y", kMostTurns);

@@ -388,3 +388,11 @@ def test_a_recurrent_length_may_be_a_range():
     body = 'y, ylast = GRU<hidden_size = 2, direction = "reverse">(x, w, r)'
     onnx_model = model("float[t, 1, 3] x", body, w=floats(1, 6, 3), r=floats(1, 6, 2))
     assert_static_bits(onnx_model, {"t": "0..9"}, [0], [2], [5])
+
+
+def test_a_condition_may_have_the_name_of_a_dimension():
+    body = branches("y", "c", "Neg(x)", "Abs(x)")
+    Path("m.onnx").write_bytes(model("float[c] x, bool c", body).SerializeToString())
+    detc("compile", "m.onnx", "-o", "bundle", "--dim", "c=3", "--target", "host")
+    outputs = outputs_of("run", "bundle", {"x": X, "c": np.array(True)})
+    np.testing.assert_array_equal(outputs["y"], -X)
