@@ -7,6 +7,10 @@ set(runtime ${PROJECT_SOURCE_DIR}/lib/runtime)
 foreach(layer bundle target tensor support)
   target_sources(detc_runtime PRIVATE $<TARGET_OBJECTS:detc_${layer}>)
 endforeach()
+# Those layers also hold code that only the compiler calls, which a linker can then drop.
+foreach(layer runtime bundle target tensor support)
+  target_compile_options(detc_${layer} PRIVATE -ffunction-sections)
+endforeach()
 target_link_libraries(detc_runtime PRIVATE OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(detc_runtime_verify PUBLIC detc_bundle)
 set_target_properties(detc_runtime_verify PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -15,7 +19,7 @@ add_library(detc_runtime_shared SHARED $<TARGET_OBJECTS:detc_runtime>)
 target_link_libraries(detc_runtime_shared PRIVATE detc_bundle Threads::Threads ${CMAKE_DL_LIBS})
 # It is never unloaded, because the pool's threads last as long as the process.
 target_link_options(detc_runtime_shared PRIVATE
-  LINKER:--version-script=${runtime}/exports.map LINKER:-z,nodelete)
+  LINKER:--version-script=${runtime}/exports.map LINKER:-z,nodelete LINKER:--gc-sections)
 set_target_properties(detc_runtime_shared PROPERTIES
   OUTPUT_NAME detc_runtime SOVERSION 1 LINKER_LANGUAGE CXX
   LINK_DEPENDS ${runtime}/exports.map)
