@@ -1,7 +1,7 @@
 #include "driver/graph_loader.h"
 
 #include "driver/variants.h"
-#include "frontend/ops/half_overflow.h"
+#include "frontend/ops/half/overflow.h"
 
 namespace detc::driver {
 

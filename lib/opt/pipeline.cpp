@@ -1,6 +1,6 @@
 #include "opt/pipeline.h"
 
-#include "frontend/ir/verify_graph.h"
+#include "frontend/ir/verify/graph.h"
 #include "opt/fusion/horizontal.h"
 #include "opt/fusion/in_place.h"
 #include "opt/fusion/narrow_scans.h"

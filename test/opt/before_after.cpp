@@ -10,7 +10,7 @@
 #include "frontend/interpreter/interpreter.h"
 #include "frontend/interpreter/specialize.h"
 #include "frontend/ir/scalar.h"
-#include "frontend/ir/verify_graph.h"
+#include "frontend/ir/verify/graph.h"
 #include "opt/fusion/verify_program.h"
 #include "support/text.h"
 

@@ -4,7 +4,7 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
-#include "frontend/ir/verify_node.h"
+#include "frontend/ir/verify/node.h"
 #include "support/error.h"
 
 namespace detc {

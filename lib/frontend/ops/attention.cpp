@@ -2,8 +2,8 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ops/call.h"
+#include "frontend/ops/half/precision.h"
 #include "frontend/ops/limits.h"
-#include "frontend/ops/precision.h"
 
 namespace detc {
 namespace {

@@ -1,7 +1,7 @@
 #include "frontend/ir/axes.h"
 #include "frontend/ops/call.h"
+#include "frontend/ops/half/precision.h"
 #include "frontend/ops/limits.h"
-#include "frontend/ops/precision.h"
 
 // Ops in chain order over products or windows: dots, convolutions and pooling.
 namespace detc {

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "frontend/ir/scalar.h"
-#include "frontend/ir/verify_node.h"
+#include "frontend/ir/verify/node.h"
 #include "support/error.h"
 
 namespace detc {

@@ -5,7 +5,7 @@
 #include "e2e/same_bits.h"
 #include "frontend/interpreter/interpreter.h"
 #include "frontend/ir/scalar.h"
-#include "frontend/ops/half_overflow.h"
+#include "frontend/ops/half/overflow.h"
 #include "opt/pipeline.h"
 #include "support/text.h"
 

@@ -5,8 +5,8 @@
 #include "common/aborts.h"
 #include "common/graphs.h"
 #include "frontend/ir/builder.h"
-#include "frontend/ir/verify_graph.h"
-#include "frontend/ir/verify_node.h"
+#include "frontend/ir/verify/graph.h"
+#include "frontend/ir/verify/node.h"
 #include "support/text.h"
 
 namespace detc::test {

@@ -1,9 +1,9 @@
-#include "frontend/ir/verify_graph.h"
+#include "frontend/ir/verify/graph.h"
 
 #include <algorithm>
 #include <unordered_map>
 
-#include "frontend/ir/verify_node.h"
+#include "frontend/ir/verify/node.h"
 #include "support/text.h"
 
 namespace detc {

@@ -1,4 +1,4 @@
-#include "frontend/ir/verify_node.h"
+#include "frontend/ir/verify/node.h"
 
 #include <algorithm>
 #include <functional>

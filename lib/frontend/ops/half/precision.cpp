@@ -1,4 +1,4 @@
-#include "frontend/ops/precision.h"
+#include "frontend/ops/half/precision.h"
 
 namespace detc {
 namespace {

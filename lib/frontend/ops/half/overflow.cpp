@@ -1,4 +1,4 @@
-#include "frontend/ops/half_overflow.h"
+#include "frontend/ops/half/overflow.h"
 
 #include <cstring>
 #include <set>
