@@ -132,7 +132,7 @@ FORMS = {
     "a branch's result broadcasts in one turn": (
         "",
         loop("y", "i6, ok, x", "a", "b",
-             "begins = Equal(i, i0) " + branches("p", "begins", "Slice(x, v0, v1)", "Neg(x)")
+             "begins = Equal(i, i0) " + branches("p", "begins", "ReduceSum(x)", "Neg(x)")
              + " b = Add(a, p)"),
     ),
     "broadcasts in a branch in some turns": (
@@ -286,6 +286,18 @@ def test_a_count_and_a_condition_may_be_ranges():
         {loop("yall", "n, ok, empty", "a", "b", "b = Concat<axis = 0>(a, x)")}"""
     graph = assert_static_bits(model("float[n] x", body), {"n": "0..9"}, [0], [2], [7])
     assert controls(graph) == "if scan scan"
+
+
+def test_a_row_sliced_at_the_turn_broadcasts():
+    row = "at = Unsqueeze(i, v0) end = Add(at, v1) row = Slice(x, at, end) b = Add(a, row)"
+    body = "n = Size(x) " + loop("y", "n, ok, x", "a", "b", row)
+    graph = assert_static_bits(model("float[n] x", body), {"n": "0..9"}, [0], [1], [7])
+    assert controls(graph) == "scan"
+
+
+def test_a_branch_on_the_turn_broadcasts_to_a_range():
+    body = FORMS["a branch's result broadcasts in one turn"][1]
+    assert_static_bits(model("float[n] x", body), {"n": "1..9"}, [1], [7])
 
 
 def test_a_branch_that_cannot_be_valid_fails_only_the_runs_that_take_it():

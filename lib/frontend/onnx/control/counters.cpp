@@ -53,6 +53,23 @@ std::optional<Size> Counters::value_of(Term x, int depth) const {
   return b ? std::optional(is(x, {"add"}) ? *a + *b : *a - *b) : b;
 }
 
+bool holds_in_each_turn(Draft& draft, Size margin) {
+  const ControlFlow& control = draft.control();
+  for (RegionId id = draft.builder().region(); id != kTopLevel; id = control[id].parent) {
+    const Region& loop = control[id];
+    const DimRanges dims = margin.dims();
+    if (!loop.is_loop() || !dims.contains(loop.turn) || loop.count.high() > kMaxElements) continue;
+    DimValues sizes;
+    for (const auto& [name, range] : dims) sizes[name] = range.low;
+    const int64_t at_first = margin.at(sizes);
+    ++sizes[loop.turn];
+    // Any multiple of the turns that are left may be taken off. This one cancels an even step.
+    const int64_t step = std::clamp<int64_t>(at_first - margin.at(sizes), 0, 1 << 20);
+    margin -= step * (loop.count - 1 - control.size_of(loop.turn));
+  }
+  return surely(margin >= 0);
+}
+
 std::optional<int64_t> Counters::add(Term first, Term state, Term next) {
   const std::optional<Size> start = can_count(first) ? formula_of(first) : std::nullopt;
   if (!start) return std::nullopt;

@@ -13,6 +13,10 @@ std::optional<Shape> formulas_of(Term list);
 /// A found dimension for a scalar that is known to lie in [0, most].
 Size measured(Term scalar, int64_t most);
 
+/// Whether `margin` is at least 0, given that each loop around the present node has a turn below
+/// its count.
+bool holds_in_each_turn(Draft& draft, Size margin);
+
 /// The parts of a loop's state that count in even steps, and what they tell of its turns.
 class Counters {
  public:

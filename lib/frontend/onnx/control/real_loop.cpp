@@ -303,18 +303,26 @@ bool RealLoop::fails_in_some_turn() const {
   // Each dimension's first size, and what a turn adds to it.
   std::map<std::string, std::pair<int64_t, int64_t>> lines = {
       {control[loop_->region()].turn, {0, 1}}};
+  // One size of each range stands for all, since unrolling is right at any.
+  DimValues sample;
+  for (const auto& [name, range] : draft_.ranges()) {
+    sample[name] = std::max(range.low, std::min<int64_t>(range.high, kMostUnrolled));
+    lines[name] = {sample[name], 0};
+  }
   for (size_t i = 0; i < parts_.size(); ++i) {
     for (const int64_t axis : parts_[i].axes) {
       const Size start = std::get<Term>(first(i)).size(axis), step = *growth(i, axis);
       const std::string dim = control.found_in(std::get<Term>(parts_[i].inside).size(axis))[0];
-      if (start.is_fixed() && step.is_fixed()) lines[dim] = {start.fixed(), step.fixed()};
+      if (control.found_in(start).empty() && control.found_in(step).empty())
+        lines[dim] = {start.at(sample), step.at(sample)};
     }
   }
+  const auto is_found = [&](const std::string& dim) { return control.found.contains(dim); };
   for (const auto& [region, requirement] : std::views::reverse(control.guards)) {
     if (region < loop_->region()) break;
     if (!control.encloses(loop_->region(), region)) continue;
-    // A branch that can never run is no better for being unrolled.
-    if (region != loop_->region() && requirement.holds.names().empty()) continue;
+    // What is the same in each turn is no better for being unrolled.
+    if (std::ranges::none_of(requirement.holds.names(), is_found)) continue;
     for (int64_t turn = 0; turn < count_->fixed(); ++turn) {
       draft_.spend(1.0 / 256);
       DimValues sizes;

@@ -1,5 +1,6 @@
 #include "frontend/onnx/ops/slices.h"
 
+#include "frontend/onnx/control/counters.h"
 #include "frontend/onnx/draft/checked.h"
 #include "frontend/onnx/found/measures.h"
 
@@ -19,12 +20,15 @@ struct Span {
   int64_t step;
 };
 
-Span span_of(Size start, Size end, int64_t step, const Size& size) {
+Span span_of(Draft& draft, Size start, Size end, int64_t step, const Size& size) {
   if (step == 0) fail("a step is 0");
   const int64_t longest = std::clamp<int64_t>(size.high(), 1, kMaxElements);
   start = from_front(start, size);
   end = from_front(end, size);
   if (step > 0) {
+    // Clamps would hide that x[i:i+1] has one row in each turn of a loop over x.
+    if (start.low() >= 0 && surely(start <= end) && holds_in_each_turn(draft, size - end))
+      return {start, end, std::min(step, longest)};
     start = clamp(start, 0, size);
     return {start, clamp(end, start, size), std::min(step, longest)};
   }
@@ -178,7 +182,8 @@ Outputs lower_slice(const Site& site) {
       continue;
     }
     const int64_t given = *cut.known_step();
-    const Span span = span_of(*cut.start.formula(), *cut.end.formula(), given, x.size(cut.axis));
+    const Span span =
+        span_of(site.draft(), *cut.start.formula(), *cut.end.formula(), given, x.size(cut.axis));
     start[cut.axis] = span.start;
     stop[cut.axis] = span.stop;
     step[cut.axis] = span.step;
