@@ -46,7 +46,7 @@ std::string requirement_failure(const Requirement& requirement, const DimValues&
 std::string size_failure(const FoundDim& dim, int64_t size) {
   if (size < dim.range.low)
     return cat(dim.subject, " is ", size, ", and must be at least ", dim.range.low);
-  const std::string problem =
+  std::string problem =
       cat(dim.subject, " is ", size, ", which passes its bound of ", dim.range.high);
   if (dim.bound.empty()) return problem;
   return cat(problem, "\n  hint: raise it with --bound ", shell_quote(cat(dim.bound, '=', size)));

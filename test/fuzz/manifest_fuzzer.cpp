@@ -29,7 +29,8 @@ class IdleDevice : public runtime::Walker::Device {
 };
 
 /// Follows the steps as a run does, but with a limit on the turns of every loop.
-void walk(const Variant& variant, Plan plan) try {
+void walk(const Variant& variant, const Plan& given) try {
+  Plan plan = given;
   for_each_step<step::Loop>(plan.steps, [](const step::Loop& loop) {
     const_cast<step::Loop&>(loop).ends_on_data = true;
   });

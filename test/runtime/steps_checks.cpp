@@ -96,7 +96,7 @@ class GuardedFloats {
   explicit GuardedFloats(size_t count)
       : page_(sysconf(_SC_PAGESIZE)),
         mapping_(mmap(nullptr, 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
-        values(static_cast<float*>(mapping_) + page_ / sizeof(float) - count, count) {
+        values(reinterpret_cast<float*>(static_cast<std::byte*>(mapping_) + page_) - count, count) {
     REQUIRE(mprotect(mapping_, page_, PROT_READ | PROT_WRITE) == 0);
   }
   GuardedFloats(const GuardedFloats&) = delete;

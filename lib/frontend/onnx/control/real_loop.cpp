@@ -361,7 +361,7 @@ std::optional<int64_t> RealLoop::most_growth(const Size& now, const Size& next, 
 }
 
 std::optional<Size> RealLoop::inferred_bound(size_t part, int64_t axis) const {
-  const Size start = std::get<Term>(first(part)).size(axis);
+  Size start = std::get<Term>(first(part)).size(axis);
   const Size now = std::get<Term>(parts_[part].given).size(axis);
   const Size next = std::get<Term>(outputs_[part]).size(axis), step = next - now;
   if (is_invariant(next)) return max(start, next);

@@ -1,5 +1,7 @@
 #include "frontend/onnx/control/unrolling.h"
 
+#include <algorithm>
+
 #include <utility>
 
 #include "frontend/onnx/draft/outline.h"

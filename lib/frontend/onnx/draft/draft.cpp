@@ -1,5 +1,7 @@
 #include "frontend/onnx/draft/draft.h"
 
+#include <algorithm>
+
 #include <cmath>
 
 #include "frontend/ops/call.h"

@@ -91,7 +91,7 @@ void DocumentNames::name_block(RegionId region) {
     uses_.erase(taken_.back());
 }
 
-const std::string& DocumentNames::of_dim(const std::string& dim, RegionId region) const {
+std::string DocumentNames::of_dim(const std::string& dim, RegionId region) const {
   const Draft::Origin* origin = outline_.origin_of(dim, region);
   if (origin == nullptr) return dim;
   return origin->axis ? of_axis(origin->term.id(), *origin->axis) : of(origin->term);

@@ -24,7 +24,7 @@ class DocumentNames {
  private:
   std::string claim(const std::string& wanted, bool is_dim);
   void name_block(RegionId region);
-  const std::string& of_dim(const std::string& dim, RegionId region) const;
+  std::string of_dim(const std::string& dim, RegionId region) const;
 
   const Draft& draft_;
   const Outline& outline_;

@@ -1,5 +1,7 @@
 #include "frontend/onnx/draft/outline.h"
 
+#include <algorithm>
+
 #include <cmath>
 
 #include "frontend/ir/scalar.h"

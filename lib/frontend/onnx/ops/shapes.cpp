@@ -234,7 +234,7 @@ Term padding_value(const Site& site) {
 /// Pads one axis by amounts that depend on data, of which only the sum is measured.
 Term padded_by_data(const Site& site, Term x, int64_t axis, Term low, Term high,
                     std::string_view mode) {
-  const Size size = x.size(axis);
+  const Size& size = x.size(axis);
   const Amount total = measures(site).amounts(site, low + high + size, "a size")[0];
   const Term places = iota(site.draft(), measures(site).size(total)) - low;
   if (mode == "constant") {

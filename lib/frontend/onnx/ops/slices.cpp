@@ -132,7 +132,7 @@ std::optional<Size> reach_of(Measures& measures, const Cut& cut) {
 /// The start stays on the device, and at most the length is measured.
 Term cut_by_data(Measures& measures, Term x, const Cut& cut) {
   Draft& draft = x.draft();
-  const Size size = x.size(cut.axis);
+  const Size& size = x.size(cut.axis);
   const int64_t step =
       cut.known_step() ? std::clamp(*cut.known_step(), -kLongestStep, kLongestStep) : 1;
   if (step == 0) fail("a step is 0");

@@ -51,8 +51,7 @@ bool lies_below(const Extent& a, const Extent& b, int64_t margin) {
 Extent scaled(Extent a, Extent b) {
   if (!is_single(b)) std::swap(a, b);
   if (!is_single(b)) return {};
-  const Extent ends{both(a.least, b.least, std::multiplies()),
-                    both(a.most, b.least, std::multiplies())};
+  Extent ends{both(a.least, b.least, std::multiplies()), both(a.most, b.least, std::multiplies())};
   if (b.least->low() >= 0) return ends;
   return b.least->high() <= 0 ? Extent{ends.most, ends.least} : Extent();
 }
