@@ -1,5 +1,4 @@
 #include "bundle/manifest_checks.h"
-#include "bundle/step_queries.h"
 #include "fuzzer.h"
 #include "inspect/views.h"
 #include "runtime/cpu/waves.h"
@@ -28,12 +27,22 @@ class IdleDevice : public runtime::Walker::Device {
   int reads_ = 0;
 };
 
+void limit_turns(Steps& steps) {
+  for (PlanStep& each : steps) {
+    if (auto* branch = std::get_if<step::If>(&each.action)) {
+      limit_turns(branch->then);
+      limit_turns(branch->otherwise);
+    } else if (auto* loop = std::get_if<step::Loop>(&each.action)) {
+      loop->ends_on_data = true;
+      limit_turns(loop->head);
+      limit_turns(loop->body);
+    }
+  }
+}
+
 /// Follows the steps as a run does, but with a limit on the turns of every loop.
-void walk(const Variant& variant, const Plan& given) try {
-  Plan plan = given;
-  for_each_step<step::Loop>(plan.steps, [](const step::Loop& loop) {
-    const_cast<step::Loop&>(loop).ends_on_data = true;
-  });
+void walk(const Variant& variant, Plan plan) try {
+  limit_turns(plan.steps);
   runtime::ArgumentTable arguments(variant, plan, {});
   runtime::Sizes sizes(variant);
   IdleDevice device(plan);
