@@ -144,6 +144,11 @@ FORMS = {
         loop("y", "i6, ok, x", "a", "b",
              ONE_OR_ALL + loop("b", "i6, ok, a", "p", "q", "q = Add(p, part)", "j")),
     ),
+    "broadcasts in some turns of a loop that the outer turn counts": (
+        "",
+        loop("y", "i6, ok, x", "a", "b",
+             loop("b", "j, ok, a", "p", "q", ONE_OR_ALL + "q = Add(p, part)"), "j"),
+    ),
     "indexes in a branch that only some turns take": (
         "if scan",
         loop("y", "i6, ok, x", "a", "b",

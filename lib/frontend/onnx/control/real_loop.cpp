@@ -68,13 +68,17 @@ std::optional<int64_t> value_at(const ControlFlow& control, const Formula& formu
   return formula.evaluate(sizes);
 }
 
-/// Whether a turn of `loop` with these sizes may enter a region that lies in it.
+/// Whether a turn of `loop` with these sizes may enter a region that lies in it. Adds to `sizes`
+/// the last turn of each counted loop on the way.
 bool may_enter(const ControlFlow& control, RegionId loop, RegionId id, DimValues& sizes) {
   if (id == loop) return true;
   const Region& region = control[id];
-  return may_enter(control, loop, region.parent, sizes) &&
-         value_at(control, (region.is_loop() ? region.count : region.condition).formula(), sizes) !=
-             0;
+  if (!may_enter(control, loop, region.parent, sizes)) return false;
+  const std::optional<int64_t> times =
+      value_at(control, (region.is_loop() ? region.count : region.condition).formula(), sizes);
+  if (region.is_loop() && region.condition == 1 && times > 0 && times < kMostTurns)
+    sizes[region.turn] = *times - 1;
+  return times != 0;
 }
 
 std::string describe(const Datum& datum) {
