@@ -21,11 +21,13 @@ include(${PROJECT_SOURCE_DIR}/cmake/onnx_messages.cmake)
 
 # From a source to a Graph.
 detc_layer(frontend/ir USES target FOLDERS verify)
+detc_layer(frontend/quantized USES tensor)
 detc_layer(frontend/elementary USES frontend/ir)
 detc_layer(frontend/interpreter USES frontend/elementary)
 detc_layer(frontend/folding USES frontend/interpreter)
 detc_layer(frontend/control USES frontend/ir LIGHT)
-detc_layer(frontend/ops USES frontend/control FOLDERS half selection LIGHT)
+detc_layer(frontend/ops USES frontend/control frontend/quantized LIGHT
+           FOLDERS half quantized selection)
 detc_layer(frontend/interface USES frontend/ops LIGHT)
 detc_layer(frontend/json USES frontend/interface FOLDERS nodes)
 detc_layer(frontend/onnx/model USES frontend/interface LINKS detc_onnx_messages LIGHT)
@@ -33,12 +35,12 @@ detc_layer(frontend/onnx/sizes USES frontend/folding frontend/ops LIGHT)
 detc_layer(frontend/onnx/draft USES frontend/onnx/model frontend/onnx/sizes frontend/json LIGHT)
 detc_layer(frontend/onnx/found USES frontend/onnx/draft LIGHT)
 detc_layer(frontend/onnx/control USES frontend/onnx/found LIGHT)
-detc_layer(frontend/onnx/ops USES frontend/onnx/control LIGHT)
+detc_layer(frontend/onnx/ops USES frontend/onnx/control FOLDERS quantized transformers LIGHT)
 detc_layer(frontend/onnx USES frontend/onnx/ops LIGHT)
 
 # From a Graph to Kernels, and their streams and memory.
 detc_layer(opt/rewrite USES frontend/folding)
-detc_layer(opt/passes USES opt/rewrite LIGHT)
+detc_layer(opt/passes USES opt/rewrite FOLDERS bytes weights LIGHT)
 detc_layer(opt/independence USES frontend/ir LIGHT)
 detc_layer(opt/kernel USES frontend/ir)
 detc_layer(opt/fusion USES opt/kernel opt/rewrite)
@@ -51,9 +53,9 @@ detc_layer(backend/llvm USES frontend/ir LINKS detc_llvm_headers LIGHT)
 detc_layer(backend/emit USES backend/llvm opt/fusion frontend/elementary LIGHT)
 detc_layer(backend/heroes USES backend/emit LIGHT)
 detc_layer(backend/cpu USES backend/heroes opt/passes LIGHT
-           FOLDERS common loop reduce dot attention scan sort scatter)
+           FOLDERS common loop reduce dot bytes attention scan sort scatter)
 detc_layer(backend/cuda USES backend/heroes opt/passes LIGHT
-           FOLDERS common loop reduce dot tensor attention scan sort scatter)
+           FOLDERS common loop reduce dot tensor bytes attention scan sort scatter)
 detc_layer(backend/launch USES backend/cpu backend/cuda opt/plan LIGHT)
 detc_layer(backend/bundle USES backend/launch opt LINKS Threads::Threads LIGHT)
 

@@ -22,6 +22,7 @@
 #include "opt/passes/scatter_expander.h"
 #include "opt/passes/simplify.h"
 #include "opt/passes/split_reductions.h"
+#include "opt/passes/weights/pack_codes.h"
 #include "opt/rewrite/dead_code.h"
 #include "support/error.h"
 
@@ -51,6 +52,7 @@ constexpr Pass kPasses[] = {
     {"simplify", simplify},  // Again, for what the passes above laid bare.
     {"attention-results", fold_attention_results},
     {"merge-dots", merge_dots},
+    {"pack-codes", pack_codes, Scope::Shared, true},
     {"prepack", prepack_weights},  // After simplify, which would merge its views.
     {"arg-extremes", expand_arg_extremes, Scope::EachDevice, true},
     {"scatter-expander", sort_scatter_slots, Scope::Gpu},

@@ -8,6 +8,7 @@
 #include "runtime/cuda/executor.h"
 #include "support/constant_inputs.h"
 #include "support/error.h"
+#include "target/extensions.h"
 
 namespace detc::runtime {
 namespace {
@@ -20,7 +21,7 @@ void check_options(const Bundle& bundle, const ContextOptions& options) {
     fail("max_turns must be from 0, which is the default, to ", kMostTurns, ", not ",
          options.max_turns);
   }
-  if (!options.target.empty() && !bundle.manifest().code.contains(options.target)) {
+  if (!options.target.empty() && !bundle.manifest().code.contains(plain_target(options.target))) {
     fail("the bundle has no code for ", quote(options.target), ": its targets are ",
          bundle.target_list());
   }

@@ -33,8 +33,9 @@ struct ContextOptions {
 struct Placement {
   Device device = Device::Cpu;
   std::string target;
-  std::string name;  ///< "CPU", or the GPU's.
-  int threads = 1;   ///< On a CPU.
+  std::string extension;  ///< Of a CPU target, if its kernels may use it.
+  std::string name;       ///< "CPU", or the GPU's.
+  int threads = 1;        ///< On a CPU.
 };
 
 /// The caller's buffer for one slot. A variant's slots are its inputs, then its outputs.

@@ -1,5 +1,11 @@
 #include "target/host.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
+
 namespace detc::cpu {
 
 #if defined(__x86_64__)
@@ -16,9 +22,24 @@ std::vector<std::string> supported_targets() {
   return {};
 }
 
+bool has_extension_of(const std::string& target) {
+  // Older compilers' `__builtin_cpu_supports` does not know AVX-VNNI.
+  constexpr unsigned kFeatureLeaf = 7, kAvx512Vnni = 1 << 11, kAvxVnni = 1 << 4;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid_count(kFeatureLeaf, 0, &eax, &ebx, &ecx, &edx);
+  if (target == "x86-64-v4") return (ecx & kAvx512Vnni) != 0;
+  if (eax == 0) return false;  // There is no second page of features.
+  __get_cpuid_count(kFeatureLeaf, 1, &eax, &ebx, &ecx, &edx);
+  return (eax & kAvxVnni) != 0;
+}
+
 #elif defined(__aarch64__)
 
 std::vector<std::string> supported_targets() { return {"aarch64"}; }
+
+bool has_extension_of(const std::string& /*target*/) {
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+}
 
 #endif
 

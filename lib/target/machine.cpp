@@ -28,6 +28,7 @@ constexpr CpuMachine x86(CpuMachine machine) {
 }
 
 constexpr CpuMachine arm(CpuMachine machine) {
+  machine.byte_products = ByteProducts::Widening;
   machine.features.ieee_minimum = true;
   return machine;
 }

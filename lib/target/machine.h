@@ -28,6 +28,14 @@ struct Features {
   bool signs_keep_nans = false;
 };
 
+/// A CPU's best instructions for sums of products of bytes: see backend/llvm/byte_products.h.
+enum class ByteProducts : uint8_t {
+  Pairs,     ///< x86's `pmaddubsw`, which saturates, and `pmaddwd`.
+  Vnni,      ///< x86's `vpdpbusd`: unsigned bytes by signed ones, four to a lane.
+  Widening,  ///< Arm's `smull` and `sadalp`.
+  DotProd,   ///< Arm's `sdot`: signed bytes, four to a lane.
+};
+
 struct CpuMachine {
   int64_t cores;
   int vector_bytes;
@@ -45,6 +53,7 @@ struct CpuMachine {
   /// Whether it has `store_streaming` and `compress`: see backend/llvm/x86_intrinsics.h.
   bool streaming_stores = false;
   bool compresses_lanes = false;
+  ByteProducts byte_products = ByteProducts::Pairs;
 
   Features features;
   Rates rates;

@@ -14,4 +14,15 @@ std::optional<Profile> parse_profile(std::string_view name) {
   return std::nullopt;
 }
 
+std::string to_string(Quantization quantization) {
+  return quantization == Quantization::Q8 ? "q8_0" : "q4_0";
+}
+
+std::optional<Quantization> parse_quantization(std::string_view name) {
+  for (const Quantization quantization : kQuantizations) {
+    if (to_string(quantization) == name) return quantization;
+  }
+  return std::nullopt;
+}
+
 }  // namespace detc

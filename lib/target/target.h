@@ -17,6 +17,8 @@ struct Target {
   std::string name;
   Architecture architecture = Architecture::X86;
   std::variant<CpuMachine, GpuMachine> machine;
+  /// Unless empty, the instructions that it has beyond those of `name`: see extensions.h.
+  std::string extension;
 
   bool is_gpu() const { return std::holds_alternative<GpuMachine>(machine); }
   Device device() const { return is_gpu() ? Device::Gpu : Device::Cpu; }

@@ -14,6 +14,8 @@ namespace detc {
 /// A tensor this small is not worth deferring.
 inline constexpr int64_t kSmallTensorBytes = 16 << 10;
 
+struct BlockedTensor;
+
 /// How to compute a deferred tensor, which is not empty.
 struct Recipe {
   TensorType type;
@@ -25,6 +27,8 @@ struct Recipe {
   /// If the tensor is a concatenation, its parts and their axis.
   std::vector<Tensor> parts;
   int64_t axis = 0;
+  /// If the tensor is the value of a quantised one, its codes and scales.
+  std::shared_ptr<const BlockedTensor> blocks;
 
   /// The whole tensor, which is computed once.
   std::span<const std::byte> kept() const;

@@ -153,7 +153,8 @@ int64_t count_flops(const Kernel& kernel) {
   for (const Expr& expr : kernel.exprs) {
     const bool hero = expr.kind == Expr::Kind::Reduce || expr.kind == Expr::Kind::Product;
     const bool moves = expr.op == Op::Convert || expr.op == Op::Select || expr.op == Op::Bitcast;
-    if (!is_float(expr.dtype) || !(hero || (expr.kind == Expr::Kind::Apply && !moves))) continue;
+    const bool counts = is_float(expr.dtype) || (hero && kernel.hero == Hero::ByteDot);
+    if (!counts || !(hero || (expr.kind == Expr::Kind::Apply && !moves))) continue;
     double count = expr.kind == Expr::Kind::Product || expr.op == Op::Fma ? 2 : 1;
     for (int axis = 0; axis < int(kernel.extents.size()); ++axis) {
       if (hero || expr.varies_with(axis)) count *= double(kernel.extents[axis].high());

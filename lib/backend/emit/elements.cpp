@@ -243,8 +243,8 @@ void Elements::store(const Store& store) {
   // A dot of depth 0 still has a result.
   const Hero hero = frame_.kernel().hero;
   const uint64_t axes = hero == Hero::Reduction && !store.varies_with(kTerm) ? 1U << kRow
-                        : hero == Hero::Dot ? ~(uint64_t{1} << kDepth)
-                                            : ~uint64_t{0};
+                        : is_product(hero) ? ~(uint64_t{1} << kDepth)
+                                           : ~uint64_t{0};
   const Access access = locate(store.parameter, store.index, in_range(axes));
   const Reg mask = access.mask;
   if (access.pattern == Pattern::Scattered) {

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "backend/emit/analysis.h"
+#include "backend/launch/copies.h"
 #include "opt/plan/memory.h"
 #include "opt/plan/streams.h"
 #include "support/error.h"
+#include "target/extensions.h"
 
 namespace detc {
 namespace {
@@ -65,7 +67,8 @@ class BufferTable {
 }  // namespace
 
 CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
-  const LaunchGroup::Scheduled schedule = group.schedule(target_);
+  const Copies copies = schedule_copies(group, target_);
+  const LaunchGroup::Scheduled& schedule = copies.plain;
   std::vector<bool> writes;
   writes.reserve(group.parameters().size() + 1);
   for (const Parameter& parameter : group.parameters()) writes.push_back(parameter.writes);
@@ -75,7 +78,8 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
   for (const Kernel& kernel : group.kernels()) flops += count_flops(kernel);
 
   Compiled compiled{{}, schedule.workspace_bytes};
-  for (const LaunchGroup::Launcher& step : schedule.launchers) {
+  for (size_t i = 0; i < schedule.launchers.size(); ++i) {
+    const LaunchGroup::Launcher& step = schedule.launchers[i];
     const int64_t limit = target_.is_gpu() ? target_.gpu().most_blocks : kMostCpuTasks;
     // The bound of a long formula may lie far above its values, so it alone is no cause to refuse.
     // The runtime holds each run to `most_tasks`.
@@ -95,6 +99,16 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
     if (step.tasks != most_tasks) launch.task_formula = step.tasks.formula();
     module_.define({launch.kernel, writes, step.threads, step.resident_blocks, launch.sizes},
                    [&](const Entry& entry) { launch.scratch_bytes = step.emit(entry); });
+    if (!copies.extended.empty()) {
+      module_.define({.name = extended_kernel(launch.kernel, extension_of(target_.name)),
+                      .writes = writes,
+                      .sizes = launch.sizes,
+                      .extended = true},
+                     [&](const Entry& entry) {
+                       launch.scratch_bytes =
+                           std::max(launch.scratch_bytes, copies.extended[i].emit(entry));
+                     });
+    }
     DETC_ASSERT(!target_.is_gpu() || launch.scratch_bytes <= target_.gpu().block.shared_bytes);
     compiled.launches.push_back(std::move(launch));
   }

@@ -97,6 +97,8 @@ Reg count_ones(Reg x);
 /// The graph's `convert`, except that a NaN's payload is unspecified.
 Reg convert(Reg x, DType dtype);
 Reg bitcast(Reg x, DType dtype);
+/// The same bytes, in as many lanes of `dtype` as they fill.
+Reg relane(Reg x, DType dtype);
 inline Reg as_unsigned(Reg x) { return bitcast(x, unsigned_of_size(size_of(x.dtype()))); }
 /// The integer `x`, with all that the optimiser knows of it forgotten.
 Reg opaque(Reg x);

@@ -188,6 +188,11 @@ Reg bitcast(Reg x, DType dtype) {
   return {ir().CreateBitCast(x.value(), register_type(dtype, x.width())), dtype};
 }
 
+Reg relane(Reg x, DType dtype) {
+  const int width = x.width() * size_of(x.dtype()) / size_of(dtype);
+  return {ir().CreateBitCast(x.value(), register_type(dtype, width)), dtype};
+}
+
 Reg opaque(Reg x) {
   const int bytes = size_of(x.dtype());
   if (bytes < 4) return convert(opaque(convert(x, DType::U32)), x.dtype());

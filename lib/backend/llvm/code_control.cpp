@@ -8,6 +8,12 @@
 namespace detc {
 namespace {
 
+/// LLVM's name for the extension of a machine.
+const char* extension_feature(const CpuMachine& machine) {
+  if (machine.byte_products == ByteProducts::DotProd) return "+dotprod";
+  return machine.vector_bytes == 64 ? "+avx512vnni" : "+avxvnni";
+}
+
 llvm::BasicBlock* new_block() {
   return llvm::BasicBlock::Create(ir().getContext(), "", ir().GetInsertBlock()->getParent());
 }
@@ -154,6 +160,9 @@ llvm::Function* define_function(const std::string& name, llvm::Type* result,
   if (!current_target().is_gpu() && current_target().cpu().vector_bytes == 64) {
     function->addFnAttr("prefer-vector-width", "512");
     function->addFnAttr("min-legal-vector-width", "512");
+  }
+  if (!current_target().extension.empty()) {
+    function->addFnAttr("target-features", extension_feature(current_target().cpu()));
   }
   const llvm::IRBuilder<>::InsertPointGuard restore(ir());
   ir().SetInsertPoint(llvm::BasicBlock::Create(ir().getContext(), "", function));

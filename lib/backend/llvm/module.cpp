@@ -13,6 +13,7 @@
 #include "backend/llvm/ptx_intrinsics.h"
 #include "backend/llvm/x86_intrinsics.h"
 #include "support/error.h"
+#include "target/extensions.h"
 
 namespace detc {
 
@@ -161,7 +162,8 @@ Module::~Module() = default;
 
 void Module::define(const KernelSignature& signature,
                     const std::function<void(const Entry&)>& body) {
-  Emission emission{state_->target, state_->module, llvm::IRBuilder<>(state_->context)};
+  const Target target = signature.extended ? extended(state_->target) : state_->target;
+  Emission emission{target, state_->module, llvm::IRBuilder<>(state_->context)};
   current_emission = &emission;
   (state_->target.is_gpu() ? define_gpu_kernel : define_cpu_kernel)(signature, body);
   current_emission = nullptr;

@@ -33,6 +33,8 @@ struct KernelSignature {
   int resident_blocks = 1;
   /// The dimensions whose sizes follow the arguments.
   std::vector<std::string> sizes;
+  /// CPUs only: whether it is the kernel's copy for the target's extension.
+  bool extended = false;
 };
 
 /// The code of one target. Different modules may be built on different threads.

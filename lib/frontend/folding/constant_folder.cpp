@@ -84,7 +84,7 @@ double ConstantFolder::work_of(Value value) const {
   if (value.op() == Op::Constant || value.op() == Op::Reshape) return 0;
   if (defers && is_shared_work(value)) return 0;
   double work = elements(value);
-  if (value.op() == Op::Dot) work *= size(value[0], 2);
+  if (is_product(value.op())) work *= size(value[0], 2);
   if (value.op() == Op::Attention) {
     if (!defers) return elements(value[0]) * elements(value[1]) + work * elements(value[2]);
     const double columns = size(value[2], 3);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "frontend/interpreter/arithmetic.h"
+#include "frontend/interpreter/byte_dots.h"
 #include "frontend/interpreter/moments.h"
 #include "frontend/interpreter/orders.h"
 #include "frontend/interpreter/tensor_core.h"
@@ -178,6 +179,8 @@ Tensor evaluate_hero(const Node& node, const std::vector<Tensor>& operands) {
   switch (node.op) {
     case Op::Reduce: return reduce(node, operands);
     case Op::Dot: return dot(node, operands[0], operands[1]);
+    case Op::ByteDot: return byte_dot(node, operands);
+    case Op::BlockDot: return block_dot(node, operands);
     case Op::Scan: return scan(node, operands[0]);
     case Op::ArgMin:
     case Op::ArgMax: return arg_extreme(node, operands[0]);

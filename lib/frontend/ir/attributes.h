@@ -144,6 +144,27 @@ struct DotAttributes {
   bool operator==(const DotAttributes&) const = default;
 };
 
+/// The products of bytes. A *word* is a `u32` that holds the bytes of four steps along K, the first
+/// in its lowest bits.
+///
+/// ByteDot(a [B, M, K], b [B, K / 4, N], b_sums [B, 1, N]) gives the wrapping `i32` sums of
+/// products. `a` is `i8` or `u8`, and `b` is words of signed bytes. `b_sums` must be the `i32` sums
+/// of b's columns: with them a kernel can shift `a` to the sign that its instructions take.
+///
+/// BlockDot(a [B, M, K], b, a_scales [B, M, T], b_scales [B, T, N], a_sums [B, M, T], optional
+/// b_offsets [B, T, N]) gives `f32` [B, M, N], by the steps in docs/quantization.md. There are
+/// T = K / block terms, and K is fixed and at most kChainRun². `a` is `i8` above -128, `a_sums`
+/// must be the `i32` sums of its blocks, and the rest are `f32`. `b` holds the codes plus `zero`:
+/// as `i8` or `u8` [B, K, N], or, as kernels need it, in words of unsigned bytes [B, K / 4, N].
+struct ByteDotAttributes {
+  /// No byte of b's words has a greater magnitude.
+  int most = 255;
+  /// Of a BlockDot, whose `block` is 16 or 32.
+  int zero = 0;
+  int block = 0;
+  bool operator==(const ByteDotAttributes&) const = default;
+};
+
 /// Attention(q [B, H, T, D], k [B, Hkv, S, D], v [B, Hkv, S, Dv], optional mask [B, H, T, S]):
 /// see docs/attention.md. No size is fixed at 0, and any of the mask's may be 1. The operands have
 /// one dtype, which is a half unless the profile is `Portable`. The result is rounded to its own
@@ -181,7 +202,8 @@ struct SortAttributes {
 using Attributes =
     std::variant<std::monostate, InputAttributes, Tensor, SizeAttributes, AxisAttributes,
                  AxesAttributes, SliceAttributes, WindowAttributes, PadAttributes, Indexing,
-                 ScatterAttributes, ReduceAttributes, DotAttributes, AttentionAttributes,
-                 ScanAttributes, SortAttributes, CheckSpec, MeasureAttributes, ExitAttributes>;
+                 ScatterAttributes, ReduceAttributes, DotAttributes, ByteDotAttributes,
+                 AttentionAttributes, ScanAttributes, SortAttributes, CheckSpec, MeasureAttributes,
+                 ExitAttributes>;
 
 }  // namespace detc

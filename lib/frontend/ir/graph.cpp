@@ -27,6 +27,10 @@ std::string describe(const DotAttributes& a) {
   return a.profile == Profile::Portable ? "" : cat(' ', a.profile);
 }
 
+std::string describe(const ByteDotAttributes& a) {
+  return cat(" most=", a.most, a.block > 0 ? cat(" zero=", a.zero, " block=", a.block) : "");
+}
+
 std::string describe(const AttentionAttributes& a) {
   return cat(" scale=", format_element(bits_of(a.scale, DType::F64), DType::F64),
              a.causal ? " causal" : "", describe(DotAttributes{a.profile}), field("perm", a.perm));

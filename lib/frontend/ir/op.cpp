@@ -18,8 +18,8 @@ constexpr const char* kOpNames[] = {
     "eq", "ne", "lt", "le", "gt", "ge", "fma", "select", "convert", "bitcast",
     "reshape", "transpose", "broadcast", "slice", "reverse", "window", "concat", "pad", "check",
     "gather", "dynamic_update_slice",
-    "reduce", "dot", "attention", "scan", "argmin", "argmax", "argsort", "top_k", "scatter",
-    "row_scatter"};
+    "reduce", "dot", "byte_dot", "block_dot", "attention", "scan", "argmin", "argmax", "argsort",
+    "top_k", "scatter", "row_scatter"};
 // clang-format on
 static_assert(std::size(kOpNames) == static_cast<size_t>(Op::RowScatter) + 1);
 

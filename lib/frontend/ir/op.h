@@ -85,6 +85,8 @@ enum class Op : uint8_t {
   // Heroes: each picks its kernel's schedule.
   Reduce,
   Dot,
+  ByteDot,
+  BlockDot,
   Attention,
   Scan,
   ArgMin,
@@ -101,6 +103,8 @@ constexpr bool is_exit(Op op) { return op >= Op::Final && op <= Op::Joined; }
 constexpr bool is_elementwise(Op op) { return op >= Op::Neg && op <= Op::Bitcast; }
 constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::DynamicUpdateSlice; }
 constexpr bool is_hero(Op op) { return op >= Op::Reduce; }
+/// A matrix product of any kind: see products.h.
+constexpr bool is_product(Op op) { return op >= Op::Dot && op <= Op::BlockDot; }
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
 /// To the bit, since every NaN result is the canonical one.
 constexpr bool is_commutative(Op op) {

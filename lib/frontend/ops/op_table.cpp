@@ -1,5 +1,6 @@
 #include "frontend/ops/op_table.h"
 
+#include "frontend/ops/quantized/block_dot.h"
 #include "frontend/ops/selection/selection.h"
 #include "support/error.h"
 #include "support/suggest.h"
@@ -9,8 +10,9 @@ namespace {
 
 OpTable make_table() {
   OpTable table;
-  for (auto* family : {elementwise_ops, view_ops, indexing_ops, reduction_ops, contraction_ops,
-                       attention_ops, random_ops, size_ops, selection_ops, check_ops}) {
+  for (auto* family :
+       {elementwise_ops, view_ops, indexing_ops, reduction_ops, contraction_ops, block_dot_ops,
+        attention_ops, random_ops, size_ops, selection_ops, check_ops}) {
     for (const OpSpec& spec : family()) table.emplace(spec.name, spec);
   }
   return table;

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "frontend/ir/products.h"
 #include "opt/kernel/access.h"
 #include "support/error.h"
 
@@ -165,9 +166,14 @@ class Describer {
       kernel_.extents = {product(reduction_rows(hero)), reduction_length(graph_, hero)};
       return group_.spans_terms ? at({kRow, kTerm}) : at({kRow});
     }
-    if (hero.op != Op::Dot) return std::nullopt;
-    kernel_.hero = Hero::Dot;
-    kernel_.profile = hero.get<DotAttributes>().profile;
+    if (!is_product(hero.op)) return std::nullopt;
+    if (hero.op == Op::Dot) {
+      kernel_.hero = Hero::Dot;
+      kernel_.profile = hero.get<DotAttributes>().profile;
+    } else {
+      kernel_.hero = hero.op == Op::ByteDot ? Hero::ByteDot : Hero::BlockDot;
+      kernel_.bytes = hero.get<ByteDotAttributes>();
+    }
     kernel_.extents = hero.type.shape;
     kernel_.extents.push_back(type(hero.operands[0]).shape.back());
     return at({kBatch, kM, kN});
@@ -287,17 +293,28 @@ class Describer {
     }
     if (node.op == Op::Size) return exprs_.size(node.get<SizeAttributes>().size, dtype);
     if (node.op == Op::Reduce) return compute_reduction(node);
-    if (node.op == Op::Dot) {
-      const ExprId a = read_in_advance({node.operands[0], at({kBatch, kM, kDepth})}, 1U << kDepth);
-      const ExprId b = read_in_advance({node.operands[1], at({kBatch, kDepth, kN})}, 1U << kDepth);
-      return exprs_.add({Kind::Product, dtype, {a, b}});
-    }
+    if (is_product(node.op)) return compute_product(node);
     if (node.op == Op::Philox) return compute_philox(node, element);
     DETC_ASSERT(is_elementwise(node.op));
     std::vector<ExprId> operands;
     operands.reserve(node.operands.size());
     for (NodeId operand : node.operands) operands.push_back(read({operand, element}));
     return exprs_.apply(node.op, dtype, std::move(operands));
+  }
+
+  ExprId compute_product(const Node& node) {
+    Expr product{Kind::Product, node.type.dtype};
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const ValueType& operand = type(node.operands[i]);
+      const int64_t steps = steps_of(node, i, operand.dtype);
+      const Index step = steps == 0 ? Index() : kernel_.axis(kDepth) / steps;
+      const Index element =
+          is_left_operand(node.op, i)
+              ? at({kBatch, kM}) * operand.shape[2] + step
+              : (at({kBatch}) * operand.shape[1] + step) * operand.shape[2] + at({kN});
+      product.operands.push_back(read_in_advance({node.operands[i], element}, 1U << kDepth));
+    }
+    return exprs_.add(std::move(product));
   }
 
   ExprId compute_philox(const Node& node, const Index& element) {

@@ -76,7 +76,7 @@ Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above
 /// decoding, passes over its keys and values once.
 bool rereads(const Graph& graph, const Node& hero, size_t operand) {
   constexpr int64_t kFewRows = 8;
-  if (hero.op != Op::Attention) return hero.op == Op::Dot;
+  if (hero.op != Op::Attention) return is_product(hero.op);
   return (operand == 1 || operand == 2) &&
          graph.nodes[hero.operands[0]].type.shape[2].high() > kFewRows;
 }
@@ -191,7 +191,7 @@ class Grouper {
 
     const auto& [site, use] = *uses.begin();
     if (node.op == Op::Reduce) return rows_of(id) == elements(id) && reserve_rows(id, site);
-    if (node.op == Op::Dot) {
+    if (is_product(node.op)) {
       const OpenGroup& group = groups_[site.group];
       return group.is_plain_loop() && site.index == group.element &&
              elements(group.root) == elements(id);

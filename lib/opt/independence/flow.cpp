@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/ir/axes.h"
+#include "frontend/ir/products.h"
 #include "frontend/ir/scalar.h"
 
 namespace detc::independence {
@@ -172,7 +173,8 @@ class Step {
       case Op::Gather: return gather();
       case Op::DynamicUpdateSlice: return update();
       case Op::Reduce: return reduce(node_.get<ReduceAttributes>().axes);
-      case Op::Dot: return dot();
+      case Op::Dot:
+      case Op::BlockDot: return dot();
       case Op::Attention: return attention();
       case Op::Scan: return along(node_.get<ScanAttributes>().axis, "it scans along the slices");
       case Op::ArgMin:
@@ -437,8 +439,9 @@ class Step {
 
   void dot() {
     constexpr const char* kSums = "it sums products over all slices";
-    carry(0, {0, 1, kCombined}, kSums);
-    carry(1, {0, kCombined, 2}, kSums);
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
+      carry(i, is_left_operand(node_.op, i) ? Dims{0, 1, kCombined} : Dims{0, kCombined, 2}, kSums);
+    }
     use_all_as_data();
   }
 

@@ -39,6 +39,8 @@ std::string describe_hero(const Kernel& kernel) {
     case Hero::Loop: return "loop";
     case Hero::Reduction: return kernel.order == Order::Lanes ? "lanes" : "chain";
     case Hero::Dot: return cat("dot", Attributes(DotAttributes{kernel.profile}));
+    case Hero::ByteDot: return cat("byte_dot", Attributes(kernel.bytes));
+    case Hero::BlockDot: return cat("block_dot", Attributes(kernel.bytes));
     default:
       return cat(kernel.node.op, ' ', kernel.node.type, ' ', kernel.node.attributes, " of ",
                  join(kernel.operand_types), references(kernel.operands));
@@ -94,7 +96,7 @@ DimRanges dims_of(const Kernel& kernel) {
 }
 
 bool is_stream_candidate(const Kernel& kernel) {
-  return kernel.hero == Hero::Dot || std::ranges::count(kernel.exprs, Op::Philox, &Expr::op) > 0;
+  return is_product(kernel.hero) || std::ranges::count(kernel.exprs, Op::Philox, &Expr::op) > 0;
 }
 
 std::string to_string(const Kernel& kernel) {

@@ -26,8 +26,10 @@ struct Expr {
     /// The operands, combined along the axis kTerm. For Moments, `total` and `unit` are those of
     /// `MomentCounts`, and `index` is the row's block.
     Reduce,
-    Mean,     ///< The mean that the operand, a Reduce of Moments, found.
-    Product,  ///< The sum of the two operands' products along the axis kDepth.
+    Mean,  ///< The mean that the operand, a Reduce of Moments, found.
+    /// The hero's sum of products along the axis kDepth. Its operands are the op's, each at the
+    /// element that this step along kDepth lies in.
+    Product,
   };
   Kind kind = Kind::Constant;
   DType dtype = DType::F32;
@@ -69,7 +71,10 @@ struct Parameter {
 enum class Hero : uint8_t {
   Loop,       ///< One axis, kElement.
   Reduction,  ///< Axes kRow and kTerm. Reductions may depend on each other, within a row.
-  Dot,        ///< Axes kBatch, kM, kN and kDepth. It has one Product.
+  // These have the axes kBatch, kM, kN and kDepth, and one Product.
+  Dot,
+  ByteDot,
+  BlockDot,
   // In the rest, axis `i` counts the elements of the op's operand `i`, and the schedule writes
   // parameter 0 itself.
   Attention,
@@ -81,7 +86,8 @@ enum class Hero : uint8_t {
 };
 
 /// Whether the kernel's `stores` say what it writes, so that work on its result can join it.
-constexpr bool has_stores(Hero hero) { return hero <= Hero::Dot; }
+constexpr bool has_stores(Hero hero) { return hero <= Hero::BlockDot; }
+constexpr bool is_product(Hero hero) { return hero >= Hero::Dot && hero <= Hero::BlockDot; }
 
 inline constexpr int kElement = 0;
 inline constexpr int kRow = 0, kTerm = 1;
@@ -98,6 +104,8 @@ struct Kernel {
   Order order = Order::Lanes;
   /// Of a Dot. Unless it is Portable, the Product is an `f32` and its operands are halves.
   Profile profile = Profile::Portable;
+  /// Of a ByteDot or a BlockDot.
+  ByteDotAttributes bytes;
 
   /// Of a hero without stores: its node, and its operands' types and elements. An empty operand's
   /// is a zero.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/ir/verify/byte_dots.h"
 #include "frontend/ir/verify/node.h"
 #include "support/error.h"
 
@@ -94,7 +95,7 @@ class KernelRules {
     const Hero hero = kernel_.hero;
     const size_t axes = hero == Hero::Loop        ? 1
                         : hero == Hero::Reduction ? 2
-                        : hero == Hero::Dot       ? 4
+                        : is_product(hero)        ? 4
                                                   : kernel_.operands.size();
     if (kernel_.extents.size() != axes) return "there is an extent for each of the hero's axes";
     if (kernel_.parameters.empty() || !kernel_.parameters[0].writes) {
@@ -196,7 +197,8 @@ class KernelRules {
   }
 
   std::string product(const Expr& expr) const {
-    if (kernel_.hero != Hero::Dot) return "only a dot's kernel has a product";
+    if (!is_product(kernel_.hero)) return "only a dot's kernel has a product";
+    if (kernel_.hero != Hero::Dot) return byte_product(expr);
     const DType from = expr.operands.empty() ? expr.dtype : kernel_[expr.operands[0]].dtype;
     if (!takes(expr, 2, from) || expr.dtype != compute_dtype(from)) {
       return "a product takes two operands of one dtype, and gives that or the f32 of halves";
@@ -204,6 +206,17 @@ class KernelRules {
     return is_half(from) == (kernel_.profile == Profile::Portable)
                ? "the operands are halves exactly if the profile is not portable"
                : "";
+  }
+
+  std::string byte_product(const Expr& expr) const {
+    const bool in_blocks = kernel_.hero == Hero::BlockDot;
+    std::vector<DType> dtypes;
+    dtypes.reserve(expr.operands.size());
+    for (const ExprId operand : expr.operands) dtypes.push_back(kernel_[operand].dtype);
+    return has_byte_dot_dtypes(in_blocks, dtypes) &&
+                   expr.dtype == (in_blocks ? DType::F32 : DType::I32)
+               ? ""
+               : "a product of bytes has its op's dtypes, with `b` in words";
   }
 
   // A mask may have more than it needs, as in a piece that has one row.
@@ -239,7 +252,7 @@ class KernelRules {
     if (!is_mask(store.axes) || (axes_of(kernel_, store.index) & ~store.axes) != 0) {
       return "`axes` are the kernel's, and hold all that the index depends on";
     }
-    const bool races = kernel_.hero == Hero::Dot
+    const bool races = is_product(kernel_.hero)
                            ? value.varies_with(kDepth) || store.varies_with(kDepth)
                            : value.varies_with(kTerm) && !store.varies_with(kTerm);
     if (races) return "one element does not get a value for each term";
@@ -251,7 +264,7 @@ class KernelRules {
     if (!kernel_.operands.empty() || !kernel_.operand_types.empty()) {
       return "only a hero without stores has operands";
     }
-    if (kernel_.hero == Hero::Dot &&
+    if (is_product(kernel_.hero) &&
         std::ranges::count(kernel_.exprs, Kind::Product, &Expr::kind) != 1) {
       return "a dot has one product";
     }

@@ -16,6 +16,7 @@
 #include "runtime/cpu/waves.h"
 #include "runtime/walker.h"
 #include "support/error.h"
+#include "target/extensions.h"
 #include "target/host.h"
 
 namespace detc::cpu {
@@ -38,6 +39,15 @@ std::string choose_target(const Bundle& bundle, const std::string& asked) {
   if (!asked.empty()) fail("this CPU cannot run ", asked, " code, only ", join(supported));
   fail("the bundle has no code for this CPU, only for ", bundle.target_list(),
        ": compile it with --target ", supported.back());
+}
+
+/// `asked` is empty, or a target's name with or without "+" and its extension.
+std::string choose_extension(const std::string& target, const std::string& asked) {
+  const std::string extension = extension_of(target);
+  if (asked.empty()) return has_extension_of(target) ? extension : "";
+  if (asked == target) return {};
+  if (!has_extension_of(target)) fail("this CPU cannot run ", asked, " code, only plain ", target);
+  return extension;
 }
 
 template <class Action>
@@ -137,7 +147,8 @@ class CpuExecutor final : public Executor, Walker::Device {
     for (const auto& [first, last, in_loop] : loaded->arguments.outline().stages()) {
       loaded->waves.emplace_back(loaded->arguments, loaded->waves.size(), seats_);
       for (size_t at = first; at < last; ++at) {
-        loaded->kernels.push_back(library_->kernel(plan.launches[at].kernel));
+        loaded->kernels.push_back(
+            library_->kernel(plan.launches[at].kernel, placement().extension));
         std::optional<Repeated>& repeated = loaded->repeated.emplace_back();
         if (in_loop && seats_ > 1) repeated.emplace(Repeated{LaunchWork(loaded->arguments, at)});
       }
@@ -227,9 +238,11 @@ class CpuExecutor final : public Executor, Walker::Device {
 }  // namespace
 
 std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptions& options) {
+  const std::string target = choose_target(bundle, plain_target(options.target));
   const Placement placement{
       .device = Device::Cpu,
-      .target = choose_target(bundle, options.target),
+      .target = target,
+      .extension = choose_extension(target, options.target),
       .name = "CPU",
       .threads = options.threads > 0 ? options.threads : std::min(available_cpus(), kMaxThreads)};
   return std::make_unique<CpuExecutor>(

@@ -19,7 +19,8 @@ class Library {
   /// `path` names the object in errors.
   Library(std::span<const std::byte> object, std::string path);
 
-  CpuKernel kernel(const std::string& name) const;
+  /// The kernel's copy for `extension`, if it has one.
+  CpuKernel kernel(const std::string& name, const std::string& extension = {}) const;
 
  private:
   std::string path_;

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "frontend/ir/axes.h"
+#include "frontend/ir/verify/byte_dots.h"
 #include "support/error.h"
 
 namespace detc {
@@ -93,6 +94,8 @@ bool has_its_attributes(const Node& node) {
     case Op::Gather: return std::holds_alternative<Indexing>(held);
     case Op::Reduce: return std::holds_alternative<ReduceAttributes>(held);
     case Op::Dot: return std::holds_alternative<DotAttributes>(held);
+    case Op::ByteDot:
+    case Op::BlockDot: return std::holds_alternative<ByteDotAttributes>(held);
     case Op::Attention: return std::holds_alternative<AttentionAttributes>(held);
     case Op::Scan: return std::holds_alternative<ScanAttributes>(held);
     case Op::ArgSort: return std::holds_alternative<SortAttributes>(held);
@@ -142,6 +145,8 @@ class NodeRules {
       case Op::DynamicUpdateSlice: return update();
       case Op::Reduce: return reduce();
       case Op::Dot: return dot();
+      case Op::ByteDot:
+      case Op::BlockDot: return byte_dot_rules(node_, operands_);
       case Op::Attention: return attention();
       case Op::Scan: return scan();
       case Op::ArgMin:
@@ -170,6 +175,8 @@ class NodeRules {
       case Op::Joined:
       case Op::Pad:
       case Op::Dot: return count_ == 2;
+      case Op::BlockDot: return count_ == 5 || count_ == 6;
+      case Op::ByteDot:
       case Op::Philox:
       case Op::Fma:
       case Op::Select: return count_ == 3;

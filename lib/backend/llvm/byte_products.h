@@ -1,0 +1,22 @@
+#pragma once
+
+#include "backend/llvm/code.h"
+
+// The CPUs' instructions for products of bytes, by `ByteProducts`. Each operand fills a register.
+// Bytes come as words: `u32` lanes of four.
+namespace detc::cpu {
+
+/// Vnni and DotProd: adds to each `i32` lane the four products of its bytes in `x` and `y`. Those
+/// of `y` are signed. Those of `x` are unsigned for Vnni, and signed for DotProd.
+Reg add_byte_products(Reg sums, Reg x, Reg y);
+
+/// Pairs and Vnni: `i16` sums of two neighbouring products of an unsigned and a signed byte. A sum
+/// that does not fit saturates.
+Reg byte_pair_products(Reg unsigned_bytes, Reg signed_bytes);
+/// Pairs and Vnni: `i32` sums of two neighbouring products of `i16` lanes.
+Reg half_pair_products(Reg x, Reg y);
+
+/// Widening and DotProd: `i32` sums of two neighbouring `i16` lanes.
+Reg half_pair_sums(Reg x);
+
+}  // namespace detc::cpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tensor/tensor.h"
+
+namespace detc {
+
+/// The 4-bit integers in `bytes`, two to a byte with the first in the low bits, as a tensor of
+/// `type`, which is `i8` or `u8`. A large one is deferred.
+Tensor unpack_nibbles(const Tensor& bytes, const TensorType& type);
+
+}  // namespace detc
