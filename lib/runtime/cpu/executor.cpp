@@ -240,7 +240,7 @@ class CpuExecutor final : public Executor, Walker::Device {
 std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptions& options) {
   const std::string target = choose_target(bundle, plain_target(options.target));
   const Placement placement{
-      .device = Device::Cpu,
+      .device = runtime::Device::Cpu,
       .target = target,
       .extension = choose_extension(target, options.target),
       .name = "CPU",

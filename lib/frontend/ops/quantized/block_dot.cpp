@@ -31,7 +31,7 @@ Blocks read_weights(const Call& call) {
     fail("block_dot needs codes that are i8 or u8 [N, K], with a fixed K");
   }
   const Shape shape = {codes.shape()[0], ceil_div(codes.shape()[1], block.fixed())};
-  const auto batched = [](Value v) { return reshape(v, joined({1}, v.shape())); };
+  const auto batched = [](Value v) { return reshape(v, joined(Shape{1}, v.shape())); };
   const auto per_block = [&](size_t i) {
     return batched(required_as(call[i], shape, [&] {
       return cat(call.label(i), " needs the shape [", join(shape), "], for blocks of ", block);

@@ -72,7 +72,7 @@ Value in_parts(const std::vector<Value>& operands, const ByteDotAttributes& attr
                                  std::min(depth, first + kMaxBlockDotDepth) / steps));
     }
     const Value sum = block_dot(parts, attributes);
-    sums.push_back(reshape(sum, joined({1}, sum.shape())));
+    sums.push_back(reshape(sum, joined(Shape{1}, sum.shape())));
   }
   return reduce(concat(sums, 0), {0}, Combine::Add, Order::Chain);
 }
