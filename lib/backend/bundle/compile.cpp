@@ -75,7 +75,8 @@ std::vector<InputSpec> with_index_extents(const Graph& graph) {
 
 Manifest describe(const LoadedSource& source) {
   const Graph& first = source.variants.front();
-  const auto [profile, half] = first.precision;
+  const Profile profile = first.precision.profile;
+  const std::optional<DType> half = first.precision.half;
   return {.profile = to_string(profile),
           .half = half ? to_string(*half) : "",
           .compiler = "detc " DETC_VERSION,
