@@ -63,17 +63,17 @@ BoundAttributes bind_attributes(const Operation& operation, const Scope& scope) 
   return bound;
 }
 
-void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
+void check_use(const OnnxOp& op, std::optional<int64_t> opset, size_t inputs,
                const BoundAttributes& attributes) {
-  if (!scope.opset) fail("the model imports no opset for ONNX's own ops");
-  if (*scope.opset < op.since) {
-    fail("the op is supported from opset ", op.since, " on, and the model uses ", *scope.opset);
+  if (!opset) fail("the model imports no opset for ONNX's own ops");
+  if (*opset < op.since) {
+    fail("the op is supported from opset ", op.since, " on, and the model uses ", *opset);
   }
   if (inputs > op.most_inputs) fail("it has ", inputs, " inputs, and takes ", op.most_inputs);
   for (const auto& [name, content] : attributes) {
     // Before opset 6, "consumed_inputs" was a hint about memory.
-    const bool old = (*scope.opset < 7 && lists_word(op.old_attributes, name)) ||
-                     (*scope.opset < 6 && name == "consumed_inputs");
+    const bool old = (*opset < 7 && lists_word(op.old_attributes, name)) ||
+                     (*opset < 6 && name == "consumed_inputs");
     if (!old && !lists_word(op.attributes, name))
       fail("unsupported attribute ", quote(shortened(name)));
   }

@@ -35,8 +35,8 @@ std::string label_of(const Operation& operation, const std::string& prefix);
 Culprit describe(const Operation& operation, const std::string& prefix);
 /// With those that refer to the caller's replaced.
 BoundAttributes bind_attributes(const Operation& operation, const Scope& scope);
-/// Fails unless the op takes so many inputs and these attributes in the scope's opset.
-void check_use(const OnnxOp& op, const Scope& scope, size_t inputs,
+/// Fails unless the op takes so many inputs and these attributes in this opset.
+void check_use(const OnnxOp& op, std::optional<int64_t> opset, size_t inputs,
                const BoundAttributes& attributes);
 
 }  // namespace detc::onnx

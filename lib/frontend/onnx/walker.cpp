@@ -302,9 +302,11 @@ class Walker : public Surroundings {
       values_.emplace_back(name, term);
   }
 
+  /// Outside ONNX's own domain, the model's function of the same name comes first.
   const OnnxOp* builtin(const Operation& operation) const {
     const auto& [domain, type, overload] = operation.op;
-    return domain.empty() && overload.empty() ? find_onnx_op(type) : nullptr;
+    if (!domain.empty() && model_.functions.contains(operation.op)) return nullptr;
+    return overload.empty() ? find_onnx_op(domain, type) : nullptr;
   }
 
   std::vector<Datum> lower_operation(const Operation& operation, const Scope& scope,
@@ -315,7 +317,8 @@ class Walker : public Surroundings {
     BoundAttributes attributes = bind_attributes(operation, scope);
     if (op == nullptr) return call(function->second, scope, inputs, std::move(attributes));
 
-    check_use(*op, scope, inputs.size(), attributes);
+    const std::optional<int64_t> opset = op->domain.empty() ? scope.opset : kNewestOpset;
+    check_use(*op, opset, inputs.size(), attributes);
     for (size_t i : op->static_inputs) {
       const std::string* input = i < inputs.size() ? input_behind(inputs[i]) : nullptr;
       if (input != nullptr) fail(depends_on_data(quote(shortened(operation.inputs[i])), *input));
@@ -326,7 +329,7 @@ class Walker : public Surroundings {
     }
     const size_t first_new = draft_.entries().size();
     std::vector<Datum> results =
-        op->lower(Site(*this, operation, *scope.opset, inputs, std::move(attributes))).data;
+        op->lower(Site(*this, operation, *opset, inputs, std::move(attributes))).data;
     if (lists_word("Div Mul Pow Reciprocal", op->name)) {
       results[0] = guard_norm(std::get<Term>(results[0]));
     }

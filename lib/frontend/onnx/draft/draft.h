@@ -63,6 +63,8 @@ class Draft {
     RegionId region = kTopLevel;
     /// Equal for entries that are computed alike.
     size_t hash = 0;
+    /// Of its type in the model, as in ElementType.
+    int narrow_bits = 0;
   };
 
   /// Where a found dimension can be read.
@@ -124,6 +126,7 @@ class Draft {
     entries_[first_result.id()].attributes = std::move(attributes);
   }
   void set_name(Term term, std::string name) { entries_[term.id()].name = std::move(name); }
+  void set_narrow_bits(Term term, int bits) { entries_[term.id()].narrow_bits = bits; }
 
   /// The name of an input that the value depends on, or null. It is empty for a value that depends
   /// only on a loop's state or on what a loop or a branch gives.

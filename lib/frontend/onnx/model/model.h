@@ -12,11 +12,22 @@ namespace detc::onnx {
 inline constexpr int64_t kNewestIrVersion = 14;
 inline constexpr int64_t kNewestOpset = 29;
 
+/// An integer type that is narrower than a byte is held in `i8` or `u8`.
+struct ElementType {
+  DType dtype = DType::F32;
+  /// The width of such a type, and otherwise 0.
+  int narrow_bits = 0;
+
+  bool operator==(const ElementType&) const = default;
+};
+
 /// A tensor of the file. One that detc cannot hold matters only if the model uses it.
 struct Stored {
   Tensor tensor;
   /// Why there is no tensor, if there is none.
   std::string refusal;
+  /// As in ElementType.
+  int narrow_bits = 0;
 };
 
 struct Body;
@@ -53,6 +64,8 @@ struct Port {
   std::string refusal;
   /// A size that the file leaves open is named after the port and the axis.
   std::optional<std::vector<DeclaredSize>> shape;
+  /// As in ElementType.
+  int narrow_bits = 0;
 };
 
 /// A graph, a subgraph or the inside of a function.
@@ -85,7 +98,9 @@ struct Model {
 
 Model decode(std::string_view bytes, const std::filesystem::path& path);
 
-/// The dtype of a `TensorProto.DataType`. Fails if detc has none.
+/// Of a `TensorProto.DataType`. Fails if detc cannot hold it.
+ElementType element_type_of_code(int64_t code);
+/// Likewise, and fails on a narrow type too.
 DType dtype_of_code(int64_t code);
 
 }  // namespace detc::onnx

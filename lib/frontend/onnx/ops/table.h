@@ -6,7 +6,10 @@ namespace detc::onnx {
 
 inline constexpr size_t kAnyNumber = SIZE_MAX;
 
-/// An op of ONNX's own domain, in all its versions.
+/// The domain of ONNX Runtime's own ops. Each has one version, whichever a model imports.
+inline constexpr std::string_view kMicrosoft = "com.microsoft";
+
+/// An op, in all its versions.
 struct OnnxOp {
   std::string_view name;
   size_t most_inputs = 1;
@@ -19,12 +22,16 @@ struct OnnxOp {
   int64_t since = 1;
   /// Further attributes, which only the opsets before 7 have.
   std::string_view old_attributes;
+  /// Empty for ONNX's own.
+  std::string_view domain;
 };
 
 /// Null if the op is not supported.
-const OnnxOp* find_onnx_op(std::string_view name);
+const OnnxOp* find_onnx_op(std::string_view domain, std::string_view name);
+/// The same ops, in that domain.
+std::vector<OnnxOp> in_domain(std::string_view domain, std::vector<OnnxOp> ops);
 
-// The table's parts, each in the file of ops/ that has its lowerings.
+// The table's parts, each in the file or folder of ops/ that has its lowerings.
 std::vector<OnnxOp> activation_ops();
 std::vector<OnnxOp> arithmetic_ops();
 std::vector<OnnxOp> attention_ops();
@@ -45,6 +52,7 @@ std::vector<OnnxOp> selection_ops();
 std::vector<OnnxOp> sequence_ops();
 std::vector<OnnxOp> shape_ops();
 std::vector<OnnxOp> signal_ops();
+std::vector<OnnxOp> transformer_ops();
 std::vector<OnnxOp> trigonometric_ops();
 
 }  // namespace detc::onnx
