@@ -5,11 +5,13 @@ from huggingface_hub import hf_hub_download
 
 from workload.tensors import Array
 
+MODEL = "Xenova/all-MiniLM-L6-v2"
+
 Feed = dict[str, Array]
 
 
 def fetch() -> str:
-    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    return hf_hub_download(MODEL, "onnx/model.onnx")
 
 
 def feed(ids: Array) -> Feed:
