@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/ir/axes.h"
+#include "frontend/ops/contractions.h"
 #include "frontend/ops/form.h"
 #include "frontend/ops/found_advice.h"
 #include "frontend/ops/limits.h"
@@ -35,7 +36,7 @@ std::map<Role, DType> dtypes_of_roles(const OpSpec& spec, const std::vector<Oper
     const auto* value = std::get_if<Value>(&operands[i].content);
     if (value == nullptr || role == Role::Payload || role == Role::Word) continue;
     const DType first = dtypes.emplace(role, value->dtype()).first->second;
-    if (first == value->dtype()) continue;
+    if (first == value->dtype() || multiplies_mixed(spec, first, value->dtype())) continue;
     fail(spec.name, " mixes the dtypes ", first, " and ", value->dtype(),
          hint("nothing is promoted: add a \"convert\" node"));
   }

@@ -1,3 +1,5 @@
+#include "frontend/ops/contractions.h"
+
 #include "frontend/ir/axes.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/half/precision.h"
@@ -9,8 +11,13 @@ namespace {
 
 DType result_dtype(const Call& call) {
   const DType from = call[0].dtype();
-  if (!call.has("dtype")) return from;
-  const DType to = call.get<DType>("dtype");
+  const DType to = call.has("dtype") ? call.get<DType>("dtype") : from;
+  const bool holds_bytes = is_integer(to) && is_signed(to) && size_of(to) > 1;
+  if (size_of(from) == 1 && holds_bytes) return to;
+  if (call[1].dtype() != from) {
+    fail("a product of ", from, " and ", call[1].dtype(), " needs a wider signed \"dtype\"",
+         hint("add \"dtype\": \"i32\""));
+  }
   const bool same_kind = is_float(from) == is_float(to) && is_signed(from) == is_signed(to);
   if (to != from && !(same_kind && size_of(to) > size_of(from))) {
     fail("\"dtype\" must be ", from, " or a wider dtype of its kind, not ", to);
@@ -165,7 +172,7 @@ Results lower_reduce_window(const Call& call) {
 }
 
 /// x and w, in shapes that show how the groups divide their channels.
-std::pair<Value, Value> conv_operands(const Call& call, int64_t groups) {
+std::pair<Value, Value> conv_operands(const Call& call, int64_t groups, DType dtype) {
   const Shape &x = call[0].shape(), &w = call[1].shape();
   if (x.size() < 2 || w.size() != x.size()) {
     fail("conv needs x (N, C, spatial...) and w (O, C/groups, spatial...) of one rank");
@@ -181,8 +188,8 @@ std::pair<Value, Value> conv_operands(const Call& call, int64_t groups) {
   const Size channels = equated(call.builder(), x[1] / groups, w[1], reason);
   const Shape kernel = drop_axes(w, {0, 1});
   for (const Size& size : kernel) call.require(size >= 1, "conv needs a kernel that is not empty");
-  return {required_as(dot_operand(call[0]), with_entry(x, 1, groups * channels), reason),
-          conform(dot_operand(call[1]), joined(Shape{w[0] / groups * groups, channels}, kernel))};
+  return {required_as(factor(call[0], dtype), with_entry(x, 1, groups * channels), reason),
+          conform(factor(call[1], dtype), joined(Shape{w[0] / groups * groups, channels}, kernel))};
 }
 
 /// An entry for the batch, those of the spatial axes, and one for the channels.
@@ -208,7 +215,8 @@ Value conv_patches(const Call& call, Value x, const Shape& kernel) {
 
 Results lower_conv(const Call& call) {
   const int64_t groups = call.size("groups").fixed();
-  const auto [x, w] = conv_operands(call, groups);
+  const DType dtype = result_dtype(call);
+  const auto [x, w] = conv_operands(call, groups, dtype);
   const Size batch = x.shape()[0], filters = w.shape()[0] / groups, channels = w.shape()[1];
   const Shape kernel = drop_axes(w.shape(), {0, 1});
   const Value patches = conv_patches(call, x, kernel);
@@ -218,14 +226,18 @@ Results lower_conv(const Call& call) {
   const Value left = grouped(reshape(patches, by_group), {2}, {0}, {1, 3});
   const Value right =
       grouped(reshape(w, {groups, filters, channels, product(kernel)}), {0}, {3, 2}, {1});
-  const Value sums =
-      dot_as(left, right, call[1].dtype(), {groups, batch, product(places), filters});
+  const Value sums = dot_as(left, right, dtype, {groups, batch, product(places), filters});
   const Value result =
       reshape(transpose(sums, {1, 0, 3, 2}), joined(Shape{batch, w.shape()[0]}, places));
   return conform(result, with_entry(result.shape(), 1, call[1].shape()[0]));
 }
 
 }  // namespace
+
+bool multiplies_mixed(const OpSpec& spec, DType a, DType b) {
+  return (spec.name == "dot" || spec.name == "matmul" || spec.name == "conv") && is_integer(a) &&
+         is_integer(b) && size_of(a) == 1 && size_of(b) == 1;
+}
 
 std::vector<OpSpec> contraction_ops() {
   using enum AttributeKind;
@@ -247,7 +259,7 @@ std::vector<OpSpec> contraction_ops() {
        Numbers,
        {{"x"}, {"w"}},
        {strides, padding, dilation, defaulted("input_dilation", Sizes),
-        defaulted("groups", Size, 1)},
+        defaulted("groups", Size, 1), dtype},
        lower_conv},
       {"reduce_window",
        Any,

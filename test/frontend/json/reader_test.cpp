@@ -56,6 +56,15 @@ TEST_CASE("an error gives the file, the path, the node, the cause, the operands 
            "  hint: transposing \"weights\" gives f32[128,10], which fits");
 }
 
+TEST_CASE("only a product with a wider signed result mixes u8 and i8") {
+  const auto mixed = [](std::string_view op, std::string_view attributes) {
+    return refusal(graph_text("a u8[4,4] b i8[4,4]", {node("y", op, "'a', 'b'", attributes)}));
+  };
+  check_says(mixed("matmul", ""), "needs a wider signed \"dtype\"");
+  check_says(mixed("conv", "'dtype': 'u32'"), "needs a wider signed \"dtype\"");
+  check_says(mixed("add", ""), "mixes the dtypes u8 and i8");
+}
+
 TEST_CASE("a misspelt name gets the nearest") {
   check_node("sofmax", "'x'", "", "did you mean \"softmax\"?");
   check_node("sum", "'x'", "'keepdim': true", "did you mean \"keepdims\"?");
