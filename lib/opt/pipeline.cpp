@@ -12,6 +12,7 @@
 #include "opt/passes/arg_extremes.h"
 #include "opt/passes/attention_results.h"
 #include "opt/passes/batch_turns.h"
+#include "opt/passes/bytes/byte_dots.h"
 #include "opt/passes/common_subexpressions.h"
 #include "opt/passes/dense_indices.h"
 #include "opt/passes/fold_constants.h"
@@ -44,6 +45,7 @@ constexpr Pass kPasses[] = {
     {"dead-code", eliminate_dead_code},
     {"lower-checks", lower_checks, Scope::Shared, true},
     {"simplify", simplify},
+    {"byte-dots", use_byte_dots},
     {"layout", assign_layouts},  // Before fold-constants, which stores the weights that it slices.
     {"fold-constants", fold_constants},
     {"dense-indices", expand_dense_indices},

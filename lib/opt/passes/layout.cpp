@@ -154,7 +154,7 @@ class Assigner {
     const Replacement replacement = v.type().elements() == 0 ? std::nullopt : replace(v);
     const Value result = replacement.value_or(v);
     const auto inherits = [&](Value operand) { return below_dots_.contains(operand.id()); };
-    if (v.op() == Op::Dot || std::ranges::any_of(v.operands(), inherits)) {
+    if (is_product(v.op()) || std::ranges::any_of(v.operands(), inherits)) {
       below_dots_.insert(result.id());
     }
     return replacement;
@@ -169,7 +169,8 @@ class Assigner {
 
   Replacement replace(Value v) const {
     switch (v.op()) {
-      case Op::Dot: return reform_convolution(v);
+      case Op::Dot:
+      case Op::ByteDot: return reform_convolution(v);
       case Op::Transpose:
         return v[0].op() == Op::Transpose ? Replacement(rearranged(v[0], axes_of(v)))
                                           : std::nullopt;
@@ -200,7 +201,7 @@ class Assigner {
 }  // namespace
 
 Graph assign_layouts(const Graph& graph) {
-  if (std::ranges::count(graph.nodes, Op::Dot, &Node::op) == 0) return graph;
+  if (std::ranges::none_of(graph.nodes, is_product, &Node::op)) return graph;
   return rewrite(graph, Assigner());
 }
 

@@ -7,6 +7,20 @@ namespace {
 
 constexpr int64_t kMostUnrolledTerms = 49;
 constexpr int64_t kFewestVectorChannels = 8;
+constexpr int64_t kFewestVectorBytes = 16;
+
+/// Fusion stores any arithmetic that feeds a dot, and this is the kind that the dot cannot see.
+Value stored(Value v) { return v.builder().add(Op::Convert, v.type(), {v}); }
+
+Value multiply_add(Value a, Value b, Value sum) {
+  return is_float(a.dtype()) ? elementwise(Op::Fma, {a, b, sum})
+                             : elementwise(Op::Add, {elementwise(Op::Mul, {a, b}), sum});
+}
+
+Value with_left_operand(Value dot, Value a) {
+  return dot.builder().add(dot.op(), dot.type(), with_entry(dot.operands(), 0, a),
+                           dot.node().attributes);
+}
 
 /// The Window that a convolution's left operand rearranges, and maybe widens.
 std::optional<Value> window_under(Value v) {
@@ -25,7 +39,7 @@ Value over_source(Value v, Value source) {
 }
 
 bool has_channels_apart(Value source) {
-  if (source.op() == Op::Pad) source = source[0];
+  for (int pads = 0; pads < 2 && source.op() == Op::Pad; ++pads) source = source[0];
   if (source.op() != Op::Transpose || source.shape().back() == 1) return false;
   return strides_of(source[0].shape())[source.get<AxesAttributes>().axes.back()].high() > 1;
 }
@@ -39,8 +53,8 @@ Value unrolled(Value a, Value b, bool channels_innermost) {
   Value sum = zero;
   for (int64_t k = 0; k < a.shape()[2].fixed(); ++k) {
     const Value weights = reshape(slice_axis(b, 1, k, k + 1), {channels});
-    sum = elementwise(Op::Fma, {reshape(slice_axis(terms, 2, k, k + 1), zero.shape()),
-                                broadcast(weights, zero.shape(), {order[0]}), sum});
+    sum = multiply_add(reshape(slice_axis(terms, 2, k, k + 1), zero.shape()),
+                       broadcast(weights, zero.shape(), {order[0]}), sum);
   }
   sum = reshape(elementwise(Op::Add, {sum, zero}), joined(zero.shape(), {1}));
   return transpose(sum, joined(order, {2}));
@@ -48,22 +62,26 @@ Value unrolled(Value a, Value b, bool channels_innermost) {
 
 }  // namespace
 
-std::optional<Value> reform_convolution(Value dot) {
-  const Value a = dot[0], b = dot[1];
+bool is_depthwise_convolution(Value dot) {
+  const Value a = dot[0];
   const std::optional<Value> window = window_under(a);
-  if (!window || !is_float(a.dtype())) return std::nullopt;
+  const Size& terms = a.shape()[2];
+  return window && dot.shape()[2] == 1 && terms.is_fixed() && terms.fixed() <= kMostUnrolledTerms &&
+         a.dtype() == dot.dtype() && a.shape()[0] == (*window)[0].shape().back();
+}
+
+std::optional<Value> reform_convolution(Value dot) {
+  const Value a = dot[0];
+  if (dot.op() == Op::ByteDot && a.op() == Op::Pad) return with_left_operand(dot, stored(a));
+  const std::optional<Value> window = window_under(a);
+  if (!window) return std::nullopt;
   const Value source = (*window)[0];
   const bool apart = has_channels_apart(source);
-  const bool few = source.shape().back().high() < kFewestVectorChannels;
-  const Size& terms = a.shape()[2];
-  if (dot.shape()[2] == 1 && terms.is_fixed() && terms.fixed() <= kMostUnrolledTerms &&
-      a.dtype() == dot.dtype() && a.shape()[0] == source.shape().back()) {
-    return unrolled(a, b, !apart && !few);
-  }
+  const bool few = source.shape().back().high() <
+                   (dot.op() == Op::ByteDot ? kFewestVectorBytes : kFewestVectorChannels);
+  if (is_depthwise_convolution(dot)) return unrolled(a, dot[1], !apart && !few);
   if (!apart && !(few && source.op() == Op::Pad)) return std::nullopt;
-  // Fusion stores any arithmetic that feeds a dot, and this is the kind that the dot cannot see.
-  return dot.builder().add(Op::Dot, dot.type(), {over_source(a, canonicalize(source)), b},
-                           dot.node().attributes);
+  return with_left_operand(dot, over_source(a, stored(source)));
 }
 
 }  // namespace detc

@@ -1,0 +1,188 @@
+#include "opt/passes/bytes/byte_dots.h"
+
+#include "frontend/folding/constant_folder.h"
+#include "frontend/ir/axes.h"
+#include "frontend/ir/products.h"
+#include "opt/passes/bytes/byte_weights.h"
+#include "opt/passes/bytes/centred.h"
+#include "opt/passes/prepack.h"
+#include "opt/rewrite/convolutions.h"
+#include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/weights.h"
+
+namespace detc {
+namespace {
+
+/// Making words of a computed operand costs about as much as multiplying it by this many rows.
+constexpr int64_t kFewestRowsForComputedWords = 4;
+/// With fewer channels, padding each place would waste more than copying the windows does.
+constexpr int64_t kFewestPaddedChannels = 3;
+
+Value transposed(Value matrices) { return transpose(matrices, {0, 2, 1}); }
+
+/// An operand of a Dot, whose zero is a scalar or has size 1 along K.
+struct Factor : Centred {
+  Value whole;
+
+  Factor flipped() const {
+    return {{transposed(codes), zero && zero->rank() != 0 ? transposed(*zero) : zero},
+            transposed(whole)};
+  }
+  bool is_weight() const { return narrow_weight(codes).has_value(); }
+};
+
+std::optional<Factor> as_factor(Value operand, int64_t depth_axis) {
+  std::optional<Centred> parts = as_centred(operand);
+  if (!parts) return std::nullopt;
+  if (std::optional<Value>& zero = parts->zero; zero && zero->rank() != 0) {
+    if (!is_level_along(*zero, depth_axis) || operand.shape()[depth_axis].low() == 0) {
+      return std::nullopt;
+    }
+    zero = slice_axis(*zero, depth_axis, 0, 1);
+  }
+  if (parts->zero) parts->zero = convert(*parts->zero, DType::I32);
+  return Factor{*parts, operand};
+}
+
+/// A scalar, or a value of rank 3, repeated to fill `shape`.
+Value spread(Value v, const Shape& shape) { return broadcast(v, shape, axis_range(0, v.rank())); }
+
+/// The sums along an axis, which keeps the size 1.
+Value sums_along(Value v, int64_t axis) {
+  return reshape(reduce(convert(v, DType::I32), {axis}, Combine::Add),
+                 with_entry(v.shape(), axis, 1));
+}
+
+/// The left operand of a ByteDot. Its K was runs of `steps`, and is now runs of `padded_steps`.
+struct PaddedRows {
+  Value bytes;
+  Size steps, padded_steps;
+};
+
+PaddedRows in_whole_words(Value bytes) {
+  const Size depth = bytes.shape()[2];
+  const Value windows = bytes.op() == Op::Reshape ? bytes[0] : bytes;
+  if (windows.op() == Op::Window) {
+    const Value source = windows[0];
+    const Size channels = source.shape().back(), padded = round_up(channels, kWordBytes);
+    const auto& [strides, dilation] = windows.get<WindowAttributes>();
+    if (channels.is_fixed() && channels.fixed() >= kFewestPaddedChannels && padded != channels &&
+        windows.shape().back() == channels && dilation.back() == 1 && divides(channels, depth)) {
+      Shape sizes(windows.shape().begin() + source.rank(), windows.shape().end());
+      sizes.back() = padded;
+      const Value wider =
+          window(pad_axis(source, source.rank() - 1, padded, 0), sizes, strides, dilation);
+      return {reshape(wider, with_entry(bytes.shape(), 2, depth / channels * padded)), channels,
+              padded};
+    }
+  }
+  const Size padded = round_up(depth, kWordBytes);
+  return {pad_axis(bytes, 2, padded, 0), depth, padded};
+}
+
+/// The right operand of a ByteDot, and the zero point that its bytes have.
+struct Columns {
+  Value words, sums;
+  int most = 0;
+  std::optional<Value> zero;
+};
+
+Columns computed_columns(const Factor& b, const PaddedRows& a) {
+  Builder& builder = b.codes.builder();
+  Value bytes = b.codes;
+  std::optional<Value> zero = b.zero;
+  if (bytes.dtype() == DType::U8) {
+    bytes = bitcast(elementwise(Op::Xor, {bytes, builder.splat(bytes.type(), 0x80)}), DType::I8);
+    const Value old = zero.value_or(builder.splat({DType::I32, {}}, 0));
+    zero = elementwise(Op::Sub, {old, builder.splat(old.type(), 0x80)});
+  }
+  const Shape shape = bytes.shape();
+  Value padded = bytes;
+  if (a.steps != shape[1]) {
+    padded = reshape(bytes, {shape[0], shape[1] / a.steps, a.steps, shape[2]});
+  }
+  padded = reshape(pad_axis(padded, padded.rank() - 2, a.padded_steps, 0),
+                   with_entry(shape, 1, a.bytes.shape()[2]));
+  return {words_of(padded), sums_along(bytes, 1), -INT8_MIN, zero};
+}
+
+bool is_all_zero(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.bytes(), [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+class ByteDotter {
+ public:
+  std::optional<Value> operator()(Value v) {
+    if (v.op() != Op::Dot || is_float(v.dtype()) || size_of(v.dtype()) != sizeof(int32_t) ||
+        v.type().elements() == 0 || v[0].shape()[2].high() < kWordBytes ||
+        is_depthwise_convolution(v) || folder_.is_constant(v)) {
+      return std::nullopt;
+    }
+    const std::optional<Factor> a = as_factor(v[0], 2), b = as_factor(v[1], 1);
+    if (!a || !b) return std::nullopt;
+    const bool flips =
+        a->is_weight() && (!is_byte(a->codes.dtype()) ||
+                           v.shape()[2].low() < std::min(kPanelWidth, v.shape()[1].high()));
+    const std::optional<Value> sums =
+        flips ? multiply(b->flipped(), a->flipped()) : multiply(*a, *b);
+    if (!sums) return std::nullopt;
+    return convert(flips ? transposed(*sums) : *sums, v.dtype());
+  }
+
+ private:
+  std::optional<Value> multiply(const Factor& a, const Factor& b) {
+    if (!is_byte(a.codes.dtype())) return std::nullopt;
+    const PaddedRows rows = in_whole_words(a.codes);
+    std::optional<Columns> columns;
+    if (b.is_weight()) {
+      columns = constant_columns(b, {rows.steps.fixed(), rows.padded_steps.fixed()});
+    } else if (is_byte(b.codes.dtype()) &&
+               a.codes.shape()[1].high() >= kFewestRowsForComputedWords) {
+      columns = computed_columns(b, rows);
+    }
+    if (!columns) return std::nullopt;
+
+    Value result = byte_dot(rows.bytes, columns->words, columns->sums, columns->most);
+    const auto take_off = [&](Value sums, Value zero) {
+      const Shape& shape = zero.rank() == 0 ? sums.shape() : result.shape();
+      const Value term = elementwise(Op::Mul, {spread(sums, shape), spread(zero, shape)});
+      result = elementwise(Op::Sub, {result, spread(term, result.shape())});
+    };
+    if (a.zero) take_off(columns->sums, *a.zero);
+    if (columns->zero) take_off(sums_along(a.whole, 2), *columns->zero);
+    return result;
+  }
+
+  std::optional<Columns> constant_columns(const Factor& b, DepthPadding padding) {
+    Builder& builder = b.codes.builder();
+    const ValueType type{DType::I32, with_entry(b.codes.shape(), 1, 1)};
+    const std::optional<Tensor> known =
+        b.zero ? folder_.compute(spread(*b.zero, type.shape)) : std::nullopt;
+    const std::optional<ByteWeights> weights =
+        byte_weights(contents_(b.codes), known.value_or(Tensor(type.fixed())), padding);
+    if (!weights) return std::nullopt;
+    Columns columns{builder.constant(weights->words), builder.constant(weights->sums),
+                    weights->most};
+    if (!is_all_zero(weights->zeros)) columns.zero = builder.constant(weights->zeros);
+    if (b.zero && !known) {
+      const Value given = spread(*b.zero, type.shape);
+      columns.zero = columns.zero ? elementwise(Op::Add, {*columns.zero, given}) : given;
+    }
+    return columns;
+  }
+
+  /// It only computes zero points. One that it cannot afford is taken off at run time.
+  ConstantFolder folder_{int64_t{1} << 28, ConstantFolder::Results::Deferred};
+  Contents contents_;
+};
+
+}  // namespace
+
+Graph use_byte_dots(const Graph& graph) {
+  const auto is_integer_dot = [](const Node& node) {
+    return node.op == Op::Dot && !is_float(node.type.dtype);
+  };
+  return std::ranges::any_of(graph.nodes, is_integer_dot) ? rewrite(graph, ByteDotter()) : graph;
+}
+
+}  // namespace detc
