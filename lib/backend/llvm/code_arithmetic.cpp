@@ -1,5 +1,6 @@
 #include <llvm/IR/InlineAsm.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "backend/llvm/emission.h"
@@ -56,6 +57,25 @@ Reg intrinsic(Intrinsic::ID id, std::initializer_list<Reg> operands) {
 
 llvm::Type* with_width(llvm::Type* scalar, int width) {
   return width == 1 ? scalar : llvm::FixedVectorType::get(scalar, width);
+}
+
+/// A float as an integer. LLVM's saturating conversion would take an x86 vector lane by lane.
+Reg saturated_by_comparisons(Reg x, DType dtype) {
+  const int bits = 8 * size_of(dtype) - (is_signed(dtype) ? 1 : 0);
+  const double limit = std::ldexp(1, bits);
+  const Reg low = constant(x.dtype(), is_signed(dtype) ? -limit : 0);
+  if (is_signed(dtype)) x = select(x == x, x, constant(x.dtype(), 0));
+  x = select(x > low, x, low);
+  const auto truncated = [](Reg inside, DType to) {
+    llvm::Type* type = register_type(to, inside.width());
+    const auto opcode = is_signed(to) ? Instruction::FPToSI : Instruction::FPToUI;
+    return Reg(ir().CreateCast(opcode, inside.value(), type), to);
+  };
+  if (size_of(dtype) >= size_of(DType::I32)) {
+    return select(x < limit, truncated(x, dtype), constant(dtype, ~uint64_t{0} >> (64 - bits)));
+  }
+  const Reg high = constant(x.dtype(), limit - 1);
+  return convert(truncated(select(x < high, x, high), DType::I32), dtype);
 }
 
 Reg widen_half(Reg x) {
@@ -175,6 +195,9 @@ Reg convert(Reg x, DType dtype) {
 
   llvm::Type* type = register_type(dtype, x.width());
   if (is_float(from) && !is_float(dtype)) {
+    if (x.width() > 1 && current_target().architecture == Architecture::X86) {
+      return saturated_by_comparisons(x, dtype);
+    }
     const auto id = is_signed(dtype) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat;
     return {ir().CreateIntrinsic(id, {type, x.value()->getType()}, {x.value()}), dtype};
   }
