@@ -1,7 +1,6 @@
 #include "backend/cuda/schedules.h"
 
 #include "backend/cuda/attention/attention.h"
-#include "backend/cuda/bytes/block_dot.h"
 #include "backend/cuda/bytes/byte_dot.h"
 #include "backend/cuda/dot/dot.h"
 #include "backend/cuda/loop/loop.h"
@@ -26,8 +25,8 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
     case Hero::Dot:
       return kernel.profile == Profile::Portable ? schedule_dot(kernel, machine)
                                                  : schedule_tensor_dot(kernel, machine);
-    case Hero::ByteDot: return schedule_byte_dot(kernel, machine);
-    case Hero::BlockDot: return schedule_block_dot(kernel, machine);
+    case Hero::ByteDot:
+    case Hero::BlockDot: return schedule_byte_dot(kernel, machine);
     case Hero::Attention: return schedule_attention(kernel, machine);
     case Hero::Scan: return schedule_scan(kernel, machine);
     case Hero::ArgSort: return schedule_sort(kernel, machine);

@@ -35,13 +35,7 @@ Reg clamped_vector(Frame& frame, Position position, ExprId root, int axis) {
   const int along = width_of(position[axis]);
   const Bound vectors{position[axis] / along, kernel.extents[axis] / along};
   position[axis] = frame.clamp(vectors.index, vectors.extent) * along + lanes(along);
-  Elements at(frame, std::move(position));
-  for (const ExprId id : needed_by(kernel, {root})) {
-    const Expr& expr = kernel[id];
-    if (!is_safe_vector(kernel, expr, at.position(), at.width())) continue;
-    const Index first = placed(expr.index, at.position()) - lanes(at.width());
-    at.provide(id, load(frame.address(frame.parameter(expr.parameter), first), at.width()));
-  }
+  Elements at = with_safe_vectors(frame, std::move(position), root);
   const Reg value = splat(at[root], at.width()), inside = frame.holds(vectors);
   return inside.defined() ? select(inside, value, constant_bits(value.dtype(), 0)) : value;
 }
@@ -82,6 +76,18 @@ bool loads_vectors(const Kernel& kernel, ExprId root, int axis, int width) {
                                               : width_of(placed(bound.index, position)) == 1;
            });
   });
+}
+
+Elements with_safe_vectors(Frame& frame, Position position, ExprId root) {
+  const Kernel& kernel = frame.kernel();
+  Elements at(frame, std::move(position));
+  for (const ExprId id : needed_by(kernel, {root})) {
+    const Expr& expr = kernel[id];
+    if (!is_safe_vector(kernel, expr, at.position(), at.width())) continue;
+    const Index first = placed(expr.index, at.position()) - lanes(at.width());
+    at.provide(id, load(frame.address(frame.parameter(expr.parameter), first), at.width()));
+  }
+  return at;
 }
 
 Reg padded_vector(Frame& frame, const Position& position, ExprId root, int axis) {

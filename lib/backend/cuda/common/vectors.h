@@ -21,9 +21,11 @@ bool keeps_vectors(const Kernel& kernel, const Index& index, int axis, int width
 /// Whether `padded_vector` computes `root` with no access narrower than the vector, but for
 /// elements that all of its lanes share.
 bool loads_vectors(const Kernel& kernel, ExprId root, int axis, int width);
-/// `root` at a position with lanes: zero past the extent of `axis`, which is a whole number of
-/// vectors, and unspecified past another. A vector that hangs over the end of a row is
-/// still one load where the buffer has room for it, as packed weights have.
+/// The elements at a position, with those loads of `root` done that need no mask there. So a vector
+/// that hangs over the end of a row is one load where the buffer has room, as packed weights have.
+Elements with_safe_vectors(Frame& frame, Position position, ExprId root);
+/// `root` at a position with lanes, loaded in that way: zero past the extent of `axis`, which is a
+/// whole number of vectors, and unspecified past another.
 Reg padded_vector(Frame& frame, const Position& position, ExprId root, int axis);
 
 }  // namespace detc::cuda

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "backend/emit/schedule.h"
-
-namespace detc::cuda {
-
-Schedule schedule_block_dot(const Kernel& kernel, const GpuMachine& machine);
-
-}  // namespace detc::cuda
