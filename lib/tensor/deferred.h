@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "tensor/strided.h"
@@ -16,6 +17,11 @@ inline constexpr int64_t kSmallTensorBytes = 16 << 10;
 
 struct BlockedTensor;
 
+/// The integers from `low` to `high`.
+struct IntegerRange {
+  int64_t low = 0, high = 0;
+};
+
 /// How to compute a deferred tensor, which is not empty.
 struct Recipe {
   TensorType type;
@@ -27,6 +33,8 @@ struct Recipe {
   /// If the tensor is a concatenation, its parts and their axis.
   std::vector<Tensor> parts;
   int64_t axis = 0;
+  /// Of integers, if it is known without reading them: no element lies outside.
+  std::optional<IntegerRange> bounds;
   /// If the tensor is the value of a quantised one, its codes and scales.
   std::shared_ptr<const BlockedTensor> blocks;
 

@@ -191,6 +191,9 @@ Tensor evaluate_lazily(const Node& node, const Operands& operands) {
   recipe->read = [=](const Box& box) { return reader(node, operands, box); };
   recipe->identity = identity_of(node, operands);
   recipe->cost = cost;
+  if (is_view(node.op) && operands.size() == 1 && has_deferred) {
+    recipe->bounds = operands[0].recipe()->bounds;
+  }
   if (node.op == Op::Concat) {
     recipe->parts = operands;
     recipe->axis = node.get<AxisAttributes>().axis;

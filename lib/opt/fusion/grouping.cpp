@@ -5,6 +5,7 @@
 
 #include "opt/kernel/access.h"
 #include "opt/kernel/kernel.h"
+#include "opt/rewrite/decodes.h"
 
 namespace detc {
 namespace {
@@ -108,7 +109,8 @@ struct OpenGroup : Group {
 /// Visits users before operands, carrying upwards the indices at which each group reads each node.
 class Grouper {
  public:
-  Grouper(const Graph& graph, bool fuse) : graph_(graph), fuse_(fuse), uses_(graph.nodes.size()) {
+  Grouper(const Graph& graph, bool fuse)
+      : graph_(graph), fuse_(fuse), decodes_(find_decodes(graph)), uses_(graph.nodes.size()) {
     for (NodeId id = 0; id < NodeId(graph.nodes.size()); ++id) {
       ancestry_.push_back(trace(graph, id, ancestry_));
     }
@@ -177,7 +179,7 @@ class Grouper {
     if (node.op == Op::Concat && node.operands.size() > kMaxFusedConcatOperands) return false;
     if (is_view(node.op)) return true;
     if (!fuse_) return false;
-    if (ancestry_[id].follows_from_sizes()) return true;
+    if (decodes_[id] || ancestry_[id].follows_from_sizes()) return true;
     if (node.op == Op::Convert &&
         size_of(graph_.nodes[node.operands[0]].type.dtype) < size_of(node.type.dtype)) {
       return true;  // The narrow value is the cheaper one to store.
@@ -278,6 +280,7 @@ class Grouper {
 
   const Graph& graph_;
   const bool fuse_;
+  const std::vector<bool> decodes_;
   std::vector<Ancestry> ancestry_;
   std::vector<std::map<Site, Use>> uses_;
   std::vector<OpenGroup> groups_;

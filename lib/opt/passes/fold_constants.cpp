@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "frontend/folding/constant_folder.h"
+#include "opt/rewrite/dead_code.h"
+#include "opt/rewrite/decodes.h"
 #include "opt/rewrite/rewrite.h"
 #include "opt/rewrite/wholes.h"
 #include "tensor/deferred.h"
@@ -30,6 +32,14 @@ bool is_worth_storing(Value v, int64_t source_bytes) {
   const int64_t bytes = v.type().bytes().fixed();
   if (bytes <= kSmallBytes) return true;
   return !is_view(v.op()) && v.op() != Op::Bitcast && bytes <= source_bytes;
+}
+
+/// Whether a step of a decode could replace the one tensor that it reads, in no more room.
+bool replaces_its_source(Value v) {
+  std::vector<Value> sources = v.operands();
+  std::erase_if(sources, [](Value operand) { return splat_bits(operand).has_value(); });
+  return sources.empty() || (sources.size() == 1 && sources[0].op() == Op::Constant &&
+                             v.type().bytes().high() <= sources[0].type().bytes().high());
 }
 
 /// The bits of every element, if they are all the same.
@@ -59,10 +69,14 @@ std::optional<Value> folded(Value v, ConstantFolder& folder) {
 
 }  // namespace
 
-Graph fold_constants(const Graph& graph) {
+Graph fold_constants(const Graph& source) {
+  const Graph graph = eliminate_dead_code(source);
+  const std::vector<bool> decodes = find_decodes(graph);
   ConstantFolder folder(budget_for(graph), ConstantFolder::Results::Deferred);
   Wholes wholes;
+  NodeId next = 0;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
+    if (decodes[next++] && !replaces_its_source(v)) return std::nullopt;
     if (v.type().is_fixed()) return folded(v, folder);
     if (is_view(v.op()) || folder.input_behind(v)) return std::nullopt;
     const std::optional<Value> whole = wholes(v);

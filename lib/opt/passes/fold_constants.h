@@ -5,7 +5,8 @@
 namespace detc {
 
 /// Computes the nodes that depend on no input. It never stores much more than the graph did: a
-/// large iota or broadcast stays as it is, and so does a view or a widening of large weights.
+/// large iota or broadcast stays as it is, and so does a view or a widening of large weights, and
+/// the decode of quantised ones.
 ///
 ///   before:  s = sqrt(add([3, 8], 1)); y = mul(x, s)
 ///   after:   y = mul(x, [2, 3])

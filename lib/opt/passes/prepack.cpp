@@ -4,6 +4,8 @@
 #include <map>
 
 #include "frontend/ir/axes.h"
+#include "opt/passes/weights/codes.h"
+#include "opt/passes/weights/panels.h"
 #include "opt/rewrite/rewrite.h"
 #include "opt/rewrite/weights.h"
 #include "opt/rewrite/wholes.h"
@@ -16,43 +18,6 @@ Value transposed(Value matrices) { return transpose(matrices, {0, 2, 1}); }
 
 bool has_one_column(const ValueType& product) {
   return product.shape[2] == 1 && product.shape[1].high() > 1;
-}
-
-/// [B, K, N] as [B, N / 16, K, 16].
-Value panels_of(Value weight) {
-  const Size batch = weight.shape()[0], depth = weight.shape()[1];
-  const Size count = ceil_div(weight.shape()[2], kPanelWidth);
-  const Value padded = pad_axis(weight, 2, count * kPanelWidth, 0);
-  return transpose(reshape(padded, {batch, depth, count, kPanelWidth}), {0, 2, 1, 3});
-}
-
-/// The same, and still a concatenation if the weight joins whole panels. A variant that leaves
-/// those weights apart then finds each of them inside this one.
-Value joined_panels_of(Value weight) {
-  const Recipe* recipe = weight.op() == Op::Constant ? weight.get<Tensor>().recipe() : nullptr;
-  const auto is_whole = [](const Tensor& part) { return part.type().shape[2] % kPanelWidth == 0; };
-  if (!recipe || recipe->type != weight.type().fixed() || recipe->axis != 2 ||
-      !std::ranges::all_of(recipe->parts, is_whole)) {
-    return panels_of(weight);
-  }
-  std::vector<Value> parts;
-  parts.reserve(recipe->parts.size());
-  for (const Tensor& part : recipe->parts) {
-    parts.push_back(panels_of(weight.builder().constant(part)));
-  }
-  return concat(parts, 1);
-}
-
-Value in_rows(Value weight, Contents& contents) {
-  return weight.builder().constant(contents(weight));
-}
-
-Value in_panels(Value weight, Contents& contents) {
-  const Size batch = weight.shape()[0], depth = weight.shape()[1], n = weight.shape()[2];
-  if (n.fixed() < kPanelWidth / 2) return in_rows(weight, contents);
-  const Value packed = in_rows(joined_panels_of(weight), contents);
-  const Shape padded = {batch, depth, round_up(n, kPanelWidth)};
-  return slice_axis(reshape(transpose(packed, {0, 2, 1, 3}), padded), 2, 0, n);
 }
 
 /// The Broadcast that `operand` is or reshapes, if it repeats whole matrices a ranged number of
@@ -77,14 +42,21 @@ class Packer {
 
   std::optional<Value> operator()(Value v) {
     if (v.op() != Op::Dot || v.type().elements() == 0 || v[0].shape()[2] == 0) return std::nullopt;
-    const bool flip = has_one_column(v.type());
+    const bool flip = has_one_column(v.type()) || (is_quantised(v[0]) && !is_quantised(v[1]));
     const Value a = pack(v[flip ? 1 : 0], flip, false);
     const Value b = pack(v[flip ? 0 : 1], flip, true);
     if (a == v[0] && b == v[1]) return std::nullopt;
-    return reshape(dot(a, b, v.get<DotAttributes>().profile), v.shape());
+    const Value product = dot(a, b, v.get<DotAttributes>().profile);
+    return flip && !has_one_column(v.type()) ? transposed(product) : reshape(product, v.shape());
   }
 
  private:
+  bool is_quantised(Value operand) {
+    const std::optional<Value> whole = wholes_(operand);
+    const std::optional<Weight> weight = whole ? find_weight(*whole) : std::nullopt;
+    return weight && weight->has_codes();
+  }
+
   Value pack(Value operand, bool flip, bool right) {
     const auto [entry, added] = packed_.try_emplace({operand.id(), flip, right});
     if (!added) return entry->second;
@@ -117,14 +89,18 @@ class Packer {
 
   /// Nothing if it is no weight, or already lies as it should.
   std::optional<Value> pack_weight(Value operand, bool right) {
-    const std::optional<Value> weight = narrow_weight(operand);
-    if (!weight || (!right && weight->op() == Op::Constant)) return std::nullopt;
-    if (right && weight->type().bytes().fixed() > kSmallTensorBytes) {
-      const Tensor tensor = contents_(*weight);
+    const std::optional<Weight> weight = find_weight(operand);
+    if (right && weight && weight->has_codes())
+      return in_panels(*weight, operand.shape(), contents_);
+    const std::optional<Value> plain = narrow_weight(operand);
+    if (!plain || (!right && plain->op() == Op::Constant)) return std::nullopt;
+    if (right && plain->type().bytes().fixed() > kSmallTensorBytes) {
+      const Tensor tensor = contents_(*plain);
       weights_->emplace(identity_of(tensor), tensor);
     }
-    return convert(right ? in_panels(*weight, contents_) : in_rows(*weight, contents_),
-                   operand.dtype());
+    return convert(
+        right ? in_panels(*plain, contents_) : operand.builder().constant(contents_(*plain)),
+        operand.dtype());
   }
 
   PackedWeights* weights_;
@@ -133,19 +109,36 @@ class Packer {
   Wholes wholes_;
 };
 
-// A model's tied embedding: the few rows that are looked up cost little beside the dot.
+/// A table's rows as the columns of a right operand, packed, if that stores less: because its codes
+/// take fewer bits, or because a dot may have the same copy.
+std::optional<Value> packed_table(Value columns, const PackedWeights& weights, Contents& contents) {
+  const std::optional<Weight> weight = find_weight(columns);
+  if (weight && weight->has_codes()) {
+    if (weight->is_leaf() && !saves_room(coding_of(weight->stored, contents))) return std::nullopt;
+    return in_panels(*weight, columns.shape(), contents);
+  }
+  const std::optional<Value> plain = narrow_weight(columns);
+  if (!plain || plain->type().bytes().fixed() <= kSmallTensorBytes ||
+      !weights.contains(identity_of(contents(*plain)))) {
+    return std::nullopt;
+  }
+  return convert(in_panels(*plain, contents), columns.dtype());
+}
+
+// The few rows that are looked up cost little beside a model's dots.
 Graph gather_from_packed(const Graph& graph, const PackedWeights& weights) {
   Contents contents;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
-    if (v.op() != Op::Gather || v[0].rank() != 2) return std::nullopt;
-    const std::optional<Value> table = narrow_weight(v[0]);
-    if (!table || table->type().bytes().fixed() <= kSmallTensorBytes) return std::nullopt;
-    const Shape swapped = {table->shape()[1], table->shape()[0]};
-    const Value weight = reshape(transpose(*table, {1, 0}), {1, swapped[0], swapped[1]});
-    if (!weights.contains(identity_of(contents(weight)))) return std::nullopt;
+    if (v.op() != Op::Gather || v[0].rank() < 2 || !v[0].type().is_fixed() ||
+        v[0].type().bytes().fixed() <= kSmallTensorBytes) {
+      return std::nullopt;
+    }
+    const Size rows = v[0].shape()[0], length = v[0].type().elements() / rows;
+    const std::optional<Value> packed =
+        packed_table(transposed(reshape(v[0], {1, rows, length})), weights, contents);
+    if (!packed) return std::nullopt;
     std::vector<Value> operands = v.operands();
-    operands[0] =
-        convert(transpose(reshape(in_panels(weight, contents), swapped), {1, 0}), v.dtype());
+    operands[0] = reshape(transposed(*packed), v[0].shape());
     return v.builder().add(v.op(), v.type(), operands, v.node().attributes);
   });
 }
@@ -169,7 +162,7 @@ const Node* left_weight(const Node& product, const NodeAt& node_at) {
 Graph prepack_weights(const Graph& graph) {
   PackedWeights weights;
   Graph packed = rewrite(graph, Packer(weights));
-  if (weights.empty() || std::ranges::count(graph.nodes, Op::Gather, &Node::op) == 0) return packed;
+  if (std::ranges::count(graph.nodes, Op::Gather, &Node::op) == 0) return packed;
   return gather_from_packed(packed, weights);
 }
 

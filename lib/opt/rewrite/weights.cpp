@@ -1,31 +1,237 @@
 #include "opt/rewrite/weights.h"
 
+#include <algorithm>
+#include <deque>
+
 #include "frontend/folding/lazy_values.h"
+#include "frontend/ir/axes.h"
+#include "opt/rewrite/decodes.h"
 
 namespace detc {
 namespace {
 
-constexpr int kMaxViews = 8;
+/// The most views above one leaf, and the most leaves and ops.
+constexpr size_t kMostViews = 24;
+constexpr int kMostTerms = 24;
 
-bool widens(Value v) { return v.op() == Op::Convert && size_of(v[0].dtype()) < size_of(v.dtype()); }
+/// Neighbouring digits of a row-major position, along which a leaf either changes or repeats. An
+/// axis whose last block is short does both, and cannot be cut.
+struct Digits {
+  int64_t size, repeats;
 
-std::optional<Value> narrow_weight(Value v, int views) {
-  if (v.op() == Op::Constant) return v;
-  const bool rearranges = v.op() == Op::Reshape || v.op() == Op::Transpose || v.op() == Op::Slice ||
-                          v.op() == Op::Reverse;
-  if (views == kMaxViews || !(rearranges || widens(v)) || !v.type().is_fixed()) return std::nullopt;
-  if (v.op() == Op::Slice && !v.get<SliceAttributes>().start.is_fixed()) return std::nullopt;
-  const std::optional<Value> source = narrow_weight(v[0], views + 1);
-  if (!source) return std::nullopt;
-  // Two widenings are not always one: `i8` to `u16` to `u32`.
-  if (widens(v)) return source->dtype() == v[0].dtype() ? source : std::nullopt;
-  if (*source == v[0]) return v;
-  return v.builder().add(v.op(), {source->dtype(), v.shape()}, {*source}, v.node().attributes);
+  bool changes() const { return repeats < size; }
+};
+
+std::deque<Digits> digits_of(const Dims& shape, const Dims& repeats) {
+  std::deque<Digits> all;
+  const auto append = [&](const Digits& next) {
+    if (next.size == 1) return;
+    const bool joins = !all.empty() && ((all.back().repeats == 1 && next.repeats == 1) ||
+                                        (!all.back().changes() && !next.changes()));
+    if (!joins) return all.push_back(next);
+    all.back() = {all.back().size * next.size, all.back().repeats * next.repeats};
+  };
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t times = std::min(repeats[axis], shape[axis]);
+    if (shape[axis] % times != 0) {
+      append({shape[axis], times});
+    } else {
+      append({shape[axis] / times, 1});
+      append({times, times});
+    }
+  }
+  return all;
+}
+
+/// Nothing if a new axis would repeat a pattern, rather than each element.
+std::optional<Dims> reshaped_repeats(const Dims& from, const Dims& repeats, const Dims& to) {
+  std::deque<Digits> digits = digits_of(from, repeats);
+  Dims result;
+  for (const int64_t size : to) {
+    int64_t times = 1;
+    for (int64_t left = size; left > 1;) {
+      Digits& next = digits.front();
+      const int64_t taken = std::min(left, next.size);
+      const bool is_ragged = next.changes() && next.repeats > 1;
+      if (left % taken != 0 || next.size % taken != 0 || (next.changes() && times > 1) ||
+          (is_ragged && (left != size || next.size != size))) {
+        return std::nullopt;
+      }
+      const int64_t share = std::min(next.repeats, taken);
+      times *= share;
+      left /= taken;
+      next = {next.size / taken, next.repeats / share};
+      if (next.size == 1) digits.pop_front();
+    }
+    result.push_back(times);
+  }
+  return result;
+}
+
+/// The repeats of a leaf under `view`, unless the view breaks up its blocks.
+std::optional<Dims> repeats_under(Value view, const Dims& repeats) {
+  const Dims from = view[0].shape().fixed(), to = view.shape().fixed();
+  const auto keeps_blocks = [&](const auto& does) {
+    const bool all = std::ranges::all_of(axis_range(0, view.rank()), [&](int64_t axis) {
+      return repeats[axis] == 1 || does(axis, repeats[axis] >= from[axis]);
+    });
+    return all ? std::optional(repeats) : std::nullopt;
+  };
+  switch (view.op()) {
+    case Op::Reshape: return reshaped_repeats(from, repeats, to);
+    case Op::Transpose: return pick(repeats, view.get<AxesAttributes>().axes);
+    case Op::Broadcast: {
+      Dims result = to;
+      for (size_t axis = 0; axis < from.size(); ++axis) {
+        if (from[axis] > 1) result[view.get<AxesAttributes>().axes[axis]] = repeats[axis];
+      }
+      return result;
+    }
+    case Op::Slice:
+      return keeps_blocks([&, &cut = view.get<SliceAttributes>()](int64_t axis, bool is_level) {
+        return is_level || (cut.start[axis].fixed() % repeats[axis] == 0 && cut.step[axis] == 1);
+      });
+    case Op::Reverse:
+      return keeps_blocks(
+          [&](int64_t axis, bool is_level) { return is_level || from[axis] % repeats[axis] == 0; });
+    default:
+      return keeps_blocks([&](int64_t axis, bool) {
+        return from[axis] == to[axis] && view.get<PadAttributes>().low[axis] == 0;
+      });
+  }
+}
+
+/// What a leaf stores under `view`, where it has these repeats.
+Value stored_under(Value view, Value stored, const Dims& repeats) {
+  Shape shape = view.shape();
+  for (int64_t axis = 0; axis < view.rank(); ++axis) {
+    shape[axis] = ceil_div(shape[axis], repeats[axis]);
+  }
+  if (stored == view[0] && shape == view.shape()) return view;
+  Attributes attributes = view.node().attributes;
+  if (view.op() == Op::Reshape ||
+      (view.op() == Op::Broadcast && std::ranges::is_sorted(view.get<AxesAttributes>().axes))) {
+    return reshape(stored, shape);
+  }
+  if (auto* cut = std::get_if<SliceAttributes>(&attributes)) {
+    for (int64_t axis = 0; axis < view.rank(); ++axis) {
+      cut->start[axis] = cut->start[axis] / repeats[axis];
+    }
+  }
+  std::vector<Value> operands = view.operands();
+  operands[0] = stored;
+  return view.builder().add(view.op(), {stored.dtype(), shape}, operands, std::move(attributes));
+}
+
+bool is_fixed_view(Value v) {
+  switch (v.op()) {
+    case Op::Reshape:
+    case Op::Transpose:
+    case Op::Broadcast:
+    case Op::Reverse: return true;
+    case Op::Slice: return v.get<SliceAttributes>().start.is_fixed();
+    case Op::Pad: return v[1].op() == Op::Constant && v.get<PadAttributes>().low.is_fixed();
+    default: return false;
+  }
+}
+
+class WeightFinder {
+ public:
+  /// `views` lie above `v`, the outermost first.
+  std::optional<Weight> find(Value v, std::vector<Value> views) {
+    for (;; v = v[0]) {
+      if (!v.type().is_fixed() || v.type().elements() == 0) return std::nullopt;
+      if (!is_fixed_view(v) || views.size() == kMostViews) break;
+      views.push_back(v);
+    }
+    if (++terms_ > kMostTerms) return std::nullopt;
+    if (v.op() == Op::Constant) return leaf(v, views);
+    // What pads a result does not pad its operands.
+    if (!is_cheap(v.op()) || std::ranges::count(views, Op::Pad, &Value::op) > 0)
+      return std::nullopt;
+    Weight weight{v.op(), v.dtype()};
+    for (const Value operand : v.operands()) {
+      std::optional<Weight> part = find(operand, views);
+      if (!part) return std::nullopt;
+      weight.operands.push_back(*std::move(part));
+    }
+    return weight;
+  }
+
+ private:
+  static std::optional<Weight> leaf(Value constant, const std::vector<Value>& views) {
+    Weight leaf{.dtype = constant.dtype(), .stored = constant, .repeats = Dims(constant.rank(), 1)};
+    for (auto view = views.rbegin(); view != views.rend(); ++view) {
+      std::optional<Dims> repeats = repeats_under(*view, leaf.repeats);
+      if (!repeats) return std::nullopt;
+      leaf.stored = stored_under(*view, leaf.stored, *repeats);
+      leaf.repeats = *std::move(repeats);
+      for (int64_t axis = 0; axis < view->rank(); ++axis) {
+        leaf.repeats[axis] = std::min(leaf.repeats[axis], view->shape()[axis].fixed());
+      }
+    }
+    return leaf;
+  }
+
+  int terms_ = 0;
+};
+
+/// As `assembled`, but a leaf keeps the dtype that it is given.
+Value assembled_wide(const Weight& weight, const Shape& shape,
+                     const std::function<Value(const Weight&)>& stored) {
+  if (weight.is_leaf()) return repeated(stored(weight), weight.repeats, shape);
+  if (weight.op == Op::Convert && weight.operands[0].dtype != weight.dtype) {
+    return convert(assembled_wide(weight.operands[0], shape, stored), weight.dtype);
+  }
+  std::vector<Value> operands;
+  operands.reserve(weight.operands.size());
+  for (const Weight& operand : weight.operands)
+    operands.push_back(assembled(operand, shape, stored));
+  return operands[0].builder().add(weight.op, {weight.dtype, shape}, operands);
 }
 
 }  // namespace
 
-std::optional<Value> narrow_weight(Value v) { return narrow_weight(v, 0); }
+bool Weight::is_codes() const {
+  return is_leaf() && (dtype == DType::I8 || dtype == DType::U8) && repeats.size() >= 2 &&
+         all_equal_to(std::span(repeats).last(2), 1);
+}
+
+bool Weight::has_codes() const {
+  return is_codes() || std::ranges::any_of(operands, &Weight::has_codes);
+}
+
+std::optional<Weight> find_weight(Value v) { return WeightFinder().find(v, {}); }
+
+std::optional<Value> narrow_weight(Value v) {
+  const std::optional<Weight> weight = find_weight(v);
+  if (!weight) return std::nullopt;
+  const bool widens =
+      weight->op == Op::Convert && size_of(weight->operands[0].dtype) < size_of(weight->dtype);
+  const Weight& leaf = widens ? weight->operands[0] : *weight;
+  return leaf.is_leaf() && all_equal_to(leaf.repeats, 1) ? std::optional(leaf.stored)
+                                                         : std::nullopt;
+}
+
+Value repeated(Value stored, const Dims& repeats, const Shape& shape) {
+  if (all_equal_to(repeats, 1)) return stored;
+  if (stored.type().elements() == 1) return broadcast(reshape(stored, {}), shape, {});
+  Shape copies, covered;
+  Dims axes;
+  for (int64_t axis = 0; axis < stored.rank(); ++axis) {
+    const bool is_level = stored.shape()[axis] == 1;
+    axes.push_back(std::ssize(copies));
+    copies.push_back(is_level ? shape[axis] : stored.shape()[axis]);
+    if (!is_level && repeats[axis] > 1) copies.push_back(repeats[axis]);
+    covered.push_back(is_level ? shape[axis] : stored.shape()[axis] * repeats[axis]);
+  }
+  return conform(reshape(broadcast(stored, copies, axes), covered), shape);
+}
+
+Value assembled(const Weight& weight, const Shape& shape,
+                const std::function<Value(const Weight& leaf)>& stored) {
+  return convert(assembled_wide(weight, shape, stored), weight.dtype);
+}
 
 Tensor Contents::operator()(Value v) {
   if (v.op() == Op::Slice) {

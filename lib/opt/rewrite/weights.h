@@ -1,16 +1,47 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "frontend/ir/builder.h"
 
-// A weight is a constant under a few views that rearrange it, and maybe one widening. None of them
-// depends on a size that is chosen at run time.
+// A weight is cheap elementwise arithmetic on constants, under views that rearrange and repeat
+// them. None of it depends on a size that is chosen at run time. docs/internals/weights.md says how
+// weights are stored.
 namespace detc {
 
-/// `v` without its widening, if it is a weight. It may add nodes to v's builder.
+/// A weight whose views have been moved down to its constants, which are the leaves.
+struct Weight {
+  /// An elementwise op, or Constant.
+  Op op = Op::Constant;
+  DType dtype = DType::F32;
+  std::vector<Weight> operands;
+  /// Of a leaf: its element at `position` is `stored[position / repeats]`. `stored` is a constant
+  /// under views that repeat nothing.
+  Value stored;
+  Dims repeats;
+
+  bool is_leaf() const { return op == Op::Constant; }
+  /// Whether it is a leaf of bytes, with one for each element of a matrix.
+  bool is_codes() const;
+  bool has_codes() const;
+};
+
+/// `v` as a weight, if it is one. It may add nodes to v's builder.
+std::optional<Weight> find_weight(Value v);
+
+/// `v` without its widening, if it is a weight with no other arithmetic that repeats nothing.
 std::optional<Value> narrow_weight(Value v);
+
+/// Each element of `stored` as many times in a row as `repeats` says, up to `shape`.
+Value repeated(Value stored, const Dims& repeats, const Shape& shape);
+
+/// Computes the weight from the value that `stored` gives each leaf. For a leaf of integers, that
+/// may be the same numbers in a wider dtype.
+Value assembled(const Weight& weight, const Shape& shape,
+                const std::function<Value(const Weight& leaf)>& stored);
 
 /// Gives the elements of values that depend on constants alone, all of one builder. Large ones are
 /// deferred.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "opt/rewrite/decodes.h"
+
 namespace detc {
 namespace {
 
@@ -26,10 +28,11 @@ void Reads::add(const Reads& other) {
 
 ReadsTable::ReadsTable(const Graph& graph, const Nest& nest)
     : graph_(graph), nest_(nest), depths_(graph.nodes.size()) {
+  const std::vector<bool> decodes = find_decodes(graph);
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph.nodes[id];
     const bool is_counting = is_elementwise(node.op) && !is_float(node.type.dtype);
-    if (!nest.live_nodes()[id] || (!is_counting && !is_free(graph, node))) continue;
+    if (!nest.live_nodes()[id] || (!is_counting && !decodes[id] && !is_free(graph, node))) continue;
     Reads reads = of_operands(id);
     if (!is_free(graph, node) && !reads.nodes.empty()) continue;
     int depth = 0;

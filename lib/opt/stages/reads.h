@@ -23,8 +23,8 @@ struct Reads {
 };
 
 /// What the items of a nest read. A node *floats* if each stage that needs it computes it again:
-/// a constant, a view, or integer arithmetic on positions and sizes. So passes still see through
-/// those, and none is stored.
+/// a constant, a view, the decode of a weight, or integer arithmetic on positions and sizes. So
+/// passes still see through those, and none is stored.
 class ReadsTable {
  public:
   /// It refers to both.

@@ -4,10 +4,12 @@
 
 namespace detc {
 
-/// Gives each block dot its codes in words of unsigned bytes, as kernels need them.
+/// Gives each byte dot and block dot its right operand in words, as kernels need it. Constant ones
+/// are stored in panels, as are their scales and offsets, and a block dot's in only the bits that
+/// they need.
 ///
 ///   before:  y = block_dot(a, codes[K, N], ...)
-///   after:   y = block_dot(a, words[K / 4, N], ...)
+///   after:   y = block_dot(a, and(shr(view(packed[N / 16, K / 8, 16]), 0 or 4), 0x0f0f0f0f), ...)
 Graph pack_codes(const Graph& graph);
 
 }  // namespace detc

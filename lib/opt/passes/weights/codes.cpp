@@ -1,0 +1,187 @@
+#include "opt/passes/weights/codes.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "frontend/ir/axes.h"
+#include "frontend/ir/products.h"
+#include "opt/passes/weights/panels.h"
+#include "support/text.h"
+#include "tensor/deferred.h"
+
+namespace detc {
+namespace {
+
+constexpr int kByteBits = 8;
+/// Three planes would cost more time than their seven bits save.
+constexpr int kMostSplitBits = 6;
+constexpr uint32_t kEachByte = 0x01010101;
+
+IntegerRange united(const IntegerRange& a, const IntegerRange& b) {
+  return {std::min(a.low, b.low), std::max(a.high, b.high)};
+}
+
+template <class Byte>
+IntegerRange range_of(std::span<const std::byte> bytes) {
+  Byte low = Byte(bytes[0]), high = low;
+  for (const std::byte byte : bytes) {
+    low = std::min(low, Byte(byte));
+    high = std::max(high, Byte(byte));
+  }
+  return {low, high};
+}
+
+/// A range that holds all codes, or one that already needs all 8 bits.
+IntegerRange range_of(const Tensor& codes) {
+  constexpr int64_t kChunkBytes = 256 << 10;
+  const Recipe* recipe = codes.recipe();
+  if (recipe && recipe->bounds) return *recipe->bounds;
+  IntegerRange range{INT64_MAX, INT64_MIN};
+  if (recipe && !recipe->parts.empty()) {
+    for (const Tensor& part : recipe->parts) range = united(range, range_of(part));
+    return range;
+  }
+  const bool has_sign = is_signed(codes.type().dtype);
+  for_each_chunk(codes, kChunkBytes, [&](std::span<const std::byte> bytes) {
+    range = united(range, has_sign ? range_of<int8_t>(bytes) : range_of<uint8_t>(bytes));
+    return range.high - range.low <= INT8_MAX;
+  });
+  return range;
+}
+
+/// The bits of `code - low` from `first` on.
+struct Plane {
+  int low, first, bits;
+
+  /// Of four steps each, in a word.
+  int groups() const { return kByteBits / bits; }
+  int64_t steps() const { return kWordBytes * groups(); }
+};
+
+std::vector<Plane> planes_of(const Coding& coding) {
+  if (!saves_room(coding)) return {{coding.low, 0, kByteBits}};
+  const int main = int(std::bit_floor(unsigned(coding.bits)));
+  std::vector<Plane> planes = {{coding.low, 0, main}};
+  if (coding.bits > main) planes.push_back({coding.low, main, coding.bits - main});
+  return planes;
+}
+
+/// Packs the codes of one column, which lie together, into words that lie `pitch` apart.
+template <int kBits>
+void pack_column(const std::byte* codes, const Plane& plane, int64_t words, int64_t pitch,
+                 std::byte* out) {
+  constexpr uint32_t kTops = kEachByte * 0x80, kMask = kEachByte * ((1U << kBits) - 1);
+  const uint32_t lows = kEachByte * uint8_t(plane.low);
+  const int first = plane.first;
+  for (int64_t number = 0; number < words; ++number) {
+    uint32_t word = 0;
+    for (int shift = 0; shift < kByteBits; shift += kBits, codes += kWordBytes) {
+      uint32_t four = 0;
+      std::memcpy(&four, codes, kWordBytes);
+      // Subtracts in each byte, with no borrow from the next.
+      four = ((four | kTops) - (lows & ~kTops)) ^ ((four ^ ~lows) & kTops);
+      word |= (four >> first & kMask) << shift;
+    }
+    std::memcpy(out + number * pitch * kWordBytes, &word, kWordBytes);
+  }
+}
+
+/// A box of the plane's panels, which are `width` wide. What pads them is never used.
+Strided read_plane(const Tensor& codes, const Plane& plane, int64_t width, const Box& box) {
+  const Dims& shape = codes.type().shape;
+  const int64_t batch = box.size[0], words = box.size[2], steps = words * plane.steps();
+  const Dims start = {box.start[0], box.start[2] * plane.steps(), box.start[1] * width};
+  const int64_t columns = std::min(box.size[1] * width, shape[2] - start[2]);
+  const Strided part =
+      read_box(codes, {start, {batch, std::min(steps, shape[1] - start[1]), columns}});
+  const Dims swap = {0, 2, 1};
+  const Strided turned{
+      {part.type.dtype, pick(part.type.shape, swap)}, pick(part.strides, swap), part.first};
+  const bool is_padded = turned.type.shape[2] < steps;
+  Tensor by_columns =
+      is_padded ? Tensor({part.type.dtype, {batch, columns, steps}}) : dense(turned);
+  if (is_padded) copy_into(by_columns, {0, 0, 0}, turned);
+
+  Tensor panels({DType::U32, with_entry(box.size, 3, width)});
+  const auto pack = plane.bits == 1   ? pack_column<1>
+                    : plane.bits == 2 ? pack_column<2>
+                    : plane.bits == 4 ? pack_column<4>
+                                      : pack_column<8>;
+  for (int64_t i = 0; i < batch * columns; ++i) {
+    const int64_t column = i % columns, panel = i / columns * box.size[1] + column / width;
+    pack(by_columns.bytes().data() + i * steps, plane, words, width,
+         panels.mutable_data() + (panel * words * width + column % width) * kWordBytes);
+  }
+  return narrowed(strided(panels), {{0, 0, 0, box.start[3]}, box.size});
+}
+
+Tensor plane_of(const Tensor& codes, const Plane& plane) {
+  const Dims& shape = codes.type().shape;
+  const int64_t width = panel_width(shape[2]);
+  const auto recipe = std::make_shared<Recipe>();
+  recipe->type = {DType::U32,
+                  {shape[0], ceil_div(shape[2], width), ceil_div(shape[1], plane.steps()), width}};
+  recipe->read = [=](const Box& box) { return read_plane(codes, plane, width, box); };
+  recipe->identity = cat("plane(", identity_of(codes), ' ', codes.type(), ' ', plane.low, ' ',
+                         plane.first, ' ', plane.bits, ')');
+  const Tensor words = Tensor::deferred(recipe);
+  return recipe->type.bytes() <= kSmallTensorBytes ? computed(words) : words;
+}
+
+/// `code - low` in `u32`s that each hold `steps` of them as bytes, which is 1 or 4.
+Value unpacked(Value codes, const Coding& coding, int64_t steps, Contents& contents) {
+  Builder& builder = codes.builder();
+  const Size batch = codes.shape()[0], columns = codes.shape()[2];
+  std::optional<Value> all;
+  for (const Plane& plane : planes_of(coding)) {
+    const Value panels = packed_by_parts(codes, contents, [&](Value part) {
+      return builder.constant(plane_of(contents(part), plane));
+    });
+    const Size words = panels.shape()[2];
+    const ValueType type{DType::U32, {batch, words, plane.groups(), kWordBytes / steps, columns}};
+    const auto with = [&](Op op, Value x, uint32_t number) {
+      return elementwise(op, {x, builder.splat(type, number)});
+    };
+    Value field = broadcast(out_of_panels(panels, columns), type.shape, {0, 1, 4});
+    if (plane.steps() > steps) {
+      const Value shift = elementwise(Op::Add, {with(Op::Mul, builder.iota(type, 2), plane.bits),
+                                                with(Op::Mul, builder.iota(type, 3), kByteBits)});
+      field = with(Op::And, elementwise(Op::Shr, {field, shift}),
+                   ((1U << plane.bits) - 1) * (steps == 1 ? 1 : kEachByte));
+    }
+    if (plane.first > 0) field = with(Op::Shl, field, plane.first);
+    field = reshape(field, {batch, words * (plane.steps() / steps), columns});
+    field = slice_axis(field, 1, 0, codes.shape()[1] / steps);
+    all = all ? elementwise(Op::Or, {*all, field}) : field;
+  }
+  return all.value_or(Value());
+}
+
+}  // namespace
+
+bool saves_room(const Coding& coding) { return coding.bits <= kMostSplitBits; }
+
+Coding coding_of(Value codes, Contents& contents) {
+  Value source = codes;
+  while (source.op() == Op::Reshape || source.op() == Op::Transpose) source = source[0];
+  const auto [low, high] = range_of(contents(source));
+  const int bits = std::max(1, int(std::bit_width(uint64_t(high - low))));
+  if (bits == kByteBits) return {is_signed(codes.dtype()) ? INT8_MIN : 0, bits};
+  for (const int usual : {0, -(1 << (bits - 1))}) {
+    if (low >= usual && high - usual < 1 << bits) return {usual, bits};
+  }
+  return {int(low), bits};
+}
+
+Value packed_codes(Value codes, const Coding& coding, Contents& contents) {
+  const Value stored = convert(unpacked(codes, coding, 1, contents), DType::I32);
+  if (coding.low == 0) return stored;
+  return elementwise(Op::Add, {stored, codes.builder().filled(stored.type(), coding.low)});
+}
+
+Value packed_words(Value codes, const Coding& coding, Contents& contents) {
+  return unpacked(codes, coding, kWordBytes, contents);
+}
+
+}  // namespace detc

@@ -1,0 +1,58 @@
+#include "opt/passes/weights/panels.h"
+
+#include <algorithm>
+
+#include "opt/passes/prepack.h"
+#include "opt/passes/weights/codes.h"
+#include "tensor/deferred.h"
+
+namespace detc {
+namespace {
+
+Value panels_of(Value matrices) {
+  const Size batch = matrices.shape()[0], depth = matrices.shape()[1];
+  const Size count = ceil_div(matrices.shape()[2], kPanelWidth);
+  const Value padded = pad_axis(matrices, 2, count * kPanelWidth, 0);
+  return transpose(reshape(padded, {batch, depth, count, kPanelWidth}), {0, 2, 1, 3});
+}
+
+}  // namespace
+
+int64_t panel_width(int64_t columns) { return columns < kPanelWidth / 2 ? columns : kPanelWidth; }
+
+Value out_of_panels(Value panels, const Size& columns) {
+  const Shape& shape = panels.shape();
+  const Shape padded = {shape[0], shape[2], shape[1] * shape[3]};
+  return slice_axis(reshape(transpose(panels, {0, 2, 1, 3}), padded), 2, 0, columns);
+}
+
+Value packed_by_parts(Value matrices, Contents& contents, const std::function<Value(Value)>& pack) {
+  Builder& builder = matrices.builder();
+  const Recipe* recipe = matrices.op() == Op::Constant ? matrices.get<Tensor>().recipe() : nullptr;
+  const auto is_whole = [](const Tensor& part) { return part.type().shape[2] % kPanelWidth == 0; };
+  if (!recipe || recipe->type != matrices.type().fixed() || recipe->axis != 2 ||
+      !std::ranges::all_of(recipe->parts, is_whole)) {
+    return builder.constant(contents(pack(matrices)));
+  }
+  std::vector<Value> parts;
+  parts.reserve(recipe->parts.size());
+  for (const Tensor& part : recipe->parts) parts.push_back(pack(builder.constant(part)));
+  return builder.constant(contents(concat(parts, 1)));
+}
+
+Value in_panels(Value matrices, Contents& contents) {
+  const Size columns = matrices.shape()[2];
+  if (panel_width(columns.fixed()) < kPanelWidth) {
+    return matrices.builder().constant(contents(matrices));
+  }
+  return out_of_panels(packed_by_parts(matrices, contents, panels_of), columns);
+}
+
+Value in_panels(const Weight& weight, const Shape& shape, Contents& contents) {
+  return assembled(weight, shape, [&](const Weight& leaf) {
+    if (!leaf.is_codes()) return in_panels(leaf.stored, contents);
+    return packed_codes(leaf.stored, coding_of(leaf.stored, contents), contents);
+  });
+}
+
+}  // namespace detc

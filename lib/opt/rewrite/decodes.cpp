@@ -1,0 +1,70 @@
+#include "opt/rewrite/decodes.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "frontend/ir/products.h"
+#include "tensor/deferred.h"
+
+namespace detc {
+namespace {
+
+/// Room for two planes of codes, and for scales and offsets that are products themselves.
+constexpr int kMostSteps = 64;
+
+/// Of cheap arithmetic on constants and positions, counted as a tree.
+struct Expression {
+  int steps = 0;
+  double stored_bytes = 0;
+  bool has_codes = false;
+};
+
+double bytes_of(const Node& node) { return double(node.type.bytes().high()); }
+
+std::optional<Expression> expression_of(const Node& node,
+                                        const std::vector<std::optional<Expression>>& above) {
+  if (node.op == Op::Iota) return Expression{};
+  if (node.op == Op::Constant) {
+    const DType dtype = node.type.dtype;
+    const bool may_be_codes = dtype == DType::I8 || dtype == DType::U8 || dtype == DType::U32;
+    return Expression{0, bytes_of(node), may_be_codes && node.type.elements() != 1};
+  }
+  const bool moves = (node.op >= Op::Reshape && node.op <= Op::Pad) || node.op == Op::Gather;
+  if (!moves && !is_cheap(node.op)) return std::nullopt;
+  Expression whole{moves ? 0 : 1};
+  for (const NodeId operand : node.operands) {
+    const std::optional<Expression>& part = above[operand];
+    if (!part) return std::nullopt;
+    whole.steps += part->steps;
+    whole.stored_bytes += part->stored_bytes;
+    whole.has_codes = whole.has_codes || part->has_codes;
+    if (whole.steps > kMostSteps) return std::nullopt;
+  }
+  return whole;
+}
+
+}  // namespace
+
+std::vector<bool> find_decodes(const Graph& graph) {
+  std::vector<std::optional<Expression>> expressions;
+  expressions.reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes) expressions.push_back(expression_of(node, expressions));
+
+  std::vector<bool> decodes(graph.nodes.size());
+  for (NodeId id = NodeId(graph.nodes.size()) - 1; id >= 0; --id) {
+    const Node& node = graph.nodes[id];
+    const std::optional<Expression>& own = expressions[id];
+    const bool expands = own && own->has_codes && is_elementwise(node.op) &&
+                         bytes_of(node) > std::max<double>(own->stored_bytes, kSmallTensorBytes);
+    decodes[id] = decodes[id] || expands;
+    const bool takes_bytes = is_product(node.op) && node.op != Op::Dot;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const NodeId operand = node.operands[i];
+      const bool on_right = takes_bytes && !is_left_operand(node.op, i);
+      if (decodes[id] || (on_right && expressions[operand])) decodes[operand] = true;
+    }
+  }
+  return decodes;
+}
+
+}  // namespace detc
