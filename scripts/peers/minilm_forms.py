@@ -45,8 +45,8 @@ SENTENCES = [
 def tokenized(sentences: list[str]) -> Feed:
     """One batch, padded on the right."""
     tokenizer = Tokenizer.from_file(hf_hub_download(minilm_export.MODEL, "tokenizer.json"))
-    encoded = [tokenizer.encode(sentence) for sentence in sentences]
-    rows = [each.ids[: sum(each.attention_mask)] for each in encoded]
+    tokenizer.padding = None
+    rows = [list(row.ids) for row in tokenizer.compile().encode_batch(sentences)]
     longest = max(map(len, rows))
     ids = np.array([[*row, *[0] * (longest - len(row))] for row in rows], np.int64)
     return minilm_export.feed(ids) | {"attention_mask": (ids != 0).astype(np.int64)}

@@ -2,19 +2,10 @@
 
 #include "frontend/onnx/draft/checked.h"
 #include "frontend/onnx/ops/table.h"
+#include "frontend/onnx/ops/transformers/heads.h"
 
 namespace detc::onnx {
 namespace {
-
-/// (B, T, heads · D) as (B, heads, T, D).
-Term split_heads(Term x, int64_t heads) {
-  expect_rank(x, 3, 3, "an input");
-  const Size depth =
-      evenly(x.draft(), x.size(2), heads, cat(heads, " heads do not divide ", x.type()));
-  return transpose(reshape(x, {x.size(0), x.size(1), heads, depth}), {0, 2, 1, 3});
-}
-
-Term join_heads(Term x) { return flatten_from(transpose(x, {0, 2, 1, 3}), 2); }
 
 Term in_heads(const Site& site, size_t input, std::string_view count) {
   const Term x = site[input];
@@ -26,16 +17,6 @@ Term in_heads(const Site& site, size_t input, std::string_view count) {
   }
   return x;
 }
-
-/// Which keys each query sees, and what is added to its scores.
-struct Masking {
-  std::optional<Term> live;
-  std::optional<Term> bias;
-  /// Query t sees keys 0 to t, which `live` leaves out.
-  bool causal = false;
-
-  void restrict(Term allowed) { live = live ? *live & allowed : allowed; }
-};
 
 void read_mask(const Site& site, const Size& keys, Masking& masking) {
   Term mask = site[3];
@@ -79,40 +60,6 @@ Masking read_masking(const Site& site, Term q, Term k) {
   return masking;
 }
 
-/// Multiplies each head of x by its group's matrix, along that matrix's axis `inner`.
-Term dot_in_groups(Term x, Term shared, int64_t inner) {
-  const Size& groups = shared.size(1);
-  const Size heads = evenly(x.draft(), x.size(1), groups,
-                            cat(groups, " key heads do not divide ", x.size(1), " query heads"));
-  const Term rows = reshape(x, {x.size(0), groups, heads * x.size(2), x.size(3)});
-  const Term y = emit("dot", {rows, shared},
-                      {{"lhs_batch", Dims{0, 1}},
-                       {"rhs_batch", Dims{0, 1}},
-                       {"lhs_contracting", Dims{3}},
-                       {"rhs_contracting", Dims{inner}},
-                       {"dtype", compute_dtype(x.dtype())}});
-  return reshape(y, with_entry(x.shape(), 3, y.size(3)));
-}
-
-/// The scores after each step, in the order of "qk_matmul_output_mode".
-std::vector<Term> score_stages(const Site& site, Term q, Term k, Masking masking, double scale) {
-  const Term raw = dot_in_groups(q, k, 3) * scale;
-  const double cap = site.real("softcap", 0);
-  const Term capped = cap > 0 ? tanh(raw / cap) * cap : raw;
-  if (masking.causal) {
-    masking.restrict(
-        le(iota(site.draft(), k.size(2)), unsqueeze(iota(site.draft(), q.size(2)), 1)));
-  }
-  Term masked = masking.bias ? capped + *masking.bias : capped;
-  if (masking.live) masked = select(*masking.live, masked, -INFINITY);
-  expect_shape(masked, raw.shape(), "the masked score");
-  const bool precise = site.dtype("softmax_precision", DType::F32) == DType::F64;
-  const Term weights =
-      cast(emit("softmax", {precise ? cast(masked, DType::F64) : masked}), raw.dtype());
-  const Term dead = eq(reduce("reduce_max", masked, {3}, true), -INFINITY);
-  return {raw, capped, masked, select(dead, 0, weights)};
-}
-
 Outputs lower_attention(const Site& site) {
   const Term q = in_heads(site, 0, "q_num_heads");
   Term k = in_heads(site, 1, "kv_num_heads");
@@ -122,29 +69,19 @@ Outputs lower_attention(const Site& site) {
     v = concat({site[5], v}, 2);
   }
   const Masking masking = read_masking(site, q, k);
-  const double scale = site.has("scale")
-                           ? site.real("scale", 1)
-                           : 1 / std::sqrt(static_cast<double>(max(q.size(3), 1).fixed()));
-  if (!std::isfinite(scale) || site.real("softcap", 0) < 0)
-    fail("the scale is not finite, or the cap is negative");
-  const bool fused =
-      !masking.bias && site.real("softcap", 0) == 0 && v.dtype() == q.dtype() &&
-      (site.dtype("softmax_precision", q.dtype()) != DType::F64 || q.dtype() == DType::F64);
-  const std::vector<Term> stages =
-      !fused || site.wants(3) ? score_stages(site, q, k, masking, scale) : std::vector<Term>();
-
-  std::vector<Term> operands = {q, k, v};
-  if (masking.live) operands.push_back(*masking.live);
-  const Term y = fused ? site.draft().add("attention", operands,
-                                          {{"scale", scale}, {"causal", masking.causal}})[0]
-                       : cast(dot_in_groups(cast(stages.back(), v.dtype()), v, 2), q.dtype());
+  const Scoring scoring = {site.has("scale") ? site.real("scale", 1) : default_scale(q),
+                           site.real("softcap", 0),
+                           site.dtype("softmax_precision", DType::F32) == DType::F64};
+  const auto [y, scores] = attend(q, k, v, masking, scoring, site.wants(3));
   std::vector<Term> outputs = {site[0].rank() == 3 ? join_heads(y) : y, k, v};
-  if (site.wants(3)) {
+  if (scores && site.wants(3)) {
+    const std::vector<Term> stages = {scores->scaled, scores->capped, scores->masked,
+                                      scores->weights};
     const int64_t mode = site.integer("qk_matmul_output_mode", 0);
     if (mode < 0 || mode >= std::ssize(stages))
       fail("\"qk_matmul_output_mode\" must be from 0 to 3");
     if ((mode == 1 || mode == 2) &&
-        (site.real("softcap", 0) > 0 || (mode == 1 && stages[1].id() != stages[2].id()))) {
+        (scoring.cap > 0 || (mode == 1 && stages[1].id() != stages[2].id()))) {
       fail(
           "ONNX's releases disagree on whether the mask or the softcap comes first in "
           "\"qk_matmul_output_mode\" ",
@@ -155,40 +92,17 @@ Outputs lower_attention(const Site& site) {
   return outputs;
 }
 
-/// A cache's rows for each token, as (B, 1, T, pairs).
-Term angles_for(Term cache, std::optional<Term> positions, Term x, const Size& pairs) {
-  const Term rows = positions ? take(cache, *positions, 0) : cache;
-  expect_rank(rows, 3, 3, "the cache, with a row for each token,");
-  x.draft().require(same_size(rows.size(2), pairs), "the caches need ", pairs, " columns, not ",
-                    rows.size(2));
-  return broadcast(unsqueeze(wide(rows), 1), {x.size(0), 1, x.size(2), pairs});
-}
-
 Outputs lower_rotary_embedding(const Site& site) {
   const bool packed = site[0].rank() == 3;
   const Term x = packed ? split_heads(site[0], site.integer("num_heads")) : site[0];
   expect_rank(x, 4, 4, "the input");
   const int64_t given = site.integer("rotary_embedding_dim", 0);
-  const Size width = given == 0 ? x.size(3) : given;
-  const Size pairs =
-      evenly(site.draft(), width, 2, cat("an odd number of elements cannot rotate: ", width));
-  const bool interleaved = site.flag("interleaved");
-  const Term turned = wide(slice_axis(x, 3, 0, width));
-  const auto half = [&](int64_t which) {
-    if (interleaved) return slice_axis(turned, 3, which, width, 2);
-    return slice_axis(turned, 3, which * pairs, (which + 1) * pairs);
-  };
-  const Term a = half(0), b = half(1);
-  std::optional<Term> positions;
+  Angles angles = {site[1], site[2]};
   if (site.has_input(3)) {
     const Size count = min(site[1].size(0), site[2].size(0));
-    positions = checked(site[3], -count, count);
+    angles.positions = checked(site[3], -count, count);
   }
-  const Term cos = angles_for(site[1], positions, x, pairs);
-  const Term sin = angles_for(site[2], positions, x, pairs);
-  const std::vector<Term> halves = {a * cos - b * sin, b * cos + a * sin};
-  Term y = cast(interleaved ? flatten_from(stack(halves, 4), 3) : concat(halves, 3), x.dtype());
-  if (width != x.size(3)) y = concat({y, slice_axis(x, 3, width, x.size(3))}, 3);
+  const Term y = rotated(x, angles, given == 0 ? x.size(3) : given, site.flag("interleaved"));
   return packed ? join_heads(y) : y;
 }
 
