@@ -8,7 +8,7 @@
 #include "backend/cuda/scan/scan.h"
 #include "backend/cuda/scatter/scatter.h"
 #include "backend/cuda/sort/sort.h"
-#include "backend/cuda/tensor/dot.h"
+#include "backend/cuda/tensor/half_dot.h"
 #include "backend/heroes/reduction.h"
 #include "backend/heroes/scatter.h"
 #include "support/error.h"

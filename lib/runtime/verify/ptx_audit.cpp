@@ -93,6 +93,15 @@ bool is_profiled_mma(const Instruction& instruction) {
          (text.ends_with(".f32.f16.f16.f32") || text.ends_with(".f32.bf16.bf16.f32"));
 }
 
+/// Whether it is a dense `mma.sync` on bytes whose `s32` sums wrap, and so are exact in any order.
+bool is_exact_mma(const Instruction& instruction) {
+  const std::vector<std::string_view>& names = instruction.modifiers;
+  const auto is_byte = [](std::string_view name) { return is_one_of(name, {".s8", ".u8"}); };
+  return instruction.opcode == "mma" && names.size() == 9 && names[0] == ".sync" &&
+         is_one_of(names[2], {".m16n8k16", ".m16n8k32"}) && names[5] == ".s32" &&
+         is_byte(names[6]) && is_byte(names[7]) && names[8] == ".s32";
+}
+
 /// Why the instruction is refused, or null.
 const char* fault_of(const Instruction& instruction, Profile profile) {
   const auto is = [&](Names opcodes) { return is_one_of(instruction.opcode, opcodes); };
@@ -103,6 +112,7 @@ const char* fault_of(const Instruction& instruction, Profile profile) {
   if (on_floats && accumulates) {
     return "is a floating-point atomic, whose result depends on the order of threads";
   }
+  if (is_exact_mma(instruction)) return nullptr;
   if ((is({"mma"}) && !instruction.modifiers.empty()) ||
       (is({"wmma", "wgmma", "tcgen05"}) && instruction.has({".mma", ".mma_async"}))) {
     if (profile == Profile::Portable) {

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "instructions/lanewise.h"
 #include "instructions/tensor_core.h"
 #include "machine/request.h"
@@ -102,23 +104,68 @@ void multiply(Warp& warp, const Instruction& i, Mask) {
   ++warp.block->counters.matrix_products;
 }
 
+/// Likewise for bytes. A register of `a` has four steps of one row, and one of `b` four of one
+/// column: lane l has those from 4 · (l % 4) on, of the row or column l / 4.
+void multiply_bytes(Warp& warp, const Instruction& i, Mask) {
+  constexpr int kMostDepth = 32;
+  const int depth = i.mode;
+  const Slot* operand = &i.operands[4];
+  const auto unpack = [&](Type type, int32_t (*lines)[kMostDepth], int first) {
+    const auto* bytes = warp.lanes<uint8_t>(*operand++);
+    for (int at = 0; at < 4 * kLanes; ++at) {
+      lines[at / 16][first + at % 16] = static_cast<int32_t>(extend(bytes[at], type));
+    }
+  };
+  int32_t rows[16][kMostDepth], columns[8][kMostDepth];
+  for (int first = 0; first < depth; first += 16) {
+    unpack(i.type, rows, first);
+    unpack(i.type, rows + 8, first);
+  }
+  for (int first = 0; first < depth; first += 16) unpack(i.source_type, columns, first);
+  uint32_t sums[4][kLanes];
+  for (int word = 0; word < 4; ++word) {
+    const uint32_t* c = warp.lanes<uint32_t>(operand[word]);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const int32_t *row = rows[word / 2 * 8 + lane / 4],
+                    *column = columns[lane % 4 * 2 + word % 2];
+      const int64_t sum =
+          int64_t{static_cast<int32_t>(c[lane])} + std::inner_product(row, row + depth, column, 0);
+      sums[word][lane] =
+          static_cast<uint32_t>(i.saturate ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX) : sum);
+    }
+  }
+  for (int word = 0; word < 4; ++word) {
+    std::memcpy(warp.lanes<uint32_t>(i.operands[word]), sums[word], sizeof sums[word]);
+  }
+  ++warp.block->counters.matrix_products;
+}
+
 void decode_multiply(Decoder& d) {
+  constexpr Type kS32{Type::Signed, 32};
   Instruction& i = d.instruction;
   d.require_target(80);
-  i.mode = 8 << d.required_choice({"m16n8k8", "m16n8k16"});
+  i.mode = 8 << d.required_choice({"m16n8k8", "m16n8k16", "m16n8k32"});
   d.required_choice({"row"});
   d.required_choice({"col"});
   const Type types[] = {d.take_type(), d.take_type(), d.take_type(), d.take_type()};
-  i.source_type = types[1];
-  if (types[0] != kF32 || types[3] != kF32 || types[1] != types[2] || !types[1].is_float() ||
-      types[1].width() != 16) {
-    d.reject({"multiplies f16 or bf16, and adds in f32"});
+  i.type = types[1];
+  i.source_type = types[2];
+  const auto is_byte = [](Type type) {
+    return type.width() == 8 && (type.kind == Type::Signed || type.kind == Type::Unsigned);
+  };
+  const bool on_halves = types[0] == kF32 && types[1] == types[2] && types[1].is_float() &&
+                         types[1].width() == 16 && i.mode <= 16;
+  const bool on_bytes = types[0] == kS32 && is_byte(types[1]) && is_byte(types[2]) && i.mode >= 16;
+  if (types[3] != types[0] || (!on_halves && !on_bytes)) {
+    d.reject({"multiplies 8 or 16 halves and adds in f32, or 16 or 32 bytes and adds in s32"});
   }
-  take_vector(d, 4, kF32, true);
-  take_vector(d, i.mode / 4, kU32, false);
-  take_vector(d, i.mode / 8, kU32, false);
-  take_vector(d, 4, kF32, false);
-  takes_whole_warp(d, multiply);
+  i.saturate = on_bytes && d.has("satfinite");
+  const int matrices = i.mode * types[1].bytes() / 16;
+  take_vector(d, 4, types[0], true);
+  take_vector(d, 2 * matrices, kU32, false);
+  take_vector(d, matrices, kU32, false);
+  take_vector(d, 4, types[0], false);
+  takes_whole_warp(d, on_bytes ? multiply_bytes : multiply);
 }
 
 constexpr Opcode kOpcodes[] = {{"ldmatrix", decode_load_matrices}, {"mma", decode_multiply}};

@@ -8,6 +8,15 @@ namespace detc::cuda {
 /// The steps along K that schedules take at a time. It is one or two terms of a BlockDot.
 inline constexpr int kSlice = 32;
 
+/// What a BlockDot's term needs of its row, as `f32`.
+struct RowTerm {
+  Reg scale;
+  /// The sum of a term whose codes are all the zero.
+  Reg origin;
+  /// What multiplies the offset.
+  Reg scaled_sum;
+};
+
 /// A kernel's product of bytes.
 class ByteProduct {
  public:
@@ -16,6 +25,9 @@ class ByteProduct {
   ExprId operand(int place) const { return product_.operands[place]; }
   /// That of the result.
   DType dtype() const { return product_.dtype; }
+  /// Those of the bytes.
+  DType a_dtype() const { return a_dtype_; }
+  DType b_dtype() const { return in_blocks() ? DType::U8 : DType::I8; }
   bool in_blocks() const { return how_.block != 0; }
   bool has_offsets() const;
   /// The steps whose products one instruction may add: a BlockDot's term, or else a slice.
@@ -29,16 +41,14 @@ class ByteProduct {
   // well. A GPU's conversion from an integer takes up to eight times as long.
 
   static Reg term_start();
-  /// What a term needs of a row, as `row_width` lanes of `f32`.
-  Reg row_term(Reg a_scale, Reg a_sum) const;
-  int row_width() const { return has_offsets() ? 4 : 2; }
-  /// `total` plus the terms of some columns. `b_offsets` is undefined if there are none.
-  Reg add_term(Reg total, Reg sums, Reg row, Reg b_scales, Reg b_offsets) const;
+  RowTerm row_term(Reg a_scale, Reg a_sum) const;
+  /// `total` plus a term in each lane. `b_offsets` is ignored if there are none.
+  Reg add_term(Reg total, Reg sums, const RowTerm& row, Reg b_scales, Reg b_offsets) const;
 
  private:
   const Expr& product_;
   const ByteDotAttributes& how_;
-  const bool a_is_signed_;
+  const DType a_dtype_;
 };
 
 }  // namespace detc::cuda

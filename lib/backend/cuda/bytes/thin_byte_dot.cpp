@@ -31,16 +31,16 @@ struct ThinLayout {
 
   int threads() const { return slots * columns / width; }
   Shape grid(const Shape& extents) const {
-    return {extents[kBatch], ceil_div(extents[kM], rows), ceil_div(extents[kN], columns)};
+    return {extents[kBatch], min(extents[kM], 1), ceil_div(extents[kN], columns)};
   }
 };
 
 /// It suits the largest sizes. Loads are as wide as leaves the device enough threads.
-ThinLayout choose_layout(const Kernel& kernel, int rows, const GpuMachine& machine) {
+ThinLayout choose_layout(const Kernel& kernel, const GpuMachine& machine) {
   constexpr int kFillingThreads = 6 * kWarp, kShortestRun = 64;
   const ByteProduct product(kernel);
   const Dims extents = kernel.extents.high();
-  ThinLayout layout{rows};
+  ThinLayout layout{int(std::clamp<int64_t>(extents[kM], 1, kThinByteRows))};
   const auto runs = [&] { return std::max<int64_t>(ceil_div(extents[kDepth], layout.run), 1); };
   const auto blocks = [&](int columns) { return extents[kBatch] * ceil_div(extents[kN], columns); };
   const auto fills = [&] {
@@ -98,7 +98,7 @@ class ThinByteDot {
     });
     for_each_result([&](const Index& result) {
       run_epilogue(frame_,
-                   {block_[kBatch], block_[kM] * layout_.rows + result / layout_.columns,
+                   {block_[kBatch], result / layout_.columns,
                     block_[kN] * layout_.columns + result % layout_.columns},
                    load(total(result)));
     });
@@ -152,10 +152,10 @@ class ThinByteDot {
         std::vector<Term> terms;
         for (int k = 0; k < batch; k += product_.term_steps())
           terms.push_back(load_term(first + k));
-        for (const Term& term : terms) {
-          for (int row = 0; row < layout_.rows; ++row) {
-            sums[row].set(add_term(sums[row].get(), row, term));
-          }
+        for (int row = 0; row < layout_.rows; ++row) {
+          frame_.if_sizes(max(extents_[kM], 1) > row, [&] {
+            for (const Term& term : terms) sums[row].set(add_term(sums[row].get(), row, term));
+          });
         }
       });
     });
@@ -178,7 +178,7 @@ class ThinByteDot {
   }
 
   Reg add_term(Reg total, int row, const Term& term) const {
-    const Index own_row = frame_.clamp(block_[kM] * layout_.rows + row, extents_[kM]);
+    const Index own_row = frame_.clamp(row, extents_[kM]);
     const auto left = [&](const Index& k) {
       return Elements(frame_, {block_[kBatch], own_row, 0, term.first + k});
     };
@@ -201,7 +201,7 @@ class ThinByteDot {
     Reg sum = from_lanes(sums);
     if (product_.in_blocks()) {
       Elements at = left(0);
-      const Reg of_row =
+      const RowTerm of_row =
           product_.row_term(at[product_.operand(kAScales)], at[product_.operand(kASums)]);
       sum = product_.add_term(total, sum, of_row, term.scales, term.offsets);
     }
@@ -222,8 +222,8 @@ class ThinByteDot {
 
 }  // namespace
 
-Schedule schedule_thin_byte_dot(const Kernel& kernel, int rows, const GpuMachine& machine) {
-  const ThinLayout layout = choose_layout(kernel, rows, machine);
+Schedule schedule_thin_byte_dot(const Kernel& kernel, const GpuMachine& machine) {
+  const ThinLayout layout = choose_layout(kernel, machine);
   const auto emit = [=](Frame& frame) { ThinByteDot(frame, layout).emit(); };
   return {kernel.hero == Hero::BlockDot ? "thin_block_dot" : "thin_byte_dot",
           {{product(layout.grid(kernel.extents)), emit, layout.threads()}}};

@@ -16,10 +16,7 @@
 namespace detc::cuda {
 namespace {
 
-/// The side of the square that one `ldmatrix` loads, and the sums that a thread has of one `mma`.
-constexpr int kSquare = 16, kSums = 4;
-
-Reg zeros(int width) { return splat(constant(DType::F32, 0), width); }
+using Fragment = TensorProduct::Fragment;
 
 /// The neighbours in a row of the result that a thread finishes at once, if it has `share` in all.
 int epilogue_width(const Kernel& kernel, int64_t share) {
@@ -77,25 +74,30 @@ Position block_corner(Frame& frame, const TensorTiling& tiling, const Index& num
 /// `mma`. The first team adds all runs to its totals, and then every thread runs the epilogue.
 class TensorDot {
  public:
-  TensorDot(Frame& frame, const TensorTiling& tiling, const DotOperand& a, const DotOperand& b)
+  TensorDot(Frame& frame, const TensorTiling& tiling, const TensorProduct& product)
       : frame_(frame),
         tiling_(tiling),
+        product_(product),
         extents_(frame.kernel().extents),
-        half_(frame.kernel()[a.root].dtype),
+        dtype_(frame.kernel()[product_of(frame.kernel())].dtype),
         steps_(tiling.steps(extents_)),
         steps_per_run_(kChainRun / tiling.depth),
         thread_(frame.variable(thread_number(), tiling.threads())),
         first_run_(frame.task() % spread()),
         place_{block_corner(frame, tiling, frame.task() / spread()), thread_ / tiling.team_size(),
                thread_ % tiling.team_size(), [this](const Index& step) { return depth_of(step); }},
-        staging_(frame.allocate(DType::U8, tiling.staging_bytes(extents_, a, b))),
-        a_(frame, tiling, a, place_, staging_.as(half_)),
-        b_(frame, tiling, b, place_, staging_.as(half_) + tiling.ring_size(extents_, a)),
+        staging_(frame.allocate(DType::U8, tiling.staging_bytes(extents_, product))),
         down_(tiling.warp_rows / kSquare),
         across_(tiling.warp_columns / kMmaColumns) {
+    rings_.reserve(product.operands.size());
+    int64_t offset = 0;
+    for (const DotOperand& operand : product.operands) {
+      rings_.emplace_back(frame, tiling, operand, place_, staging_ + offset);
+      offset += tiling.ring_bytes(extents_, operand);
+    }
     for (int i = 0; i < down_ * across_; ++i) {
-      sums_.emplace_back(zeros(kSums));
-      totals_.emplace_back(zeros(kSums));
+      sums_.emplace_back(zeros());
+      totals_.emplace_back(zeros());
     }
   }
 
@@ -108,19 +110,25 @@ class TensorDot {
  private:
   void sum_all_runs() {
     for (int stage = 0; stage < tiling_.stages - 1; ++stage) {
-      a_.prime(stage);
-      b_.prime(stage);
+      for (const TileRing& ring : rings_) ring.prime(stage);
       commit_copies();
     }
     await_next_step();
-    for (const Reg& fragment : load_fragments(0, 0)) fragments_.emplace_back(fragment);
-    const Pointer exchange = frame_.allocate(DType::F32, tiling_.exchange_size());
+    for (const Fragment& fragment : load_fragments(0, 0)) {
+      fragments_.emplace_back(fragment.begin(), fragment.end());
+    }
+    const Pointer exchange = frame_.allocate(dtype_, tiling_.exchange_size());
+    if (!product_.has_runs) {
+      frame_.loop(steps_, [&](const Index& step) { multiply(step); });
+      return end_round(exchange);
+    }
     frame_.loop(ceil_div(steps_, steps_per_run_), [&](const Index& round) {
       sum_run(round * steps_per_run_);
       end_round(exchange);
     });
   }
 
+  Reg zeros() const { return splat(constant(dtype_, 0), kSums); }
   Size spread() const { return tiling_.spread ? count_runs(extents_) : 1; }
 
   Index depth_of(const Index& step) const {
@@ -137,14 +145,16 @@ class TensorDot {
     return place_.member / kWarp % (tiling_.columns / tiling_.warp_columns) * tiling_.warp_columns;
   }
 
-  /// The warp's squares of a, and then those of b.
-  std::vector<Reg> load_fragments(const Index& step, int slice) const {
-    std::vector<Reg> fragments;
+  /// Those of the warp's rows, and then those of its columns.
+  std::vector<Fragment> load_fragments(const Index& step, int number) const {
+    const TensorProduct::Slice slice{rings_, step, number * product_.slice_depth,
+                                     place_.member % kWarp};
+    std::vector<Fragment> fragments;
     for (int row = 0; row < tiling_.warp_rows; row += kSquare) {
-      fragments.push_back(a_.fragment(step, warp_row() + row, slice * kMmaDepth));
+      fragments.push_back(product_.load_rows(slice, warp_row() + row));
     }
     for (int column = 0; column < tiling_.warp_columns; column += kSquare) {
-      fragments.push_back(b_.fragment(step, warp_column() + column, slice * kMmaDepth));
+      fragments.push_back(product_.load_columns(slice, warp_column() + column));
     }
     return fragments;
   }
@@ -155,7 +165,7 @@ class TensorDot {
   }
 
   void sum_run(const Index& first) {
-    for (const Variable& sum : sums_) sum.set(zeros(kSums));
+    for (const Variable& sum : sums_) sum.set(zeros());
     // The maximum tells LLVM that no run is empty.
     const Reg left = frame_.value(Index(steps_) - first);
     const Reg count = steps_ % steps_per_run_ == 0
@@ -169,32 +179,36 @@ class TensorDot {
   // Each slice is multiplied while the next is loaded. The barrier comes before the last, whose
   // fragments are in registers by then, so that it also frees this step's slot.
   void multiply(const Index& step) {
-    const int slices = tiling_.depth / kMmaDepth;
+    const int slices = tiling_.depth / product_.slice_depth;
     for (int slice = 0; slice < slices; ++slice) {
       const bool last = slice == slices - 1;
       if (last) {
         commit_copies();
         await_next_step();
       }
-      const std::vector<Reg> next = last ? load_fragments(frame_.clamp(step + 1, steps_), 0)
-                                         : load_fragments(step, slice + 1);
+      const std::vector<Fragment> next = last ? load_fragments(frame_.clamp(step + 1, steps_), 0)
+                                              : load_fragments(step, slice + 1);
       multiply_fragments();
       if (!last) {
-        a_.refill(step, slice, slices - 1);
-        b_.refill(step, slice, slices - 1);
+        for (const TileRing& ring : rings_) ring.refill(step, slice, slices - 1);
       }
-      for (size_t i = 0; i < next.size(); ++i) fragments_[i].set(next[i]);
+      for (size_t i = 0; i < next.size(); ++i) {
+        for (size_t part = 0; part < next[i].size(); ++part) fragments_[i][part].set(next[i][part]);
+      }
     }
   }
 
   // Back and forth, so that each `mma` shares an operand with the one before.
   void multiply_fragments() {
+    std::vector<Fragment> now(fragments_.size());
+    for (size_t i = 0; i < now.size(); ++i) {
+      for (const Variable& part : fragments_[i]) now[i].push_back(part.get());
+    }
     for (int i = 0; i < down_; ++i) {
       for (int turn = 0; turn < across_; ++turn) {
         const int j = i % 2 == 0 ? turn : across_ - 1 - turn;
-        const Reg b = sub_lanes(fragments_[down_ + j / 2].get(), j % 2 * 2, 2);
         const Variable& sum = sums_[i * across_ + j];
-        sum.set(mma(half_, fragments_[i].get(), b, sum.get()));
+        sum.set(product_.multiply(now[i], now[down_ + j / 2], j % 2, sum.get()));
       }
     }
   }
@@ -225,11 +239,12 @@ class TensorDot {
     // The result takes the place of the rings.
     wait_for_copies(0);
     block_barrier();
-    const ResultTile tile(frame_, staging_.as(DType::F32), tiling_.columns);
+    const ResultTile tile(frame_, staging_.as(dtype_), tiling_.columns);
     frame_.only_if(equals(place_.team, 0), [&] {
-      for (int i = 0; i < int(totals_.size()); ++i) {
-        tile.put(warp_row() + i / across_ * kMmaRows, warp_column() + i % across_ * kMmaColumns,
-                 place_.member % kWarp, totals_[i].get());
+      for (int i = 0; i < int(totals_.size()); i += 2) {
+        product_.put(tile, warp_row() + i / across_ * kMmaRows,
+                     warp_column() + i % across_ * kMmaColumns, place_.member % kWarp,
+                     totals_[i].get(), totals_[i + 1].get());
       }
     });
     block_barrier();
@@ -264,43 +279,47 @@ class TensorDot {
 
   Frame& frame_;
   const TensorTiling& tiling_;
+  const TensorProduct& product_;
   const Shape& extents_;
-  const DType half_;
+  /// That of the sums.
+  const DType dtype_;
   const Size steps_;
   const int64_t steps_per_run_;
   const Index thread_, first_run_;
   const TileRing::Place place_;
   const Pointer staging_;
-  const TileRing a_, b_;
   /// The `mma` results in a warp's share.
   const int down_, across_;
-  std::vector<Variable> sums_, totals_, fragments_;
+  std::vector<Variable> sums_, totals_;
+  std::vector<TileRing> rings_;
+  std::vector<std::vector<Variable>> fragments_;
 };
-
-Schedule schedule_tiling(const Kernel& kernel, const TensorTiling& tiling, const DotOperand& a,
-                         const DotOperand& b, const GpuMachine& machine) {
-  const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, a, b).emit(); };
-  Schedule schedule{"tensor_dot", {{tiling.blocks(kernel.extents), emit, tiling.threads()}}};
-  if (tiling.spread) schedule.steps.push_back(join_spread_runs(kernel, machine));
-  return schedule;
-}
 
 }  // namespace
 
-Schedule schedule_tensor_dot(const Kernel& kernel, const GpuMachine& machine) {
-  return choose_dot_schedule(kernel, kMatrixSide, 1, [&](const Kernel& form) {
-    const DotOperand a(form, kM), b(form, kN);
-    DotChoice choice{.launch_cost = machine.cycles.launch};
-    for (const TensorTiling& tiling : tensor_tilings(form.extents, a, b, machine)) {
-      choice.candidates.push_back(
-          {[=, &form, &machine](const Dims& at) {
-             return tensor_tiling_cost(tiling, at, form.extents, a, b, machine);
-           },
-           tiling.spread ? spread_bytes(form, result_shape(form)) : 0,
-           [=, &form, &machine] { return schedule_tiling(form, tiling, a, b, machine); }});
-    }
-    return choice;
-  });
+Schedule schedule_on_tensor_cores(const std::string& name, const Kernel& kernel,
+                                  int64_t fewest_rows, const ProductMaker& make,
+                                  const GpuMachine& machine) {
+  const DType left = kernel[kernel[product_of(kernel)].operands[0]].dtype;
+  return choose_dot_schedule(
+      kernel, kAccessBytes / size_of(left), fewest_rows, [&](const Kernel& form) {
+        const std::shared_ptr<const TensorProduct> product = make(form);
+        DotChoice choice{.launch_cost = machine.cycles.launch};
+        for (const TensorTiling& tiling : tensor_tilings(form.extents, *product, machine)) {
+          const auto cost = [=, &form, &machine](const Dims& at) {
+            return tensor_tiling_cost(tiling, at, form.extents, *product, machine);
+          };
+          const auto schedule = [=, &form, &machine] {
+            const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, *product).emit(); };
+            Schedule steps{name, {{tiling.blocks(form.extents), emit, tiling.threads()}}};
+            if (tiling.spread) steps.steps.push_back(join_spread_runs(form, machine));
+            return steps;
+          };
+          choice.candidates.push_back(
+              {cost, tiling.spread ? spread_bytes(form, result_shape(form)) : 0, schedule});
+        }
+        return choice;
+      });
 }
 
 }  // namespace detc::cuda

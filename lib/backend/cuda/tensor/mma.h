@@ -19,6 +19,10 @@ inline constexpr int kMatrixSide = 8;
 /// - `c` and the result are 4 `f32`: the thread's two neighbours in the matrices at rows 0 and 8.
 Reg mma(DType half, Reg a, Reg b, Reg c);
 
+/// The same for bytes, `i8` or `u8`, with exact `i32` sums that wrap. A matrix has rows of 16
+/// bytes, so the depth is 32. With only the matrices at k = 0 in `a` and `b`, it is 16.
+Reg mma_on_bytes(DType a_dtype, DType b_dtype, Reg a, Reg b, Reg c);
+
 /// Loads 1, 2 or 4 matrices from shared memory, as that many `u32`. Thread 8m + r gives the
 /// address of row r of matrix m, a multiple of 16 bytes.
 Reg load_matrices(Pointer row, int count, bool transposed);
@@ -26,26 +30,28 @@ Reg load_matrices(Pointer row, int count, bool transposed);
 /// The `u32` that holds two scalar halves.
 Reg pack_halves(Reg first, Reg second);
 
-/// A row-major array of halves in shared memory, with each row's 16-byte pieces permuted so that
+/// A row-major array in shared memory, with each row's 16-byte pieces permuted so that
 /// neither a matrix nor 128 consecutive bytes touch a bank twice.
 class SwizzledTile {
  public:
-  /// `start` is a multiple of 16 bytes, and `columns` of 8. A square may hang over the last row,
-  /// which it then repeats.
+  /// Rows are whole pieces from an aligned `start`, or else shorter than one. A square may hang
+  /// over the last row, which it then repeats.
   SwizzledTile(Frame& frame, Pointer start, int rows, int columns)
       : frame_(frame), start_(start), rows_(rows), columns_(columns) {}
 
-  /// The elements from a multiple of 8 columns to the next are adjacent.
+  /// The elements of a piece are adjacent.
   Pointer at(const Index& row, const Index& column) const;
 
   /// How the tile holds an operand: with k along each row, or with a row for each k.
   enum class Depth : uint8_t { AlongRows, AcrossRows };
-  /// The 16×16 square with this corner, as the `a` of `mma`. `thread` is the number in the warp.
+  /// The four matrices with this corner, as the `a` of `mma`. `thread` is the number in the warp.
+  /// Bytes must have k along the rows.
   Reg load_a(const Index& row, const Index& column, const Index& thread, Depth depth) const;
   /// Likewise, as the `b` of two: lanes 0 and 1 for the first 8 columns, and 2 and 3 for the rest.
   Reg load_b(const Index& row, const Index& column, const Index& thread, Depth depth) const;
 
  private:
+  int piece() const { return kAccessBytes / size_of(start_.dtype()); }
   Reg load_square(const Index& row, const Index& column, const Index& thread, bool down_first,
                   bool transposed) const;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/cuda/common/vectors.h"
-#include "backend/cuda/tensor/mma.h"
 #include "backend/emit/analysis.h"
 #include "opt/passes/prepack.h"
 
@@ -12,25 +11,44 @@ namespace {
 
 using Kind = Expr::Kind;
 
-/// `index` for each aligned vector of 8 steps along the axis.
-Index over_vectors(const Kernel& kernel, const Index& index, int axis) {
-  constexpr int kWidth = kMatrixSide;
+/// The narrowest access that `cp.async` has, and that fills a register.
+constexpr int kNarrowBytes = 4;
+
+/// Aligned vectors whose lanes are `step` apart along an axis.
+struct Vectors {
+  int axis, width;
+  int64_t step = 1;
+};
+
+/// `index` for each of the vectors.
+Index over_vectors(const Kernel& kernel, const Index& index, const Vectors& vectors) {
+  const auto [axis, width, step] = vectors;
   Position position = {kernel.axis(kBatch), kernel.axis(kM), kernel.axis(kN), kernel.axis(kDepth)};
-  position[axis] =
-      Index::variable(axis, ceil_div(kernel.extents[axis], kWidth)) * kWidth + lanes(kWidth);
+  const Index number = Index::variable(axis, ceil_div(kernel.extents[axis], width * step));
+  position[axis] = (number * width + lanes(width)) * step;
   return flatten({substitute(index, position)}, {1});
 }
 
-/// Whether the expression has one value in each aligned vector, if its dependencies have.
-bool keeps_uniform(const Kernel& kernel, const Expr& expr, int axis) {
-  const Index index = over_vectors(kernel, expr.index, axis);
-  return width_of(index) == 1 || (expr.kind == Kind::Within && expr.extent % kMatrixSide == 0 &&
-                                  width_of(index / kMatrixSide) == 1);
+/// Whether the expressions have one value in each of the vectors.
+bool are_uniform(const Kernel& kernel, const std::vector<ExprId>& roots, const Vectors& vectors) {
+  return std::ranges::all_of(needed_by(kernel, roots), [&](ExprId id) {
+    const Expr& expr = kernel[id];
+    const Index index = over_vectors(kernel, expr.index, vectors);
+    return width_of(index) == 1 || (expr.kind == Kind::Within && expr.extent % vectors.width == 0 &&
+                                    width_of(index / vectors.width) == 1);
+  });
+}
+
+/// The most aligned steps along the depth, from `steps` up to `most`, over which `root` stays.
+int steady_steps(const Kernel& kernel, ExprId root, int steps, int most) {
+  while (steps < most && are_uniform(kernel, {root}, {kDepth, 2 * steps})) steps *= 2;
+  return steps;
 }
 
 bool is_zero(const Expr& expr) { return expr.kind == Kind::Constant && expr.bits == 0; }
 
-std::optional<DotOperand::Copy> find_copy(const Kernel& kernel, ExprId root, int axis) {
+std::optional<DotOperand::Copy> find_copy(const Kernel& kernel, ExprId root,
+                                          const Vectors& vectors) {
   DotOperand::Copy copy{root};
   while (kernel[copy.load].kind == Kind::Apply && kernel[copy.load].op == Op::Select &&
          is_zero(kernel[kernel[copy.load].operands[2]])) {
@@ -39,34 +57,61 @@ std::optional<DotOperand::Copy> find_copy(const Kernel& kernel, ExprId root, int
   }
   const Expr& load = kernel[copy.load];
   if (load.kind != Kind::Load ||
-      !is_whole_vector(over_vectors(kernel, load.index, axis), kMatrixSide)) {
+      !is_whole_vector(over_vectors(kernel, load.index, vectors), vectors.width)) {
     return std::nullopt;
   }
   std::vector<ExprId> scalars = dependencies(load);
   scalars.insert(scalars.end(), copy.conditions.begin(), copy.conditions.end());
-  const auto uniform = [&](ExprId id) { return keeps_uniform(kernel, kernel[id], axis); };
-  if (!std::ranges::all_of(needed_by(kernel, scalars), uniform)) return std::nullopt;
+  if (!are_uniform(kernel, scalars, vectors)) return std::nullopt;
   copy.conditions.insert(copy.conditions.end(), load.operands.begin(), load.operands.end());
   return copy;
 }
 
-/// Where elements are loaded singly, neighbouring threads take neighbouring pairs.
-int computed_width(const Kernel& kernel, ExprId root, int axis) {
-  const bool vectors =
-      kernel.extents[axis] % kMatrixSide == 0 && loads_vectors(kernel, root, axis, kMatrixSide);
-  return vectors ? kMatrixSide : 2;
+/// Gives the operand its widest copy of at least `fewest_bytes`, or else the width at which it is
+/// computed. Where elements are loaded singly, neighbouring threads take neighbouring words.
+DotOperand with_width(const Kernel& kernel, DotOperand operand, int fewest_bytes) {
+  const int axis = operand.vector_axis(), size = size_of(operand.dtype);
+  for (int bytes = kAccessBytes; bytes >= std::max(fewest_bytes, size); bytes /= 2) {
+    operand.width = bytes / size;
+    operand.copy = find_copy(kernel, operand.root, {axis, operand.width, operand.vector_step()});
+    if (operand.copy) return operand;
+  }
+  const int widest = kAccessBytes / size;
+  const bool vectors = operand.vector_step() == 1 && kernel.extents[axis] % widest == 0 &&
+                       loads_vectors(kernel, operand.root, axis, widest);
+  operand.width = vectors || operand.is_turned ? widest : std::max(kNarrowBytes / size, 1);
+  return operand;
+}
+
+bool lies_along_depth(const Kernel& kernel, ExprId root, int side_axis) {
+  return contiguity(kernel, {root}, kDepth) >= contiguity(kernel, {root}, side_axis);
 }
 
 }  // namespace
 
-DotOperand::DotOperand(const Kernel& kernel, int axis)
-    : side_axis(axis),
-      root(kernel[product_of(kernel)].operands[axis == kM ? 0 : 1]),
-      along_depth(contiguity(kernel, {root}, kDepth) >= contiguity(kernel, {root}, axis)),
-      copy(find_copy(kernel, root, vector_axis())) {
-  width = copy ? kMatrixSide : computed_width(kernel, root, vector_axis());
-  in_panels =
-      copy && !along_depth && stride_along(kernel, kernel[copy->load], kDepth) == kPanelWidth;
+DotOperand DotOperand::of_halves(const Kernel& kernel, int axis) {
+  const ExprId root = kernel[product_of(kernel)].operands[axis == kM ? 0 : 1];
+  DotOperand operand = with_width(
+      kernel, {axis, root, kernel[root].dtype, lies_along_depth(kernel, root, axis)}, kAccessBytes);
+  operand.in_panels = operand.copy && !operand.along_depth &&
+                      stride_along(kernel, kernel[operand.copy->load], kDepth) == kPanelWidth;
+  return operand;
 }
+
+DotOperand DotOperand::in_rows(const Kernel& kernel, ExprId root, int steps) {
+  constexpr int kMostSteps = 32;
+  DotOperand operand{kM, root, kernel[root].dtype, true};
+  operand.is_turned = steps == 1 && !lies_along_depth(kernel, root, kM);
+  operand.steps = steps == 1 ? 1 : steady_steps(kernel, root, steps, kMostSteps);
+  return with_width(kernel, operand, kNarrowBytes);
+}
+
+DotOperand DotOperand::in_columns(const Kernel& kernel, ExprId root, int steps) {
+  DotOperand operand{kN, root, kernel[root].dtype, false, true};
+  operand.steps = steady_steps(kernel, root, steps, kChainRun);
+  return with_width(kernel, operand, kNarrowBytes);
+}
+
+bool DotOperand::is_wide() const { return !is_turned && width * size_of(dtype) == kAccessBytes; }
 
 }  // namespace detc::cuda

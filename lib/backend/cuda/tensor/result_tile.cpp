@@ -10,25 +10,17 @@ constexpr int kPiece = kAccessBytes / size_of(DType::F32), kLine = kBanks;
 
 }  // namespace
 
-// Pieces trade places within their line. Four rows of a fragment are stored at once, so each moves
-// its pair of pieces elsewhere. Vectors of 8 take every other piece of two lines at once, so odd
-// lines swap the pieces of each pair.
+// Pieces trade places within their line. Two pieces of four rows are stored at once, or four pieces
+// of two rows, so each row moves its pieces elsewhere. Vectors of 8 take every other piece of two
+// lines at once, so odd lines swap the pieces of each pair.
 Pointer ResultTile::at(const Index& row, const Index& column) const {
   const Index element = row * columns_ + column;
   const Index line = element / kLine;
-  const Index key = (columns_ >= kLine ? row % 4 : line % 2) * 2 + line % 2;
+  const Index key = (columns_ >= kLine ? row % 2 * 2 + row / 2 % 2 : line % 2) * 2 + line % 2;
   constexpr int kPieces = kLine / kPiece;
   const Index piece =
       frame_.variable(frame_.value(element / kPiece % kPieces) ^ frame_.value(key), kPieces);
   return frame_.address(start_, line * kLine + piece * kPiece + element % kPiece);
-}
-
-void ResultTile::put(const Index& row, const Index& column, const Index& thread,
-                     Reg fragment) const {
-  for (int half = 0; half < 2; ++half) {
-    store(at(row + thread / 4 + 8 * half, column + thread % 4 * 2),
-          sub_lanes(fragment, 2 * half, 2));
-  }
 }
 
 Reg ResultTile::get(const Index& row, const Index& column, int width) const {

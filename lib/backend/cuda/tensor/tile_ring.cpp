@@ -1,5 +1,7 @@
 #include "backend/cuda/tensor/tile_ring.h"
 
+#include <algorithm>
+
 #include "backend/cuda/tensor/async_copy.h"
 #include "backend/emit/elements.h"
 #include "backend/llvm/ptx_intrinsics.h"
@@ -12,20 +14,25 @@ TileRing::TileRing(Frame& frame, const TensorTiling& tiling, const DotOperand& o
     : frame_(frame),
       operand_(operand),
       place_(place),
-      memory_(memory),
-      depth_(tiling.depth),
+      memory_(memory.as(operand.dtype)),
+      depth_(operand.elements(tiling.depth)),
       stages_(tiling.stages),
       slots_(tiling.slots(frame.kernel().extents, operand)),
       steps_(tiling.steps(frame.kernel().extents)),
       columns_(operand.along_depth ? depth_
                : operand.in_panels ? int(kPanelWidth)
                                    : tiling.side(frame.kernel().extents, operand)),
-      rows_(tiling.side(frame.kernel().extents, operand) * depth_ / columns_) {
-  const int per_row = columns_ / operand.width;
+      rows_(tiling.side(frame.kernel().extents, operand) * depth_ / columns_),
+      width_(std::min(operand.width, columns_)) {
+  const int per_row = columns_ / width_;
+  // Computed elements wait as words, which fill their registers.
+  const Reg words = splat(constant(DType::U32, 0), width_ * size_of(operand.dtype) / 4);
   for (int first = 0; first < rows_ * per_row; first += tiling.team_size()) {
     const Index item = place.member + first;
-    shares_.push_back({item / per_row, item % per_row * operand.width,
-                       Variable(splat(constant_bits(memory.dtype(), 0), operand.width))});
+    const Index row = operand.is_turned ? item % rows_ : item / per_row;
+    const Index vector = operand.is_turned ? item / rows_ : item % per_row;
+    const Bound exists = operand.is_turned ? Bound{vector, per_row} : Bound{row, rows_};
+    shares_.push_back({exists, row, vector * width_, Variable(words)});
   }
 }
 
@@ -51,14 +58,36 @@ void TileRing::refill(const Index& step, int part, int parts) const {
   }
 }
 
-Reg TileRing::fragment(const Index& step, const Index& side, int depth) const {
+Reg TileRing::square(const Index& step, const Index& side, int depth) const {
   using Depth = SwizzledTile::Depth;
-  const bool along = operand_.along_depth;
-  const Index row = along ? side : side / columns_ * depth_ + depth;
-  const Index column = along ? depth : side % columns_;
+  const auto [row, column] = locate(side, depth);
   const auto load = operand_.side_axis == kM ? &SwizzledTile::load_a : &SwizzledTile::load_b;
   return (slot(step).*load)(row, column, place_.member % kWarp,
-                            along ? Depth::AlongRows : Depth::AcrossRows);
+                            operand_.along_depth ? Depth::AlongRows : Depth::AcrossRows);
+}
+
+Reg TileRing::elements(const Index& step, const Index& side, const Index& depth, int width) const {
+  const auto [row, column] = locate(side, depth);
+  // Wider ones would leave their piece.
+  const int most = std::min(width, kAccessBytes / size_of(operand_.dtype));
+  std::vector<Reg> all;
+  for (int first = 0; first < width; first += most) {
+    const Reg part = load(slot(step).at(frame_.clamp(row, rows_), column + first), most);
+    for (int i = 0; i < most; ++i) all.push_back(lane(part, i));
+  }
+  return from_lanes(all);
+}
+
+Position TileRing::corner(const Index& step) const {
+  Position position = place_.corner;
+  position[kDepth] = place_.depth_of(step);
+  return position;
+}
+
+std::pair<Index, Index> TileRing::locate(const Index& side, const Index& depth) const {
+  const Index element = depth / operand_.steps;
+  if (operand_.along_depth) return {side, element};
+  return {side / columns_ * depth_ + element, side % columns_};
 }
 
 SwizzledTile TileRing::slot(const Index& step) const {
@@ -69,11 +98,11 @@ SwizzledTile TileRing::slot(const Index& step) const {
 /// Steps past the last repeat it.
 Position TileRing::position(const Share& share, const Index& step) const {
   const bool along = operand_.along_depth;
-  Position position = place_.corner;
+  Position position = corner(frame_.clamp(step, steps_));
   Index& side = position[operand_.side_axis];
   side = side + (along ? share.row : share.row / depth_ * columns_ + share.column);
   position[kDepth] =
-      place_.depth_of(frame_.clamp(step, steps_)) + (along ? share.column : share.row % depth_);
+      position[kDepth] + (along ? share.column : share.row % depth_) * operand_.steps;
   return position;
 }
 
@@ -81,25 +110,25 @@ Position TileRing::position(const Share& share, const Index& step) const {
 void TileRing::copy(const Share& share, const Index& step) const {
   const Kernel& kernel = frame_.kernel();
   const Expr& load = kernel[operand_.copy->load];
-  frame_.only_if({share.row, rows_}, [&] {
+  frame_.only_if(share.exists, [&] {
     const Position first = position(share, step);
     Elements at(frame_, first);
     Reg present =
         both(frame_.holds({step, steps_}), at.in_range(1U << operand_.side_axis | 1U << kDepth));
     for (ExprId condition : operand_.copy->conditions) present = both(present, at[condition]);
 
-    const Size& extent = kernel.extents[operand_.vector_axis()];
-    if (const Index left = Index(extent) - first[operand_.vector_axis()];
-        extent % kMatrixSide != 0 && left.low() < kMatrixSide) {
+    const int axis = operand_.vector_axis(), size = size_of(operand_.dtype);
+    const Size extent = ceil_div(kernel.extents[axis], operand_.vector_step());
+    if (const Index left = Index(extent) - first[axis] / operand_.vector_step();
+        extent % width_ != 0 && left.low() < width_) {
       const Reg count = frame_.value(left);
-      const Reg bytes =
-          convert(minimum(count, constant(count.dtype(), kMatrixSide)), DType::I32) * 2;
+      const Reg bytes = convert(minimum(count, constant(count.dtype(), width_)), DType::I32) * size;
       present = present.defined() ? select(present, bytes, constant(DType::I32, 0)) : bytes;
     }
     const Pointer from = frame_.address(frame_.parameter(load.parameter),
                                         flatten({substitute(load.index, first)}, {1}),
                                         [&](ExprId id) { return at[id]; });
-    copy_async(slot(step).at(share.row, share.column), from, kAccessBytes, present);
+    copy_async(slot(step).at(share.row, share.column), from, width_ * size, present);
   });
 }
 
@@ -108,14 +137,15 @@ void TileRing::fetch(const Share& share, const Index& step) const {
   // Past the edge any element will do, since its products are never stored.
   Index& side = at[operand_.side_axis];
   if (operand_.along_depth) side = frame_.clamp(side, frame_.kernel().extents[operand_.side_axis]);
-  at[operand_.vector_axis()] = at[operand_.vector_axis()] + lanes(operand_.width);
-  share.held.set(
-      Elements(frame_, at).padded(operand_.root, kDepth, constant_bits(memory_.dtype(), 0)));
+  at[operand_.vector_axis()] = at[operand_.vector_axis()] + lanes(width_) * operand_.vector_step();
+  const Reg zero = constant_bits(operand_.dtype, 0);
+  share.held.set(relane(Elements(frame_, at).padded(operand_.root, kDepth, zero), DType::U32));
 }
 
 void TileRing::deposit(const Share& share, const Index& step) const {
-  frame_.only_if({share.row, rows_},
-                 [&] { store(slot(step).at(share.row, share.column), share.held.get()); });
+  frame_.only_if(share.exists, [&] {
+    store(slot(step).at(share.row, share.column).as(DType::U32), share.held.get());
+  });
 }
 
 }  // namespace detc::cuda

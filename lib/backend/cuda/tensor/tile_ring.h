@@ -19,7 +19,7 @@ class TileRing {
     std::function<Index(const Index&)> depth_of;
   };
 
-  /// `memory` has room for `tiling.ring_size` elements.
+  /// `memory` has room for `tiling.ring_bytes`.
   TileRing(Frame& frame, const TensorTiling& tiling, const DotOperand& operand, const Place& place,
            Pointer memory);
 
@@ -28,17 +28,26 @@ class TileRing {
   /// Does one of the `parts` of a step's work for later steps. The slot of the step before must be
   /// free, and the next step's is whole after this step's barrier.
   void refill(const Index& step, int part, int parts) const;
-  /// The 16×16 square at `side` and `depth` in the step's tile, as `mma` takes this operand.
-  Reg fragment(const Index& step, const Index& side, int depth) const;
+  /// 16 rows or columns from `side` on, for the slice at `depth` in the step's tile, as `mma` takes
+  /// this operand.
+  Reg square(const Index& step, const Index& side, int depth) const;
+  /// The tile's element there, with `width - 1` neighbours if those lie along the side.
+  Reg elements(const Index& step, const Index& side, const Index& depth, int width) const;
+  /// Where the step's tiles start in the dot.
+  Position corner(const Index& step) const;
+  Frame& frame() const { return frame_; }
 
  private:
   /// One vector of each tile that this thread moves.
   struct Share {
+    Bound exists;
     Index row, column;  ///< In the slot.
     Variable held;      ///< Unused by a copy.
   };
 
   SwizzledTile slot(const Index& step) const;
+  /// The row and the column in a slot.
+  std::pair<Index, Index> locate(const Index& side, const Index& depth) const;
   Position position(const Share& share, const Index& step) const;
   void copy(const Share& share, const Index& step) const;
   void fetch(const Share& share, const Index& step) const;
@@ -48,10 +57,13 @@ class TileRing {
   const DotOperand& operand_;
   const Place& place_;
   const Pointer memory_;
-  const int depth_, stages_, slots_;
+  /// Of a tile, in elements.
+  const int depth_;
+  const int stages_, slots_;
   const Size steps_;
   /// Of a slot. Panels lie one below the other, as they do in global memory.
   const int columns_, rows_;
+  const int width_;
   std::vector<Share> shares_;
 };
 

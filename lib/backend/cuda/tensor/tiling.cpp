@@ -9,16 +9,20 @@
 namespace detc::cuda {
 namespace {
 
-constexpr int kHalfBytes = 2, kSumBytes = 4;
+constexpr int kSumBytes = 4;
 constexpr int kMaxThreads = 256;
 
-/// A thread holds the sums of a run and the total of the runs
-/// before, so 64×32 is the largest share that leaves a warp registers for its fragments.
+/// The registers of a warp that may go to its sums, and leave it enough for its fragments.
+constexpr int kMostSumRegisters = 64 * 64;
+
+/// Their depths are for slices of kMmaDepth.
 constexpr TensorTiling kTilings[] = {
+    {.rows = 128, .columns = 128, .warp_rows = 64, .warp_columns = 64, .depth = 64, .stages = 3},
     {.rows = 128, .columns = 128, .warp_rows = 64, .warp_columns = 32, .depth = 64, .stages = 3},
     {.rows = 128, .columns = 64, .warp_rows = 64, .warp_columns = 32, .depth = 64, .stages = 3},
     {.rows = 64, .columns = 128, .warp_rows = 64, .warp_columns = 32, .depth = 64, .stages = 3},
     {.rows = 128, .columns = 64, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 4},
+    {.rows = 64, .columns = 128, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 4},
     {.rows = 64, .columns = 64, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 4},
     {.rows = 128, .columns = 32, .warp_rows = 32, .warp_columns = 32, .depth = 64, .stages = 4},
     {.rows = 32, .columns = 64, .warp_rows = 32, .warp_columns = 16, .depth = 64, .stages = 4},
@@ -35,13 +39,15 @@ constexpr TensorTiling kTilings[] = {
 /// A dot's shape and operands, under each way of cutting it up.
 class TileCostModel {
  public:
-  TileCostModel(const Shape& extents, const DotOperand& a, const DotOperand& b,
-                const GpuMachine& machine)
-      : extents_(extents), a_(a), b_(b), machine_(machine) {}
+  TileCostModel(const Shape& extents, const TensorProduct& product, const GpuMachine& machine)
+      : extents_(extents), product_(product), machine_(machine) {}
 
   /// With no more depth and stages than the dot can use.
   TensorTiling trimmed(TensorTiling tiling) const {
-    if (extents_[kDepth].high() <= tiling.depth / 2 || !fits_registers(tiling)) tiling.depth /= 2;
+    tiling.depth *= product_.slice_depth / kMmaDepth;
+    TensorTiling alone = tiling;
+    alone.teams = 1;
+    if (extents_[kDepth].high() <= tiling.depth / 2 || !fits(alone)) tiling.depth /= 2;
     tiling.stages = int(std::min<int64_t>(tiling.stages, tiling.steps(extents_).high() + 1));
     return tiling;
   }
@@ -62,7 +68,7 @@ class TileCostModel {
     const int64_t all_blocks = tiling.blocks(at).fixed();
     const int64_t blocks = ceil_div(all_blocks, machine_.multiprocessors);
     const auto waves = double(ceil_div(blocks, resident_blocks(tiling)));
-    const auto slices = double(tiling.steps(at).fixed() * tiling.depth) / kMmaDepth;
+    const auto slices = double(tiling.steps(at).fixed() * tiling.depth) / product_.slice_depth;
     const double busy = double(blocks * tiling.teams) * team_load(tiling, all_blocks);
     const double joining =
         tiling.spread
@@ -75,18 +81,25 @@ class TileCostModel {
   }
 
  private:
-  /// Computed elements wait in registers for a whole step.
+  int sum_registers(const TensorTiling& tiling) const {
+    return tiling.warp_rows * tiling.warp_columns * product_.sum_registers;
+  }
+
+  /// Computed elements wait in registers for a whole step, and narrow copies need as many for their
+  /// addresses. Scales and the like are too few to count.
   bool fits_registers(const TensorTiling& tiling) const {
-    const auto held = [&](const DotOperand& operand) {
-      return operand.copy ? 0 : tiling.side(extents_, operand) * tiling.depth / tiling.team_size();
-    };
-    constexpr int kMostSumsWithRoom = 32 * 32, kHeldElements = 32;
-    const int room = tiling.warp_rows * tiling.warp_columns > kMostSumsWithRoom ? 0 : kHeldElements;
-    return held(a_) + held(b_) <= room;
+    constexpr int kMostHeldBytes = 64;
+    int held = 0;
+    for (const DotOperand& operand : product_.operands) {
+      if ((operand.copy && operand.is_wide()) || operand.steps >= kMmaDepth) continue;
+      held += tiling.side(extents_, operand) * operand.bytes(tiling.depth) / tiling.team_size();
+    }
+    const int spare = kMostSumRegisters - sum_registers(tiling);
+    return spare >= 0 && held <= (spare > 0 ? kMostHeldBytes : 0);
   }
 
   int64_t shared_bytes(const TensorTiling& tiling) const {
-    return tiling.staging_bytes(extents_, a_, b_) + tiling.exchange_size() * kSumBytes;
+    return tiling.staging_bytes(extents_, product_) + tiling.exchange_size() * kSumBytes;
   }
 
   static double workspace_bytes(const Shape& at) {
@@ -95,50 +108,58 @@ class TileCostModel {
   }
 
   int64_t resident_blocks(const TensorTiling& tiling) const {
-    constexpr int64_t kOtherRegisters = 64, kRegistersPerSum = 3;
-    const int64_t registers =
-        kOtherRegisters + kRegistersPerSum * tiling.warp_rows * tiling.warp_columns / kWarp;
+    constexpr int64_t kOtherRegisters = 64;
+    const int64_t registers = kOtherRegisters + sum_registers(tiling) * 3 / 2 / kWarp;
     return std::min(machine_.multiprocessor.shared_bytes /
                         (shared_bytes(tiling) + machine_.block.reserved_shared_bytes),
                     machine_.multiprocessor.registers / (registers * tiling.threads()));
   }
 
-  /// For one team's slice of depth 16: the cycles of whichever unit has most to do.
+  /// For one team's slice: the cycles of whichever unit has most to do.
   double team_load(const TensorTiling& tiling, int64_t blocks) const {
     // The instructions for an element that passes through registers, in a vector or alone.
     constexpr double kVectorInstructions = 2, kScalarInstructions = 8;
     const GpuMachine::PerCycle& per_cycle = machine_.per_cycle;
-    constexpr double kSliceBytes = kMmaDepth * kHalfBytes;
     // The second-level cache serves each multiprocessor faster while others are idle.
     const double cache_bytes_per_cycle =
         std::clamp(per_cycle.cache_bytes * double(machine_.multiprocessors) / double(blocks),
                    per_cycle.cache_bytes, per_cycle.peak_cache_bytes);
-    const auto issued = [&](const DotOperand& operand) {
-      const double per_element = operand.copy                   ? 0
-                                 : operand.width == kMatrixSide ? kVectorInstructions
-                                                                : kScalarInstructions;
-      return per_element * tiling.side(extents_, operand) * kMmaDepth /
-             (machine_.multiprocessor.warp_schedulers * kWarp);
-    };
-    const int fetched = tiling.side(extents_, a_) + tiling.side(extents_, b_);
-    const int read = tiling.team_size() / kWarp * (tiling.warp_rows + tiling.warp_columns);
-    return std::max({tiling.rows * tiling.columns * kMmaDepth / per_cycle.tensor_products,
-                     (fetched + read) * kSliceBytes / per_cycle.shared_bytes,
-                     fetched * kSliceBytes / cache_bytes_per_cycle}) +
-           issued(a_) + issued(b_);
+    const double slices = double(tiling.depth) / product_.slice_depth;
+    const double lanes_per_cycle = machine_.multiprocessor.warp_schedulers * kWarp;
+    const int warps = tiling.team_size() / kWarp;
+    double shared = 0, cached = 0, issued = 0;
+    for (const DotOperand& operand : product_.operands) {
+      const int side = tiling.side(extents_, operand), bytes = operand.bytes(tiling.depth);
+      const int warp_side = operand.side_axis == kM ? tiling.warp_rows : tiling.warp_columns;
+      shared += (side + warps * warp_side) * bytes;
+      cached += side * (operand.along_depth ? std::max(bytes, kSectorBytes) : bytes);
+      if (operand.copy) continue;
+      issued += (operand.is_wide() ? kVectorInstructions : kScalarInstructions) * side *
+                operand.elements(tiling.depth);
+    }
+    // A slice of any dtype takes a tensor core as long.
+    const int sums = tiling.rows * tiling.columns;
+    return std::max({sums * kMmaDepth / per_cycle.tensor_products,
+                     sums * product_.sum_instructions / lanes_per_cycle,
+                     shared / slices / per_cycle.shared_bytes,
+                     cached / slices / cache_bytes_per_cycle}) +
+           issued / slices / lanes_per_cycle;
   }
 
   /// The least that a slice takes: one warp's products, or its part of the wait for memory.
   double latency(const TensorTiling& tiling) const {
     const GpuMachine::Cycles& cycles = machine_.cycles;
     const int products = tiling.warp_rows / kMmaRows * (tiling.warp_columns / kMmaColumns);
-    const int in_flight = (a_.copy && b_.copy ? tiling.stages - 1 : 1) * tiling.depth;
-    return std::max(cycles.mma_latency + products * cycles.mma_interval,
-                    cycles.memory_latency * kMmaDepth / in_flight);
+    const bool copies = std::ranges::all_of(
+        product_.operands, [](const DotOperand& operand) { return operand.copy.has_value(); });
+    const int in_flight = (copies ? tiling.stages - 1 : 1) * tiling.depth;
+    return std::max(
+        cycles.mma_latency + products * (cycles.mma_interval + kSums * product_.sum_instructions),
+        cycles.memory_latency * product_.slice_depth / in_flight);
   }
 
   const Shape& extents_;
-  const DotOperand &a_, &b_;
+  const TensorProduct& product_;
   const GpuMachine& machine_;
 };
 
@@ -165,15 +186,20 @@ int TensorTiling::slots(const Shape& extents, const DotOperand& operand) const {
   return int(std::min<int64_t>(operand.copy ? stages : 2, steps(extents).high()));
 }
 
-int64_t TensorTiling::staging_bytes(const Shape& extents, const DotOperand& a,
-                                    const DotOperand& b) const {
-  return std::max((ring_size(extents, a) + ring_size(extents, b)) * kHalfBytes,
-                  int64_t{rows} * columns * kSumBytes);
+int64_t TensorTiling::ring_bytes(const Shape& extents, const DotOperand& operand) const {
+  const int tiles = teams * slots(extents, operand);
+  return round_up(int64_t{tiles} * side(extents, operand) * operand.bytes(depth), kAccessBytes);
 }
 
-std::vector<TensorTiling> tensor_tilings(const Shape& extents, const DotOperand& a,
-                                         const DotOperand& b, const GpuMachine& machine) {
-  const TileCostModel cost_model(extents, a, b, machine);
+int64_t TensorTiling::staging_bytes(const Shape& extents, const TensorProduct& product) const {
+  int64_t rings = 0;
+  for (const DotOperand& operand : product.operands) rings += ring_bytes(extents, operand);
+  return std::max(rings, int64_t{rows} * columns * kSumBytes);
+}
+
+std::vector<TensorTiling> tensor_tilings(const Shape& extents, const TensorProduct& product,
+                                         const GpuMachine& machine) {
+  const TileCostModel cost_model(extents, product, machine);
   std::vector<TensorTiling> tilings;
   const auto consider = [&](TensorTiling tiling, int teams, bool spread) {
     tiling.teams = teams;
@@ -192,8 +218,8 @@ std::vector<TensorTiling> tensor_tilings(const Shape& extents, const DotOperand&
 }
 
 double tensor_tiling_cost(const TensorTiling& tiling, const Dims& at, const Shape& extents,
-                          const DotOperand& a, const DotOperand& b, const GpuMachine& machine) {
-  return TileCostModel(extents, a, b, machine).cost(tiling, at);
+                          const TensorProduct& product, const GpuMachine& machine) {
+  return TileCostModel(extents, product, machine).cost(tiling, at);
 }
 
 }  // namespace detc::cuda

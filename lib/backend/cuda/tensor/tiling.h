@@ -1,11 +1,12 @@
 #pragma once
 
-#include "backend/cuda/tensor/operand.h"
+#include "backend/cuda/tensor/product.h"
 #include "target/machine.h"
 
 namespace detc::cuda {
 
-/// How a dot of halves is cut up: by rule from its shape and the machine, and never changing a bit.
+/// How a dot on tensor cores is cut up: by rule from its shape and the machine, and never changing
+/// a bit.
 struct TensorTiling {
   /// A block's share of the result, and a warp's.
   int rows, columns;
@@ -31,22 +32,20 @@ struct TensorTiling {
   int side(const Shape& extents, const DotOperand& operand) const;
   /// The tiles of one team that are in shared memory at once.
   int slots(const Shape& extents, const DotOperand& operand) const;
-  /// Those of all teams, in elements.
-  int64_t ring_size(const Shape& extents, const DotOperand& operand) const {
-    return int64_t{teams} * slots(extents, operand) * side(extents, operand) * depth;
-  }
-  /// Shared memory holds both rings, and afterwards the result.
-  int64_t staging_bytes(const Shape& extents, const DotOperand& a, const DotOperand& b) const;
-  /// The `f32` elements through which the other teams pass their sums to the first.
+  /// The room for those of all teams.
+  int64_t ring_bytes(const Shape& extents, const DotOperand& operand) const;
+  /// Shared memory holds the rings, and afterwards the result.
+  int64_t staging_bytes(const Shape& extents, const TensorProduct& product) const;
+  /// The elements through which the other teams pass their sums to the first.
   int64_t exchange_size() const { return int64_t{teams - 1} * rows * columns; }
 };
 
 /// Those that a dot can take at all of its sizes. Among equals the first is to be taken.
-std::vector<TensorTiling> tensor_tilings(const Shape& extents, const DotOperand& a,
-                                         const DotOperand& b, const GpuMachine& machine);
+std::vector<TensorTiling> tensor_tilings(const Shape& extents, const TensorProduct& product,
+                                         const GpuMachine& machine);
 
 /// A score in cycles, for the run of that dot in which its extents are `at`.
 double tensor_tiling_cost(const TensorTiling& tiling, const Dims& at, const Shape& extents,
-                          const DotOperand& a, const DotOperand& b, const GpuMachine& machine);
+                          const TensorProduct& product, const GpuMachine& machine);
 
 }  // namespace detc::cuda
