@@ -13,13 +13,11 @@ from exporters import speech
 from exporters.check import TOLERANCE, check, check_feeds
 from exporters.export import Recipe, export, recipes
 from exporters.programs import Program, programs
+from exporters.tables import BITS, Row, conclude, print_table
 from workload import BUILD
-from workload.detc import Detc, Failure
+from workload.detc import Detc
 
-BITS = {True: "same", False: "DIFFERENT", None: ""}
 EXPORTS = ["Export", "Relative error", "A row alone", "Padded", "Ranges", "Imported", "Launches"]
-
-Row = tuple[bool, list[str]]  # Whether it passed, and its cells.
 
 
 def exported(name: str, write: Callable[[Path], None], args: argparse.Namespace) -> Path:
@@ -48,25 +46,6 @@ def speech_row(name: str, args: argparse.Namespace) -> Row:
         return True, [speech.CHECKS[name](Detc(args.detc), Path(folder))]
 
 
-def print_table(
-    header: list[str], rows: dict[str, Callable[[], Row]], args: argparse.Namespace
-) -> list[bool]:
-    """Runs the chosen rows, and says which of them passed."""
-    outcomes: list[bool] = []
-    for name in filter(args.only.search, rows):
-        if not outcomes:
-            print(f"| {' | '.join(header)} |\n" + "|---" * len(header) + "|")
-        try:
-            passed, cells = rows[name]()
-        except Exception as error:
-            passed, cells = False, [f"FAILED: {str(error)[:1000]!r}"]
-        print(f"| {' | '.join([name, *cells])} |", flush=True)
-        outcomes.append(passed)
-    if outcomes:
-        print()
-    return outcomes
-
-
 def run(args: argparse.Namespace) -> int:
     args.output.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")  # Tracing warns of every size that Python looks at.
@@ -79,10 +58,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         rows = {each.name: partial(program_row, each, args) for each in programs()}
         outcomes += print_table(["Program", "Relative error"], rows, args)
-    if not outcomes:
-        raise Failure(f"no export's name matches {args.only.pattern}")
-    print(f"{sum(outcomes)} of {len(outcomes)} passed")
-    return 0 if all(outcomes) else 1
+    return conclude(outcomes, args)
 
 
 if __name__ == "__main__":

@@ -42,11 +42,15 @@ SENTENCES = [
 ]
 
 
+def token_ids(model: str, sentences: list[str]) -> list[list[int]]:
+    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    tokenizer.padding = None
+    return [list(row.ids) for row in tokenizer.compile().encode_batch(sentences)]
+
+
 def tokenized(sentences: list[str]) -> Feed:
     """One batch, padded on the right."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(minilm_export.MODEL, "tokenizer.json"))
-    tokenizer.padding = None
-    rows = [list(row.ids) for row in tokenizer.compile().encode_batch(sentences)]
+    rows = token_ids(minilm_export.MODEL, sentences)
     longest = max(map(len, rows))
     ids = np.array([[*row, *[0] * (longest - len(row))] for row in rows], np.int64)
     return minilm_export.feed(ids) | {"attention_mask": (ids != 0).astype(np.int64)}

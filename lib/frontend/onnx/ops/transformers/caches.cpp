@@ -23,8 +23,9 @@ Term for_slots(Term x, const Size& slots) {
   return pad(x, 0, none, with_entry(none, x.rank() - 1, slots - x.size(-1)));
 }
 
-Term without_stale(Term values, Term filled) {
-  return select(transpose(filled, {0, 1, 3, 2}), values, 0);
+Term without_stale(Term cache, Term ends) {
+  const Term slots = along(iota(cache.draft(), cache.size(2)), 2, 4);
+  return select(lt(slots, along(ends, 0, 4)), cache, 0);
 }
 
 }  // namespace detc::onnx

@@ -11,7 +11,8 @@ double scale_of(const Site& site, Term q);
 Term score_bias(Term bias, Term q);
 /// x, padded with 0 or cut on its last axis, so that it has a column for each slot of a cache.
 Term for_slots(Term x, const Size& slots);
-/// The values in heads, with 0 in the slots where `filled`, (B or 1, 1, 1, slots), is false.
-Term without_stale(Term values, Term filled);
+/// A cache in heads, with 0 in the slots from `ends` on. That has an `i64` for each row, or for
+/// all.
+Term without_stale(Term cache, Term ends);
 
 }  // namespace detc::onnx

@@ -118,9 +118,8 @@ Term stored(const Site& site, Input input, Term fresh, const Filling& filling) {
   expect_shape(cache, with_entry(fresh.shape(), 2, filling.old_slots), "the past");
   if (filling.slots != filling.old_slots) {
     // A cache that grows is a copy anyway, which leaves out what the unfilled slots held.
-    const Term stays = holds(site.draft(), filling.slots <= filling.old_slots);
-    const Term slots = along(iota(site.draft(), filling.old_slots), 2, 4);
-    cache = select(stays | lt(slots, along(filling.ends, 0, 4)), cache, 0);
+    const Term grows = holds(site.draft(), filling.slots > filling.old_slots);
+    cache = without_stale(cache, select(grows, filling.ends, filling.old_slots));
     cache = pad(cache, 0, none, with_entry(none, 2, filling.slots - filling.old_slots));
   }
   return emit("scatter", {cache, filling.starts, fresh},
@@ -149,18 +148,20 @@ void rotate(const Site& site, Heads& heads, Term slots) {
   heads.k = rotated(heads.k, angles, 2 * cos.size(1), interleaved);
 }
 
-/// `own` has the slot of each query's own key, as (B, 1, T, 1).
-Masking read_masking(const Site& site, Term q, Term own, Term filled) {
-  Masking masking = {filled};
-  const Term keys = iota(site.draft(), filled.size(3));
-  const int64_t window = site.integer("local_window_size", -1);
-  if (site.flag("causal", true)) masking.restrict(le(keys, own));
-  if (window != -1) {
-    if (window < 1 || !site.flag("causal", true))
+/// `own` has the slot of each new token, as (B, T). Padding sees what its row's last token sees.
+Masking read_masking(const Site& site, Term q, Term own, const Filling& filling) {
+  const bool causal = site.flag("causal", true);
+  const Term last = unsqueeze(filling.ends - 1, 1);
+  const Term newest =
+      causal ? reshape(minimum(own, last), {q.size(0), 1, q.size(2), 1}) : along(last, 0, 4);
+  const Term keys = iota(site.draft(), filling.slots);
+  Masking masking = {le(keys, newest)};
+  if (const int64_t window = site.integer("local_window_size", -1); window != -1) {
+    if (window < 1 || !causal)
       fail("\"local_window_size\" must be -1, or positive with \"causal\"");
-    masking.restrict(gt(keys, own - window));
+    masking.restrict(gt(keys, newest - window));
   }
-  if (site.has_input(kBias)) masking.bias = for_slots(score_bias(site[kBias], q), filled.size(3));
+  if (site.has_input(kBias)) masking.bias = for_slots(score_bias(site[kBias], q), filling.slots);
   return masking;
 }
 
@@ -176,10 +177,10 @@ Scoring read_scoring(const Site& site, Term q) {
 }
 
 /// The output "output_qk", in which a key that is not seen has 0.
-Term shown_scores(const Site& site, const Scores& scores, Term live) {
+Term shown_scores(const Site& site, const Scores& scores, const Masking& masking) {
   const int64_t stage = site.integer("qk_output", 0);
   if (stage != 1 && stage != 2) fail("the output \"output_qk\" needs a \"qk_output\" of 1 or 2");
-  const Term shown = stage == 1 ? select(live, scores.masked, 0) : scores.weights;
+  const Term shown = stage == 1 ? select(masking.live.value(), scores.masked, 0) : scores.weights;
   return cast(for_slots(shown, found_size(site, kTotalLength, {0, shown.size(3)})),
               site[kQuery].dtype());
 }
@@ -188,7 +189,7 @@ Outputs lower_group_query_attention(const Site& site) {
   refuse_other_caches(site);
   Heads heads = read_heads(site);
   auto& [q, k, v] = heads;
-  const Size batch = q.size(0), queries = q.size(2);
+  const Size queries = q.size(2);
   site.draft().require(same_size(k.size(2), k.size(2) == 0 ? 0 : queries),
                        "it needs a new key for each query, or none");
   if (site.has_input(kQueryNorm) || site.has_input(kKeyNorm)) {
@@ -201,14 +202,12 @@ Outputs lower_group_query_attention(const Site& site) {
   k = stored(site, kPastKey, k, filling);
   v = stored(site, kPastValue, v, filling);
 
-  const Term filled = lt(iota(site.draft(), filling.slots), along(filling.ends, 0, 4));
-  const Masking masking = read_masking(site, q, reshape(own, {batch, 1, queries, 1}), filled);
+  const Masking masking = read_masking(site, q, own, filling);
   const Scoring scoring = read_scoring(site, q);
-  const Term values = is_fused(q, v, masking, scoring) ? v : without_stale(v, filled);
+  const Term values = is_fused(q, v, masking, scoring) ? v : without_stale(v, filling.ends);
   const auto [y, scores] = attend(q, k, values, masking, scoring, site.wants(3));
   std::vector<Term> outputs = {join_heads(y), k, v};
-  if (scores && site.wants(3))
-    outputs.push_back(shown_scores(site, *scores, masking.live.value_or(filled)));
+  if (scores && site.wants(3)) outputs.push_back(shown_scores(site, *scores, masking));
   return outputs;
 }
 

@@ -150,10 +150,8 @@ std::vector<Term> attend_masked(const Site& site, Heads heads, const AttentionIn
       exclude_padding(unpadded, filter, masking, q);
     }
   }
-  if (placement.in_place && !is_fused(q, v, masking, scoring)) {
-    const Term filled = lt(iota(site.draft(), slots), placement.start + new_keys);
-    v = without_stale(v, reshape(filled, {1, 1, 1, slots}));
-  }
+  if (placement.in_place && !is_fused(q, v, masking, scoring))
+    v = without_stale(v, placement.start + new_keys);
   std::vector<Term> outputs = {join_heads(attend(q, k, v, masking, scoring).values)};
   if (wants_scores) {
     if (placement.in_place) fail("the output \"qk\" is not supported with a shared buffer");
