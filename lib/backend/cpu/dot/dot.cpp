@@ -11,7 +11,7 @@
 namespace detc::cpu {
 namespace {
 
-/// One block of the result. For each run of the chain, every register tile sums that run from +0
+/// One block of the result. For each run along the depth, every register tile sums that run from +0
 /// and adds it to the block's totals. After its last run, a tile goes through the epilogue.
 class DotBlock {
  public:
@@ -22,7 +22,7 @@ class DotBlock {
         product_(product_of(kernel_)),
         zero_(constant(kernel_[product_].dtype, 0)),
         width_(tiling.width),
-        runs_(ceil_div(kernel_.extents[kDepth], kChainRun)),
+        runs_(ceil_div(tiling.depth, tiling.run)),
         batch_(number / (tiling.rows.blocks * tiling.columns.blocks)),
         row_block_(number / tiling.columns.blocks % tiling.rows.blocks),
         column_block_(number % tiling.columns.blocks),
@@ -34,9 +34,9 @@ class DotBlock {
                                    : tiling.rows.block_size() * tiling.columns.block_size())) {}
 
   void emit() {
-    const Size& depth = kernel_.extents[kDepth];
+    const Size& depth = tiling_.depth;
     frame_.if_sizes(depth <= 0, [&] { finish_without_terms(); });
-    for_each_tile(frame_, depth, kChainRun, [&](const Index& start, const Size& size) {
+    for_each_tile(frame_, depth, tiling_.run, [&](const Index& start, const Size& size) {
       const Span run{start, 0, size};
       if (tiling_.pack_a) for_each_rows([&](const Span& rows) { left_.pack(rows, run); });
       for_each_span(tiling_.columns, column_block_, width_, [&](const Span& columns) {
@@ -95,13 +95,13 @@ class DotBlock {
       return frame_.value(block * tiling.tiles() / tiling.blocks);
     };
     const Reg tile = frame_.value(columns.start / tiling.tile + 1);
-    const Reg number = frame_.value(run.start / kChainRun);
+    const Reg number = frame_.value(run.start / tiling_.run);
     const Reg wraps = tile == first_tile(column_block_ + 1);
     const Reg next_run = select(number + 1 == frame_.value(runs_, number.dtype()),
                                 constant(number.dtype(), 0), number + 1);
     const Reg next_number = select(wraps, next_run, number);
     const Reg next_tile = select(wraps & (next_number > 0), first_tile(column_block_), tile);
-    return {frame_.variable(next_number, runs_) * kChainRun,
+    return {frame_.variable(next_number, runs_) * tiling_.run,
             frame_.variable(select(next_tile == frame_.value(tiling.tiles(), tile.dtype()),
                                    constant(tile.dtype(), 0), next_tile),
                             tiling.tiles()) *
@@ -110,7 +110,7 @@ class DotBlock {
 
   /// Runs `then` in one run, and `otherwise` in the others.
   void if_run(const Span& run, const Size& number, const Body& then, const Body& otherwise = {}) {
-    const Reg condition = frame_.holds(equals(run.start / kChainRun, number));
+    const Reg condition = frame_.holds(equals(run.start / tiling_.run, number));
     condition.defined() ? if_then(condition, then, otherwise) : then();
   }
 
@@ -150,14 +150,17 @@ class DotBlock {
     sums.reserve(rows * vectors);
     for (int64_t i = 0; i < rows * vectors; ++i) sums.emplace_back(splat(zero_, width_));
     const auto step = [&](const Index& k) {
-      std::vector<Reg> b(vectors);
-      for (int64_t j = 0; j < vectors; ++j)
-        b[j] = right_.read(tile.run, k, tile.columns, j * width_);
-      for (int64_t i = 0; i < rows; ++i) {
-        const Reg a = left_.read(tile.rows, i, tile.run, k);
+      for (int part = 0; part < tiling_.steps.parts; ++part) {
+        std::vector<Reg> b(vectors);
         for (int64_t j = 0; j < vectors; ++j) {
-          const Variable& sum = sums[i * vectors + j];
-          sum.set(fma(a, b[j], sum.get()));
+          b[j] = right_.read(tile.run, k, tile.columns, j * width_, part);
+        }
+        for (int64_t i = 0; i < rows; ++i) {
+          const Reg a = left_.read(tile.rows, i, tile.run, k, part);
+          for (int64_t j = 0; j < vectors; ++j) {
+            const Variable& sum = sums[i * vectors + j];
+            sum.set(tiling_.steps.add(a, b[j], sum.get()));
+          }
         }
       }
     };
@@ -178,7 +181,7 @@ class DotBlock {
   void prefetch_panel(const Panel& next, const Span& rows, const Index& step, const Size& steps) {
     constexpr int64_t kScale = 256;
     const Tiling& tiling = tiling_.rows;
-    const int64_t depth = std::min(kernel_.extents[kDepth].high(), kChainRun);
+    const int64_t depth = tiling_.run_length();
     const Size turns = tiling.tiles() / tiling.blocks * steps;
     // A short tile may be the only one, while a whole one is likely to have company.
     const int64_t fewest_turns =
@@ -221,7 +224,7 @@ class DotBlock {
   void finish(const Tile& tile, const Index& row, const Index& column, Reg sums) {
     Elements at(frame_,
                 {batch_, tile.rows.start + row, tile.columns.start + column + lanes(sums.width())});
-    at.provide(product_, sums + zero_);
+    at.provide(product_, tiling_.steps.result(at, sums));
     at.store_all();
   }
 
@@ -249,14 +252,14 @@ Schedule schedule_tiled(const DotTiling& tiling) {
 
 }  // namespace
 
-Schedule schedule_dot(const Kernel& kernel, const CpuMachine& machine) {
+Schedule schedule_dot(const Kernel& kernel, const CpuMachine& machine, const DotSteps& steps) {
   const Size& m = kernel.extents[kM];
-  const DotTiling any = choose_dot_tiling(kernel, m, machine);
+  const DotTiling any = choose_dot_tiling(kernel, m, machine, steps);
   // Short tiles serve few rows well, unless `b` is copied for them.
   if (!any.pack_b) return schedule_tiled(any);
   return by_size(
       m <= kFewRows,
-      [&] { return schedule_tiled(choose_dot_tiling(kernel, min(m, kFewRows), machine)); },
+      [&] { return schedule_tiled(choose_dot_tiling(kernel, min(m, kFewRows), machine, steps)); },
       [&] { return schedule_tiled(any); });
 }
 

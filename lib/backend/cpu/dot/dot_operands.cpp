@@ -17,8 +17,8 @@ ExprId operand_of(const Kernel& kernel, int side) {
   return kernel[product_of(kernel)].operands[side];
 }
 
-int64_t run_length(const Kernel& kernel) {
-  return std::min(kernel.extents[kDepth].high(), kChainRun);
+std::vector<Reg> formed(const DotSteps::Form& form, Reg steps) {
+  return form ? form(steps) : std::vector{steps};
 }
 
 }  // namespace
@@ -29,46 +29,77 @@ LeftOperand::LeftOperand(Frame& frame, const DotTiling& tiling, Index batch)
       batch_(std::move(batch)),
       id_(operand_of(frame.kernel(), 0)),
       // An odd number of cache lines spreads rows over all sets of the cache.
-      pitch_(round_up(run_length(frame.kernel()), 32) + kMargin),
+      pitch_(round_up(tiling.run_length(), 32) + kMargin),
       tile_pitch_(pitch_ * (tiling.transpose_a ? width_for(tiling.rows.tile) : tiling.rows.tile)) {
   if (!tiling.pack_a) return;
-  const int64_t size = tiling.rows.block_size() / tiling.rows.tile * tile_pitch_ + kMargin;
-  packed_ = frame.allocate(frame.kernel()[id_].dtype, size) + kMargin;
+  const int64_t size =
+      tiling.rows.block_size() / tiling.rows.tile * tiling.steps.parts * tile_pitch_ + kMargin;
+  packed_ =
+      frame.allocate(tiling.steps.are_words() ? DType::U32 : frame.kernel()[id_].dtype, size) +
+      kMargin;
 }
 
-Reg LeftOperand::element(const Index& m, const Index& k) const {
-  return Elements(frame_, {batch_, m, 0, k})[id_];
+Reg LeftOperand::words(const Index& m, const Index& k, int width) const {
+  const int64_t bytes = tiling_.steps.elements;
+  if (width_of(m) == 1) {
+    const int count = int(width * bytes);
+    return relane(splat(Elements(frame_, {batch_, m, 0, k * bytes + lanes(count)})[id_], count),
+                  DType::U32);
+  }
+  Reg word = constant(DType::U32, 0);
+  for (int64_t i = 0; i < bytes; ++i) {
+    const Reg byte = as_unsigned(Elements(frame_, {batch_, m, 0, k * bytes + i})[id_]);
+    word = word | convert(byte, DType::U32) << 8 * i;
+  }
+  return word;
+}
+
+std::vector<Reg> LeftOperand::parts(const Index& m, const Index& k, int width) const {
+  const Reg steps = tiling_.steps.are_words()
+                        ? words(m, k, width)
+                        : Elements(frame_, {batch_, m, 0, k + lanes(width)})[id_];
+  return formed(tiling_.steps.left, splat(steps, width * width_of(m)));
+}
+
+void LeftOperand::keep(const Span& rows, const Index& row, const Index& k,
+                       const std::vector<Reg>& parts) const {
+  for (int part = 0; part < std::ssize(parts); ++part) store(slot(rows, row, k, part), parts[part]);
 }
 
 Index LeftOperand::real_row(const Span& rows, const Index& row) const {
   return frame_.clamp(rows.start + row, tiling_.rows.extent);
 }
 
-Pointer LeftOperand::slot(const Span& rows, const Index& row, const Index& k) const {
+Pointer LeftOperand::slot(const Span& rows, const Index& row, const Index& k, int part) const {
   const Index within =
       tiling_.transpose_a ? k * width_for(tiling_.rows.tile) + row : row * pitch_ + k;
-  return frame_.address(packed_, rows.offset / tiling_.rows.tile * tile_pitch_ + within);
+  return frame_.address(
+      packed_,
+      (rows.offset / tiling_.rows.tile * tiling_.steps.parts + part) * tile_pitch_ + within);
 }
 
-Reg LeftOperand::read(const Span& rows, const Index& row, const Span& run, const Index& k) const {
-  return tiling_.pack_a ? load(slot(rows, row, k)) : element(real_row(rows, row), run.start + k);
+Reg LeftOperand::read(const Span& rows, const Index& row, const Span& run, const Index& k,
+                      int part) const {
+  return tiling_.pack_a ? load(slot(rows, row, k, part))
+                        : parts(real_row(rows, row), run.start + k, 1)[part];
 }
 
 void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn) const {
   const CpuMachine& machine = current_target().cpu();
   const Kernel& kernel = frame_.kernel();
-  const Size& depth = kernel.extents[kDepth];
+  const Size& depth = tiling_.depth;
+  const int64_t elements = tiling_.steps.elements;
   // Dividing for an address inside the FMA loop makes LLVM spill the sums.
   if (tiling_.segment != depth || straight_run(kernel, kM) != kernel.extents[kM]) return;
   for (const Expr* load : streams_along(kernel, {id_}, kDepth)) {
     const int64_t bytes = size_of(load->dtype), line = machine.cache_line_bytes / bytes,
-                  lines = ceil_div(run_length(kernel), line);
+                  lines = ceil_div(tiling_.run_length() * elements, line);
     if (kernel.parameters[load->parameter].elements.high() * bytes < machine.core_cache_bytes)
       continue;
-    const Index first = depth.high() > kChainRun ? rows.start : rows.start + rows.size;
-    const Index next = (run.start / kChainRun + 1) % ceil_div(depth, kChainRun) * kChainRun;
+    const Index first = depth.high() > tiling_.run ? rows.start : rows.start + rows.size;
+    const Index next = (run.start / tiling_.run + 1) % ceil_div(depth, tiling_.run) * tiling_.run;
     prefetch_at(frame_, load->parameter, load->index,
-                {batch_, first + turn / lines, 0, next + turn % lines * line}, 1);
+                {batch_, first + turn / lines, 0, next * elements + turn % lines * line}, 1);
   }
 }
 
@@ -80,7 +111,7 @@ void LeftOperand::pack(const Span& rows, const Span& run) const {
 void LeftOperand::pack_along_rows(const Span& rows, const Span& run) const {
   const int width = width_for(tiling_.rows.tile);
   frame_.loop(run.size, [&](const Index& k) {
-    store(slot(rows, 0, k), splat(element(rows.start + lanes(width), run.start + k), width));
+    keep(rows, 0, k, parts(rows.start + lanes(width), run.start + k, 1));
   });
 }
 
@@ -89,7 +120,7 @@ void LeftOperand::pack_along_depth(const Span& rows, const Index& row, const Spa
   const int width = tiling_.width;
   const Index m = real_row(rows, row);
   for_each_tile(frame_, run.size, width, [&](const Index& k, const Size&) {
-    store(slot(rows, row, k), splat(element(m, run.start + k + lanes(width)), width));
+    keep(rows, row, k, parts(m, run.start + k, width));
   });
 }
 
@@ -97,7 +128,7 @@ void LeftOperand::pack_along_depth(const Span& rows, const Index& row, const Spa
 // the last one overlaps the one before it.
 void LeftOperand::pack_by_segments(const Span& rows, const Index& row, const Span& run) const {
   const int64_t length = tiling_.segment.fixed();
-  const Size segments = frame_.kernel().extents[kDepth] / length;
+  const Size segments = tiling_.depth / length;
   const Index m = real_row(rows, row);
   const int width = int(std::bit_floor(uint64_t(std::min<int64_t>(length, tiling_.width))));
   const int64_t vectors = ceil_div(length, width);
@@ -111,9 +142,9 @@ void LeftOperand::pack_by_segments(const Span& rows, const Index& row, const Spa
                 };
                 const auto copy = [&](const Index& vector) {
                   const Index k = first + frame_.clamp(vector * width, length - width + 1);
-                  store(slot(rows, row, k - run.start), splat(element(m, k + lanes(width)), width));
+                  keep(rows, row, k - run.start, parts(m, k, width));
                 };
-                if (segments.high() * length > kChainRun && kChainRun % length != 0) {
+                if (segments.high() * length > tiling_.run && tiling_.run % length != 0) {
                   frame_.loop(vectors_before(run.start), vectors_before(end + (width - 1)), vectors,
                               copy);
                 } else {
@@ -125,22 +156,29 @@ void LeftOperand::pack_by_segments(const Span& rows, const Index& row, const Spa
 RightOperand::RightOperand(Frame& frame, const DotTiling& tiling, Index batch)
     : frame_(frame), tiling_(tiling), batch_(std::move(batch)), id_(operand_of(frame.kernel(), 1)) {
   if (!tiling.pack_b) return;
-  packed_ = frame.allocate(frame.kernel()[id_].dtype, kChainRun * tiling.columns.tile);
+  packed_ = frame.allocate(frame.kernel()[id_].dtype,
+                           tiling.run * tiling.steps.parts * tiling.columns.tile);
 }
 
 Reg RightOperand::elements(const Index& k, const Index& n, int width) const {
-  return splat(Elements(frame_, {batch_, 0, n, k})[id_], width);
+  return splat(Elements(frame_, {batch_, 0, n, k * tiling_.steps.elements})[id_], width);
 }
 
-Pointer RightOperand::slot(const Index& k, const Index& column) const {
-  return frame_.address(packed_, k * tiling_.columns.tile + column);
+Pointer RightOperand::slot(const Index& k, const Index& column, int part) const {
+  return frame_.address(packed_, (k * tiling_.steps.parts + part) * tiling_.columns.tile + column);
 }
 
-Reg RightOperand::read(const Span& run, const Index& k, const Span& columns,
-                       const Index& column) const {
+void RightOperand::keep(const Index& k, const Index& column, Reg elements) const {
+  const std::vector<Reg> parts = formed(tiling_.steps.right, elements);
+  for (int part = 0; part < std::ssize(parts); ++part) store(slot(k, column, part), parts[part]);
+}
+
+Reg RightOperand::read(const Span& run, const Index& k, const Span& columns, const Index& column,
+                       int part) const {
   const int width = tiling_.width;
-  return tiling_.pack_b ? load(slot(k, column), width)
-                        : elements(run.start + k, columns.start + column + lanes(width), width);
+  if (tiling_.pack_b) return load(slot(k, column, part), width);
+  return formed(tiling_.steps.right,
+                elements(run.start + k, columns.start + column + lanes(width), width))[part];
 }
 
 void RightOperand::pack(const Span& run, const Span& columns) const {
@@ -149,7 +187,7 @@ void RightOperand::pack(const Span& run, const Span& columns) const {
   if (!tiling_.transpose_b) {
     return frame_.loop(run.size, [&](const Index& k) {
       for (int64_t n = 0; n < padded; n += width) {
-        store(slot(k, n), elements(run.start + k, columns.start + n + lanes(width), width));
+        keep(k, n, elements(run.start + k, columns.start + n + lanes(width), width));
       }
     });
   }
@@ -161,7 +199,7 @@ void RightOperand::pack(const Span& run, const Span& columns) const {
         values[i] = elements(run.start + k + lanes(side), columns.start + square * side + i, side);
       }
       values = transposed(values);
-      for (int i = 0; i < side; ++i) store(slot(k + i, square * side), values[i]);
+      for (int i = 0; i < side; ++i) keep(k + i, square * side, values[i]);
     });
   });
 }
@@ -172,7 +210,8 @@ void RightOperand::prefetch(const Index& k, const Index& n) const {
     const int64_t line = current_target().cpu().cache_line_bytes / size_of(load->dtype),
                   tile = tiling_.columns.tile;
     const auto ask = [&](const Index& depth, const Index& column) {
-      prefetch_at(frame_, load->parameter, load->index, {batch_, 0, column, depth}, 1);
+      prefetch_at(frame_, load->parameter, load->index,
+                  {batch_, 0, column, depth * tiling_.steps.elements}, 1);
     };
     if (tiling_.transpose_b) {
       // As many rows as a line has elements stand for one line of each column.

@@ -5,8 +5,8 @@
 // How a block of a dot reads its operands: where they lie, or from a copy in scratch memory.
 namespace detc::cpu {
 
-/// A part of one of a dot's axes. Rows and columns have a fixed size, which may overhang the end of
-/// a ranged axis.
+/// A part of one of a dot's axes, of which the depth counts steps. Rows and columns have a fixed
+/// size, which may overhang the end of a ranged axis.
 struct Span {
   Index start;
   Index offset;  ///< From the block's start.
@@ -23,13 +23,17 @@ class LeftOperand {
   /// Each `turn` stands for another line.
   void prefetch(const Span& rows, const Span& run, const Index& turn) const;
   /// A scalar. `row` and `k` count from the spans' starts.
-  Reg read(const Span& rows, const Index& row, const Span& run, const Index& k) const;
+  Reg read(const Span& rows, const Index& row, const Span& run, const Index& k, int part) const;
 
  private:
-  Reg element(const Index& m, const Index& k) const;
+  /// The parts of `width` steps from `k` on, or of one step in each of the rows that `m` counts.
+  std::vector<Reg> parts(const Index& m, const Index& k, int width) const;
+  Reg words(const Index& m, const Index& k, int width) const;
+  void keep(const Span& rows, const Index& row, const Index& k,
+            const std::vector<Reg>& parts) const;
   /// A row that overhangs repeats the last one, which is cheaper than masking its loads.
   Index real_row(const Span& rows, const Index& row) const;
-  Pointer slot(const Span& rows, const Index& row, const Index& k) const;
+  Pointer slot(const Span& rows, const Index& row, const Index& k, int part) const;
   void pack_along_rows(const Span& rows, const Span& run) const;
   void pack_by_segments(const Span& rows, const Index& row, const Span& run) const;
   void pack_along_depth(const Span& rows, const Index& row, const Span& run) const;
@@ -49,13 +53,15 @@ class RightOperand {
 
   void pack(const Span& run, const Span& columns) const;
   /// A vector. `k` and `column` count from the spans' starts.
-  Reg read(const Span& run, const Index& k, const Span& columns, const Index& column) const;
+  Reg read(const Span& run, const Index& k, const Span& columns, const Index& column,
+           int part) const;
   /// Asks for a tile's share of the memory that row `k` stands for, from column `n` on.
   void prefetch(const Index& k, const Index& n) const;
 
  private:
   Reg elements(const Index& k, const Index& n, int width) const;
-  Pointer slot(const Index& k, const Index& column) const;
+  void keep(const Index& k, const Index& column, Reg elements) const;
+  Pointer slot(const Index& k, const Index& column, int part) const;
 
   Frame& frame_;
   const DotTiling& tiling_;

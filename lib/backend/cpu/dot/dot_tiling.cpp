@@ -42,7 +42,8 @@ Dims samples_of(const Size& size, int64_t small) {
   return samples;
 }
 
-RegisterTile choose_register_tile(const Size& m, const Size& vectors, const CpuMachine& machine) {
+RegisterTile choose_register_tile(const Size& m, const Size& vectors, const CpuMachine& machine,
+                                  int spare_registers) {
   constexpr int64_t kMaxRows = 8;  // Each needs an address register.
   constexpr int64_t kMaxVectors = 8;
   // Each number of vectors that the last tile of a range may have is code of its own.
@@ -53,7 +54,9 @@ RegisterTile choose_register_tile(const Size& m, const Size& vectors, const CpuM
   double best_time = std::numeric_limits<double>::infinity();
   for (int64_t rows = 1; rows <= std::min(m.high(), kMaxRows); ++rows) {
     for (int64_t wide = 1; wide <= std::min(vectors.high(), widest); ++wide) {
-      if (rows * wide + (rows > 1 ? wide + 1 : 2) > machine.vector_registers) continue;
+      if (rows * wide + (rows > 1 ? wide : 1) + spare_registers > machine.vector_registers) {
+        continue;
+      }
       double time = 0;
       for (const int64_t height : heights) {
         for (const int64_t width : widths) {
@@ -67,6 +70,37 @@ RegisterTile choose_register_tile(const Size& m, const Size& vectors, const CpuM
     }
   }
   return best;
+}
+
+/// The kernel with an axis kDepth that counts steps, each at its first element.
+Kernel in_steps(Kernel kernel, int64_t elements) {
+  if (elements == 1) return kernel;
+  kernel.extents[kDepth] = kernel.extents[kDepth] / elements;
+  const Position position = {kernel.axis(kBatch), kernel.axis(kM), kernel.axis(kN),
+                             kernel.axis(kDepth) * elements};
+  for (Expr& expr : kernel.exprs) expr.index = substitute(expr.index, position);
+  return kernel;
+}
+
+/// The steps along which no index of `a` wraps around, or all of them if those are too few.
+Size segment_of(const Kernel& kernel, ExprId a, int64_t elements) {
+  constexpr int64_t kShortestSegment = 4;
+  Kernel of_a{.extents = kernel.extents};
+  for (const ExprId id : needed_by(kernel, {a})) of_a.exprs.push_back(kernel[id]);
+  const Size run = straight_run(of_a, kDepth);
+  const bool serves = run.is_fixed() && run.fixed() >= kShortestSegment && divides(elements, run);
+  return (serves ? run : kernel.extents[kDepth]) / elements;
+}
+
+/// Exact sums may be cut anywhere. Equal runs share their code, and whole segments are the
+/// quickest to copy.
+int64_t even_run(const Size& depth, const Size& segment, int64_t longest) {
+  if (!depth.is_fixed() || depth.fixed() <= longest) return longest;
+  const int64_t length = segment.fixed();
+  for (int64_t run = longest; run >= longest / 2; --run) {
+    if (depth.fixed() % run == 0 && (run % length == 0 || length % run == 0)) return run;
+  }
+  return length <= longest ? longest / length * length : longest;
 }
 
 /// The load, if `id` is only that and it does not wrap around along the depth.
@@ -83,9 +117,11 @@ const Expr* plain_load(const Kernel& kernel, ExprId id, bool may_widen) {
   return straight ? expr : nullptr;
 }
 
-bool reads_a_in_place(const Kernel& kernel, ExprId a, const CpuMachine& machine) {
+bool reads_a_in_place(const Kernel& kernel, ExprId a, const CpuMachine& machine,
+                      const DotSteps& steps) {
   const Expr* load = plain_load(kernel, a, false);
-  if (load == nullptr) return false;
+  if (load == nullptr || steps.left) return false;
+  if (steps.are_words() && stride_along(kernel, *load, kDepth) != 1) return false;
   const int64_t row_bytes = stride_along(kernel, *load, kM) * size_of(load->dtype);
   // Rows that are whole ways apart share few sets of the first-level cache. Those of a ranged depth
   // seldom are.
@@ -152,19 +188,25 @@ void cut_blocks_by_size(DotTiling& tiling, const Size& batch, const Size& depth,
 
 }  // namespace
 
-DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachine& machine) {
+DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachine& machine,
+                            const DotSteps& steps) {
   constexpr int64_t kBlockRows = 192, kBlockColumns = 384;
-  constexpr int64_t kShortestSegment = 4, kCheapEpilogue = 10, kShallow = 128;
+  constexpr int64_t kCheapEpilogue = 10, kShallow = 128;
   const Expr& product = kernel[product_of(kernel)];
   const ExprId a = product.operands[0], b = product.operands[1];
   const Size &batch = kernel.extents[kBatch], &n = kernel.extents[kN];
-  const Size& depth = kernel.extents[kDepth];
+  const Size depth = kernel.extents[kDepth] / steps.elements;
 
-  DotTiling tiling{};
-  tiling.width = std::min(machine.vector_bytes / std::max(4, size_of(product.dtype)),
-                          width_for(min(n, kLanes)));
+  DotTiling tiling{.steps = steps, .depth = depth};
+  tiling.segment = segment_of(kernel, a, steps.elements);
+  tiling.run =
+      steps.are_words() ? even_run(depth, tiling.segment, steps.longest_run) : steps.longest_run;
+  tiling.width = machine.vector_bytes / std::max(4, size_of(product.dtype));
+  // The instructions for bytes take whole registers.
+  if (!steps.are_words()) tiling.width = std::min(tiling.width, width_for(min(n, kLanes)));
   tiling.transpose_b = contiguity(kernel, {b}, kDepth) > contiguity(kernel, {b}, kN);
-  RegisterTile tile = choose_register_tile(m, ceil_div(n, tiling.width), machine);
+  RegisterTile tile =
+      choose_register_tile(m, ceil_div(n, tiling.width), machine, steps.spare_registers);
   // `b` then comes fastest as a few long streams.
   const bool streams_columns = tiling.transpose_b && m.high() <= kFewRows;
   if (streams_columns) tile = {m.high(), 1};
@@ -173,15 +215,16 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachin
   tiling.unroll = 2;
   tiling.transpose_a = contiguity(kernel, {a}, kM) > contiguity(kernel, {a}, kDepth) &&
                        straight_run(kernel, kM) == kernel.extents[kM];
-  tiling.pack_a =
-      (tiling.transpose_a && n.high() > tile_columns) || !reads_a_in_place(kernel, a, machine);
-  tiling.segment = straight_run(kernel, kDepth);
-  if (tiling.segment.low() < kShortestSegment || !tiling.segment.is_fixed()) tiling.segment = depth;
+  tiling.pack_a = (tiling.transpose_a && n.high() > tile_columns) ||
+                  !reads_a_in_place(kernel, a, machine, steps);
   const int64_t cost = epilogue_cost(kernel);
-  tiling.finishes_in_registers = depth.high() <= kShallow && cost <= kCheapEpilogue;
+  tiling.finishes_in_registers =
+      depth.high() <= std::min(kShallow, tiling.run) && cost <= kCheapEpilogue;
   // Two registers at a time let long chains of arithmetic overlap.
   tiling.finish_width = tiling.width * (cost > kCheapEpilogue ? 2 : 1);
-  tiling.pack_b = !reads_b_in_place(kernel, b, m.high() > tile.rows);
+  const bool reuses_b = m.high() > tile.rows;
+  tiling.pack_b =
+      (reuses_b && steps.right) || !reads_b_in_place(in_steps(kernel, steps.elements), b, reuses_b);
 
   tiling.rows = Tiling::with_blocks_of(m, tile.rows, ceil_div(kBlockRows, tile.rows));
   tiling.columns =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/common/tiling.h"
+#include "backend/cpu/dot/dot_steps.h"
 
 namespace detc::cpu {
 
@@ -9,6 +10,10 @@ inline constexpr int64_t kFewRows = 4;
 
 /// How a dot is cut up: by rule from its shape and the target, and never changing a bit.
 struct DotTiling {
+  DotSteps steps;
+  /// In steps, like all that lies along the depth.
+  Size depth;
+  int64_t run;
   /// Lanes per vector.
   int width;
   /// Tiles fill the registers, and blocks the second-level cache.
@@ -28,9 +33,13 @@ struct DotTiling {
   bool finishes_in_registers;
   /// Otherwise, the lanes that the epilogue takes at a time.
   int finish_width;
+
+  /// The steps of the longest run.
+  int64_t run_length() const { return std::min(depth.high(), run); }
 };
 
 /// `m` equals the kernel's rows wherever the tiling is used, and may have a lower bound.
-DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachine& machine);
+DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachine& machine,
+                            const DotSteps& steps);
 
 }  // namespace detc::cpu
