@@ -18,6 +18,7 @@ void print_json(const runner::BenchResult& result) {
                         {"device", cpu ? "cpu" : "cuda"}, {"device_name", placement.name},
                         {"target", placement.target},     {"dims", dims}};
   if (cpu) report["threads"] = placement.threads;
+  if (!placement.extension.empty()) report["extension"] = placement.extension;
   if (kernels) {
     auto& list = report["kernels"] = OrderedJson::array();
     for (const KernelTime& kernel : *kernels) {

@@ -136,7 +136,8 @@ class Command {
     text("--device", "DEVICE", flags.device, "auto (the default), cpu, cuda or cuda:N");
     number("--threads", "N", flags.threads, "CPU threads (default: one per CPU)", 1,
            runtime::kMaxThreads);
-    text("--cpu-isa", "TARGET", flags.cpu_isa, "Run this CPU target, and not the best one");
+    text("--cpu-isa", "TARGET", flags.cpu_isa,
+         "Run this CPU target, such as x86-64-v3 or x86-64-v4+vnni");
     flag("--no-cuda-graph", flags.no_cuda_graph, "Launch each kernel, and replay no CUDA graph");
     max_turns(flags.max_turns);
   }

@@ -79,6 +79,8 @@ struct Launch {
   /// Set if the number of tasks depends on sizes: `tasks` and `flops` are then upper bounds. Where
   /// it is 0 or less the launch is skipped, which is also how one kernel is chosen among several.
   std::optional<Formula> task_formula;
+  /// Unless empty, the kernel has a copy for this extension of its CPU target, with the same bits.
+  std::string extension;
 };
 
 /// How one target runs one variant. The order of `launches` is always a valid serial order.
@@ -152,6 +154,9 @@ struct Manifest {
   std::map<std::string, std::string> file_hashes;
   std::vector<Variant> variants;
 };
+
+/// The extension that some of the target's kernels have copies for, or else nothing.
+std::string extension_in(const Manifest& manifest, const std::string& target);
 
 /// The oldest format whose readers run the bundle right.
 int format_needed(const Manifest& manifest);

@@ -195,6 +195,7 @@ Launch read_launch(const Place& place) {
                 .alias_copy = place["alias_copy"].flag()};
   if (place.has("sizes")) launch.sizes = place["sizes"].list(&Place::text);
   if (place.has("task_formula")) launch.task_formula = read_formula(place["task_formula"]);
+  if (place.has("extension")) launch.extension = place["extension"].text();
   return launch;
 }
 

@@ -128,6 +128,7 @@ std::string write_launch(const Launch& launch) {
   if (!launch.sizes.empty()) items.push_back(field("sizes", list(each(launch.sizes, quote))));
   if (launch.task_formula)
     items.push_back(field("task_formula", write_formula(*launch.task_formula)));
+  if (!launch.extension.empty()) items.push_back(field("extension", quote(launch.extension)));
   items.push_back(field("nodes", list(each(launch.nodes, quote))));
   return record(items);
 }
@@ -264,6 +265,16 @@ constexpr std::string_view kFirstLine = "{\n";
 std::string to_string(Space space) {
   constexpr const char* kNames[] = {"input", "output", "constant", "arena", "checks"};
   return kNames[static_cast<int>(space)];
+}
+
+std::string extension_in(const Manifest& manifest, const std::string& target) {
+  for (const Variant& variant : manifest.variants) {
+    if (!variant.targets.contains(target)) continue;
+    for (const Launch& launch : variant.targets.at(target).launches) {
+      if (!launch.extension.empty()) return launch.extension;
+    }
+  }
+  return {};
 }
 
 int format_needed(const Manifest& manifest) {

@@ -147,7 +147,9 @@ Recording Recorder::record(const std::string& name, const runner::VariantInputs&
 Recorder* Recorder::witness() {
   for (const auto& [target, file] : manifest().code) {
     if (witness_ != nullptr) break;
-    if (is_gpu_target(target) || target == placement().target) continue;
+    // Beside the copies for an extension, the plain kernels of the same target are other code.
+    const bool is_same = target == placement().target && placement().extension.empty();
+    if (is_gpu_target(target) || is_same) continue;
     try {
       runtime::ContextOptions device = runner::named_device("cpu", target);
       device.max_turns = device_.max_turns;

@@ -119,6 +119,7 @@ Json plan_json(const Plan& plan) {
                         {"alias_copy", launch.alias_copy}});
     if (!launch.sizes.empty()) launches.back()["sizes"] = launch.sizes;
     if (launch.task_formula) launches.back()["task_formula"] = formula_json(*launch.task_formula);
+    if (!launch.extension.empty()) launches.back()["extension"] = launch.extension;
   }
   return {{"arena_bytes", plan.arena_bytes}, {"arena_lower_bound", plan.arena_lower_bound},
           {"streams", plan.streams},         {"launches", launches},

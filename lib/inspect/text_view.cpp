@@ -138,13 +138,15 @@ std::string plan_text(const Plan& plan) {
   std::set<std::string> kernels;
   double flops = 0;
   for (const Launch& launch : plan.launches) {
-    rows.push_back({cat(rows.size() - 1), cat(launch.stream), join(launch.waits, ","),
-                    printable(launch.kernel), tasks_text(launch),
-                    bytes_text(bytes_of(plan, launch, BufferUse::Read)),
-                    bytes_text(bytes_of(plan, launch, BufferUse::Write)), amount_text(launch.flops),
-                    launch.alias_copy      ? "(alias copy)"
-                    : launch.nodes.empty() ? ""
-                                           : names_text(launch.nodes)});
+    rows.push_back(
+        {cat(rows.size() - 1), cat(launch.stream), join(launch.waits, ","),
+         printable(launch.extension.empty() ? launch.kernel
+                                            : cat(launch.kernel, " +", launch.extension)),
+         tasks_text(launch), bytes_text(bytes_of(plan, launch, BufferUse::Read)),
+         bytes_text(bytes_of(plan, launch, BufferUse::Write)), amount_text(launch.flops),
+         launch.alias_copy      ? "(alias copy)"
+         : launch.nodes.empty() ? ""
+                                : names_text(launch.nodes)});
     kernels.insert(launch.kernel);
     flops += double(launch.flops);
   }

@@ -67,8 +67,8 @@ runtime::Context open_device(SharedBundle bundle, const runtime::ContextOptions&
 
 std::string placement_text(const runtime::Placement& placement) {
   const bool cpu = placement.device == Device::Cpu;
-  return cat(placement.name, " (", placement.target,
-             cpu ? cat(", ", counted(placement.threads, "thread")) : "", ')');
+  return cat(placement.name, " (", placement.target, placement.extension.empty() ? "" : "+",
+             placement.extension, cpu ? cat(", ", counted(placement.threads, "thread")) : "", ')');
 }
 
 std::vector<NamedTensor> bind_buffers(runtime::Context& context, const VariantInputs& arguments,

@@ -100,7 +100,8 @@ CodeGenerator::Compiled CodeGenerator::compile(const LaunchGroup& group) {
     module_.define({launch.kernel, writes, step.threads, step.resident_blocks, launch.sizes},
                    [&](const Entry& entry) { launch.scratch_bytes = step.emit(entry); });
     if (!copies.extended.empty()) {
-      module_.define({.name = extended_kernel(launch.kernel, extension_of(target_.name)),
+      launch.extension = extension_of(target_.name);
+      module_.define({.name = extended_kernel(launch.kernel, launch.extension),
                       .writes = writes,
                       .sizes = launch.sizes,
                       .extended = true},

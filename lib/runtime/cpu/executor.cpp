@@ -42,12 +42,20 @@ std::string choose_target(const Bundle& bundle, const std::string& asked) {
 }
 
 /// `asked` is empty, or a target's name with or without "+" and its extension.
-std::string choose_extension(const std::string& target, const std::string& asked) {
-  const std::string extension = extension_of(target);
-  if (asked.empty()) return has_extension_of(target) ? extension : "";
+std::string choose_extension(const Bundle& bundle, const std::string& target,
+                             const std::string& asked) {
   if (asked == target) return {};
-  if (!has_extension_of(target)) fail("this CPU cannot run ", asked, " code, only plain ", target);
-  return extension;
+  if (!has_extension_of(target)) {
+    if (!asked.empty()) fail("this CPU cannot run ", asked, " code, only plain ", target);
+    return {};
+  }
+  const std::string extension = extension_of(target);
+  return extension_in(bundle.manifest(), target) == extension ? extension : "";
+}
+
+std::string symbol_of(const Launch& launch, const std::string& extension) {
+  const bool has_copy = !extension.empty() && launch.extension == extension;
+  return has_copy ? extended_kernel(launch.kernel, extension) : launch.kernel;
 }
 
 template <class Action>
@@ -148,7 +156,7 @@ class CpuExecutor final : public Executor, Walker::Device {
       loaded->waves.emplace_back(loaded->arguments, loaded->waves.size(), seats_);
       for (size_t at = first; at < last; ++at) {
         loaded->kernels.push_back(
-            library_->kernel(plan.launches[at].kernel, placement().extension));
+            library_->kernel(symbol_of(plan.launches[at], placement().extension)));
         std::optional<Repeated>& repeated = loaded->repeated.emplace_back();
         if (in_loop && seats_ > 1) repeated.emplace(Repeated{LaunchWork(loaded->arguments, at)});
       }
@@ -242,7 +250,7 @@ std::unique_ptr<Executor> make_executor(const Bundle& bundle, const ContextOptio
   const Placement placement{
       .device = runtime::Device::Cpu,
       .target = target,
-      .extension = choose_extension(target, options.target),
+      .extension = choose_extension(bundle, target, options.target),
       .name = "CPU",
       .threads = options.threads > 0 ? options.threads : std::min(available_cpus(), kMaxThreads)};
   return std::make_unique<CpuExecutor>(

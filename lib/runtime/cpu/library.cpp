@@ -11,7 +11,6 @@
 
 #include "support/error.h"
 #include "support/files.h"
-#include "target/extensions.h"
 
 namespace detc::cpu {
 namespace {
@@ -176,10 +175,8 @@ Library::Library(std::span<const std::byte> object, std::string path)
   kernels_ = parsed.functions(image_.data());
 }
 
-CpuKernel Library::kernel(const std::string& name, const std::string& extension) const {
-  for (const std::string& symbol : {extended_kernel(name, extension), name}) {
-    if (const auto found = kernels_.find(symbol); found != kernels_.end()) return found->second;
-  }
+CpuKernel Library::kernel(const std::string& name) const {
+  if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
   throw Error(Error::Kind::BadInput, cat("there is no kernel ", quote(name)), path_);
 }
 

@@ -19,8 +19,7 @@ class Library {
   /// `path` names the object in errors.
   Library(std::span<const std::byte> object, std::string path);
 
-  /// The kernel's copy for `extension`, if it has one.
-  CpuKernel kernel(const std::string& name, const std::string& extension = {}) const;
+  CpuKernel kernel(const std::string& name) const;
 
  private:
   std::string path_;
