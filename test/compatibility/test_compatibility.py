@@ -1,6 +1,7 @@
 """Every version runs the committed bundles, and computes the committed goldens anew."""
 
 import hashlib
+import itertools
 import json
 import platform
 import shutil
@@ -16,6 +17,12 @@ FIXTURES = sorted(golden.parent for golden in Path(__file__).parent.glob("*/gold
 BUNDLED = [folder for folder in FIXTURES if (folder / "bundle").exists()]
 COMPILED = [folder for folder in FIXTURES if remake.FIXTURES[folder.name].compiled]
 AARCH64_RUNNER = BUILD / "test/runtime/aarch64/run_bundle"
+# Each CPU target's extension, and its name in /proc/cpuinfo.
+EXTENSIONS = {
+    "x86-64-v3": ("vnni", "avx_vnni"),
+    "x86-64-v4": ("vnni", "avx512_vnni"),
+    "aarch64": ("dotprod", "asimddp"),
+}
 
 
 def each(folders):
@@ -31,12 +38,23 @@ def test_the_committed_graph_is_what_its_generator_writes(folder):
     assert (folder / "graph.json").read_text() == remake.FIXTURES[folder.name].graph.as_text()
 
 
-def cpu_targets():
-    """Those that this machine can run."""
-    if platform.machine() == "aarch64":
-        return ["aarch64"]
-    has_v4 = "avx512vl" in Path("/proc/cpuinfo").read_text()
-    return ["x86-64-v3", "x86-64-v4"] if has_v4 else ["x86-64-v3"]
+def has_copies(bundle, target):
+    """Whether the target's code has copies of kernels for its extension."""
+    plans = [variant["targets"][target] for variant in read(bundle / "manifest.json")["variants"]]
+    return any("extension" in launch for plan in plans for launch in plan["launches"])
+
+
+def cpu_ways(bundle):
+    """The bundle's targets that this CPU runs, and each with its extension if that has a use."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    here = ["x86-64-v3", "x86-64-v4"] if "avx512vl" in flags else ["x86-64-v3"]
+    for target in ["aarch64"] if platform.machine() == "aarch64" else here:
+        if target not in read(bundle / "manifest.json")["code"]:
+            continue
+        yield target
+        extension, flag = EXTENSIONS[target]
+        if flag in flags and has_copies(bundle, target):
+            yield f"{target}+{extension}"
 
 
 def numerics_flags(golden):
@@ -76,8 +94,10 @@ def gpu_of_the_profile(request, monkeypatch):
 def test_the_bundle_verifies_and_matches(folder):
     detc("verify", folder / "bundle")
     check(folder / "bundle", folder, "--device", "cuda")
-    for target in cpu_targets():
-        check(folder / "bundle", folder, "--cpu-isa", target)
+    ways = list(cpu_ways(folder / "bundle"))
+    assert ways
+    for way in ways:
+        check(folder / "bundle", folder, "--cpu-isa", way)
 
 
 @each(BUNDLED)
@@ -89,8 +109,10 @@ def test_the_bundle_matches_on_aarch64(folder, tmp_path):
     cases = [case for case in cases if first_variant.items() <= case["dims"].items()]
     assert cases
     out = tmp_path / "out.safetensors"
-    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-    for case in cases:
+    # The Cortex-A72 has no dot product.
+    cpus = ["max", "cortex-a72"] if has_copies(folder / "bundle", "aarch64") else ["max"]
+    for case, cpu in itertools.product(cases, cpus):
+        qemu = ["qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu"]
         dims = [word for dim in case["dims"].items() for word in dim]
         execute(*qemu, AARCH64_RUNNER, folder / "bundle", case["seed"], out, *dims)
         taps = {tap["name"]: tap for tap in case.get("taps", [])}
@@ -104,8 +126,11 @@ def test_a_new_bundle_matches(folder, tmp_path, gpu_of_the_profile):
     flags = [f"--variant={each}" for each in dims if each] + numerics_flags(golden)
     targets = ["--target", "host", "--target", gpu_of_the_profile]
     detc("compile", folder / "graph.json", "-o", tmp_path / "bundle", *targets, *flags)
-    for device in ("cpu", "cuda"):
-        check(tmp_path / "bundle", folder, "--device", device)
+    check(tmp_path / "bundle", folder, "--device", "cuda")
+    ways = list(cpu_ways(tmp_path / "bundle"))
+    assert ways
+    for way in ways:
+        check(tmp_path / "bundle", folder, "--cpu-isa", way)
 
 
 @each(FIXTURES)

@@ -152,9 +152,7 @@ std::string ranged_disagreement(const Graph& ranged,
   const Pose pose(ranged.precision.profile);
   const Bundle bundle(compiled.folder());
   std::list<RangedRunner> runners;
-  for (const auto& [target, plan] : compiled.variant().targets) {
-    runners.emplace_back(bundle, target);
-  }
+  for (const std::string& target : compiled.ways_to_run()) runners.emplace_back(bundle, target);
   for (const DimValues& each : sizes) {
     const Graph graph = at(each);
     std::string difference = shape_difference(compiled.variant(), each, graph);
@@ -201,7 +199,7 @@ std::string trial_disagreement(const Graph& graph, const std::vector<Trial>& tri
   const bool has_alias = std::ranges::any_of(
       variant.outputs, [](const OutputSpec& output) { return output.alias.has_value(); });
   std::vector<std::string> messages(trials.size());
-  for (const auto& [target, plan] : variant.targets) {
+  for (const std::string& target : compiled.ways_to_run()) {
     RangedRunner runner(bundle, target, max_turns);
     for (int shared = 0; shared <= int(has_alias); ++shared) {
       for (size_t i = 0; i < trials.size(); ++i) {

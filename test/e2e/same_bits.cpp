@@ -9,6 +9,7 @@
 #include "runtime/verify/verify.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "target/host.h"
 #include "target/target.h"
 
 namespace detc::test {
@@ -17,7 +18,7 @@ namespace {
 std::string compare(const CompiledGraph& compiled, const Graph& graph,
                     const std::vector<Tensor>& inputs) {
   const std::vector<Tensor> wanted = evaluate(graph, inputs);
-  for (const auto& [target, plan] : compiled.variant().targets) {
+  for (const std::string& target : compiled.ways_to_run()) {
     const std::string difference = first_difference(compiled.run(target, inputs), wanted);
     if (!difference.empty()) return cat(target, ": ", difference);
   }
@@ -51,6 +52,17 @@ CompiledGraph::CompiledGraph(const Graph& graph, CompileOptions options)
 CompiledGraph::~CompiledGraph() {
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
+}
+
+std::vector<std::string> CompiledGraph::ways_to_run() const {
+  std::vector<std::string> ways;
+  for (const auto& [target, file] : manifest_.code) {
+    ways.push_back(target);
+    const std::string extension = extension_in(manifest_, target);
+    if (!extension.empty() && cpu::has_extension_of(target))
+      ways.push_back(cat(target, '+', extension));
+  }
+  return ways;
 }
 
 std::vector<Tensor> CompiledGraph::run(const std::string& target, const std::vector<Tensor>& inputs,

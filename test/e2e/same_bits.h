@@ -38,6 +38,8 @@ class CompiledGraph {
   const Plan& plan(const std::string& target = "sm_80") const {
     return variant().targets.at(target);
   }
+  /// Its targets, and each again with its extension if the code and this CPU have that.
+  std::vector<std::string> ways_to_run() const;
   std::vector<Tensor> run(const std::string& target, const std::vector<Tensor>& inputs,
                           int threads = 3, const RunOptions& options = {}) const;
 
