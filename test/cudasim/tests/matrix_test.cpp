@@ -1,4 +1,5 @@
 #include <bit>
+#include <tuple>
 
 #include "device.h"
 #include "tensor/float16.h"
@@ -38,6 +39,16 @@ struct Matrix {
   std::vector<float> values;
 };
 
+/// Launches 2×2 blocks of a GEMM in cutlass_gemm.cu, and gives its result.
+DevicePointer launch_gemm(const Device& device, const char* name, DevicePointer a, DevicePointer b,
+                          int m, int n, int k) {
+  DevicePointer c = device.allocate(size_t{4} * m * n);
+  void* parameters[] = {&c, &a, &b, &m, &n, &k};
+  REQUIRE(cuLaunchKernel(device.function(name), 2, 2, 1, 128, 1, 1, 0, nullptr, parameters,
+                         nullptr) == 0);
+  return c;
+}
+
 TEST_CASE("CUTLASS's GEMMs find their fragments where they expect" * doctest::skip(kNoCutlass)) {
   constexpr int kM = 104, kN = 72, kK = 168;
   const Matrix a(kM, kK, 1), b(kK, kN, 2);
@@ -58,15 +69,65 @@ TEST_CASE("CUTLASS's GEMMs find their fragments where they expect" * doctest::sk
                              Gemm{"bf16_columns_by_rows", true, true, false},
                              Gemm{"f16_rows_by_rows_k8", false, false, false}}) {
       INFO(std::string(gemm.name));
-      DevicePointer c = device.allocate(kM * kN * 4);
-      DevicePointer left = device.upload(a.bits(gemm.bf16, gemm.a_column_major));
-      DevicePointer right = device.upload(b.bits(gemm.bf16, gemm.b_column_major));
-      int m = kM, n = kN, k = kK;
-      void* parameters[] = {&c, &left, &right, &m, &n, &k};
-      REQUIRE(cuLaunchKernel(device.function(gemm.name), 2, 2, 1, 128, 1, 1, 0, nullptr, parameters,
-                             nullptr) == 0);
+      const DevicePointer left = device.upload(a.bits(gemm.bf16, gemm.a_column_major));
+      const DevicePointer right = device.upload(b.bits(gemm.bf16, gemm.b_column_major));
+      const DevicePointer c = launch_gemm(device, gemm.name, left, right, kM, kN, kK);
       CHECK(device.download<float>(c, kM * kN) == expected);
     }
+  }
+}
+
+TEST_CASE("CUTLASS's GEMMs of bytes find theirs" * doctest::skip(kNoCutlass)) {
+  constexpr int kM = 104, kN = 72, kK = 336;
+  const Matrix a(kM, kK, 1), columns(kN, kK, 2);
+  const std::vector<int8_t> left(a.values.begin(), a.values.end());
+  const std::vector<int8_t> right(columns.values.begin(), columns.values.end());
+  Device device;
+  device.load(compiled("cutlass_gemm"));
+  for (const auto& [name, a_mask, b_mask] :
+       {std::tuple("u8_by_s8", 255, -1), {"s8_by_u8_k16", -1, 255}}) {
+    INFO(std::string(name));
+    std::vector<int> expected(kM * kN);
+    for (int i = 0; i < kM * kN; ++i) {
+      for (int k = 0; k < kK; ++k) {
+        expected[i] += (left[i / kN * kK + k] & a_mask) * (right[i % kN * kK + k] & b_mask);
+      }
+    }
+    const DevicePointer c =
+        launch_gemm(device, name, device.upload(left), device.upload(right), kM, kN, kK);
+    CHECK(device.download<int>(c, kM * kN) == expected);
+  }
+}
+
+TEST_CASE("sums of bytes wrap, unless they are told to saturate") {
+  const auto sum = [](const std::string& types, int64_t c) {
+    Device device;
+    device.load(kernel_with("mov.b32 %r2, 0xFFFFFFFF; mov.b32 %r6, " + std::to_string(c) +
+                            "; mma.sync.aligned.m16n8k32.row.col" + types +
+                            " {%r6, %r7, %r8, %r9}, {%r2, %r2, %r2, %r2}, {%r2, %r2},"
+                            "{%r6, %r6, %r6, %r6}; st.u32 [%d0], %r9;"));
+    const DevicePointer memory = device.allocate(4);
+    REQUIRE_MESSAGE(device.run("k", {1, 32}, memory) == 0, device.messages());
+    return device.download<int>(memory, 1)[0];
+  };
+  CHECK(sum(".s32.s8.s8.s32", 5) == 5 + 32);
+  CHECK(sum(".s32.u8.s8.s32", 5) == 5 - 32 * 255);
+  CHECK(sum(".s32.u8.u8.s32", 5) == 5 + 32 * 255 * 255);
+  CHECK(sum(".s32.s8.s8.s32", INT32_MAX) == INT32_MIN + 31);
+  CHECK(sum(".satfinite.s32.s8.s8.s32", INT32_MAX) == INT32_MAX);
+  CHECK(sum(".satfinite.s32.s8.u8.s32", INT32_MIN + 9) == INT32_MIN);
+}
+
+TEST_CASE("other kinds of mma are refused") {
+  for (const char* kind : {"m16n8k32.row.col.f32.f16.f16.f32", "m16n8k8.row.col.s32.s8.s8.s32",
+                           "m16n8k32.row.col.f32.s8.s8.f32", "m16n8k32.row.col.s32.s8.s8.f32",
+                           "m16n8k16.row.col.satfinite.f32.f16.f16.f32"}) {
+    Device device;
+    CHECK_MESSAGE(
+        device.try_load(kernel_with(std::string("mma.sync.aligned.") + kind +
+                                    " {%r6, %r7, %r8, %r9}, {%r2, %r2, %r2, %r2}, {%r2, %r2},"
+                                    "{%r6, %r6, %r6, %r6};")) == kInvalidPtx,
+        kind);
   }
 }
 

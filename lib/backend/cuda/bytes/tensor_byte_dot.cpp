@@ -1,11 +1,8 @@
-#include <algorithm>
-
 #include "backend/cuda/bytes/byte_dot.h"
 #include "backend/cuda/bytes/terms.h"
 #include "backend/cuda/tensor/dot.h"
 #include "backend/cuda/tensor/tile_ring.h"
-#include "backend/emit/analysis.h"
-#include "backend/emit/elements.h"
+#include "backend/llvm/ptx_intrinsics.h"
 #include "frontend/ir/products.h"
 
 namespace detc::cuda {
@@ -23,39 +20,24 @@ Index pair_start(const Index& column) {
 Index own_columns(const Index& thread) { return pair_start(thread % 4 * 2); }
 constexpr int kOwnColumns = 4;
 
-/// The stored form of a weight is what goes through shared memory, and it is decoded from there.
-/// These are the loads that `root` is computed from if all can be copied, and else `root` itself.
-std::vector<DotOperand> stored_parts(const Kernel& kernel, ExprId root, int steps) {
-  constexpr size_t kMostParts = 6;
-  const DotOperand whole = DotOperand::in_columns(kernel, root, steps);
-  if (whole.copy) return {whole};
-  std::vector<DotOperand> parts;
-  for (const ExprId id : needed_by(kernel, {root})) {
-    const Expr& expr = kernel[id];
-    if (expr.kind != Expr::Kind::Load || !(expr.varies_with(kN) || expr.varies_with(kDepth))) {
-      continue;
-    }
-    parts.push_back(DotOperand::in_columns(kernel, id, steps));
-    if (!parts.back().copy || parts.size() > kMostParts) return {whole};
-  }
-  return parts;
-}
-
 /// The fragment of rows is `a` and then each term's `RowTerm`, and that of columns is `b` and then
-/// each term's scales and offsets.
+/// each term's scales and offsets. Past the depth all but `b` are zero, so a term adds nothing.
 class TensorByteProduct final : public TensorProduct {
  public:
   explicit TensorByteProduct(const Kernel& kernel)
-      : kernel_(kernel), product_(kernel), terms_(kSlice / product_.term_steps()) {
+      : product_(kernel), terms_(kSlice / product_.term_steps()) {
     slice_depth = kSlice;
     has_runs = product_.in_blocks();
     sum_registers = has_runs ? 3 : 1;
     sum_instructions = has_runs ? terms_ * (product_.has_offsets() ? 4 : 3) : 0;
+    const auto stage_columns = [&](int place, int steps) {
+      stage(DotOperand::stored_columns(kernel, product_.operand(place), steps));
+    };
     operands = {DotOperand::in_rows(kernel, product_.operand(kA), 1)};
     stage_columns(kB, kWordBytes);
     if (!has_runs) return;
     for (const int place : {kAScales, kASums}) {
-      stage(DotOperand::in_rows(kernel, product_.operand(place), product_.term_steps()));
+      stage({DotOperand::in_rows(kernel, product_.operand(place), product_.term_steps())});
     }
     stage_columns(kBScales, product_.term_steps());
     if (product_.has_offsets()) stage_columns(kBOffsets, product_.term_steps());
@@ -66,7 +48,7 @@ class TensorByteProduct final : public TensorProduct {
     for (int k = 0; has_runs && k < kSlice; k += product_.term_steps()) {
       const auto of_both_rows = [&](int place) {
         const auto of = [&](int down) {
-          return read(slice, kM, place, row + slice.thread / 4 + down, k, 1);
+          return read(slice, product_.operand(place), kM, row + slice.thread / 4 + down, k);
         };
         return from_lanes({of(0), of(kMatrixSide)});
       };
@@ -78,15 +60,15 @@ class TensorByteProduct final : public TensorProduct {
 
   Fragment load_columns(const Slice& slice, const Index& column) const override {
     const auto words = [&](int k) {
-      return read(slice, kN, kB, column + pair_start(slice.thread / 4),
-                  slice.thread % 4 * kWordBytes + k, 2);
+      return read(slice, product_.operand(kB), kN, column + pair_start(slice.thread / 4) + lanes(2),
+                  slice.thread % 4 * kWordBytes + k, Past::Anything);
     };
     const Reg first = words(0), second = words(kSlice / 2);
     Fragment fragment = {pick_lanes(first, second, {0, 2, 1, 3})};
     for (int k = 0; has_runs && k < kSlice; k += product_.term_steps()) {
       for (const int place : {kBScales, product_.has_offsets() ? kBOffsets : kBScales}) {
-        fragment.push_back(
-            read(slice, kN, place, column + own_columns(slice.thread), k, kOwnColumns));
+        fragment.push_back(read(slice, product_.operand(place), kN,
+                                column + own_columns(slice.thread) + lanes(kOwnColumns), k));
       }
     }
     return fragment;
@@ -111,6 +93,8 @@ class TensorByteProduct final : public TensorProduct {
       sums = product_.add_term(sums, products(term, splat(ByteProduct::term_start(), kSums)),
                                {of_rows(0), of_rows(1), of_rows(2)}, of_columns(0), of_columns(1));
     }
+    // Or the integer sums of a whole step would wait in registers.
+    compute_now(sums);
     return sums;
   }
 
@@ -123,43 +107,6 @@ class TensorByteProduct final : public TensorProduct {
   }
 
  private:
-  /// Scales and offsets may share a load.
-  void stage(const DotOperand& operand) {
-    const auto is_same = [&](const DotOperand& other) {
-      return other.root == operand.root && other.side_axis == operand.side_axis &&
-             other.steps == operand.steps;
-    };
-    if (std::ranges::none_of(operands, is_same)) operands.push_back(operand);
-  }
-
-  void stage_columns(int place, int steps) {
-    for (const DotOperand& part : stored_parts(kernel_, product_.operand(place), steps)) {
-      stage(part);
-    }
-  }
-
-  /// One of the product's operands, for `width` neighbours along the side, at step `k` of a slice.
-  /// Past the depth all but the words are zero, so that a term there adds nothing.
-  Reg read(const Slice& slice, int axis, int place, const Index& side, const Index& k,
-           int width) const {
-    const ExprId root = product_.operand(place);
-    const std::vector<ExprId> needed = needed_by(kernel_, {root});
-    const Index depth = k + slice.depth;
-    Position position = slice.rings[0].corner(slice.step);
-    position[axis] = position[axis] + side + lanes(width);
-    position[kDepth] = position[kDepth] + depth;
-    Elements at(slice.rings[0].frame(), position);
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const ExprId part = operands[i].root;
-      if (operands[i].side_axis != axis || !std::ranges::binary_search(needed, part)) continue;
-      const Reg elements = slice.rings[i].elements(slice.step, side, depth, width);
-      if (part == root) return elements;
-      at.provide(part, elements);
-    }
-    return place == kB ? splat(at[root], width) : at.padded(root, kDepth, constant(DType::F32, 0));
-  }
-
-  const Kernel& kernel_;
   const ByteProduct product_;
   /// In a slice.
   const int terms_;

@@ -137,6 +137,9 @@ struct StagedLayout {
   ExprId stored;
   int width;
   bool along_depth;
+  /// Whether a vector along the depth is decoded from one word, and the next column's from the
+  /// next.
+  bool is_packed;
   /// Shared memory holds `depth` terms from each of `parallel_runs` runs of these columns.
   int columns, parallel_runs, depth;
 };
@@ -148,11 +151,15 @@ std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel, const Gpu
   extents[kM] = thin_rows(kernel.extents).high();
   const Expr& product = kernel[product_of(kernel)];
   ExprId stored = product.operands[1];
-  if (kernel[stored].op == Op::Convert && size_of(kernel[kernel[stored].operands[0]].dtype) < 4) {
+  const bool is_packed =
+      contiguity(kernel, {stored}, kDepth) == 0 && contiguity(kernel, {stored}, kN) > 0;
+  if (!is_packed && kernel[stored].op == Op::Convert &&
+      size_of(kernel[kernel[stored].operands[0]].dtype) < 4) {
     stored = kernel[stored].operands[0];
   }
   const int size = size_of(kernel[stored].dtype), width = kAccessBytes / size;
-  const bool along_depth = contiguity(kernel, {stored}, kDepth) > contiguity(kernel, {stored}, kN);
+  const bool along_depth =
+      is_packed || contiguity(kernel, {stored}, kDepth) > contiguity(kernel, {stored}, kN);
   const int64_t runs = count_runs(kernel.extents).high();
   int64_t columns = along_depth ? 8 : kSectorBytes / size;
   if (size_of(product.dtype) != 4 || extents[kDepth] < kBatchedTerms || extents[kN] < columns ||
@@ -175,7 +182,8 @@ std::optional<StagedLayout> choose_staged_layout(const Kernel& kernel, const Gpu
          parallel_runs * depth * (columns * size + extents[kM] * 4) > room) {
     depth /= 2;
   }
-  return StagedLayout{stored, width, along_depth, int(columns), int(parallel_runs), int(depth)};
+  return StagedLayout{stored,    width, along_depth, is_packed, int(columns), int(parallel_runs),
+                      int(depth)};
 }
 
 class StagedThinDot {
@@ -284,6 +292,7 @@ class StagedThinDot {
   }
 
   void share_right() {
+    if (layout_.is_packed) return share_packed();
     const bool deep = layout_.along_depth;
     const int across = deep ? 1 : layout_.width;
     const Dims shape = deep ? Dims{layout_.parallel_runs, layout_.columns, layout_.depth}
@@ -297,6 +306,18 @@ class StagedThinDot {
                                 at[0] * kChainRun + k + lanes(layout_.width / across)},
                        right_at(at[0], column, k));
     });
+  }
+
+  void share_packed() {
+    const int width = layout_.width;
+    deal(layout_.stored, {layout_.parallel_runs, layout_.depth / width, layout_.columns, width},
+         width, [&](const Position& at) {
+           const Index k = at[1] * width;
+           return std::pair(
+               Position{block_[0], 0, frame_.clamp(first_column() + at[2], extents_[kN]),
+                        at[0] * kChainRun + k + lanes(width)},
+               right_at(at[0], at[2], k));
+         });
   }
 
   void fetch(const Index& start) const {
@@ -380,7 +401,8 @@ Schedule schedule_direct_or_staged(const Kernel& kernel, const GpuMachine& machi
     const Size blocks = extents[kBatch] * ceil_div(extents[kN], layout->columns);
     return Schedule{"staged_thin_dot", {{blocks, emit, StagedLayout::kThreads}}};
   };
-  if (size_of(kernel[layout->stored].dtype) != 4 || layout->along_depth) return staged();
+  const bool is_narrow = size_of(kernel[layout->stored].dtype) != 4;
+  if (is_narrow || (layout->along_depth && !layout->is_packed)) return staged();
   const Size threads = extents[kBatch] * extents[kN] * count_runs(extents);
   return by_size(threads >= machine.multiprocessors * StagedLayout::kThreads, direct, staged);
 }

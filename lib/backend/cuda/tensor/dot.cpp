@@ -204,9 +204,9 @@ class TensorDot {
     for (size_t i = 0; i < now.size(); ++i) {
       for (const Variable& part : fragments_[i]) now[i].push_back(part.get());
     }
-    for (int i = 0; i < down_; ++i) {
-      for (int turn = 0; turn < across_; ++turn) {
-        const int j = i % 2 == 0 ? turn : across_ - 1 - turn;
+    for (int j = 0; j < across_; ++j) {
+      for (int turn = 0; turn < down_; ++turn) {
+        const int i = j % 2 == 0 ? turn : down_ - 1 - turn;
         const Variable& sum = sums_[i * across_ + j];
         sum.set(product_.multiply(now[i], now[down_ + j / 2], j % 2, sum.get()));
       }

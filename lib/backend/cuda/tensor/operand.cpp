@@ -112,6 +112,20 @@ DotOperand DotOperand::in_columns(const Kernel& kernel, ExprId root, int steps) 
   return with_width(kernel, operand, kNarrowBytes);
 }
 
+std::vector<DotOperand> DotOperand::stored_columns(const Kernel& kernel, ExprId root, int steps) {
+  constexpr size_t kMostParts = 8;
+  const DotOperand whole = in_columns(kernel, root, steps);
+  if (whole.copy) return {whole};
+  std::vector<DotOperand> parts;
+  for (const ExprId id : needed_by(kernel, {root})) {
+    const Expr& expr = kernel[id];
+    if (expr.kind != Kind::Load || !(expr.varies_with(kN) || expr.varies_with(kDepth))) continue;
+    parts.push_back(in_columns(kernel, id, steps));
+    if (!parts.back().copy || parts.size() > kMostParts) return {whole};
+  }
+  return parts;
+}
+
 bool DotOperand::is_wide() const { return !is_turned && width * size_of(dtype) == kAccessBytes; }
 
 }  // namespace detc::cuda

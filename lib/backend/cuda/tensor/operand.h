@@ -18,6 +18,9 @@ struct DotOperand {
   static DotOperand in_rows(const Kernel& kernel, ExprId root, int steps);
   /// Likewise one of the depth and the column, whose tiles are cut into panels.
   static DotOperand in_columns(const Kernel& kernel, ExprId root, int steps);
+  /// The loads that such an expression is computed from, if all can be copied. So a packed weight
+  /// goes through shared memory as it is stored. Otherwise it is the expression itself.
+  static std::vector<DotOperand> stored_columns(const Kernel& kernel, ExprId root, int steps);
 
   /// An operand that `cp.async` can move: an aligned load, with zeros where a condition fails.
   struct Copy {

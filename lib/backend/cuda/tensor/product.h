@@ -48,6 +48,19 @@ class TensorProduct {
   /// For each of its sums, a thread needs about so many registers, and so many instructions in a
   /// slice besides the `mma`.
   int sum_registers = 2, sum_instructions = 0;
+  /// Those that decode one of the elements of a column, in each warp that takes it.
+  int64_t decode_instructions = 0;
+
+ protected:
+  /// Adds those that are not yet among the operands.
+  void stage(const std::vector<DotOperand>& parts);
+
+  /// What an expression is past the depth.
+  enum class Past : uint8_t { Zero, Anything };
+  /// `root`, computed from the operands that it needs, at a row or column of the tiles and step `k`
+  /// of the slice. Lanes may lie along a column's side, or along steps that share their elements.
+  Reg read(const Slice& slice, ExprId root, int axis, const Index& side, const Index& k,
+           Past past = Past::Zero) const;
 };
 
 }  // namespace detc::cuda

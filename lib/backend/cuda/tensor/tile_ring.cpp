@@ -62,8 +62,9 @@ Reg TileRing::square(const Index& step, const Index& side, int depth) const {
   using Depth = SwizzledTile::Depth;
   const auto [row, column] = locate(side, depth);
   const auto load = operand_.side_axis == kM ? &SwizzledTile::load_a : &SwizzledTile::load_b;
-  return (slot(step).*load)(row, column, place_.member % kWarp,
-                            operand_.along_depth ? Depth::AlongRows : Depth::AcrossRows);
+  return (SwizzledTile(frame_, slot(step), rows_, columns_).*load)(
+      row, column, place_.member % kWarp,
+      operand_.along_depth ? Depth::AlongRows : Depth::AcrossRows);
 }
 
 Reg TileRing::elements(const Index& step, const Index& side, const Index& depth, int width) const {
@@ -72,7 +73,7 @@ Reg TileRing::elements(const Index& step, const Index& side, const Index& depth,
   const int most = std::min(width, kAccessBytes / size_of(operand_.dtype));
   std::vector<Reg> all;
   for (int first = 0; first < width; first += most) {
-    const Reg part = load(slot(step).at(frame_.clamp(row, rows_), column + first), most);
+    const Reg part = load(at(step, frame_.clamp(row, rows_), column + first), most);
     for (int i = 0; i < most; ++i) all.push_back(lane(part, i));
   }
   return from_lanes(all);
@@ -90,9 +91,18 @@ std::pair<Index, Index> TileRing::locate(const Index& side, const Index& depth) 
   return {side / columns_ * depth_ + element, side % columns_};
 }
 
-SwizzledTile TileRing::slot(const Index& step) const {
+Pointer TileRing::slot(const Index& step) const {
   const Index number = place_.team * slots_ + step % slots_;
-  return {frame_, frame_.address(memory_, number * (rows_ * columns_)), rows_, columns_};
+  return frame_.address(memory_, number * (rows_ * columns_));
+}
+
+Pointer TileRing::at(const Index& step, const Index& row, const Index& column) const {
+  // A warp reads at most two rows of such a panel at once, and plain addresses take fewer
+  // registers.
+  if (operand_.in_panels && operand_.steps >= kMmaDepth / 2) {
+    return frame_.address(slot(step), row * columns_ + column);
+  }
+  return SwizzledTile(frame_, slot(step), rows_, columns_).at(row, column);
 }
 
 /// Steps past the last repeat it.
@@ -112,10 +122,10 @@ void TileRing::copy(const Share& share, const Index& step) const {
   const Expr& load = kernel[operand_.copy->load];
   frame_.only_if(share.exists, [&] {
     const Position first = position(share, step);
-    Elements at(frame_, first);
-    Reg present =
-        both(frame_.holds({step, steps_}), at.in_range(1U << operand_.side_axis | 1U << kDepth));
-    for (ExprId condition : operand_.copy->conditions) present = both(present, at[condition]);
+    Elements source(frame_, first);
+    Reg present = both(frame_.holds({step, steps_}),
+                       source.in_range(1U << operand_.side_axis | 1U << kDepth));
+    for (ExprId condition : operand_.copy->conditions) present = both(present, source[condition]);
 
     const int axis = operand_.vector_axis(), size = size_of(operand_.dtype);
     const Size extent = ceil_div(kernel.extents[axis], operand_.vector_step());
@@ -127,24 +137,25 @@ void TileRing::copy(const Share& share, const Index& step) const {
     }
     const Pointer from = frame_.address(frame_.parameter(load.parameter),
                                         flatten({substitute(load.index, first)}, {1}),
-                                        [&](ExprId id) { return at[id]; });
-    copy_async(slot(step).at(share.row, share.column), from, width_ * size, present);
+                                        [&](ExprId id) { return source[id]; });
+    copy_async(at(step, share.row, share.column), from, width_ * size, present);
   });
 }
 
 void TileRing::fetch(const Share& share, const Index& step) const {
-  Position at = position(share, step);
+  Position first = position(share, step);
   // Past the edge any element will do, since its products are never stored.
-  Index& side = at[operand_.side_axis];
+  Index& side = first[operand_.side_axis];
   if (operand_.along_depth) side = frame_.clamp(side, frame_.kernel().extents[operand_.side_axis]);
-  at[operand_.vector_axis()] = at[operand_.vector_axis()] + lanes(width_) * operand_.vector_step();
+  first[operand_.vector_axis()] =
+      first[operand_.vector_axis()] + lanes(width_) * operand_.vector_step();
   const Reg zero = constant_bits(operand_.dtype, 0);
-  share.held.set(relane(Elements(frame_, at).padded(operand_.root, kDepth, zero), DType::U32));
+  share.held.set(relane(Elements(frame_, first).padded(operand_.root, kDepth, zero), DType::U32));
 }
 
 void TileRing::deposit(const Share& share, const Index& step) const {
   frame_.only_if(share.exists, [&] {
-    store(slot(step).at(share.row, share.column).as(DType::U32), share.held.get());
+    store(at(step, share.row, share.column).as(DType::U32), share.held.get());
   });
 }
 

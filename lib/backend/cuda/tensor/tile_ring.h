@@ -45,7 +45,8 @@ class TileRing {
     Variable held;      ///< Unused by a copy.
   };
 
-  SwizzledTile slot(const Index& step) const;
+  Pointer slot(const Index& step) const;
+  Pointer at(const Index& step, const Index& row, const Index& column) const;
   /// The row and the column in a slot.
   std::pair<Index, Index> locate(const Index& side, const Index& depth) const;
   Position position(const Share& share, const Index& step) const;

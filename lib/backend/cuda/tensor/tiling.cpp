@@ -10,7 +10,7 @@ namespace detc::cuda {
 namespace {
 
 constexpr int kSumBytes = 4;
-constexpr int kMaxThreads = 256;
+constexpr int kMaxThreads = 256, kFewestStages = 3;
 
 /// The registers of a warp that may go to its sums, and leave it enough for its fragments.
 constexpr int kMostSumRegisters = 64 * 64;
@@ -42,12 +42,18 @@ class TileCostModel {
   TileCostModel(const Shape& extents, const TensorProduct& product, const GpuMachine& machine)
       : extents_(extents), product_(product), machine_(machine) {}
 
-  /// With no more depth and stages than the dot can use.
+  /// With no more depth and stages than the dot can use, or a block has room for.
   TensorTiling trimmed(TensorTiling tiling) const {
     tiling.depth *= product_.slice_depth / kMmaDepth;
-    TensorTiling alone = tiling;
-    alone.teams = 1;
-    if (extents_[kDepth].high() <= tiling.depth / 2 || !fits(alone)) tiling.depth /= 2;
+    const auto fits_alone = [&](TensorTiling one) {
+      one.teams = 1;
+      return fits(one);
+    };
+    if (TensorTiling shorter = tiling; !fits_alone(tiling)) {
+      shorter.stages = kFewestStages;
+      if (fits_alone(shorter)) tiling = shorter;
+    }
+    if (extents_[kDepth].high() <= tiling.depth / 2 || !fits_alone(tiling)) tiling.depth /= 2;
     tiling.stages = int(std::min<int64_t>(tiling.stages, tiling.steps(extents_).high() + 1));
     return tiling;
   }
@@ -115,6 +121,13 @@ class TileCostModel {
                     machine_.multiprocessor.registers / (registers * tiling.threads()));
   }
 
+  /// What a warp computes in a slice, besides its `mma`.
+  double warp_instructions(const TensorTiling& tiling) const {
+    const int64_t per_column = int64_t{tiling.warp_rows} * product_.sum_instructions +
+                               product_.slice_depth * product_.decode_instructions;
+    return double(tiling.warp_columns * per_column) / kWarp;
+  }
+
   /// For one team's slice: the cycles of whichever unit has most to do.
   double team_load(const TensorTiling& tiling, int64_t blocks) const {
     // The instructions for an element that passes through registers, in a vector or alone.
@@ -140,7 +153,7 @@ class TileCostModel {
     // A slice of any dtype takes a tensor core as long.
     const int sums = tiling.rows * tiling.columns;
     return std::max({sums * kMmaDepth / per_cycle.tensor_products,
-                     sums * product_.sum_instructions / lanes_per_cycle,
+                     warps * warp_instructions(tiling) / machine_.multiprocessor.warp_schedulers,
                      shared / slices / per_cycle.shared_bytes,
                      cached / slices / cache_bytes_per_cycle}) +
            issued / slices / lanes_per_cycle;
@@ -153,9 +166,8 @@ class TileCostModel {
     const bool copies = std::ranges::all_of(
         product_.operands, [](const DotOperand& operand) { return operand.copy.has_value(); });
     const int in_flight = (copies ? tiling.stages - 1 : 1) * tiling.depth;
-    return std::max(
-        cycles.mma_latency + products * (cycles.mma_interval + kSums * product_.sum_instructions),
-        cycles.memory_latency * product_.slice_depth / in_flight);
+    return std::max(cycles.mma_latency + products * cycles.mma_interval + warp_instructions(tiling),
+                    cycles.memory_latency * product_.slice_depth / in_flight);
   }
 
   const Shape& extents_;
