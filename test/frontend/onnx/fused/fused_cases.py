@@ -235,6 +235,7 @@ OTHERS = {
     "bias-add": node("BiasAdd", X, BIAS, SKIP),
     "bias-split-gelu": node("BiasSplitGelu", X, BIAS),
     "gemm-fast-gelu": node("GemmFastGelu", SKIP, draw(W, 8), CHANNELS[0]),
+    "conv-channels-last": node("NhwcConv", IMAGE, draw(8, 2, 3, 4), CHANNELS[0], group=2),
     "channel-norm": node("GroupNorm", IMAGE, *CHANNELS[:2], **GROUPS),
     "channel-norm-first": node(
         "GroupNorm", draw(B, 8, 3, S), *CHANNELS[:2], groups=4, activation=0, channels_last=0

@@ -1,6 +1,7 @@
 """Whole models of ONNX Runtime's fused ops, with ranged sizes."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,6 +11,8 @@ from fused_cases import draw
 
 from conftest import detc
 from driver import bits, evaluate, outputs_of
+from exporters.check import USUAL, random_inputs
+from models import assert_as_onnx_runtime
 from peers import fused_decoder
 from ranged import assert_static_bits, ops
 
@@ -99,3 +102,23 @@ def test_an_encoder_with_a_past_takes_ranges(tmp_path):
     assert_static_bits(model, ranges, (1, 1, 0), (3, 9, 0), (2, 1, 70), (2, 4, 3))
     bundle = compiled(model, tmp_path, "--target=host", "--dim=b=2", "--dim=s=2", "--dim=p=1")
     assert proofs_of(bundle)["b"] is True
+
+
+@pytest.mark.parametrize(
+    ("export", "fused"),
+    [
+        ("bert-eager-dynamo20", {"BiasGelu", "FusedGemm", "FusedMatMul"}),
+        ("gpt2-eager-torchscript17", {"FastGelu"}),
+        ("llama-sdpa-past-torchscript17", {"QuickGelu", "SimplifiedLayerNormalization"}),
+        ("resnet-dynamo20", {"FusedConv"}),
+    ],
+)
+def test_an_export_as_a_session_saves_it(export, fused, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "saved.onnx")
+    source = Path(__file__).parents[1] / "exporters" / "models" / f"{export}.onnx"
+    inputs = random_inputs(onnxruntime.InferenceSession(source, options).get_inputs(), USUAL)
+    saved = onnx.load(tmp_path / "saved.onnx")
+    assert fused <= {each.op_type for each in saved.graph.node}
+    assert_as_onnx_runtime(saved, **inputs)

@@ -158,6 +158,12 @@ def test_each_row_of_a_shared_cache_is_as_if_alone(name):
         assert all(np.isnan(x[row, :, -1]).all() for x in presents)
 
 
+def test_a_total_from_data_needs_no_measure_if_its_range_fits_the_cache(results):
+    case = CASES["group-shared"].with_input(6, ints(7))
+    flags = ["--range=in6=0,13", "--alias=out1=in3", "--alias=out2=in4"]
+    assert_equal(case.results(*flags), results["group-shared"])
+
+
 def test_queries_and_keys_are_normalised_before_they_rotate(results):
     case = CASES["group-norms"]
     plain = replace(case, inputs=case.inputs[:9])
@@ -191,6 +197,9 @@ def test_fusions_of_diffusion_models(results):
     x, weights, bias = CASES["gemm-fast-gelu"].inputs
     assert_close(results["gemm-fast-gelu"], node("FastGelu", x @ weights, bias).answers())
     assert_close(results["channel-norm"], [silu(group_norm(*CASES["channel-norm"].inputs, 2))])
+    x, weights, bias = CASES["conv-channels-last"].inputs
+    [y] = node("FusedConv", *(np.moveaxis(a, 3, 1) for a in (x, weights)), bias, group=2).answers()
+    assert_close(results["conv-channels-last"], [np.moveaxis(y, 1, 3)])
     x, gamma, beta = CASES["channel-norm-first"].inputs
     y = group_norm(np.moveaxis(x, 1, 3), gamma, beta, 4)
     assert_close(results["channel-norm-first"], [np.moveaxis(y, 3, 1)])
@@ -232,6 +241,7 @@ REFUSED = [
     (STEP.with_input(4, None), "input 4 is missing"),
     (STEP.with_input(5, ints([1])), '"seqlens_k" is i32[1]'),
     (multi_head().with_input(9, ints(0)), 'unsupported input "cache_indirection"'),
+    (multi_head(draw()), "the bias is f32[]"),
     (multi_head(keys=7, unidirectional=1), '"unidirectional" needs one query'),
     (attention(ints([1, 2, 3])), "the mask is i32[3]"),
     (attention(bias=draw(B, H, S, 1)), '"attention_bias" is'),

@@ -1,5 +1,6 @@
 #include "frontend/onnx/ops/transformers/families.h"
 #include "frontend/onnx/ops/transformers/inputs.h"
+#include "frontend/onnx/ops/windows.h"
 
 // ONNX Runtime's activations, and its products with what follows them.
 namespace detc::onnx {
@@ -114,6 +115,12 @@ Outputs lower_fused_conv(const Site& site) {
   return lower_as(activation.op, site, {y}, attributes);
 }
 
+/// The kernel has its channels last too.
+Outputs lower_nhwc_conv(const Site& site) {
+  const Term y = convolve(site, move_axis(site[0], -1, 1), move_axis(site[1], -1, 1));
+  return cast(with_row_bias(move_axis(y, 1, -1), optional_input(site, 2)), y.dtype());
+}
+
 }  // namespace
 
 std::vector<OnnxOp> fusion_ops() {
@@ -132,6 +139,7 @@ std::vector<OnnxOp> fusion_ops() {
        {"FusedMatMul", 2, "alpha transA transB transBatchA transBatchB", lower_fused_matmul},
        {"Gelu", 1, "", lower_gelu},
        {"GemmFastGelu", 3, "", lower_gemm_fast_gelu},
+       {"NhwcConv", 3, "auto_pad dilations group kernel_shape pads strides", lower_nhwc_conv},
        {"QuickGelu", 1, "alpha", lower_quick_gelu},
        {"TransposeMatMul", 2, "alpha transA transB", lower_fused_matmul}});
 }

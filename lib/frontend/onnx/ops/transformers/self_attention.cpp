@@ -223,6 +223,7 @@ Heads read_heads(const Site& site) {
     expect_shape(x.v, with_entry(x.k.shape(), 3, x.v.size(-1)), "the value");
   }
   if (site.has_input(3)) {
+    expect_rank(site[3], 1, 1, "the bias");
     const Size& width = x.q.size(-1);
     const Heads bias = in_three(site[3], {width, width, x.v.size(-1) * (is_cached ? count : 1)});
     const auto add = [](Term a, Term b) { return cast(with_row_bias(a, b), a.dtype()); };
