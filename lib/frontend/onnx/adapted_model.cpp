@@ -44,6 +44,7 @@ void edit_port(Port& port, const InterfaceEdits& edits, const Stored* initialize
       fixed != edits.fixed.end() ? std::get_if<Tensor>(&fixed->second.content) : nullptr;
   if (tensor != nullptr) complete(port, tensor->type());
   if (initializer != nullptr && initializer->refusal.empty()) {
+    if (!port.dtype) port.narrow_bits = initializer->narrow_bits;
     complete(port, initializer->tensor.type());
   }
   if (fixed != edits.fixed.end() && !port.shape) port.shape.emplace();

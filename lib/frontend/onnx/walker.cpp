@@ -5,6 +5,7 @@
 
 #include "frontend/onnx/control/random_streams.h"
 #include "frontend/onnx/draft/document.h"
+#include "frontend/onnx/draft/narrow.h"
 #include "frontend/onnx/draft/spelled_norms.h"
 #include "frontend/onnx/model/input_sizes.h"
 #include "frontend/onnx/model/node_order.h"
@@ -92,7 +93,11 @@ class Walker : public Surroundings {
       if (is_parameter && draft_[*term].name.empty())
         draft_.set_name(*term, scope.prefix + body.inputs[i].name);
     }
-    return run_body(body, inputs, scope);
+    NarrowFlow& narrow = *current_.narrow;
+    narrow.enter_subgraph(inputs);
+    std::vector<Datum> outputs = run_body(body, inputs, scope);
+    narrow.leave_subgraph(outputs);
+    return outputs;
   }
 
  private:
@@ -101,6 +106,7 @@ class Walker : public Surroundings {
     const Scope* scope = nullptr;
     std::shared_ptr<const std::string> stem;
     std::shared_ptr<const std::string> label;
+    NarrowFlow* narrow = nullptr;
   };
 
   void enter(Current current) {
@@ -145,7 +151,10 @@ class Walker : public Surroundings {
               fail("it has no shape, not even a rank",
                    hint("give one with --shape INPUT=SIZE,..."));
             }
-            input = input_or_fixed(port.name, {*port.dtype, shape_of(port, dims)});
+            const Term given = input_or_fixed(port.name, {*port.dtype, shape_of(port, dims)});
+            const auto name = std::make_shared<const std::string>(shortened(port.name));
+            if (port.narrow_bits != 0) enter({nullptr, name, name});
+            input = checked_as_narrow(given, port.narrow_bits);
           });
     }
     const std::string seed = seed_name(model_);
@@ -187,8 +196,9 @@ class Walker : public Surroundings {
   Term make_output(const Port& port, const Datum& result, Walked& walked) {
     check_port(port);
     const Term value = tensor_of(result, "it");
-    if (port.dtype && *port.dtype != value.dtype()) {
-      fail("it is declared as ", *port.dtype, ", and computed as ", value.type());
+    if (port.dtype && ElementType{*port.dtype, port.narrow_bits} != element_type(value)) {
+      fail("it is declared as ", ElementType{*port.dtype, port.narrow_bits}, ", and computed as ",
+           element_type(value), '[', join(value.shape(), ","), ']');
     }
     if (port.shape && !fits(*port.shape, value.shape())) {
       walked.warnings.push_back(cat("the output ", quote(port.name), " is ", value.type(),
@@ -328,6 +338,8 @@ class Walker : public Surroundings {
       throw Blocked();
     }
     const size_t first_new = draft_.entries().size();
+    NarrowFlow narrow(op->name, inputs);
+    current_.narrow = &narrow;
     std::vector<Datum> results =
         op->lower(Site(*this, operation, *opset, inputs, std::move(attributes))).data;
     if (lists_word("Div Mul Pow Reciprocal", op->name)) {
@@ -335,8 +347,10 @@ class Walker : public Surroundings {
     }
     for (Datum& result : results) {
       auto* term = std::get_if<Term>(&result);
-      if (term != nullptr && term->id() >= first_new) *term = simplified(*term);
+      if (term != nullptr && term->id() >= first_new)
+        *term = as_narrow(simplified(*term), draft_[*term].narrow_bits);
     }
+    narrow.mark_results(results);
     return results;
   }
 

@@ -5,17 +5,18 @@
 
 namespace detc {
 
-Tensor unpack_nibbles(const Tensor& bytes, const TensorType& type) {
-  DETC_ASSERT(size_of(type.dtype) == 1 && bytes.type().bytes() >= ceil_div(type.elements(), 2));
-  const int sign = is_signed(type.dtype) ? 8 : 0;
-  const auto fill = [bytes, sign](int64_t first, int64_t count, std::byte* out) {
-    const std::byte* pairs = bytes.bytes().data();
-    for (int64_t i = first; i < first + count; ++i) {
-      const int nibble = std::to_integer<int>(pairs[i / 2]) >> (i % 2 * 4) & 15;
-      *out++ = std::byte((nibble ^ sign) - sign);
+Tensor unpack_nibbles(const Tensor& bytes, const TensorType& type, int bits) {
+  DETC_ASSERT(bits == 2 || bits == 4);
+  DETC_ASSERT(size_of(type.dtype) == 1 && bytes.type().bytes() * 8 >= type.elements() * bits);
+  const int mask = (1 << bits) - 1, sign = is_signed(type.dtype) ? 1 << (bits - 1) : 0;
+  const auto fill = [bytes, bits, mask, sign](int64_t first, int64_t count, std::byte* out) {
+    const std::byte* packed = bytes.bytes().data();
+    for (int64_t bit = first * bits; bit < (first + count) * bits; bit += bits) {
+      const int code = std::to_integer<int>(packed[bit >> 3]) >> (bit & 7) & mask;
+      *out++ = std::byte((code ^ sign) - sign);
     }
   };
-  return tensor_of_rows(type, cat("nibbles(", identity_of(bytes), ')'), fill);
+  return tensor_of_rows(type, cat(bits, "-bit codes(", identity_of(bytes), ')'), fill);
 }
 
 }  // namespace detc

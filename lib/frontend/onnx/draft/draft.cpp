@@ -6,6 +6,7 @@
 
 #include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
+#include "frontend/quantized/nibbles.h"
 #include "support/printable.h"
 
 namespace detc::onnx {
@@ -147,9 +148,22 @@ Term Draft::constant(const Tensor& tensor) { return push({builder_.constant(tens
 Term Draft::constant(const Stored& stored) {
   if (!stored.refusal.empty()) fail(stored.refusal);
   if (!stored_.contains(&stored)) {
-    stored_.emplace(&stored, push({.value = builder_.constant(stored.tensor), .is_stored = true}));
+    stored_.emplace(&stored, push({.value = builder_.constant(stored.tensor),
+                                   .is_stored = true,
+                                   .narrow_bits = stored.narrow_bits}));
   }
   return stored_.at(&stored);
+}
+
+Term Draft::unpacked(Term bytes, const Dims& shape, int bits) {
+  const auto [found, is_new] = unpacked_.try_emplace({bytes.id(), shape, bits});
+  if (!is_new) return found->second;
+  const Entry& packed = (*this)[bytes];
+  const Tensor codes = unpack_nibbles(packed.value.get<Tensor>(), {DType::U8, shape}, bits);
+  return found->second = push({.value = builder_.constant(codes),
+                               .name = packed.name,
+                               .is_stored = packed.is_stored,
+                               .narrow_bits = bits});
 }
 
 std::vector<Term> Draft::add(std::string_view op, const std::vector<Term>& operands,

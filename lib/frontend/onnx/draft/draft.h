@@ -94,6 +94,9 @@ class Draft {
   Term constant(const Tensor& tensor);
   /// One constant for all uses of a tensor of the file. Fails if detc cannot hold it.
   Term constant(const Stored& stored);
+  /// The unsigned codes of this width that a constant's bytes hold, from their lowest bits up, as
+  /// one constant for all uses. It takes the place of `bytes` as a weight, under the same name.
+  Term unpacked(Term bytes, const Dims& shape, int bits);
   /// Fails as the node would in a graph's file. A node that finds a dimension is added once: its
   /// like, on operands that are computed alike, gives the same terms.
   std::vector<Term> add(std::string_view op, const std::vector<Term>& operands,
@@ -197,6 +200,7 @@ class Draft {
   std::deque<Entry> entries_;
   std::vector<Term> inputs_;
   std::map<const Stored*, Term> stored_;
+  std::map<std::tuple<size_t, Dims, int>, Term> unpacked_;
   Source source_;
   double spent_ = 0;
 };

@@ -73,6 +73,9 @@ class Site {
   const std::vector<Datum>& inputs() const { return inputs_; }
   bool has_input(size_t i) const;
   Term operator[](size_t i) const;
+  std::optional<Term> optional(size_t i) const {
+    return has_input(i) ? std::optional((*this)[i]) : std::nullopt;
+  }
   std::vector<Term> tensors() const;
   const std::vector<Term>& sequence(size_t i) const;
 

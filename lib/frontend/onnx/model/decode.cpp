@@ -8,6 +8,7 @@
 #include "frontend/onnx/model/external_data.h"
 #include "frontend/onnx/model/model.h"
 #include "frontend/ops/limits.h"
+#include "frontend/quantized/nibbles.h"
 #include "support/error.h"
 #include "tensor/tensor_file.h"
 
@@ -91,7 +92,11 @@ Port decode_port(const proto::ValueInfoProto& message) {
   }
   const auto& tensor = type.tensor_type();
   try {
-    if (tensor.elem_type() != 0) port.dtype = dtype_of_code(tensor.elem_type());
+    if (tensor.elem_type() != 0) {
+      const ElementType element = element_type_of_code(tensor.elem_type());
+      port.dtype = element.dtype;
+      port.narrow_bits = element.narrow_bits;
+    }
     if (tensor.shape().dim_size() > kMaxRank) check_shape(Dims(tensor.shape().dim_size()));
     if (tensor.has_shape()) port.shape = decode_shape(tensor.shape(), port.name);
   } catch (const Error& error) {
@@ -130,17 +135,28 @@ class Decoder {
     return from_bytes(type, std::move(*message.mutable_raw_data()));
   }
 
+  /// Every kind of storage holds narrow integers packed into bytes.
+  Tensor decode_narrow(const TensorType& type, int bits, proto::TensorProto& message) {
+    const TensorType packed{DType::U8, {ceil_div(type.elements() * bits, CHAR_BIT)}};
+    return unpack_nibbles(decode_contents(packed, message), type, bits);
+  }
+
   Stored decode_tensor(proto::TensorProto& message) {
-    TensorType type{.shape = {message.dims().begin(), message.dims().end()}};
+    const Dims shape(message.dims().begin(), message.dims().end());
+    ElementType element;
     try {
-      type.dtype = dtype_of_code(message.data_type());
-      check_shape(type.shape);
+      element = element_type_of_code(message.data_type());
+      check_shape(shape);
       if (message.has_segment()) fail("tensors in segments are not supported");
     } catch (const Error& error) {
       return {.refusal = error.what()};
     }
     try {
-      Stored stored{with_plain_bools(decode_contents(type, message))};
+      const TensorType type{element.dtype, shape};
+      const int bits = element.narrow_bits;
+      Stored stored{.tensor = bits != 0 ? decode_narrow(type, bits, message)
+                                        : with_plain_bools(decode_contents(type, message)),
+                    .narrow_bits = bits};
       proto::TensorProto().Swap(&message);
       return stored;
     } catch (const Error& error) {
@@ -222,19 +238,25 @@ class Decoder {
 
 }  // namespace
 
-DType dtype_of_code(int64_t code) {
+ElementType element_type_of_code(int64_t code) {
   using enum DType;
-  static const std::map<int64_t, DType> kOurs = {
-      {1, F32},  {2, U8},   {3, I8},   {4, U16},  {5, I16},  {6, I32},  {7, I64},
-      {9, Bool}, {10, F16}, {11, F64}, {12, U32}, {13, U64}, {16, BF16}};
+  static const std::map<int64_t, ElementType> kOurs = {
+      {1, {F32}},   {2, {U8}},     {3, {I8}},     {4, {U16}},    {5, {I16}},   {6, {I32}},
+      {7, {I64}},   {9, {Bool}},   {10, {F16}},   {11, {F64}},   {12, {U32}},  {13, {U64}},
+      {16, {BF16}}, {21, {U8, 4}}, {22, {I8, 4}}, {25, {U8, 2}}, {26, {I8, 2}}};
   static const std::map<int64_t, std::string_view> kOthers = {
       {8, "string"},          {14, "complex64"},  {15, "complex128"},     {17, "float8e4m3fn"},
-      {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {21, "uint4"},
-      {22, "int4"},           {23, "float4e2m1"}, {24, "float8e8m0"},     {25, "uint2"},
-      {26, "int2"},           {27, "float6e2m3"}, {28, "float6e3m2"}};
+      {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"}, {23, "float4e2m1"},
+      {24, "float8e8m0"},     {27, "float6e2m3"}, {28, "float6e3m2"}};
   if (kOurs.contains(code)) return kOurs.at(code);
   fail("the element type ", kOthers.contains(code) ? cat(kOthers.at(code)) : cat(code),
        " is not supported");
+}
+
+DType dtype_of_code(int64_t code) {
+  const ElementType type = element_type_of_code(code);
+  if (type.narrow_bits != 0) fail("it cannot compute in integers of ", type.narrow_bits, " bits");
+  return type.dtype;
 }
 
 Model decode(std::string_view bytes, const std::filesystem::path& path) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "frontend/ir/scalar.h"
+#include "frontend/onnx/draft/narrow.h"
 #include "frontend/onnx/ops/table.h"
 
 namespace detc::onnx {
@@ -113,7 +114,12 @@ Outputs lower_is_inf(const Site& site) {
 
 Outputs lower_bitcast(const Site& site) {
   const auto as_bytes = [](DType dtype) { return dtype == DType::Bool ? DType::U8 : dtype; };
-  const DType to = dtype_of_code(site.integer("to"));
+  const ElementType type = element_type_of_code(site.integer("to"));
+  if (type.narrow_bits != element_type(site[0]).narrow_bits) {
+    fail("it needs equal widths, and has ", element_type(site[0]), " and ", type);
+  }
+  if (type.narrow_bits != 0) return cast(site[0], type);
+  const DType to = type.dtype;
   const Term x = cast(site[0], as_bytes(site[0].dtype()));
   return cast(emit("bitcast", {x}, {{"dtype", as_bytes(to)}}), to);
 }
@@ -171,9 +177,9 @@ std::vector<OnnxOp> arithmetic_ops() {
       {"Where", 3, "", [](const Site& site) { return select(site[0], site[1], site[2]); }},
       {"BitCast", 1, "to", lower_bitcast},
       {"Cast", 1, "to saturate round_mode",
-       [](const Site& site) { return cast(site[0], dtype_of_code(site.integer("to"))); }},
+       [](const Site& site) { return cast(site[0], element_type_of_code(site.integer("to"))); }},
       {"CastLike", 2, "saturate round_mode",
-       [](const Site& site) { return cast(site[0], site[1].dtype()); }},
+       [](const Site& site) { return cast(site[0], element_type(site[1])); }},
   };
 }
 

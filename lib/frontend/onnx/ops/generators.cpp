@@ -3,6 +3,7 @@
 #include "frontend/ir/scalar.h"
 #include "frontend/onnx/control/random_streams.h"
 #include "frontend/onnx/draft/checked.h"
+#include "frontend/onnx/draft/narrow.h"
 #include "frontend/onnx/draft/patterns.h"
 #include "frontend/onnx/found/measures.h"
 #include "frontend/onnx/ops/table.h"
@@ -38,7 +39,7 @@ Outputs lower_constant_of_shape(const Site& site) {
   const Stored& value = site.get<Stored>("value");
   if (!value.refusal.empty()) fail(value.refusal);
   if (value.tensor.type().elements() != 1) fail("\"value\" needs one element");
-  return broadcast(draft.constant(value.tensor.reshaped({})), shape);
+  return as_narrow(broadcast(draft.constant(value.tensor.reshaped({})), shape), value.narrow_bits);
 }
 
 /// ONNX counts in `f32`, where (0.7, 2.7, 1) is two steps and not a little more. That rounding may

@@ -1,3 +1,5 @@
+#include "frontend/onnx/ops/pools.h"
+
 #include "frontend/onnx/draft/checked.h"
 #include "frontend/onnx/ops/table.h"
 #include "frontend/onnx/ops/windows.h"
@@ -12,8 +14,8 @@ struct Pool {
   Shape overhang;
 };
 
-Pool read_pool(const Site& site) {
-  const Shape sizes = spatial_shape(site[0]);
+Pool read_pool(const Site& site, Term x) {
+  const Shape sizes = spatial_shape(x);
   Window window = read_sliding_window(site, site.integers("kernel_shape"), sizes);
   Shape overhang(sizes.size(), 0);
   const bool explicit_pads = auto_pad(site) == "NOTSET";
@@ -74,32 +76,10 @@ Term places_of_maxima(const Site& site, const Window& window, Term maxima) {
 }
 
 Outputs lower_max_pool(const Site& site) {
-  const Window window = read_pool(site).window;
+  const Window window = read_pool(site, site[0]).window;
   const Term maxima = pooled(site[0], Combine::Max, window);
   if (!site.wants(1)) return maxima;
   return std::vector{maxima, places_of_maxima(site, window, maxima)};
-}
-
-Outputs lower_average_pool(const Site& site) {
-  auto [window, overhang] = read_pool(site);
-  const Term sums = pooled(wide(site[0]), Combine::Add, window);
-  Shape counted = spatial_shape(site[0]);
-  for (int64_t axis = 0; site.flag("count_include_pad") && axis < window.rank(); ++axis) {
-    if (window.dilations[axis] > 1) {
-      site.draft().require(
-          overhang[axis] <= 0,
-          "counting the padding of a dilated window that overhangs is not supported: ONNX's tests "
-          "and its runtimes differ on it");
-    }
-    counted[axis] += window.low[axis] + window.high[axis] - overhang[axis];
-    window.low[axis] = 0;
-    window.high[axis] = overhang[axis];
-  }
-  const Term counts =
-      all_equal_to(window.padding(), 0)
-          ? like(sums, product(window.kernel))
-          : pooled(filled(site.draft(), {sums.dtype(), counted}, 1), Combine::Add, window);
-  return cast(sums / counts, site[0].dtype());
 }
 
 Term p_norm(const Site& site, const std::function<Term(Term)>& sum) {
@@ -112,7 +92,7 @@ Term p_norm(const Site& site, const std::function<Term(Term)>& sum) {
 }
 
 Outputs lower_lp_pool(const Site& site) {
-  return p_norm(site, [&](Term x) { return pooled(x, Combine::Add, read_pool(site).window); });
+  return p_norm(site, [&](Term x) { return pooled(x, Combine::Add, read_pool(site, x).window); });
 }
 
 Term globally(std::string_view op, Term x) {
@@ -145,12 +125,38 @@ Outputs lower_max_unpool(const Site& site) {
 
 }  // namespace
 
+Term max_pool(const Site& site, Term x) {
+  return pooled(x, Combine::Max, read_pool(site, x).window);
+}
+
+Term average_pool(const Site& site, Term x) {
+  auto [window, overhang] = read_pool(site, x);
+  const Term sums = pooled(wide(x), Combine::Add, window);
+  Shape counted = spatial_shape(x);
+  for (int64_t axis = 0; site.flag("count_include_pad") && axis < window.rank(); ++axis) {
+    if (window.dilations[axis] > 1) {
+      site.draft().require(
+          overhang[axis] <= 0,
+          "counting the padding of a dilated window that overhangs is not supported: ONNX's tests "
+          "and its runtimes differ on it");
+    }
+    counted[axis] += window.low[axis] + window.high[axis] - overhang[axis];
+    window.low[axis] = 0;
+    window.high[axis] = overhang[axis];
+  }
+  const Term counts =
+      all_equal_to(window.padding(), 0)
+          ? like(sums, product(window.kernel))
+          : pooled(filled(site.draft(), {sums.dtype(), counted}, 1), Combine::Add, window);
+  return cast(sums / counts, x.dtype());
+}
+
 std::vector<OnnxOp> pooling_ops() {
   return {
       {"MaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
        lower_max_pool},
       {"AveragePool", 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
-       lower_average_pool},
+       [](const Site& site) { return average_pool(site, site[0]); }},
       {"LpPool", 1, "auto_pad ceil_mode dilations kernel_shape p pads strides", lower_lp_pool},
       {"GlobalMaxPool", 1, "", [](const Site& site) { return globally("reduce_max", site[0]); }},
       {"GlobalAveragePool", 1, "", [](const Site& site) { return globally("mean", site[0]); }},

@@ -1,3 +1,5 @@
+#include "frontend/onnx/ops/recurrent.h"
+
 #include <cctype>
 
 #include "frontend/onnx/draft/checked.h"
@@ -50,26 +52,22 @@ Activation read_activation(std::string name, Parameters& alphas, Parameters& bet
   return [a = alphas.next(0.2F), b = betas.next(0.5F)](Term x) { return hard_sigmoid(x, a, b); };
 }
 
-/// x · wᵀ.
-Term project(Term x, Term w) {
-  return emit("dot", {x, w}, {{"lhs_contracting", Dims{-1}}, {"rhs_contracting", Dims{1}}});
-}
-
 /// The weights of one direction.
 struct Cell {
   const Site& site;
   Size hidden;
-  Term recurrence;
+  Projection recurrence;
   Term recurrence_bias;
   std::optional<Term> peepholes;
   std::span<const Activation> activations;
 
   /// Of gates that lie side by side on an axis.
-  Term gates(Term x, int64_t first, int64_t count = 1, int64_t axis = -1) const {
-    return slice_axis(x, axis, first * hidden, (first + count) * hidden);
+  Term gates(Term x, int64_t first, int64_t count = 1) const {
+    return slice_axis(x, -1, first * hidden, (first + count) * hidden);
   }
   Term recur(Term h, int64_t first, int64_t count) const {
-    return project(h, gates(recurrence, first, count, 0)) + gates(recurrence_bias, first, count);
+    return recurrence(h, first * hidden, (first + count) * hidden) +
+           gates(recurrence_bias, first, count);
   }
   Term activate(size_t which, Term x) const {
     const double limit = site.real("clip", 0);
@@ -112,6 +110,8 @@ struct Network {
   size_t states = 1;
   std::vector<std::string> activations;
   State (*step)(const Cell&, Term, const State&) = nullptr;
+  /// Empty if W and R are floats.
+  WeightReader read_weights;
 };
 
 enum Input : uint8_t { kX, kW, kR, kB, kLengths, kFirstState, kPeepholes = 7 };
@@ -140,7 +140,8 @@ class Recurrence {
         direction_(site.choice("direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == "bidirectional" ? 2 : 1),
         x_(time_first(site[kX])),
-        hidden_(site.has("hidden_size") ? site.integer("hidden_size") : site[kR].size(-1)) {
+        hidden_(site.has("hidden_size") ? site.integer("hidden_size")
+                                        : site[kR].size(network.read_weights ? 1 : -1)) {
     expect_rank(x_, 3, 3, "X");
     if (site.has_input(kLengths)) {
       lengths_ = reshape(checked(site[kLengths], 0, x_.size(0) + 1), {x_.size(1), 1});
@@ -197,6 +198,16 @@ class Recurrence {
     return element_of(whole, 0, direction);
   }
 
+  Projection projection(size_t input, int64_t direction, const Size& depth) const {
+    const Size width = network_.gates * hidden_;
+    if (network_.read_weights)
+      return network_.read_weights(input, {directions_, depth, width}, direction);
+    return [w = part(input, direction, {width, depth})](Term x, const Size& from, const Size& to) {
+      return emit("dot", {x, slice_axis(w, 0, from, to)},
+                  {{"lhs_contracting", Dims{-1}}, {"rhs_contracting", Dims{1}}});
+    };
+  }
+
   static Term in_order(const Pass& pass, Term x) { return pass.backwards ? reverse(x, {0}) : x; }
 
   Pass make_pass(int64_t direction) const {
@@ -205,13 +216,13 @@ class Recurrence {
     const Term biases = part(kB, direction, {2 * width});
     Cell cell{site_,
               hidden_,
-              part(kR, direction, {width, hidden_}),
+              projection(kR, direction, hidden_),
               slice_axis(biases, 0, width, 2 * width),
               {},
               std::span(activations_).subspan(direction * count, count)};
     if (site_.has_input(kPeepholes)) cell.peepholes = part(kPeepholes, direction, {3 * hidden_});
     Pass pass{cell, direction == 1 || direction_ == "reverse"};
-    pass.tables.push_back(project(in_order(pass, x_), part(kW, direction, {width, x_.size(2)})) +
+    pass.tables.push_back(projection(kW, direction, x_.size(2))(in_order(pass, x_), 0, width) +
                           slice_axis(biases, 0, 0, width));
     if (lengths_) {
       const Term times = along(in_order(pass, iota(site_.draft(), x_.size(0))), 0, 3);
@@ -280,7 +291,15 @@ OnnxOp recurrent(std::string_view name, size_t inputs, std::string_view attribut
           {},         7};
 }
 
+Network lstm_network(WeightReader read_weights = {}) {
+  return {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step, std::move(read_weights)};
+}
+
 }  // namespace
+
+Outputs lstm_with(const Site& site, WeightReader read_weights) {
+  return Recurrence(site, lstm_network(std::move(read_weights))).run();
+}
 
 std::vector<OnnxOp> recurrent_ops() {
   return {
@@ -294,7 +313,7 @@ std::vector<OnnxOp> recurrent_ops() {
       recurrent("LSTM", 8,
                 "activation_alpha activation_beta activations clip direction hidden_size layout "
                 "input_forget",
-                {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step}),
+                lstm_network()),
   };
 }
 
