@@ -46,7 +46,7 @@ def assert_as_onnx_runtime(model, **inputs):
         np.testing.assert_allclose(outputs[port.name], answer, rtol=1e-4, atol=1e-5, strict=True)
 
 
-def node_of(op, opset, *inputs, outputs=1, **attributes):
+def node_of(op, opset, /, *inputs, outputs=1, **attributes):
     """A model of one node named "node", and the values of its inputs. None leaves an input out, and
     a list of integers becomes an initializer, as does what `known` returns."""
     graph, values, names = helper.make_graph([], "m", [], []), {}, []

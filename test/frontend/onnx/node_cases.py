@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
@@ -45,6 +46,9 @@ FOUND_INPUTS = {
     for op in ops.split()
 }
 
+# detc holds these in bytes.
+NARROW = {ml_dtypes.int4: "i1", ml_dtypes.uint4: "u1", ml_dtypes.int2: "i1", ml_dtypes.uint2: "u1"}
+
 
 @dataclass
 class Case:
@@ -78,7 +82,9 @@ def is_ours(value):
 
 def as_array(value):
     if isinstance(value, onnx.TensorProto):
-        return numpy_helper.to_array(value)
+        value = numpy_helper.to_array(value)
+    if isinstance(value, np.ndarray) and value.dtype.type in NARROW:
+        return value.astype(NARROW[value.dtype.type])
     return np.asarray(value) if isinstance(value, np.generic | int | float) else value
 
 

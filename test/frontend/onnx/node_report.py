@@ -6,6 +6,7 @@ It also adds to frozen.json the ops that are missing there. A hash that is there
 import hashlib
 import json
 import os
+import re
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -135,7 +136,8 @@ def accepted_by_op(cases, outcomes):
     groups = defaultdict(list)
     for case in cases:
         if outcomes[case.name] in (PASSED, RANDOM) and not case.expanded:
-            groups[OWN_HASHES.get(case.name, case.op)].append(case)
+            narrow = " of narrow integers" if re.search("(?i)int[24]", case.name) else ""
+            groups[OWN_HASHES.get(case.name, case.op + narrow)].append(case)
     return groups
 
 
