@@ -9,6 +9,7 @@
 #include "frontend/onnx/draft/spelled_norms.h"
 #include "frontend/onnx/model/input_sizes.h"
 #include "frontend/onnx/model/node_order.h"
+#include "frontend/onnx/narrow_flow.h"
 #include "frontend/onnx/scope.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/found_advice.h"

@@ -16,7 +16,11 @@ Tensor unpack_nibbles(const Tensor& bytes, const TensorType& type, int bits) {
       *out++ = std::byte((code ^ sign) - sign);
     }
   };
-  return tensor_of_rows(type, cat(bits, "-bit codes(", identity_of(bytes), ')'), fill);
+  const std::string source = cat(bits, "-bit codes(", identity_of(bytes), ')');
+  if (type.bytes() <= kSmallTensorBytes) return tensor_of_rows(type, source, fill);
+  const std::shared_ptr<Recipe> recipe = recipe_of_rows(type, source, fill);
+  recipe->bounds = {-sign, mask - sign};
+  return Tensor::deferred(recipe);
 }
 
 }  // namespace detc

@@ -74,7 +74,11 @@ class Draws:
         return np.asarray(self.whole(2**20, 2**21, shape) / 2**20 * near).astype(dtype)
 
     def zeros(self, dtype, *shape):
-        return self.whole(-20, 20, shape, dtype) if dtype == "i1" else self.whole(108, 148, shape, dtype)
+        return (
+            self.whole(-20, 20, shape, dtype)
+            if dtype == "i1"
+            else self.whole(108, 148, shape, dtype)
+        )
 
     def grid(self, dtype, *shape, near=0.02):
         return stored(self.scales(*shape, near=near)), stored(self.zeros(dtype, *shape))
@@ -83,7 +87,9 @@ class Draws:
         return self.codes(dtype, *shape), *self.grid(dtype)
 
 
-def nbits(draw, width=4, block=32, depth=96, zeros=None, dtype="f4", columns=19, rows=(2, 3), **more):
+def nbits(
+    draw, width=4, block=32, depth=96, zeros=None, dtype="f4", columns=19, rows=(2, 3), **more
+):
     """The inputs of `MatMulNBits` up to its zero points, and its attributes."""
     count = -(-depth // block)
     codes = packed(draw.whole(0, 2**width, (columns, count, block)), width)
@@ -134,18 +140,31 @@ def gather_block_quantized(draw, add):
         shape[blocked] = -(-shape[blocked] // 16)
         scales = stored(draw.scales(*shape, dtype=real))
         for zeros in None, stored(draw.codes(dtype, *shape)):
-            add(data, indices, scales, zeros, gather_axis=axis, quantize_axis=blocked, block_size=16)
+            add(
+                data, indices, scales, zeros, gather_axis=axis, quantize_axis=blocked, block_size=16
+            )
     for width in 2, 4, 8:
         data = stored(packed(draw.whole(0, 2**width, (20, 96)), width))
         for zeros in None, stored(packed(draw.whole(0, 2**width, (20, 3)), width)):
-            add(data, indices.astype("i4"), stored(draw.scales(20, 3)), zeros, bits=width, block_size=32)
+            add(
+                data,
+                indices.astype("i4"),
+                stored(draw.scales(20, 3)),
+                zeros,
+                bits=width,
+                block_size=32,
+            )
     add(data, np.array([20, 1, -21, 2**40]), stored(draw.scales(20, 1)), bits=8)
 
 
 def blocked_dequantize(draw, add):
     for dtype, real in (INT4, "f4"), (UINT4, "f2"), (INT2, "f4"), (UINT2, "f4"), ("i2", "f4"):
         for axis, shape in (0, (3, 5)), (1, (37, 1)):
-            inputs = draw.codes(dtype, 37, 5), draw.scales(*shape, dtype=real), draw.codes(dtype, *shape)
+            inputs = (
+                draw.codes(dtype, 37, 5),
+                draw.scales(*shape, dtype=real),
+                draw.codes(dtype, *shape),
+            )
             add(*map(stored, inputs), domain="", axis=axis, block_size=16)
 
 
@@ -173,7 +192,11 @@ def dequantize_linear(draw, add):
 def binary(draw, add):
     for dtype in "u1", "i1":
         for shape in (6, 50), (50,), ():
-            add(*draw.tensor(dtype, 6, 50), *draw.tensor(dtype, *shape), *draw.grid(dtype, near=0.05))
+            add(
+                *draw.tensor(dtype, 6, 50),
+                *draw.tensor(dtype, *shape),
+                *draw.grid(dtype, near=0.05),
+            )
     a, b = (draw.codes("i1", *shape) for shape in [(5, 1), (40,)])
     add(a, draw.scales(), None, b, draw.scales(), None, draw.scales(near=0.05))
 
@@ -188,7 +211,12 @@ def unary(*options, near=0.02, shape=(2, 5, 7, 6)):
 
 
 def qlinear_softmax(draw, add):
-    for attributes in {"opset": 13}, {"opset": 13, "axis": 1}, {"opset": 11, "axis": 1}, {"opset": 1}:
+    for attributes in (
+        {"opset": 13},
+        {"opset": 13, "axis": 1},
+        {"opset": 11, "axis": 1},
+        {"opset": 1},
+    ):
         for dtype, zero in ("u1", 0), ("i1", -128):
             grid = stored(np.float32(1 / 256)), stored(np.array(zero, dtype))
             add(*draw.tensor(dtype, 2, 5, 7), *grid, **attributes)
@@ -213,7 +241,11 @@ def nhwc_max_pool(draw, add):
 
 
 def qlinear_conv(draw, add):
-    for dtype, last, shape in ("u1", 1, (2, 7, 6, 4)), ("i1", 1, (1, 5, 5, 4)), ("u1", 0, (1, 4, 6, 6)):
+    for dtype, last, shape in (
+        ("u1", 1, (2, 7, 6, 4)),
+        ("i1", 1, (1, 5, 5, 4)),
+        ("u1", 0, (1, 4, 6, 6)),
+    ):
         w = draw.weights("i1", 6, 2, 3, 3), draw.scales(6), np.zeros(6, "i1")
         inputs = *draw.tensor(dtype, *shape), *map(stored, w), *draw.grid(dtype, near=0.1)
         bias = stored(draw.whole(-9000, 9000, (6,)))
@@ -266,6 +298,33 @@ def dynamic_quantize_lstm(draw, add):
         add(x, *weights, bias, lengths, *states, peepholes, *grids, clip=3.0, **shared)
 
 
+def qattention(draw, add):
+    for dtype, columns, mask, past, attributes in [
+        ("i1", (), None, 0, {}),
+        ("u1", (), np.array([5, 2]), 0, {"scale": 0.2}),
+        ("i1", (48,), np.array([[1, 1, 0, 1, 1], [1, 0, 1, 0, 0]]), 0, {"mask_filter_value": -2.0}),
+        ("u1", (48,), None, 3, {"unidirectional": 1, "outputs": 2}),
+    ]:
+        x, x_scale, x_zero = draw.tensor("u1", 2, 5, 20)
+        w_scale, w_zero = draw.grid(dtype, *columns, near=0.002)
+        w, bias = stored(draw.weights(dtype, 20, 48)), stored(draw.reals(48))
+        mask = None if mask is None else mask.astype("i4")
+        cache = draw.reals(2, 2, 2, past, 8) if past else None
+        add(x, w, bias, x_scale, w_scale, mask, x_zero, w_zero, cache, num_heads=2, **attributes)
+
+
+def qembed_layer_norm(draw, add):
+    for dtype, whole in ("u1", True), ("i1", True), ("u1", False):
+        shapes = [(30, 16), (8, 16), (2, 16), (16,), (16,)]
+        parts = [(stored(draw.codes(dtype, *shape)), *draw.grid(dtype)) for shape in shapes]
+        segments, mask = draw.whole(0, 2, (2, 5)), np.int32(np.arange(5) < [[5], [3]])
+        if not whole:
+            parts[2], segments, mask = (None,) * 3, None, None
+        codes, scales, zeros = zip(*parts, strict=True)
+        ids = draw.whole(0, 30, (2, 5))
+        add(ids, segments, *codes, mask, *scales, *zeros, epsilon=0.01, outputs=2)
+
+
 POOLS = [
     {"kernel_shape": [2, 2], "strides": [2, 2]},
     {"kernel_shape": [3, 2], "pads": [1, 1, 1, 0], "channels_last": 1},
@@ -284,6 +343,8 @@ MAKERS = {
     "MatMulIntegerToFloat": matmul_integer_to_float,
     "MatMulNBits": matmul_nbits,
     "NhwcMaxPool": nhwc_max_pool,
+    "QAttention": qattention,
+    "QEmbedLayerNormalization": qembed_layer_norm,
     "QGemm": qgemm,
     "QLinearAdd": binary,
     "QLinearAveragePool": unary(*POOLS),

@@ -78,10 +78,19 @@ def test_a_cast_to_bytes_ends_the_type():
     ("text", "message"),
     [
         ("(int4[2] x) => (y) { y = Add(x, x) }", "it takes no int4"),
-        ("(int4[2] x, int8[2] z) => (y) { y = Concat<axis=0>(x, z) }", "it joins int4 with another"),
+        (
+            "(int4[2] x, int8[2] z) => (y) { y = Concat<axis=0>(x, z) }",
+            "it joins int4 with another",
+        ),
         ("(uint2[2] x) => (y) { y = BitCast<to=2>(x) }", "equal widths, and has uint2 and u8"),
-        ("(int8[2] x) => (int4[2] y) { y = Identity(x) }", "declared as int4, and computed as i8[2]"),
-        ("(float[2,2] x) => (y) { y = EyeLike<dtype=22>(x) }", "cannot compute in integers of 4 bits"),
+        (
+            "(int8[2] x) => (int4[2] y) { y = Identity(x) }",
+            "declared as int4, and computed as i8[2]",
+        ),
+        (
+            "(float[2,2] x) => (y) { y = EyeLike<dtype=22>(x) }",
+            "cannot compute in integers of 4 bits",
+        ),
     ],
 )
 def test_what_would_leave_the_type_is_refused(text, message):

@@ -107,7 +107,9 @@ def test_level_4_is_the_block_dot():
 
 def test_groups_in_order_change_nothing():
     inputs, attributes = nbits(Draws(), accuracy_level=4)
-    with_groups = result("MatMulNBits", *inputs, stored(np.arange(96, dtype="i4") // 32), **attributes)
+    with_groups = result(
+        "MatMulNBits", *inputs, stored(np.arange(96, dtype="i4") // 32), **attributes
+    )
     np.testing.assert_array_equal(with_groups, result("MatMulNBits", *inputs, **attributes))
 
 
@@ -125,7 +127,8 @@ def test_sizes_may_be_ranges():
         y4 = com.microsoft.QLinearAdd(q, s, z, q, t, z, s, z)
         y5 = com.microsoft.QLinearSoftmax<opset=13, axis=1>(q, s, z, t, z)
         y6 = com.microsoft.QLinearGlobalAveragePool<channels_last=1>(q, s, z, t, z)
-        y7 = com.microsoft.QLinearAveragePool<kernel_shape=[3], pads=[1, 1], channels_last=1>(q, s, z, t, z)
+        y7 = com.microsoft.QLinearAveragePool<kernel_shape=[3], pads=[1, 1], channels_last=1>
+             (q, s, z, t, z)
         y8 = com.microsoft.QLinearConcat<axis=1>(t, z, q, s, z, y5, t, z)
         y9 = com.microsoft.DynamicQuantizeLSTM(x, w, r, , , , , , ls, lz, ls, lz)
         steps = Slice(x, v0, last, v1, v3)
@@ -183,7 +186,10 @@ def test_other_misuses_are_refused():
     table = stored(draw.codes(INT4, 4, 16)), [0], draw.scales(4, 1)
     for (model, _), message in [
         (node("QLinearAdd", *x, *draw.tensor("i1", 4), *grid), "it mixes u8 and i8"),
-        (node("QLinearSigmoid", x[0], draw.scales(4), x[2], *grid), '"in1" is f32[4], and needs one'),
+        (
+            node("QLinearSigmoid", x[0], draw.scales(4), x[2], *grid),
+            '"in1" is f32[4], and needs one',
+        ),
         (node("QLinearSigmoid", draw.reals(4), *grid, *grid), "it takes i8 or u8, not f32"),
         (node("QLinearSoftmax", *x, *grid), 'the attribute "opset" is missing'),
         (node("QLinearConcat", *grid, *x, x[0], axis=0), "input 6 is missing"),

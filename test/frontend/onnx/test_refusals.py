@@ -45,5 +45,9 @@ def test_causes_that_differ_only_in_a_number_share_a_line():
 def test_initializers_with_one_cause_share_a_line():
     model = model_of("() => (float[] y) { y = Sum(a, b) }")
     for name in "ab":
-        model.graph.initializer.append(helper.make_tensor(name, TensorProto.FLOAT4E2M1, [2], [1, 2]))
-    assert lines_of(model) == ['2 initializers, "a", "b": the element type float4e2m1 is not supported']
+        model.graph.initializer.append(
+            helper.make_tensor(name, TensorProto.FLOAT4E2M1, [2], [1, 2])
+        )
+    assert lines_of(model) == [
+        '2 initializers, "a", "b": the element type float4e2m1 is not supported'
+    ]

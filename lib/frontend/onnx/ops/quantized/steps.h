@@ -1,6 +1,7 @@
 #pragma once
 
 #include "frontend/onnx/draft/narrow.h"
+#include "frontend/onnx/draft/site.h"
 
 // What the lowerings of quantised ops share. docs/onnx-quantized.md gives their steps.
 namespace detc::onnx {
