@@ -1,5 +1,6 @@
 """Sizes chosen at run time. Each case's sizes cross its kernels' thresholds, up and down."""
 
+from cases import quantized
 from workload.case import Case, Node, case, on_tensor_cores, op, ranged, sized, weight
 
 
@@ -51,6 +52,14 @@ def convolutions(dtype: str) -> Case:
     )
 
 
+def tokens(name: str, product: Node) -> Case:
+    return ranged(
+        case(f"ranges/{name}", product),
+        {"seq": (0, 512)},
+        [(7,), (1,), (128,), (0,), (4,), (5,), (2,), (500,), (37,)],
+    )
+
+
 def rows(name: str, *outputs: Node) -> Case:
     return ranged(
         case(f"ranges/{name}", *outputs),
@@ -70,6 +79,32 @@ RANGED = [
     convolutions("f32"),
     *on_tensor_cores(
         linear("bf16", 1536, 384), heads("f16"), gradient("bf16"), convolutions("f16")
+    ),
+    tokens("byte-dot", quantized.byte_dot(sized("u8", "seq", 384), 384, 1536)),
+    tokens("block-dot", quantized.block_dot(sized("f32", "seq", 576), 576, 1536, "q4_0")),
+    ranged(
+        case(
+            "ranges/byte-dot/inputs",
+            op.matmul(sized("i8", "m", "k"), sized("u8", "k", "n"), dtype="i32"),
+        ),
+        {"m": (0, 600), "k": (0, 3000), "n": (0, 600)},
+        [
+            (7, 37, 5),
+            (1, 1, 1),
+            (3, 2999, 70),
+            (64, 512, 64),
+            (5, 0, 9),
+            (301, 130, 599),
+            (9, 8, 0),
+        ],
+    ),
+    ranged(
+        case(
+            "ranges/byte-dot/conv",
+            quantized.convolution(sized("u8", "batch", "height", "width", 32), 32, 64),
+        ),
+        {"batch": (1, 8), "height": (1, 128), "width": (1, 128)},
+        [(1, 33, 47), (1, 1, 1), (2, 56, 56), (1, 2, 2)],
     ),
     rows("loops", op.add(x, sized("f32", "n")), op.mul(half, sized("f16", "m", 1))),
     rows("transposes", *(op.transpose(each, perm=[1, 0]) for each in (x, half))),

@@ -116,7 +116,7 @@ def test_a_peer_that_cannot_start_costs_only_its_own_time(kit):
     (kit / "scripts/cupy.py").write_text("raise ImportError('no GPU here')")
     report = run(kit, "--sections", "benchmarks", "--peers", "cublas", "--kernels")
     [timing] = report["timings"]
-    assert [verdict["outcome"] for verdict in report["targets"]] == ["not measured"] * 7
+    assert [verdict["outcome"] for verdict in report["targets"]] == ["not measured"] * 8
     assert list(timing["ms"]) == ["detc"]
     assert "no GPU here" in timing["notes"]["cublas"]
     assert timing["bench"]["kernels"]
@@ -182,12 +182,17 @@ def test_each_target_is_met_missed_or_not_measured():
         Timing("cumsum/16M", size, {"detc": 1.25}),
         Timing("gelu/16M", size // 2, {"detc": 0.5}),
         Timing("gelu/cached", 1000, {"detc": 1}),
+        Timing("matmul/4096x4096x4096", 0, {"detc": 6}),
+        Timing("block-dot/q4_0/4096x4096x4096", 0, {"detc": 1}),
+        Timing("byte-dot/1x4096x4096", 0, {"detc": 1}),
         Timing("minilm/batch1", 0, {"detc": 1, "pytorch": 3, "pytorch-graph": 2}),
         Timing("minilm/batch1/bf16/sm90", 0, {"detc": 1}),
     ]
     assert [(v.case, v.outcome, v.speed) for v in targets.judge(timings)] == [
         ("matmul/8x8x8", "missed", 0.89),
+        ("matmul/4096x4096x4096", "not measured", None),
         ("matmul/8x8x8/bf16/sm90", "met", 0.61),
+        ("block-dot/q4_0/4096x4096x4096", "met", 6),
         ("cumsum/16M", "missed", 0.8),
         ("gelu/16M", "met", 1),
         ("minilm/batch1", "met", 2),

@@ -94,6 +94,21 @@ TEST_CASE("a block of zeros leaves every accumulator alone") {
   }
 }
 
+TEST_CASE("the audit allows tensor cores in any profile where their sums are exact") {
+  const auto findings = [](const char* kind) {
+    return audit_ptx(std::string(kind) + " {%r1}, {%r2};").findings.size();
+  };
+  CHECK(findings("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32") == 0);
+  CHECK(findings("mma.sync.aligned.m16n8k16.row.col.s32.s8.u8.s32") == 0);
+  CHECK(findings("dp4a.s32.u32") == 0);
+  for (const char* kind : {"mma.sync.aligned.m16n8k32.row.col.satfinite.s32.s8.s8.s32",
+                           "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32.satfinite",
+                           "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32",
+                           "mma.sp.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"}) {
+    CHECK_MESSAGE(findings(kind) == 1, kind);
+  }
+}
+
 TEST_CASE("the audit allows tensor cores only as a profile defines them") {
   for (const char* line : {"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%r1}, {%r2};",
                            "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%r1}, {%r2};"}) {
