@@ -24,6 +24,7 @@
 #include "opt/passes/simplify.h"
 #include "opt/passes/split_reductions.h"
 #include "opt/passes/weights/pack_codes.h"
+#include "opt/passes/weights/pack_tables.h"
 #include "opt/rewrite/dead_code.h"
 #include "support/error.h"
 
@@ -54,6 +55,7 @@ constexpr Pass kPasses[] = {
     {"simplify", simplify},  // Again, for what the passes above laid bare.
     {"attention-results", fold_attention_results},
     {"merge-dots", merge_dots},
+    {"pack-tables", pack_tables},  // While the products still show their constants.
     {"pack-codes", pack_codes, Scope::Shared, true},
     {"prepack", prepack_weights},  // After simplify, which would merge its views.
     {"arg-extremes", expand_arg_extremes, Scope::EachDevice, true},

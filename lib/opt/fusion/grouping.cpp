@@ -88,6 +88,8 @@ struct Use {
   int64_t evaluations = 0;
   /// Feeds a Dot, which reads each element many times and wants it in memory.
   bool in_dot = false;
+  /// Under a product's operand, a gather or a decode, none of which wants a decode stored.
+  bool decodes = false;
 };
 
 struct Site {
@@ -172,14 +174,18 @@ class Grouper {
   bool admit(NodeId id, const std::map<Site, Use>& uses) {
     const Node& node = graph_.nodes[id];
     if (node.op == Op::Iota || node.op == Op::Size) return true;
+    const bool is_decoded = decodes_[id] && std::ranges::all_of(uses, [&](const auto& entry) {
+                              const auto& [site, use] = entry;
+                              return use.decodes || evaluations(site, use) <= elements(id).high();
+                            });
     for (const auto& [site, use] : uses) {
-      if (groups_[site.group].accesses > kMaxAccessesPerGroup) return false;
+      if (groups_[site.group].accesses > kMaxAccessesPerGroup && !is_decoded) return false;
       if (is_view(node.op) && site.index.size() > kMaxIndexSize) return false;
     }
     if (node.op == Op::Concat && node.operands.size() > kMaxFusedConcatOperands) return false;
     if (is_view(node.op)) return true;
     if (!fuse_) return false;
-    if (decodes_[id] || ancestry_[id].follows_from_sizes()) return true;
+    if (is_decoded || ancestry_[id].follows_from_sizes()) return true;
     if (node.op == Op::Convert &&
         size_of(graph_.nodes[node.operands[0]].type.dtype) < size_of(node.type.dtype)) {
       return true;  // The narrow value is the cheaper one to store.
@@ -238,15 +244,16 @@ class Grouper {
   }
 
   void read(size_t group, const Access& access, const Use& use) {
-    const auto [entry, added] = uses_[access.node].try_emplace({group, access.index});
+    const auto [entry, added] = uses_[access.node].try_emplace({group, access.index}, use);
     entry->second = {std::max(entry->second.evaluations, use.evaluations),
-                     entry->second.in_dot || use.in_dot};
+                     entry->second.in_dot || use.in_dot, entry->second.decodes && use.decodes};
     if (added) ++groups_[group].accesses;
   }
 
   void read_whole(size_t group, NodeId id, int variable, bool in_dot) {
     if (elements(id) == 0) return;
-    read(group, {id, Index::variable(variable, elements(id))}, {elements(id).high(), in_dot});
+    read(group, {id, Index::variable(variable, elements(id))},
+         {elements(id).high(), in_dot, in_dot});
   }
 
   void read_operands(NodeId id, const Site& site, Use use) {
@@ -262,6 +269,7 @@ class Grouper {
         read_whole(site.group, node.operands[i], fresh_variable_++, rereads(graph_, node, i));
       }
     } else if (is_view(node.op)) {
+      use.decodes = use.decodes || node.op == Op::Gather;
       const StartReader read_start = [&](const Access& access, const Size& limit) {
         read(site.group, access, {use.evaluations});
         return Index::data(fresh_variable_++, limit + 1);
@@ -274,6 +282,7 @@ class Grouper {
       for (NodeId operand : node.operands) read(site.group, {operand, stream}, use);
     } else {
       use.evaluations = evaluations(site, use);
+      use.decodes = decodes_[id];
       for (NodeId operand : node.operands) read(site.group, {operand, site.index}, use);
     }
   }

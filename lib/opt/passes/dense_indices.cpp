@@ -6,6 +6,7 @@
 #include "frontend/ir/axes.h"
 #include "opt/rewrite/ramps.h"
 #include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/weights.h"
 
 // As in attributes.h, p is a position in a gather's result or in a scatter's updates.
 namespace detc {
@@ -13,6 +14,9 @@ namespace {
 
 /// A few seconds of the interpreter's work.
 constexpr int64_t kBudget = int64_t{1} << 27;
+
+/// No quantised format has shorter blocks.
+constexpr int64_t kShortestBlock = 8;
 
 /// An axis of p that moves along an axis of the operand.
 struct Motion {
@@ -82,6 +86,20 @@ class RegionFinder {
     return region;
   }
 
+  /// The length of the blocks, if a vector of starts is known to be its positions divided by one.
+  std::optional<int64_t> block_of(Value starts) {
+    const std::optional<Tensor> tensor = folder_.compute(starts);
+    if (!tensor) return std::nullopt;
+    const int64_t count = tensor->type().elements();
+    int64_t block = 0;
+    while (block < count && tensor->bits(block) == 0) ++block;
+    if (block < kShortestBlock) return std::nullopt;
+    for (int64_t i = block; i < count; ++i) {
+      if (tensor->bits(i) != uint64_t(i / block)) return std::nullopt;
+    }
+    return block;
+  }
+
  private:
   const std::optional<Ramp>& known_ramp(Value starts) {
     if (const std::optional<Ramp>& derived = ramps_(starts)) return derived;
@@ -124,9 +142,24 @@ Value write_region(Value x, const Region& region, Value values) {
   return x.builder().add(Op::DynamicUpdateSlice, x.type(), operands);
 }
 
+/// A gather that repeats each element along one axis, as a weight's scales are spread over it.
+std::optional<Value> expand_repeats(Value v, RegionFinder& finder) {
+  const auto& indexing = v.get<Indexing>();
+  const int64_t axis = indexing.indexed[0], rank = v[0].rank();
+  if (!v.type().is_fixed() || !v[0].type().is_fixed() || v.rank() != rank ||
+      indexing.indexed != Dims{axis} || indexing.index_axes != Dims{axis} ||
+      indexing.follows != with_entry(axis_range(0, rank), axis, -1) ||
+      v[0].shape() != with_entry(v.shape(), axis, indexing.limits[0] + 1)) {
+    return std::nullopt;
+  }
+  const std::optional<int64_t> block = finder.block_of(v[1]);
+  if (!block || ceil_div(v.shape()[axis], *block) != v[0].shape()[axis]) return std::nullopt;
+  return repeated(v[0], with_entry(Dims(rank, 1), axis, *block), v.shape());
+}
+
 std::optional<Value> expand_gather(Value v, RegionFinder& finder) {
   const std::optional<Region> region = finder.find(v, v.get<Indexing>(), v.shape(), 1);
-  if (!region) return std::nullopt;
+  if (!region) return expand_repeats(v, finder);
   return transpose(reshape(read_region(v[0], *region), pick(v.shape(), region->order)),
                    inverse_of(region->order));
 }

@@ -34,12 +34,15 @@ bool is_worth_storing(Value v, int64_t source_bytes) {
   return !is_view(v.op()) && v.op() != Op::Bitcast && bytes <= source_bytes;
 }
 
-/// Whether a step of a decode could replace the one tensor that it reads, in no more room.
-bool replaces_its_source(Value v) {
+/// Whether a step of a decode is folded all the same, since that takes no more room: it is small,
+/// or replaces the one tensor that it reads.
+bool folds_in_decode(Value v, ConstantFolder& folder) {
   std::vector<Value> sources = v.operands();
   std::erase_if(sources, [](Value operand) { return splat_bits(operand).has_value(); });
-  return sources.empty() || (sources.size() == 1 && sources[0].op() == Op::Constant &&
-                             v.type().bytes().high() <= sources[0].type().bytes().high());
+  const int64_t bytes = v.type().bytes().high();
+  const bool replaces = sources.size() == 1 && sources[0].op() == Op::Constant;
+  return sources.empty() ||
+         ((replaces || bytes <= kSmallBytes) && bytes <= folder.stored_bytes(v).value_or(0));
 }
 
 /// The bits of every element, if they are all the same.
@@ -76,7 +79,7 @@ Graph fold_constants(const Graph& source) {
   Wholes wholes;
   NodeId next = 0;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
-    if (decodes[next++] && !replaces_its_source(v)) return std::nullopt;
+    if (decodes[next++] && !folds_in_decode(v, folder)) return std::nullopt;
     if (v.type().is_fixed()) return folded(v, folder);
     if (is_view(v.op()) || folder.input_behind(v)) return std::nullopt;
     const std::optional<Value> whole = wholes(v);

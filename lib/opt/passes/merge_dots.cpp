@@ -4,6 +4,8 @@
 #include <map>
 
 #include "frontend/ir/axes.h"
+#include "frontend/ir/products.h"
+#include "opt/passes/weights/joins.h"
 #include "opt/rewrite/dead_code.h"
 #include "opt/rewrite/rewrite.h"
 #include "opt/rewrite/sizes.h"
@@ -37,6 +39,13 @@ std::optional<Value> column_constant(Value v, int64_t columns) {
   return reshape(v, {columns});
 }
 
+/// Of the constants under a weight.
+int64_t stored_bytes(Value weight) {
+  int64_t bytes = weight.op() == Op::Constant ? weight.type().bytes().fixed() : 0;
+  for (const Value operand : weight.operands()) bytes += stored_bytes(operand);
+  return bytes;
+}
+
 /// An operand of an elementwise step. One member is set.
 struct StepOperand {
   std::optional<size_t> step;
@@ -54,7 +63,8 @@ struct Step {
 
 /// A dot that could merge, and its epilogue: all that is computed from it and constants alone.
 struct Candidate {
-  Value weight;
+  /// For each of its right operands.
+  std::vector<Weight> weights;
   /// The first is the dot.
   std::vector<Step> steps;
   /// The values that other nodes or outputs read.
@@ -112,7 +122,7 @@ class Survey {
   }
 
   void place(Value v) {
-    if (v.op() == Op::Dot) return consider_dot(v);
+    if (is_product(v.op())) return consider_dot(v);
     if (v.op() != Op::Reshape && !is_elementwise(v.op())) return;
     int64_t owner = -1;
     for (NodeId operand : v.node().operands) owner = std::max(owner, nodes_[operand].candidate);
@@ -144,16 +154,22 @@ class Survey {
         !divides(kColumnMultiple, v.shape()[2])) {
       return;
     }
-    const std::optional<Value> weight = narrow_weight(v[1]);
-    if (!weight || !is_read_once(v[1])) return;
+    std::vector<Weight> weights;
+    for (size_t i = 0; i < v.node().operands.size(); ++i) {
+      if (is_left_operand(v.op(), i)) continue;
+      std::optional<Weight> weight = find_weight(v[i]);
+      if (!weight || !can_join(*weight)) return;
+      weights.push_back(*std::move(weight));
+    }
+    if (!(weights[0].narrow() || weights[0].has_codes()) || !is_read_once(v[1])) return;
     enter(v, std::ssize(candidates_), 0);
-    candidates_.push_back({*weight, {{v, {}, v.node().names}}});
+    candidates_.push_back({std::move(weights), {{v, {}, v.node().names}}});
   }
 
   /// Whether the merged weight would replace this one, rather than be a second copy of it. Slices
   /// of one constant count as weights of their own.
   bool is_read_once(Value weight) const {
-    for (;; weight = weight[0]) {
+    for (;; weight = std::ranges::max(weight.operands(), {}, stored_bytes)) {
       const Facts& facts = nodes_[weight.id()];
       if (facts.readers.size() > 1 || facts.is_output) return false;
       if (weight.op() == Op::Constant || weight.op() == Op::Slice) return true;
@@ -191,8 +207,15 @@ class Survey {
 
   /// Equal for candidates that can merge.
   static std::string signature(const Candidate& candidate) {
-    std::string text = cat(candidate.dot()[0].id(), ' ', candidate.weight.dtype(),
-                           candidate.dot().node().attributes);
+    const Value dot = candidate.dot();
+    Attributes attributes = dot.node().attributes;
+    if (auto* bytes = std::get_if<ByteDotAttributes>(&attributes)) bytes->most = 0;
+    std::string text = cat(dot.op(), attributes);
+    for (size_t i = 0; i < dot.node().operands.size(); ++i) {
+      if (is_left_operand(dot.op(), i)) text += cat(' ', dot[i].id());
+    }
+    for (size_t i = 0; i < candidate.weights.size(); ++i)
+      text += form_of(candidate.weights[i], i == 0);
     for (const Step& step : candidate.steps) {
       text += cat(';', step.value.op(), ' ', step.value.dtype());
       for (const StepOperand& operand : step.operands) {
@@ -236,20 +259,35 @@ Value merged_step(const Siblings& siblings, size_t number, const std::vector<Val
   return builder.add(step.value.op(), {step.value.dtype(), shape}, operands);
 }
 
-/// The value that ends the siblings' merged epilogue.
-Value merged(Value left, const Siblings& siblings) {
-  Builder& builder = left.builder();
-  const Profile profile = siblings[0]->dot().get<DotAttributes>().profile;
+Value merged_product(Value first, const Siblings& siblings) {
+  Shape shape = with_entry(first.shape(), 2, 0);
+  Attributes attributes = first.node().attributes;
+  for (const Candidate* each : siblings) {
+    shape[2] += each->columns();
+    if (auto* bytes = std::get_if<ByteDotAttributes>(&attributes)) {
+      bytes->most = std::max(bytes->most, each->dot().get<ByteDotAttributes>().most);
+    }
+  }
+  std::vector<Value> operands = first.operands();
+  for (size_t i = 0, number = 0; i < operands.size(); ++i) {
+    if (is_left_operand(first.op(), i)) continue;
+    std::vector<const Weight*> parts;
+    for (const Candidate* each : siblings) parts.push_back(&each->weights[number]);
+    operands[i] =
+        side_by_side(first.builder(), parts, with_entry(operands[i].shape(), 2, shape[2]));
+    ++number;
+  }
+  return first.builder().add(first.op(), {first.dtype(), shape}, operands, attributes);
+}
+
+/// The value that ends the siblings' merged epilogue. `first` is the first one's product.
+Value merged(Value first, const Siblings& siblings) {
+  Builder& builder = first.builder();
   std::vector<Value> steps;
   for (size_t number = 0; number < siblings[0]->steps.size(); ++number) {
     builder.set_names({});
-    if (number == 0) {
-      const Value weight =
-          joined_constant(builder, siblings, [](const Candidate& each) { return each.weight; });
-      steps.push_back(dot(left, convert(weight, left.dtype()), profile));
-    } else {
-      steps.push_back(merged_step(siblings, number, steps));
-    }
+    steps.push_back(number == 0 ? merged_product(first, siblings)
+                                : merged_step(siblings, number, steps));
     for (const Candidate* each : siblings)
       builder.add_names(steps.back(), each->steps[number].names);
   }
@@ -259,7 +297,7 @@ Value merged(Value left, const Siblings& siblings) {
 }  // namespace
 
 Graph merge_dots(const Graph& source) {
-  if (std::ranges::count(source.nodes, Op::Dot, &Node::op) < 2) return source;
+  if (std::ranges::count_if(source.nodes, is_product, &Node::op) < 2) return source;
   const Graph graph = eliminate_dead_code(source);
   Survey survey(graph);  // NOLINT(misc-const-correctness): its values add to its builder.
   const std::map<NodeId, Siblings> groups = survey.siblings();
@@ -268,7 +306,7 @@ Graph merge_dots(const Graph& source) {
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
     const NodeId id = next++;
     if (const auto group = groups.find(id); group != groups.end()) {
-      const Value all = merged(v[0], group->second);
+      const Value all = merged(v, group->second);
       int64_t start = 0;
       for (const Candidate* sibling : group->second) {
         const Node& exit = graph.nodes[sibling->exits[0]];

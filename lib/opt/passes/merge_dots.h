@@ -4,8 +4,8 @@
 
 namespace detc {
 
-/// Joins small dots that share their left operand, and whose right operands are weights, into one
-/// wider dot. Columns do not depend on each other, so every bit stays.
+/// Joins small products that share their left operands, and whose right operands are weights of one
+/// form, into one wider dot. Columns do not depend on each other, so every bit stays.
 ///
 ///   before:  q = dot(x, wq) + bq; k = dot(x, wk) + bk
 ///   after:   m = dot(x, [wq wk]) + [bq bk]; q = slice(m); k = slice(m)

@@ -16,10 +16,6 @@ namespace {
 
 Value transposed(Value matrices) { return transpose(matrices, {0, 2, 1}); }
 
-bool has_one_column(const ValueType& product) {
-  return product.shape[2] == 1 && product.shape[1].high() > 1;
-}
-
 /// The Broadcast that `operand` is or reshapes, if it repeats whole matrices a ranged number of
 /// times, which may be once.
 std::optional<Value> repeated_matrices(Value operand) {
@@ -33,16 +29,12 @@ std::optional<Value> repeated_matrices(Value operand) {
   return keeps ? std::optional(v) : std::nullopt;
 }
 
-/// Large right operands by their identity. Each keeps its identity from being used again.
-using PackedWeights = std::map<std::string, Tensor>;
-
 class Packer {
  public:
-  explicit Packer(PackedWeights& weights) : weights_(&weights) {}
-
   std::optional<Value> operator()(Value v) {
     if (v.op() != Op::Dot || v.type().elements() == 0 || v[0].shape()[2] == 0) return std::nullopt;
-    const bool flip = has_one_column(v.type()) || (is_quantised(v[0]) && !is_quantised(v[1]));
+    const bool flip =
+        has_one_column(v.type()) || (is_quantised(transposed(v[0])) && !is_quantised(v[1]));
     const Value a = pack(v[flip ? 1 : 0], flip, false);
     const Value b = pack(v[flip ? 0 : 1], flip, true);
     if (a == v[0] && b == v[1]) return std::nullopt;
@@ -51,10 +43,10 @@ class Packer {
   }
 
  private:
+  /// Whether it is worth making a right operand, since only those are decoded a vector at a time.
   bool is_quantised(Value operand) {
-    const std::optional<Value> whole = wholes_(operand);
-    const std::optional<Weight> weight = whole ? find_weight(*whole) : std::nullopt;
-    return weight && weight->has_codes();
+    const std::optional<WholeOperand> whole = whole_operand(operand, wholes_);
+    return whole && whole->weight.has_codes() && fills_panels(whole->shape[2].fixed());
   }
 
   Value pack(Value operand, bool flip, bool right) {
@@ -76,70 +68,53 @@ class Packer {
     const Value source = repeat ? (*repeat)[0] : operand;
     const Size batch = product(std::span(source.shape()).first(source.rank() - 2));
     const Value matrices = reshape(source, with_entry(operand.shape(), 0, batch));
-    const std::optional<Value> whole = wholes_(matrices);
-    if (!whole) return std::nullopt;
-    const std::optional<Value> packed = pack_weight(flip ? transposed(*whole) : *whole, right);
-    if (!packed) return std::nullopt;
-    const Value part = part_of(*packed, flipped(matrices.shape()));
-    if (!repeat) return part;
-    return reshape(broadcast(reshape(part, flipped(source.shape())), flipped(repeat->shape()),
+    const Value turned = flip ? transposed(matrices) : matrices;
+    const std::optional<Value> part = right ? packed_right(turned) : packed_left(turned);
+    if (!part || !repeat) return part;
+    return reshape(broadcast(reshape(*part, flipped(source.shape())), flipped(repeat->shape()),
                              repeat->get<AxesAttributes>().axes),
                    flipped(operand.shape()));
   }
 
-  /// Nothing if it is no weight, or already lies as it should.
-  std::optional<Value> pack_weight(Value operand, bool right) {
-    const std::optional<Weight> weight = find_weight(operand);
-    if (right && weight && weight->has_codes())
-      return in_panels(*weight, operand.shape(), contents_);
-    const std::optional<Value> plain = narrow_weight(operand);
-    if (!plain || (!right && plain->op() == Op::Constant)) return std::nullopt;
-    if (right && plain->type().bytes().fixed() > kSmallTensorBytes) {
-      const Tensor tensor = contents_(*plain);
-      weights_->emplace(identity_of(tensor), tensor);
+  std::optional<Value> packed_right(Value operand) {
+    const std::optional<WholeOperand> whole = whole_operand(operand, wholes_);
+    if (!whole || !(whole->weight.has_codes() || (whole->weight.narrow() && !whole->stack))) {
+      return std::nullopt;
     }
-    return convert(
-        right ? in_panels(*plain, contents_) : operand.builder().constant(contents_(*plain)),
-        operand.dtype());
+    return whole->part(in_panels(whole->weight, whole->shape, contents_), operand.shape());
   }
 
-  PackedWeights* weights_;
+  /// Nothing if it is no weight, or already lies as it should.
+  std::optional<Value> packed_left(Value operand) {
+    const std::optional<Value> whole = wholes_(operand);
+    const std::optional<Value> weight = whole ? narrow_weight(*whole) : std::nullopt;
+    if (!weight || weight->op() == Op::Constant) return std::nullopt;
+    const Value rows = operand.builder().constant(contents_(*weight));
+    return part_of(convert(rows, operand.dtype()), operand.shape());
+  }
+
   std::map<std::tuple<NodeId, bool, bool>, Value> packed_;
   Contents contents_;
   Wholes wholes_;
 };
 
-/// A table's rows as the columns of a right operand, packed, if that stores less: because its codes
-/// take fewer bits, or because a dot may have the same copy.
-std::optional<Value> packed_table(Value columns, const PackedWeights& weights, Contents& contents) {
-  const std::optional<Weight> weight = find_weight(columns);
-  if (weight && weight->has_codes()) {
-    if (weight->is_leaf() && !saves_room(coding_of(weight->stored, contents))) return std::nullopt;
-    return in_panels(*weight, columns.shape(), contents);
-  }
-  const std::optional<Value> plain = narrow_weight(columns);
-  if (!plain || plain->type().bytes().fixed() <= kSmallTensorBytes ||
-      !weights.contains(identity_of(contents(*plain)))) {
-    return std::nullopt;
-  }
-  return convert(in_panels(*plain, contents), columns.dtype());
-}
-
-// The few rows that are looked up cost little beside a model's dots.
-Graph gather_from_packed(const Graph& graph, const PackedWeights& weights) {
+/// Packs the quantised constants that no product has packed, in the order of their elements.
+Graph pack_other_codes(const Graph& graph) {
+  const auto is_large_bytes = [](const Node& node) {
+    const bool lies_in_panels = node.type.rank() == 4 && node.type.shape[3] == kPanelWidth;
+    return node.op == Op::Constant && !lies_in_panels && is_integer(node.type.dtype) &&
+           size_of(node.type.dtype) == 1 && node.type.bytes().fixed() > kSmallTensorBytes &&
+           divides(kPanelWidth, node.type.elements());
+  };
+  if (std::ranges::none_of(graph.nodes, is_large_bytes)) return graph;
   Contents contents;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
-    if (v.op() != Op::Gather || v[0].rank() < 2 || !v[0].type().is_fixed() ||
-        v[0].type().bytes().fixed() <= kSmallTensorBytes) {
-      return std::nullopt;
-    }
-    const Size rows = v[0].shape()[0], length = v[0].type().elements() / rows;
-    const std::optional<Value> packed =
-        packed_table(transposed(reshape(v[0], {1, rows, length})), weights, contents);
-    if (!packed) return std::nullopt;
-    std::vector<Value> operands = v.operands();
-    operands[0] = reshape(transposed(*packed), v[0].shape());
-    return v.builder().add(v.op(), v.type(), operands, v.node().attributes);
+    const Recipe* recipe = is_large_bytes(v.node()) ? v.get<Tensor>().recipe() : nullptr;
+    if (recipe == nullptr || !recipe->bounds) return std::nullopt;
+    const Value panel = reshape(v, {1, v.type().elements() / kPanelWidth, kPanelWidth});
+    const Coding coding = coding_of(panel, contents);
+    if (!saves_room(coding)) return std::nullopt;
+    return reshape(convert(packed_codes(panel, coding, contents), v.dtype()), v.shape());
   });
 }
 
@@ -159,12 +134,7 @@ const Node* left_weight(const Node& product, const NodeAt& node_at) {
 
 }  // namespace
 
-Graph prepack_weights(const Graph& graph) {
-  PackedWeights weights;
-  Graph packed = rewrite(graph, Packer(weights));
-  if (std::ranges::count(graph.nodes, Op::Gather, &Node::op) == 0) return packed;
-  return gather_from_packed(packed, weights);
-}
+Graph prepack_weights(const Graph& graph) { return pack_other_codes(rewrite(graph, Packer())); }
 
 WeightSides::WeightSides(const std::vector<const Graph*>& graphs) {
   if (graphs.size() == 1) return;

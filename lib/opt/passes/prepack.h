@@ -15,10 +15,10 @@ inline constexpr int64_t kPanelWidth = 16;
 ///   before:  y = dot(x, transpose(w[N, K]))
 ///   after:   y = dot(x, reshape(transpose(packed[N / 16, K, 16])))
 ///
-/// A product with one column is transposed first, since kernels vectorise along the columns.
-/// A gather from a table that is also a dot's weight reads the packed copy. A weight that is
-/// repeated along a ranged batch is packed once, and one that is cut to a ranged size is packed
-/// whole.
+/// A product with one column is transposed first, since kernels vectorise along the columns, and
+/// so is one with a quantised weight on the left. Each leaf of such a weight is packed, its codes
+/// in the bits that they need. A weight that is repeated along a ranged batch is packed once, and
+/// one that is cut to a ranged size is packed whole.
 Graph prepack_weights(const Graph& graph);
 
 /// Makes the variants and stages of a graph pack each weight in the same way. A left operand that

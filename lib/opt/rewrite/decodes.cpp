@@ -17,6 +17,8 @@ struct Expression {
   int steps = 0;
   double stored_bytes = 0;
   bool has_codes = false;
+  /// Whether it is large, and its arithmetic has made it larger than its constants.
+  bool expands = false;
 };
 
 double bytes_of(const Node& node) { return double(node.type.bytes().high()); }
@@ -26,11 +28,11 @@ std::optional<Expression> expression_of(const Node& node,
   if (node.op == Op::Iota) return Expression{};
   if (node.op == Op::Constant) {
     const DType dtype = node.type.dtype;
-    const bool may_be_codes = dtype == DType::I8 || dtype == DType::U8 || dtype == DType::U32;
+    const bool may_be_codes = (is_integer(dtype) && size_of(dtype) <= 2) || dtype == DType::U32;
     return Expression{0, bytes_of(node), may_be_codes && node.type.elements() != 1};
   }
   const bool moves = (node.op >= Op::Reshape && node.op <= Op::Pad) || node.op == Op::Gather;
-  if (!moves && !is_cheap(node.op)) return std::nullopt;
+  if (!moves && !is_decoding_op(node.op)) return std::nullopt;
   Expression whole{moves ? 0 : 1};
   for (const NodeId operand : node.operands) {
     const std::optional<Expression>& part = above[operand];
@@ -39,7 +41,10 @@ std::optional<Expression> expression_of(const Node& node,
     whole.stored_bytes += part->stored_bytes;
     whole.has_codes = whole.has_codes || part->has_codes;
     if (whole.steps > kMostSteps) return std::nullopt;
+    whole.expands = whole.expands || part->expands;
   }
+  whole.expands = (whole.expands || !moves) && whole.has_codes &&
+                  bytes_of(node) > std::max<double>(whole.stored_bytes, kSmallTensorBytes);
   return whole;
 }
 
@@ -54,9 +59,7 @@ std::vector<bool> find_decodes(const Graph& graph) {
   for (NodeId id = NodeId(graph.nodes.size()) - 1; id >= 0; --id) {
     const Node& node = graph.nodes[id];
     const std::optional<Expression>& own = expressions[id];
-    const bool expands = own && own->has_codes && is_elementwise(node.op) &&
-                         bytes_of(node) > std::max<double>(own->stored_bytes, kSmallTensorBytes);
-    decodes[id] = decodes[id] || expands;
+    decodes[id] = decodes[id] || (own && own->expands);
     const bool takes_bytes = is_product(node.op) && node.op != Op::Dot;
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const NodeId operand = node.operands[i];

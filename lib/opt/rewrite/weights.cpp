@@ -123,18 +123,6 @@ Value stored_under(Value view, Value stored, const Dims& repeats) {
   return view.builder().add(view.op(), {stored.dtype(), shape}, operands, std::move(attributes));
 }
 
-bool is_fixed_view(Value v) {
-  switch (v.op()) {
-    case Op::Reshape:
-    case Op::Transpose:
-    case Op::Broadcast:
-    case Op::Reverse: return true;
-    case Op::Slice: return v.get<SliceAttributes>().start.is_fixed();
-    case Op::Pad: return v[1].op() == Op::Constant && v.get<PadAttributes>().low.is_fixed();
-    default: return false;
-  }
-}
-
 class WeightFinder {
  public:
   /// `views` lie above `v`, the outermost first.
@@ -147,7 +135,7 @@ class WeightFinder {
     if (++terms_ > kMostTerms) return std::nullopt;
     if (v.op() == Op::Constant) return leaf(v, views);
     // What pads a result does not pad its operands.
-    if (!is_cheap(v.op()) || std::ranges::count(views, Op::Pad, &Value::op) > 0)
+    if (!is_decoding_op(v.op()) || std::ranges::count(views, Op::Pad, &Value::op) > 0)
       return std::nullopt;
     Weight weight{v.op(), v.dtype()};
     for (const Value operand : v.operands()) {
@@ -192,25 +180,38 @@ Value assembled_wide(const Weight& weight, const Shape& shape,
 
 }  // namespace
 
-bool Weight::is_codes() const {
-  return is_leaf() && (dtype == DType::I8 || dtype == DType::U8) && repeats.size() >= 2 &&
+bool is_fixed_view(Value v) {
+  switch (v.op()) {
+    case Op::Reshape:
+    case Op::Transpose:
+    case Op::Broadcast:
+    case Op::Reverse: return true;
+    case Op::Slice: return v.get<SliceAttributes>().start.is_fixed();
+    case Op::Pad: return v[1].op() == Op::Constant && v.get<PadAttributes>().low.is_fixed();
+    default: return false;
+  }
+}
+
+bool Weight::is_codes() const { return is_leaf() && size_of(dtype) == 1 && has_codes(); }
+
+bool Weight::has_codes() const {
+  if (!is_leaf()) return std::ranges::any_of(operands, &Weight::has_codes);
+  return is_integer(dtype) && size_of(dtype) <= 2 && repeats.size() >= 2 &&
          all_equal_to(std::span(repeats).last(2), 1);
 }
 
-bool Weight::has_codes() const {
-  return is_codes() || std::ranges::any_of(operands, &Weight::has_codes);
+std::optional<Value> Weight::narrow() const {
+  const bool widens = op == Op::Convert && size_of(operands[0].dtype) < size_of(dtype);
+  const Weight& leaf = widens ? operands[0] : *this;
+  if (!leaf.is_leaf() || !all_equal_to(leaf.repeats, 1)) return std::nullopt;
+  return leaf.stored;
 }
 
 std::optional<Weight> find_weight(Value v) { return WeightFinder().find(v, {}); }
 
 std::optional<Value> narrow_weight(Value v) {
   const std::optional<Weight> weight = find_weight(v);
-  if (!weight) return std::nullopt;
-  const bool widens =
-      weight->op == Op::Convert && size_of(weight->operands[0].dtype) < size_of(weight->dtype);
-  const Weight& leaf = widens ? weight->operands[0] : *weight;
-  return leaf.is_leaf() && all_equal_to(leaf.repeats, 1) ? std::optional(leaf.stored)
-                                                         : std::nullopt;
+  return weight ? weight->narrow() : std::nullopt;
 }
 
 Value repeated(Value stored, const Dims& repeats, const Shape& shape) {

@@ -26,13 +26,19 @@ struct Weight {
   bool is_leaf() const { return op == Op::Constant; }
   /// Whether it is a leaf of bytes, with one for each element of a matrix.
   bool is_codes() const;
+  /// Whether some leaf has an integer of one or two bytes for each element of a matrix.
   bool has_codes() const;
+  /// What it stores, if it has no arithmetic but a widening, and repeats nothing.
+  std::optional<Value> narrow() const;
 };
+
+/// Whether `v` is a view of one operand whose positions do not depend on sizes.
+bool is_fixed_view(Value v);
 
 /// `v` as a weight, if it is one. It may add nodes to v's builder.
 std::optional<Weight> find_weight(Value v);
 
-/// `v` without its widening, if it is a weight with no other arithmetic that repeats nothing.
+/// `Weight::narrow`, if `v` is a weight.
 std::optional<Value> narrow_weight(Value v);
 
 /// Each element of `stored` as many times in a row as `repeats` says, up to `shape`.

@@ -6,6 +6,7 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ir/products.h"
+#include "opt/passes/prepack.h"
 #include "opt/passes/weights/panels.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
@@ -118,7 +119,7 @@ Strided read_plane(const Tensor& codes, const Plane& plane, int64_t width, const
 
 Tensor plane_of(const Tensor& codes, const Plane& plane) {
   const Dims& shape = codes.type().shape;
-  const int64_t width = panel_width(shape[2]);
+  const int64_t width = fills_panels(shape[2]) ? kPanelWidth : shape[2];
   const auto recipe = std::make_shared<Recipe>();
   recipe->type = {DType::U32,
                   {shape[0], ceil_div(shape[2], width), ceil_div(shape[1], plane.steps()), width}};
@@ -145,8 +146,11 @@ Value unpacked(Value codes, const Coding& coding, int64_t steps, Contents& conte
     };
     Value field = broadcast(out_of_panels(panels, columns), type.shape, {0, 1, 4});
     if (plane.steps() > steps) {
-      const Value shift = elementwise(Op::Add, {with(Op::Mul, builder.iota(type, 2), plane.bits),
-                                                with(Op::Mul, builder.iota(type, 3), kByteBits)});
+      const Value by_group = with(Op::Mul, builder.iota(type, 2), plane.bits);
+      const Value by_step = with(Op::Mul, builder.iota(type, 3), kByteBits);
+      const Value shift = plane.groups() == 1 ? by_step
+                          : steps > 1         ? by_group
+                                              : elementwise(Op::Add, {by_group, by_step});
       field = with(Op::And, elementwise(Op::Shr, {field, shift}),
                    ((1U << plane.bits) - 1) * (steps == 1 ? 1 : kEachByte));
     }

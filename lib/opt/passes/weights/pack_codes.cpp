@@ -19,7 +19,7 @@ class CodePacker {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (is_left_operand(v.op(), i)) continue;
       if (i != block_dot_operand::kB || operands[i].dtype() == DType::U32) {
-        operands[i] = in_own_panels(operands[i]);
+        operands[i] = packed_factors(operands[i]);
         continue;
       }
       const auto [words, coding] = in_words(operands[i]);
@@ -31,32 +31,30 @@ class CodePacker {
   }
 
  private:
-  std::optional<Weight> whole_weight(Value operand) {
-    const std::optional<Value> whole = wholes_(operand);
-    return whole ? find_weight(*whole) : std::nullopt;
-  }
-
   /// Scales and the like are few, and are read fastest in their own dtypes.
-  Value in_own_panels(Value operand) {
-    const std::optional<Weight> weight = whole_weight(operand);
-    if (!weight) return operand;
-    const auto stored = [&](const Weight& leaf) { return in_panels(leaf.stored, contents_); };
-    return part_of(assembled(*weight, operand.shape().high(), stored), operand.shape());
+  Value packed_factors(Value operand) {
+    const std::optional<WholeOperand> whole = whole_operand(operand, wholes_);
+    if (!whole) return operand;
+    return whole->part(in_own_panels(whole->weight, whole->shape, contents_), operand.shape());
   }
 
   std::pair<Value, Coding> in_words(Value bytes) {
-    const std::optional<Weight> leaf = whole_weight(bytes);
-    if (!leaf || !leaf->is_codes()) {
+    const std::optional<WholeOperand> whole = whole_operand(bytes, wholes_);
+    if (!whole || !whole->weight.is_codes()) {
       const Coding coding{is_signed(bytes.dtype()) ? INT8_MIN : 0};
       if (coding.low != 0) {
         bytes = elementwise(Op::Xor, {bytes, bytes.builder().filled(bytes.type(), coding.low)});
       }
       return {words_of(bytes), coding};
     }
-    const Coding coding = coding_of(leaf->stored, contents_);
-    const Shape shape = with_entry(bytes.shape(), 1, bytes.shape()[1] / kWordBytes);
-    const Value words = packed_words(leaf->stored, coding, contents_);
-    return {part_of(repeated(words, leaf->repeats, shape.high()), shape), coding};
+    const auto in_fours = [](const Shape& shape) {
+      return with_entry(shape, 1, shape[1] / kWordBytes);
+    };
+    const Weight& leaf = whole->weight;
+    const Coding coding = coding_of(leaf.stored, contents_);
+    const Value words = repeated(packed_words(leaf.stored, coding, contents_), leaf.repeats,
+                                 in_fours(whole->shape));
+    return {whole->part(words, in_fours(bytes.shape())), coding};
   }
 
   Contents contents_;

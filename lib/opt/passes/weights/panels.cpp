@@ -16,9 +16,24 @@ Value panels_of(Value matrices) {
   return transpose(reshape(padded, {batch, depth, count, kPanelWidth}), {0, 2, 1, 3});
 }
 
+Value stored(Value matrices, Contents& contents) {
+  const Size columns = matrices.shape()[2];
+  if (!fills_panels(columns.fixed())) return matrices.builder().constant(contents(matrices));
+  return out_of_panels(packed_by_parts(matrices, contents, panels_of), columns);
+}
+
 }  // namespace
 
-int64_t panel_width(int64_t columns) { return columns < kPanelWidth / 2 ? columns : kPanelWidth; }
+bool fills_panels(int64_t columns) { return columns >= kPanelWidth / 2; }
+
+std::optional<WholeOperand> whole_operand(Value operand, Wholes& wholes) {
+  const std::optional<Stack> stack =
+      fills_panels(operand.shape()[2].high()) ? find_stack(operand) : std::nullopt;
+  const std::optional<Value> whole = stack ? stack->all : wholes(operand);
+  std::optional<Weight> weight = whole ? find_weight(*whole) : std::nullopt;
+  if (!whole || !weight) return std::nullopt;
+  return WholeOperand{*std::move(weight), whole->shape(), stack};
+}
 
 Value out_of_panels(Value panels, const Size& columns) {
   const Shape& shape = panels.shape();
@@ -40,17 +55,14 @@ Value packed_by_parts(Value matrices, Contents& contents, const std::function<Va
   return builder.constant(contents(concat(parts, 1)));
 }
 
-Value in_panels(Value matrices, Contents& contents) {
-  const Size columns = matrices.shape()[2];
-  if (panel_width(columns.fixed()) < kPanelWidth) {
-    return matrices.builder().constant(contents(matrices));
-  }
-  return out_of_panels(packed_by_parts(matrices, contents, panels_of), columns);
+Value in_own_panels(const Weight& weight, const Shape& shape, Contents& contents) {
+  return assembled(weight, shape,
+                   [&](const Weight& leaf) { return stored(leaf.stored, contents); });
 }
 
 Value in_panels(const Weight& weight, const Shape& shape, Contents& contents) {
   return assembled(weight, shape, [&](const Weight& leaf) {
-    if (!leaf.is_codes()) return in_panels(leaf.stored, contents);
+    if (!leaf.is_codes()) return stored(leaf.stored, contents);
     return packed_codes(leaf.stored, coding_of(leaf.stored, contents), contents);
   });
 }
