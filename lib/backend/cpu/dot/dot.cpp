@@ -40,8 +40,8 @@ class DotBlock {
       const Span run{start, 0, size};
       if (tiling_.pack_a) for_each_rows([&](const Span& rows) { left_.pack(rows, run); });
       for_each_span(tiling_.columns, column_block_, width_, [&](const Span& columns) {
-        if (tiling_.pack_b) right_.pack(run, columns);
         const Panel next = panel_after(run, columns);
+        if (tiling_.pack_b) right_.pack(run, columns, next);
         for_each_rows([&](const Span& rows) { emit_tile({rows, columns, run}, next); });
       });
     });
@@ -50,10 +50,6 @@ class DotBlock {
  private:
   struct Tile {
     Span rows, columns, run;
-  };
-  /// Where a run of one tile of columns starts.
-  struct Panel {
-    Index depth, column;
   };
 
   /// Registers need a fixed size, so a short tile whose size the run chooses gets code for each
@@ -164,17 +160,26 @@ class DotBlock {
         }
       }
     };
+    if (tiling_.decoding && !tiling_.pack_b) {
+      right_.for_each_decoded(tile.run, next, step);
+    } else {
+      for_each_step(tile, next, step);
+    }
+    std::vector<Reg> values(sums.size());
+    std::ranges::transform(sums, values.begin(), &Variable::get);
+    return values;
+  }
+
+  void for_each_step(const Tile& tile, const Panel& next,
+                     const std::function<void(const Index&)>& step) {
     const Size steps = tile.run.size / tiling_.unroll;
     frame_.loop(steps, [&](const Index& number) {
-      prefetch_panel(next, tile.rows, number, steps);
-      if (rows > 1) left_.prefetch(tile.rows, tile.run, number);
+      if (!tiling_.decoding) prefetch_panel(next, tile.rows, number, steps);
+      if (tile.rows.size.fixed() > 1) left_.prefetch(tile.rows, tile.run, number);
       for (int64_t u = 0; u < tiling_.unroll; ++u) step(number * tiling_.unroll + u);
     });
     frame_.loop(tile.run.size % tiling_.unroll,
                 [&](const Index& rest) { step(rest + steps * tiling_.unroll); });
-    std::vector<Reg> values(sums.size());
-    std::ranges::transform(sums, values.begin(), &Variable::get);
-    return values;
   }
 
   /// Spreads the fetching of the next panel over all `steps` of all the row tiles of this one.

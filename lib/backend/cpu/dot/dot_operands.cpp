@@ -181,15 +181,43 @@ Reg RightOperand::read(const Span& run, const Index& k, const Span& columns, con
                 elements(run.start + k, columns.start + column + lanes(width), width))[part];
 }
 
-void RightOperand::pack(const Span& run, const Span& columns) const {
+void RightOperand::for_each_decoded(const Span& run, const Panel& next,
+                                    const std::function<void(const Index&)>& visit) const {
+  const Kernel& kernel = frame_.kernel();
+  const Decoding decoding = tiling_.decoding.value_or(Decoding{1, 1});
+  const int64_t word = decoding.word_steps, block = decoding.block_steps;
+  const auto ask = [&](const Index& k, bool once_in_block) {
+    for (const Expr* load : streams_along(kernel, {id_}, kN)) {
+      if (load->varies_with(kDepth) &&
+          (steps_per_element(kernel, *load) >= block) == once_in_block) {
+        prefetch_row(*load, next.depth + k, next.column);
+      }
+    }
+  };
+  const Size blocks = run.size / block;
+  // LLVM moves what a block shares out of the inner loop.
+  frame_.loop(blocks, [&](const Index& number) {
+    ask(number * block, true);
+    frame_.loop(block / word, [&](const Index& turn) {
+      const Index first = number * block + turn * word;
+      ask(first, false);
+      for (int64_t step = 0; step < word; ++step) visit(first + step);
+    });
+  });
+  const Size done = blocks * block;
+  frame_.loop(run.size % block, [&](const Index& rest) { visit(rest + done); });
+}
+
+void RightOperand::pack(const Span& run, const Span& columns, const Panel& next) const {
   const int width = tiling_.width;
   const int64_t padded = round_up(columns.size.fixed(), width);
   if (!tiling_.transpose_b) {
-    return frame_.loop(run.size, [&](const Index& k) {
+    const auto copy = [&](const Index& k) {
       for (int64_t n = 0; n < padded; n += width) {
         keep(k, n, elements(run.start + k, columns.start + n + lanes(width), width));
       }
-    });
+    };
+    return tiling_.decoding ? for_each_decoded(run, next, copy) : frame_.loop(run.size, copy);
   }
   const int side = std::min<int>(width, 8);
   frame_.loop(padded / side, [&](const Index& square) {
@@ -205,21 +233,25 @@ void RightOperand::pack(const Span& run, const Span& columns) const {
 }
 
 void RightOperand::prefetch(const Index& k, const Index& n) const {
-  const Kernel& kernel = frame_.kernel();
-  for (const Expr* load : streams_along(kernel, {id_}, tiling_.transpose_b ? kDepth : kN)) {
-    const int64_t line = current_target().cpu().cache_line_bytes / size_of(load->dtype),
-                  tile = tiling_.columns.tile;
-    const auto ask = [&](const Index& depth, const Index& column) {
-      prefetch_at(frame_, load->parameter, load->index,
-                  {batch_, 0, column, depth * tiling_.steps.elements}, 1);
-    };
-    if (tiling_.transpose_b) {
-      // As many rows as a line has elements stand for one line of each column.
-      const int64_t each = ceil_div(tile, line);
-      for (int64_t i = 0; i < each; ++i) ask(k / line * line, n + k % line * each + i);
-    } else {
-      for (int64_t i = 0; i < tile; i += std::min(line, kPanelWidth)) ask(k, n + i);
-    }
+  for (const Expr* load :
+       streams_along(frame_.kernel(), {id_}, tiling_.transpose_b ? kDepth : kN)) {
+    prefetch_row(*load, k, n);
+  }
+}
+
+void RightOperand::prefetch_row(const Expr& load, const Index& k, const Index& n) const {
+  const int64_t line = current_target().cpu().cache_line_bytes / size_of(load.dtype),
+                tile = tiling_.columns.tile;
+  const auto ask = [&](const Index& depth, const Index& column) {
+    prefetch_at(frame_, load.parameter, load.index,
+                {batch_, 0, column, depth * tiling_.steps.elements}, 1);
+  };
+  if (tiling_.transpose_b) {
+    // As many rows as a line has elements stand for one line of each column.
+    const int64_t each = ceil_div(tile, line);
+    for (int64_t i = 0; i < each; ++i) ask(k / line * line, n + k % line * each + i);
+  } else {
+    for (int64_t i = 0; i < tile; i += std::min(line, kPanelWidth)) ask(k, n + i);
   }
 }
 

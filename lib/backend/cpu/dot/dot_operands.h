@@ -13,6 +13,11 @@ struct Span {
   Size size;
 };
 
+/// Where a run of one tile of columns starts.
+struct Panel {
+  Index depth, column;
+};
+
 /// A copy holds one run of all the block's rows.
 class LeftOperand {
  public:
@@ -51,7 +56,10 @@ class RightOperand {
  public:
   RightOperand(Frame& frame, const DotTiling& tiling, Index batch);
 
-  void pack(const Span& run, const Span& columns) const;
+  void pack(const Span& run, const Span& columns, const Panel& next) const;
+  /// Visits the steps of a run in the loops that suit a quantised weight, and asks for `next`.
+  void for_each_decoded(const Span& run, const Panel& next,
+                        const std::function<void(const Index& k)>& visit) const;
   /// A vector. `k` and `column` count from the spans' starts.
   Reg read(const Span& run, const Index& k, const Span& columns, const Index& column,
            int part) const;
@@ -60,6 +68,7 @@ class RightOperand {
 
  private:
   Reg elements(const Index& k, const Index& n, int width) const;
+  void prefetch_row(const Expr& load, const Index& k, const Index& n) const;
   void keep(const Index& k, const Index& column, Reg elements) const;
   Pointer slot(const Index& k, const Index& column, int part) const;
 

@@ -72,6 +72,13 @@ RegisterTile choose_register_tile(const Size& m, const Size& vectors, const CpuM
   return best;
 }
 
+/// Decoding hides the wait for the sums of few vectors, each of which keeps its word and its scale
+/// in registers.
+RegisterTile decoding_tile(int64_t rows, const Size& vectors, const CpuMachine& machine) {
+  const int64_t widest = vectors.is_fixed() && 4 * (rows + 2) <= machine.vector_registers ? 4 : 2;
+  return {rows, std::min(widest, vectors.high())};
+}
+
 /// The kernel with an axis kDepth that counts steps, each at its first element.
 Kernel in_steps(Kernel kernel, int64_t elements) {
   if (elements == 1) return kernel;
@@ -210,6 +217,9 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachin
   // `b` then comes fastest as a few long streams.
   const bool streams_columns = tiling.transpose_b && m.high() <= kFewRows;
   if (streams_columns) tile = {m.high(), 1};
+  if (!steps.are_words() && !tiling.transpose_b) tiling.decoding = decoding_of(kernel, b);
+  const bool decodes_in_place = tiling.decoding && m.high() <= kFewRows;
+  if (decodes_in_place) tile = decoding_tile(m.high(), ceil_div(n, tiling.width), machine);
   const int64_t tile_columns = tile.vectors * tiling.width;
   tiling.row_step = n.is_fixed() || tile.rows <= kFewRows ? 1 : ceil_div(tile.rows, 2);
   tiling.unroll = 2;
@@ -224,11 +234,12 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachin
   tiling.finish_width = tiling.width * (cost > kCheapEpilogue ? 2 : 1);
   const bool reuses_b = m.high() > tile.rows;
   tiling.pack_b =
-      (reuses_b && steps.right) || !reads_b_in_place(in_steps(kernel, steps.elements), b, reuses_b);
+      !decodes_in_place && ((reuses_b && steps.right) ||
+                            !reads_b_in_place(in_steps(kernel, steps.elements), b, reuses_b));
 
   tiling.rows = Tiling::with_blocks_of(m, tile.rows, ceil_div(kBlockRows, tile.rows));
-  tiling.columns =
-      Tiling::with_blocks_of(n, tile_columns, streams_columns ? 1 : kBlockColumns / tile_columns);
+  tiling.columns = Tiling::with_blocks_of(
+      n, tile_columns, streams_columns || decodes_in_place ? 1 : kBlockColumns / tile_columns);
   cut_blocks(tiling, batch, depth, enough_blocks(machine));
   const Size blocks_per_task = kTaskProducts / block_products(tiling, depth);
   cut_blocks_by_size(tiling, batch, depth, enough_blocks(machine));

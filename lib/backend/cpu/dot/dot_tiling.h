@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/common/tiling.h"
+#include "backend/cpu/dot/decoding.h"
 #include "backend/cpu/dot/dot_steps.h"
 
 namespace detc::cpu {
@@ -23,6 +24,8 @@ struct DotTiling {
   int unroll;
   /// Whether an operand is copied to scratch memory, a run at a time, or read where it lies.
   bool pack_a, pack_b;
+  /// Set if `b` is a quantised weight. Few rows multiply it as they decode it, and more copy it.
+  std::optional<Decoding> decoding;
   /// Whether `a` is contiguous along its rows, and `b` along the depth.
   bool transpose_a, transpose_b;
   /// The depth is a whole number of these, along each of which `a`'s index does not wrap around.
