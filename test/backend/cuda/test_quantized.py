@@ -130,7 +130,7 @@ def test_large_products_do_not_spill_and_copy_wide_vectors(large, gpu):
     assert Counter("block" in name for name, _ in loops) == {True: 3, False: 2}
     for name, loop in loops:
         assert loop.of("LDGSTS") == loop.of("LDGSTS", "128") > 0
-        assert loop.of("LDG") == loop.of("LDG", "128")
+        assert loop.of("LDG") == 0
         if "block" in name:
             # The steps of a term are most of the work.
             assert sum(loop.share(step) for step in ("FADD", "FMUL", "FFMA")) >= 0.5

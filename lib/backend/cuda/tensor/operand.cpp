@@ -1,6 +1,7 @@
 #include "backend/cuda/tensor/operand.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/cuda/common/vectors.h"
 #include "backend/emit/analysis.h"
@@ -50,20 +51,26 @@ bool is_zero(const Expr& expr) { return expr.kind == Kind::Constant && expr.bits
 std::optional<DotOperand::Copy> find_copy(const Kernel& kernel, ExprId root,
                                           const Vectors& vectors) {
   DotOperand::Copy copy{root};
-  while (kernel[copy.load].kind == Kind::Apply && kernel[copy.load].op == Op::Select &&
-         is_zero(kernel[kernel[copy.load].operands[2]])) {
+  const auto selects = [&] {
+    return kernel[copy.load].kind == Kind::Apply && kernel[copy.load].op == Op::Select;
+  };
+  while (selects() && is_zero(kernel[kernel[copy.load].operands[2]])) {
     copy.conditions.push_back(kernel[copy.load].operands[0]);
     copy.load = kernel[copy.load].operands[1];
+  }
+  std::vector<ExprId> scalars = copy.conditions;
+  if (selects() && kernel.extents[vectors.axis] % (vectors.width * vectors.step) == 0) {
+    const std::vector<ExprId>& operands = kernel[copy.load].operands;
+    scalars.insert(scalars.end(), {operands[0], operands[2]});
+    copy.padding = std::exchange(copy.load, operands[1]);
   }
   const Expr& load = kernel[copy.load];
   if (load.kind != Kind::Load ||
       !is_whole_vector(over_vectors(kernel, load.index, vectors), vectors.width)) {
     return std::nullopt;
   }
-  std::vector<ExprId> scalars = dependencies(load);
-  scalars.insert(scalars.end(), copy.conditions.begin(), copy.conditions.end());
+  std::ranges::copy(dependencies(load), std::back_inserter(scalars));
   if (!are_uniform(kernel, scalars, vectors)) return std::nullopt;
-  copy.conditions.insert(copy.conditions.end(), load.operands.begin(), load.operands.end());
   return copy;
 }
 

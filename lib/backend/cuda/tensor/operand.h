@@ -26,6 +26,8 @@ struct DotOperand {
   struct Copy {
     ExprId load;
     std::vector<ExprId> conditions;
+    /// Within those, a Select that pads the load with another value, such as a zero point.
+    std::optional<ExprId> padding;
   };
 
   int side_axis;

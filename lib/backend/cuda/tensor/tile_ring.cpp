@@ -126,6 +126,8 @@ void TileRing::copy(const Share& share, const Index& step) const {
     Reg present = both(frame_.holds({step, steps_}),
                        source.in_range(1U << operand_.side_axis | 1U << kDepth));
     for (ExprId condition : operand_.copy->conditions) present = both(present, source[condition]);
+    const Reg wanted = present;
+    for (ExprId guard : load.operands) present = both(present, source[guard]);
 
     const int axis = operand_.vector_axis(), size = size_of(operand_.dtype);
     const Size extent = ceil_div(kernel.extents[axis], operand_.vector_step());
@@ -138,7 +140,13 @@ void TileRing::copy(const Share& share, const Index& step) const {
     const Pointer from = frame_.address(frame_.parameter(load.parameter),
                                         flatten({substitute(load.index, first)}, {1}),
                                         [&](ExprId id) { return source[id]; });
-    copy_async(at(step, share.row, share.column), from, width_ * size, present);
+    const Pointer to = at(step, share.row, share.column);
+    const auto start_copy = [&] { copy_async(to, from, width_ * size, present); };
+    if (!operand_.copy->padding) return start_copy();
+    const std::vector<ExprId>& choice = kernel[*operand_.copy->padding].operands;
+    const Reg filler = relane(splat(source[choice[2]], width_), DType::U32);
+    if_then(
+        both(wanted, ~source[choice[0]]), [&] { store(to.as(DType::U32), filler); }, start_copy);
   });
 }
 

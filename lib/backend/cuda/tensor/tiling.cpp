@@ -97,6 +97,11 @@ class TileCostModel {
     constexpr int kMostHeldBytes = 64;
     int held = 0;
     for (const DotOperand& operand : product_.operands) {
+      // The largest share has few threads, and each would keep the conditions of many rows.
+      if (tiling.warp_rows * tiling.warp_columns == kMostSumRegisters && operand.copy &&
+          (operand.copy->padding || !operand.copy->conditions.empty())) {
+        return false;
+      }
       if ((operand.copy && operand.is_wide()) || operand.steps >= kMmaDepth) continue;
       held += tiling.side(extents_, operand) * operand.bytes(tiling.depth) / tiling.team_size();
     }
