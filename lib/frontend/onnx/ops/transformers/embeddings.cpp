@@ -23,8 +23,7 @@ Term token_counts(const Site& site) {
 
 Outputs lower_embed_layer_norm(const Site& site) {
   return normalised_embeddings(
-      site, site[2].dtype(), [](size_t, Term stored) { return wide(stored); },
-      optional_input(site, 8));
+      site, site[2].dtype(), [](size_t, Term stored) { return wide(stored); }, site.optional(8));
 }
 
 Outputs lower_rotary_embedding(const Site& site) {

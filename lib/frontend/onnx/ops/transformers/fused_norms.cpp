@@ -36,7 +36,7 @@ Term per_feature(const Site& site, size_t input, std::string_view name) {
 }
 
 Outputs lower_skip_layer_norm(const Site& site) {
-  const Term sum = sum_with_skip(site[0], site[1], optional_input(site, 4));
+  const Term sum = sum_with_skip(site[0], site[1], site.optional(4));
   std::vector<Datum> inputs = {sum, per_feature(site, 2, "gamma")};
   if (site.has_input(3)) inputs.emplace_back(per_feature(site, 3, "beta"));
   std::vector<Term> outputs =
@@ -49,7 +49,7 @@ Outputs lower_skip_layer_norm(const Site& site) {
 }
 
 Outputs lower_skip_simplified_layer_norm(const Site& site) {
-  const Term sum = sum_with_skip(site[0], site[1], optional_input(site, 3));
+  const Term sum = sum_with_skip(site[0], site[1], site.optional(3));
   const double epsilon = site.real("epsilon", 1e-12F);
   const Term y = emit("rms_norm", {sum, per_feature(site, 2, "gamma")}, {{"epsilon", epsilon}});
   std::vector<Datum> outputs = {cast(y, site[0].dtype()), {}, {}, cast(sum, site[0].dtype())};
@@ -86,7 +86,7 @@ Outputs lower_skip_group_norm(const Site& site) {
   const int64_t axis = channel_axis(site);
   const Term skip = site[3].rank() == 2 ? reshape(site[3], {site[3].size(0), 1, 1, site[3].size(1)})
                                         : move_axis(site[3], axis, 3);
-  const Term sum = sum_with_skip(move_axis(site[0], axis, 3), skip, optional_input(site, 4));
+  const Term sum = sum_with_skip(move_axis(site[0], axis, 3), skip, site.optional(4));
   return std::vector{group_norm(site, sum), move_axis(cast(sum, site[0].dtype()), 3, axis)};
 }
 

@@ -9,11 +9,11 @@ namespace {
 Term gelu(Term x, bool approximate) { return emit("gelu", {x}, {{"approximate", approximate}}); }
 
 Outputs lower_gelu(const Site& site) {
-  return cast(gelu(with_row_bias(site[0], optional_input(site, 1)), false), site[0].dtype());
+  return cast(gelu(with_row_bias(site[0], site.optional(1)), false), site[0].dtype());
 }
 
 Outputs lower_fast_gelu(const Site& site) {
-  return cast(gelu(with_row_bias(site[0], optional_input(site, 1)), true), site[0].dtype());
+  return cast(gelu(with_row_bias(site[0], site.optional(1)), true), site[0].dtype());
 }
 
 Outputs lower_quick_gelu(const Site& site) {
@@ -53,7 +53,7 @@ Outputs lower_fused_matmul(const Site& site) {
 }
 
 Outputs lower_gemm_fast_gelu(const Site& site) {
-  const Term x = with_row_bias(wide_product(site[0], site[1]), optional_input(site, 2));
+  const Term x = with_row_bias(wide_product(site[0], site[1]), site.optional(2));
   return cast(gelu(x, true), site[0].dtype());
 }
 
@@ -118,7 +118,7 @@ Outputs lower_fused_conv(const Site& site) {
 /// The kernel has its channels last too.
 Outputs lower_nhwc_conv(const Site& site) {
   const Term y = convolve(site, move_axis(site[0], -1, 1), move_axis(site[1], -1, 1));
-  return cast(with_row_bias(move_axis(y, 1, -1), optional_input(site, 2)), y.dtype());
+  return cast(with_row_bias(move_axis(y, 1, -1), site.optional(2)), y.dtype());
 }
 
 }  // namespace

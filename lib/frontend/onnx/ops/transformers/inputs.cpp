@@ -4,10 +4,6 @@
 
 namespace detc::onnx {
 
-std::optional<Term> optional_input(const Site& site, size_t input) {
-  return site.has_input(input) ? std::optional(site[input]) : std::nullopt;
-}
-
 void refuse_input(const Site& site, size_t input, std::string_view name) {
   if (site.has_input(input)) fail("unsupported input ", quote(name));
 }

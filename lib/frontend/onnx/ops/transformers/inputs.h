@@ -5,7 +5,6 @@
 // Reading the nodes of ONNX Runtime's fused ops, and lowering their parts as ONNX's own ops.
 namespace detc::onnx {
 
-std::optional<Term> optional_input(const Site& site, size_t input);
 /// Fails, and names it, if the node has this input.
 void refuse_input(const Site& site, size_t input, std::string_view name);
 /// x + bias, in the dtype of arithmetic. The bias, if there is one, is a vector for x's last axis.

@@ -192,9 +192,8 @@ Outputs lower_attention(const Site& site) {
   expect_rank(site[1], 2, 2, "\"weights\"");
   const DType dtype = site[0].dtype();
   const Term product = emit("matmul", {site[0], site[1]}, {{"dtype", compute_dtype(dtype)}});
-  return attend_projected(site, cast(with_row_bias(product, optional_input(site, 2)), dtype),
-                          {optional_input(site, 3), optional_input(site, 4),
-                           optional_input(site, 5), optional_input(site, 6)});
+  return attend_projected(site, cast(with_row_bias(product, site.optional(2)), dtype),
+                          {site.optional(3), site.optional(4), site.optional(5), site.optional(6)});
 }
 
 /// One of `parts` tensors that are packed as (B, T, heads, parts, D), as (B, T, heads · D).
@@ -237,13 +236,12 @@ Outputs lower_multi_head_attention(const Site& site) {
   refuse_input(site, 9, "cache_indirection");
   Heads heads = read_heads(site);
   const Size new_keys = heads.k.size(2);
-  const Placement placement =
-      placement_of(site, optional_input(site, 6), optional_input(site, 8), new_keys);
+  const Placement placement = placement_of(site, site.optional(6), site.optional(8), new_keys);
   if (site.has_input(6) || site.has_input(7)) {
     heads.k = appended(site[6], heads.k, placement);
     heads.v = appended(site[7], heads.v, placement);
   }
-  const AttentionInputs inputs = {.mask = optional_input(site, 4), .bias = optional_input(site, 5)};
+  const AttentionInputs inputs = {.mask = site.optional(4), .bias = site.optional(5)};
   std::vector<Term> outputs =
       attend_masked(site, heads, inputs, placement, new_keys, site.wants(3));
   outputs.insert(outputs.begin() + 1, {heads.k, heads.v});
