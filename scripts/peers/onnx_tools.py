@@ -71,8 +71,12 @@ def quantize_4_bits(
     symmetric: bool = True,
 ) -> None:
     """In blocks of 32."""
+    model = onnx.load(source)
+    if qdq or gathers:
+        # The tool raises the opset for its 4-bit types, and leaves the nodes as they were.
+        model = onnx.version_converter.convert_version(model, 21)
     quantizer = MatMulNBitsQuantizer(
-        str(source),
+        model,
         block_size=32,
         is_symmetric=symmetric,
         accuracy_level=accuracy_level,
