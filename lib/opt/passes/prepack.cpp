@@ -114,7 +114,7 @@ Graph pack_other_codes(const Graph& graph) {
     const Value panel = reshape(v, {1, v.type().elements() / kPanelWidth, kPanelWidth});
     const Coding coding = coding_of(panel, contents);
     if (!saves_room(coding)) return std::nullopt;
-    return reshape(convert(packed_codes(panel, coding, contents), v.dtype()), v.shape());
+    return reshape(packed_codes(panel, coding, contents), v.shape());
   });
 }
 

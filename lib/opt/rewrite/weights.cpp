@@ -164,20 +164,6 @@ class WeightFinder {
   int terms_ = 0;
 };
 
-/// As `assembled`, but a leaf keeps the dtype that it is given.
-Value assembled_wide(const Weight& weight, const Shape& shape,
-                     const std::function<Value(const Weight&)>& stored) {
-  if (weight.is_leaf()) return repeated(stored(weight), weight.repeats, shape);
-  if (weight.op == Op::Convert && weight.operands[0].dtype != weight.dtype) {
-    return convert(assembled_wide(weight.operands[0], shape, stored), weight.dtype);
-  }
-  std::vector<Value> operands;
-  operands.reserve(weight.operands.size());
-  for (const Weight& operand : weight.operands)
-    operands.push_back(assembled(operand, shape, stored));
-  return operands[0].builder().add(weight.op, {weight.dtype, shape}, operands);
-}
-
 }  // namespace
 
 bool is_fixed_view(Value v) {
@@ -230,8 +216,16 @@ Value repeated(Value stored, const Dims& repeats, const Shape& shape) {
 }
 
 Value assembled(const Weight& weight, const Shape& shape,
-                const std::function<Value(const Weight& leaf)>& stored) {
-  return convert(assembled_wide(weight, shape, stored), weight.dtype);
+                const std::function<Value(const Weight& leaf)>& stored,
+                const std::function<std::optional<Value>(const Weight&)>& shortcut) {
+  if (weight.is_leaf()) return repeated(stored(weight), weight.repeats, shape);
+  if (const std::optional<Value> value = shortcut ? shortcut(weight) : std::nullopt) return *value;
+  std::vector<Value> operands;
+  operands.reserve(weight.operands.size());
+  for (const Weight& operand : weight.operands) {
+    operands.push_back(assembled(operand, shape, stored, shortcut));
+  }
+  return operands[0].builder().add(weight.op, {weight.dtype, shape}, operands);
 }
 
 Tensor Contents::operator()(Value v) {

@@ -44,10 +44,11 @@ std::optional<Value> narrow_weight(Value v);
 /// Each element of `stored` as many times in a row as `repeats` says, up to `shape`.
 Value repeated(Value stored, const Dims& repeats, const Shape& shape);
 
-/// Computes the weight from the value that `stored` gives each leaf. For a leaf of integers, that
-/// may be the same numbers in a wider dtype.
+/// Computes the weight from the value that `stored` gives each leaf. `shortcut` may give the value
+/// of any other part.
 Value assembled(const Weight& weight, const Shape& shape,
-                const std::function<Value(const Weight& leaf)>& stored);
+                const std::function<Value(const Weight& leaf)>& stored,
+                const std::function<std::optional<Value>(const Weight&)>& shortcut = {});
 
 /// Gives the elements of values that depend on constants alone, all of one builder. Large ones are
 /// deferred.

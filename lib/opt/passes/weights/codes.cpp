@@ -130,36 +130,22 @@ Tensor plane_of(const Tensor& codes, const Plane& plane) {
   return recipe->type.bytes() <= kSmallTensorBytes ? computed(words) : words;
 }
 
-/// `code - low` in `u32`s that each hold `steps` of them as bytes, which is 1 or 4.
-Value unpacked(Value codes, const Coding& coding, int64_t steps, Contents& contents) {
-  Builder& builder = codes.builder();
-  const Size batch = codes.shape()[0], columns = codes.shape()[2];
-  std::optional<Value> all;
-  for (const Plane& plane : planes_of(coding)) {
-    const Value panels = packed_by_parts(codes, contents, [&](Value part) {
-      return builder.constant(plane_of(contents(part), plane));
-    });
-    const Size words = panels.shape()[2];
-    const ValueType type{DType::U32, {batch, words, plane.groups(), kWordBytes / steps, columns}};
-    const auto with = [&](Op op, Value x, uint32_t number) {
-      return elementwise(op, {x, builder.splat(type, number)});
-    };
-    Value field = broadcast(out_of_panels(panels, columns), type.shape, {0, 1, 4});
-    if (plane.steps() > steps) {
-      const Value by_group = with(Op::Mul, builder.iota(type, 2), plane.bits);
-      const Value by_step = with(Op::Mul, builder.iota(type, 3), kByteBits);
-      const Value shift = plane.groups() == 1 ? by_step
-                          : steps > 1         ? by_group
-                                              : elementwise(Op::Add, {by_group, by_step});
-      field = with(Op::And, elementwise(Op::Shr, {field, shift}),
-                   ((1U << plane.bits) - 1) * (steps == 1 ? 1 : kEachByte));
-    }
-    if (plane.first > 0) field = with(Op::Shl, field, plane.first);
-    field = reshape(field, {batch, words * (plane.steps() / steps), columns});
-    field = slice_axis(field, 1, 0, codes.shape()[1] / steps);
-    all = all ? elementwise(Op::Or, {*all, field}) : field;
-  }
-  return all.value_or(Value());
+Value with(Op op, Value x, uint32_t number) {
+  return elementwise(op, {x, x.builder().splat(x.type(), number)});
+}
+
+/// A value [B, groups, ..., N] as [B, steps, N].
+Value in_steps(Value groups, const Size& steps) {
+  const Size batch = groups.shape()[0], columns = groups.shape().back();
+  const Shape shape = {batch, groups.type().elements() / (batch * columns), columns};
+  return slice_axis(reshape(groups, shape), 1, 0, steps);
+}
+
+/// Each word once for each of its fields, which new axes from 2 on count.
+Value spread_words(Value words, const Shape& fields) {
+  const Shape& shape = words.shape();
+  return broadcast(words, joined(joined(Shape{shape[0], shape[1]}, fields), {shape[2]}),
+                   {0, 1, 2 + std::ssize(fields)});
 }
 
 }  // namespace
@@ -178,14 +164,57 @@ Coding coding_of(Value codes, Contents& contents) {
   return {int(low), bits};
 }
 
-Value packed_codes(Value codes, const Coding& coding, Contents& contents) {
-  const Value stored = convert(unpacked(codes, coding, 1, contents), DType::I32);
-  if (coding.low == 0) return stored;
-  return elementwise(Op::Add, {stored, codes.builder().filled(stored.type(), coding.low)});
+Value packed_words(Value codes, const Coding& coding, Contents& contents) {
+  Builder& builder = codes.builder();
+  const Size columns = codes.shape()[2];
+  const auto bytes_of = [&](const Plane& plane) {
+    const Value panels = packed_by_parts(codes, contents, [&](Value part) {
+      return builder.constant(plane_of(contents(part), plane));
+    });
+    Value bytes = out_of_panels(panels, columns);
+    if (plane.groups() > 1) {
+      bytes = spread_words(bytes, {plane.groups()});
+      const Value shift = with(Op::Mul, builder.iota(bytes.type(), 2), plane.bits);
+      bytes =
+          with(Op::And, elementwise(Op::Shr, {bytes, shift}), ((1U << plane.bits) - 1) * kEachByte);
+    }
+    if (plane.first > 0) bytes = with(Op::Shl, bytes, plane.first);
+    return in_steps(bytes, ceil_div(codes.shape()[1], kWordBytes));
+  };
+  const std::vector<Plane> planes = planes_of(coding);
+  const Value main = bytes_of(planes[0]);
+  return planes.size() == 1 ? main : elementwise(Op::Or, {main, bytes_of(planes[1])});
 }
 
-Value packed_words(Value codes, const Coding& coding, Contents& contents) {
-  return unpacked(codes, coding, kWordBytes, contents);
+Value packed_codes(Value codes, const Coding& coding, Contents& contents) {
+  const Value words = spread_words(packed_words(codes, coding, contents), {kWordBytes});
+  const Value shift = with(Op::Mul, codes.builder().iota(words.type(), 2), kByteBits);
+  Value bytes = elementwise(Op::Shr, {words, shift});
+  if (coding.low != 0) bytes = with(Op::Add, bytes, uint8_t(coding.low));
+  return in_steps(convert(bytes, codes.dtype()), codes.shape()[1]);
+}
+
+// In a float of 2^(23 - p), bit p of the significand is worth 1. So a byte becomes a float where it
+// lies in its half of the word, by a mask and an exponent: one instruction on most machines, where
+// a shift, a mask and a conversion are three.
+RaisedCodes raised_codes(Value codes, const Coding& coding, Contents& contents) {
+  constexpr uint32_t kSignificandBits = 23, kExponentBias = 127;
+  Builder& builder = codes.builder();
+  const Value words = spread_words(packed_words(codes, coding, contents), {2, 2});
+  const auto splat = [&](uint32_t bits) { return builder.splat(words.type(), bits); };
+  const Value half =
+      elementwise(Op::Shr, {words, with(Op::Mul, builder.iota(words.type(), 2), 2 * kByteBits)});
+  const Value place = with(Op::Mul, builder.iota(words.type(), 3), kByteBits);
+  const Value byte = elementwise(Op::And, {half, elementwise(Op::Shl, {splat(UINT8_MAX), place})});
+  const Value power =
+      with(Op::Shl, elementwise(Op::Sub, {splat(kExponentBias + kSignificandBits), place}),
+           kSignificandBits);
+  const auto floats = [&](Value bits) {
+    return in_steps(bitcast(bits, DType::F32), codes.shape()[1]);
+  };
+  Value base = floats(power);
+  if (coding.low != 0) base = elementwise(Op::Sub, {base, builder.filled(base.type(), coding.low)});
+  return {floats(elementwise(Op::Or, {byte, power})), base};
 }
 
 }  // namespace detc

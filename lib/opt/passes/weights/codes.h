@@ -22,9 +22,15 @@ bool saves_room(const Coding& coding);
 /// The narrowest coding for a constant under views. Tensors of one format all get the same.
 Coding coding_of(Value codes, Contents& contents);
 
-/// The codes as `i32` [B, K, N], decoded from their planes.
-Value packed_codes(Value codes, const Coding& coding, Contents& contents);
-/// `code - low` as words of bytes [B, K / 4, N], likewise. K is a multiple of 4.
+/// `code - low` as words of bytes [B, ceil(K / 4), N], decoded from the planes.
 Value packed_words(Value codes, const Coding& coding, Contents& contents);
+/// The codes themselves, likewise.
+Value packed_codes(Value codes, const Coding& coding, Contents& contents);
+
+/// Whole numbers below 2^24 in `f32` [B, K, N], whose differences are the codes.
+struct RaisedCodes {
+  Value raised, base;
+};
+RaisedCodes raised_codes(Value codes, const Coding& coding, Contents& contents);
 
 }  // namespace detc

@@ -1,7 +1,9 @@
 #include "opt/passes/weights/panels.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "frontend/ir/scalar.h"
 #include "opt/passes/prepack.h"
 #include "opt/passes/weights/codes.h"
 #include "tensor/deferred.h"
@@ -20,6 +22,19 @@ Value stored(Value matrices, Contents& contents) {
   const Size columns = matrices.shape()[2];
   if (!fills_panels(columns.fixed())) return matrices.builder().constant(contents(matrices));
   return out_of_panels(packed_by_parts(matrices, contents, panels_of), columns);
+}
+
+/// Whether it converts a byte to a signed integer in which sums of a few bytes cannot wrap.
+bool is_widened_byte(const Weight& weight) {
+  return weight.op == Op::Convert && is_signed(weight.dtype) && size_of(weight.dtype) > 1 &&
+         size_of(weight.operands[0].dtype) == 1;
+}
+
+/// Whether it is an integer of about a byte's size.
+bool is_small(const Weight& weight) {
+  if (!weight.is_leaf()) return is_widened_byte(weight);
+  return is_signed(weight.dtype) && weight.stored.type().elements() == 1 &&
+         std::abs(number_of(Contents()(weight.stored).bits(0), weight.dtype)) <= UINT8_MAX;
 }
 
 }  // namespace
@@ -61,10 +76,30 @@ Value in_own_panels(const Weight& weight, const Shape& shape, Contents& contents
 }
 
 Value in_panels(const Weight& weight, const Shape& shape, Contents& contents) {
-  return assembled(weight, shape, [&](const Weight& leaf) {
+  const auto packed = [&](const Weight& leaf) {
     if (!leaf.is_codes()) return stored(leaf.stored, contents);
     return packed_codes(leaf.stored, coding_of(leaf.stored, contents), contents);
-  });
+  };
+  // Every step is exact in `f32`, and a difference of 0 is +0, as the integer's conversion is.
+  const auto in_floats = [&](const Weight& part) -> std::optional<Value> {
+    if (part.op != Op::Convert || !is_float(part.dtype)) return std::nullopt;
+    const Weight* rest = &part.operands[0];
+    std::vector<const Weight*> zeros;
+    for (; rest->op == Op::Sub && is_small(rest->operands[1]); rest = &rest->operands[0]) {
+      zeros.push_back(&rest->operands[1]);
+    }
+    const Weight& codes = is_widened_byte(*rest) ? rest->operands[0] : *rest;
+    if (!codes.is_codes() || (&codes == rest && !zeros.empty())) return std::nullopt;
+    const auto spread = [&](Value v) { return repeated(v, codes.repeats, shape); };
+    const RaisedCodes floats =
+        raised_codes(codes.stored, coding_of(codes.stored, contents), contents);
+    Value base = spread(floats.base);
+    for (const Weight* zero : zeros) {
+      base = elementwise(Op::Add, {base, convert(assembled(*zero, shape, packed), DType::F32)});
+    }
+    return convert(elementwise(Op::Sub, {spread(floats.raised), base}), part.dtype);
+  };
+  return assembled(weight, shape, packed, in_floats);
 }
 
 }  // namespace detc
