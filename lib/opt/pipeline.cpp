@@ -3,10 +3,11 @@
 #include "frontend/ir/verify/graph.h"
 #include "opt/fusion/horizontal.h"
 #include "opt/fusion/in_place.h"
+#include "opt/fusion/merging/row_readers.h"
+#include "opt/fusion/merging/siblings.h"
 #include "opt/fusion/narrow_scans.h"
 #include "opt/fusion/pieces.h"
 #include "opt/fusion/roundings.h"
-#include "opt/fusion/siblings.h"
 #include "opt/fusion/update_stores.h"
 #include "opt/fusion/verify_program.h"
 #include "opt/passes/arg_extremes.h"
@@ -80,7 +81,8 @@ struct KernelPass {
 constexpr KernelPass kKernelPasses[] = {
     {kFusion,
      [](Program program) {
-       return fuse_siblings(fuse_update_stores(fuse_roundings(narrow_scans(std::move(program)))));
+       program = fuse_update_stores(fuse_roundings(narrow_scans(std::move(program))));
+       return fuse_siblings(fuse_row_readers(std::move(program)));
      }},
     {"horizontal-fusion", fuse_horizontally},
     {"in-place", reuse_in_place},  // Last: the passes above take a node's buffer to be its own.

@@ -1,4 +1,4 @@
-#include "opt/fusion/siblings.h"
+#include "opt/fusion/merging/siblings.h"
 
 #include <doctest/doctest.h>
 

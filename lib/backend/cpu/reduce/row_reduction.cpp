@@ -1,41 +1,12 @@
-#include <map>
-
 #include "backend/cpu/common/memory.h"
 #include "backend/cpu/common/tiling.h"
+#include "backend/cpu/reduce/kept_terms.h"
 #include "backend/cpu/reduce/reduce.h"
 #include "backend/emit/analysis.h"
 #include "backend/heroes/reduction.h"
 
 namespace detc::cpu {
 namespace {
-
-/// The values that are cheaper to keep from one pass over a row than to compute again in a later
-/// one, each with the pass that first computes it.
-std::map<ExprId, int> values_to_keep(const Kernel& kernel, const Stages& stages) {
-  constexpr int64_t kWorthKeeping = 3;
-  std::map<ExprId, int> kept, first_pass;
-  for (int pass = 0; pass <= stages.count(); ++pass) {
-    std::vector<int64_t> cost(kernel.exprs.size());
-    for (ExprId id = 0; id < ExprId(cost.size()); ++id) {
-      if (!kernel[id].varies_with(kTerm)) continue;
-      cost[id] = cost_of(kernel[id]);
-      for (ExprId input : dependencies(kernel[id])) cost[id] += cost[input];
-      cost[id] = kept.contains(id) ? 1 : std::min(cost[id], kWorthKeeping);
-    }
-    std::vector<bool> needed(cost.size());
-    for (ExprId root : stages.roots(pass)) needed[root] = true;
-    for (ExprId id = ExprId(cost.size()) - 1; id >= 0; --id) {
-      if (!needed[id] || !kernel[id].varies_with(kTerm) || kept.contains(id)) continue;
-      const int first = first_pass.try_emplace(id, pass).first->second;
-      if (first < pass && cost[id] >= kWorthKeeping) {
-        kept[id] = first;
-      } else {
-        for (ExprId input : dependencies(kernel[id])) needed[input] = true;
-      }
-    }
-  }
-  return kept;
-}
 
 /// Reduces one row at a time, with the 32 lanes of the order as one vector.
 class RowReduction {
@@ -46,17 +17,14 @@ class RowReduction {
         stages_(kernel_),
         length_(length),
         width_(lanes_in_use(kernel_, length)),
-        fetching_pass_(stages_.is_one_pass() ? -1 : stages_.count() - 1) {
+        fetching_pass_(stages_.is_one_pass() ? -1 : stages_.count() - 1),
+        kept_(frame, stages_, round_up(length.high(), width_)) {
     for (const Expr& expr : kernel_.exprs) {
       // What the next row shares with this one, as it does a mask, is in cache already.
       if (expr.kind == Expr::Kind::Load && expr.varies_with(kRow) && expr.varies_with(kTerm) &&
           stride_along(kernel_, expr, kTerm) == 1 && stride_along(kernel_, expr, kRow) != 0) {
         streams_.push_back(&expr);
       }
-    }
-    for (const auto& [id, pass] : values_to_keep(kernel_, stages_)) {
-      kept_.push_back(
-          {id, pass, frame.allocate(kernel_[id].dtype, round_up(length.high(), width_))});
     }
   }
 
@@ -78,24 +46,11 @@ class RowReduction {
   }
 
  private:
-  struct Kept {
-    ExprId id;
-    int pass;
-    Pointer values;
-  };
-
   void run_pass(int pass, const Elements& row, const Index& first, const Size& count,
                 const std::function<void(Elements&)>& visit) {
     for_each_tile(frame_, count, width_, [&](const Index& start, const Size&) {
       Elements at(frame_, {row_number_, first + start + lanes(width_)}, &row);
-      for (const Kept& kept : kept_) {
-        if (kept.pass < pass)
-          at.provide(kept.id, load(frame_.address(kept.values, first + start), width_));
-      }
-      for (const Kept& kept : kept_) {
-        if (kept.pass == pass)
-          store(frame_.address(kept.values, first + start), splat(at[kept.id], width_));
-      }
+      kept_.exchange(pass, at, first + start);
       if (pass == fetching_pass_) prefetch_next_row(first + start);
       visit(at);
     });
@@ -150,8 +105,8 @@ class RowReduction {
   const int width_;
   /// The last reduction finds its row in cache, so memory is free to fetch the next meanwhile.
   const int fetching_pass_;
+  const KeptTerms kept_;
   std::vector<const Expr*> streams_;
-  std::vector<Kept> kept_;
   Index row_number_;
 };
 

@@ -42,7 +42,10 @@ struct Activations {
 /// x is `f32` [B, M, K], in whole blocks.
 Activations quantize(Value x) {
   const Value blocks = in_groups(x, kActivationBlock);
-  const Value largest = reduce(elementwise(Op::Abs, {blocks}), {3}, Combine::Max);
+  // Magnitudes order as their bits do, with NaN last, and integers are quicker to compare.
+  const Value bits = bitcast(blocks, DType::I32);
+  const Value magnitudes = elementwise(Op::And, {bits, filled_like(bits, INT32_MAX)});
+  const Value largest = bitcast(reduce(magnitudes, {3}, Combine::Max), DType::F32);
   const auto number = [&](double value) { return filled_like(largest, value); };
   const auto choose = [](Value condition, Value a, Value b) {
     return elementwise(Op::Select, {condition, a, b});

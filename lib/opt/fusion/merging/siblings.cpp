@@ -1,17 +1,13 @@
-#include "opt/fusion/siblings.h"
+#include "opt/fusion/merging/siblings.h"
 
-#include <algorithm>
 #include <map>
 
+#include "opt/fusion/merging/merger.h"
 #include "opt/fusion/ready_list.h"
 #include "support/text.h"
 
 namespace detc {
 namespace {
-
-/// These keep a merged kernel's values in registers.
-constexpr size_t kMaxExprs = 128;
-constexpr size_t kMaxStores = 8;
 
 /// A text for each sweep over memory that the kernel could share. Kernels with an equal one have
 /// the same axes.
@@ -28,55 +24,6 @@ std::vector<std::string> sweeps(const Kernel& kernel) {
   }
   return keys;
 }
-
-/// Builds one kernel from several with the same axes, with equal expressions once.
-class Merger {
- public:
-  explicit Merger(const Kernel& first)
-      : merged_{.hero = first.hero, .extents = first.extents, .order = first.order} {
-    for (int axis = 0; axis < int(first.extents.size()); ++axis) axes_.push_back(first.axis(axis));
-    add(first);
-  }
-
-  bool has_room_for(const Kernel& kernel) const {
-    return merged_.exprs.size() + kernel.exprs.size() <= kMaxExprs &&
-           merged_.stores.size() + kernel.stores.size() <= kMaxStores;
-  }
-
-  void add(const Kernel& kernel) {
-    std::vector<int> parameters;
-    for (const Parameter& parameter : kernel.parameters) {
-      const auto known = std::ranges::find(merged_.parameters, parameter.node, &Parameter::node);
-      parameters.push_back(int(known - merged_.parameters.begin()));
-      if (known == merged_.parameters.end()) merged_.parameters.push_back(parameter);
-    }
-    std::vector<ExprId> ids;
-    for (Expr expr : kernel.exprs) {
-      for (ExprId& operand : expr.operands) operand = ids[operand];
-      expr.index = substitute(expr.index, axes_, ids);
-      if (expr.kind == Expr::Kind::Load) expr.parameter = parameters[expr.parameter];
-      const auto [entry, added] = ids_.try_emplace(expr, ExprId(merged_.exprs.size()));
-      if (added) merged_.exprs.push_back(std::move(expr));
-      ids.push_back(entry->second);
-    }
-    for (Store store : kernel.stores) {
-      store.parameter = parameters[store.parameter];
-      store.value = ids[store.value];
-      merged_.stores.push_back(std::move(store));
-    }
-    for (const std::string& name : kernel.names) {
-      if (names_.insert(name).second) merged_.names.push_back(name);
-    }
-  }
-
-  Kernel finish() && { return std::move(merged_); }
-
- private:
-  Kernel merged_;
-  Position axes_;
-  std::map<Expr, ExprId> ids_;
-  std::set<std::string> names_;
-};
 
 class SiblingFuser {
  public:
