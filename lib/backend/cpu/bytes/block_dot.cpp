@@ -50,11 +50,35 @@ Pointer run_sums_at(Frame& frame, const BlockTiling& tiling, const Position& pos
                        flatten(position, run_sums_shape(frame.kernel(), tiling)) * kStrip);
 }
 
+/// The columns that go down K together: two panels, or what is left after the last two. One panel
+/// is from each half of N, so that a thread reads the weights as two unbroken streams.
+struct Strip {
+  /// For one of the tiles of `BlockTiling::columns`.
+  Strip(const BlockTiling& tiling, const Index& start, const Size& columns)
+      : number(start / kStrip),
+        size(round_up(columns.high(), tiling.width)),
+        first(columns == kStrip ? number * kPanelWidth : start),
+        second(first + (columns == kStrip ? tiling.columns.extent / kStrip : 1) * kPanelWidth) {}
+
+  /// The kernel's number for one of its own columns.
+  Index column(int64_t own) const {
+    return (own < kPanelWidth ? first : second) + own % kPanelWidth;
+  }
+
+  Index number;
+  /// Whole vectors, which may overhang the end of N.
+  int64_t size;
+  Index first, second;
+};
+
 /// Totals start from +0, which is what the chain's last step would add.
-void finish(Frame& frame, const Index& batch, const Index& m, const Index& n, Reg totals) {
-  Elements at(frame, {batch, m, n + lanes(totals.width())});
-  at.provide(product_of(frame.kernel()), totals);
-  at.store_all();
+void finish(Frame& frame, const Index& batch, const Index& m, const Strip& strip, Reg totals) {
+  const int width = std::min(totals.width(), int(kPanelWidth));
+  for (int column = 0; column < strip.size; column += width) {
+    Elements at(frame, {batch, m, strip.column(column) + lanes(width)});
+    at.provide(product_of(frame.kernel()), sub_lanes(totals, column, width));
+    at.store_all();
+  }
 }
 
 /// One block of the result. The weights of a term are decoded into registers, and all the block's
@@ -86,17 +110,12 @@ class Block {
     });
     tiling_.columns.for_each(frame_, column_block_,
                              [&](const Index& start, const Index&, const Size& size) {
-                               emit_strip({start, round_up(size.high(), tiling_.width)});
+                               emit_strip({tiling_, start, size});
                              });
   }
 
  private:
   using Term = BlockRows::Term;
-  /// Whole vectors of columns, which may overhang the end of N.
-  struct Strip {
-    Index start;
-    int64_t size;
-  };
   /// One term of a few vectors of columns.
   struct Weights {
     int64_t column;  ///< Within the strip.
@@ -122,12 +141,12 @@ class Block {
       rows_.for_each(frame_, [&](const Index& row, const Index& m) {
         const Reg sums = take(run_sums_, row, width);
         if (is_whole) return store(slot(totals_, row), load(slot(totals_, row), width) + sums);
-        store(run_sums_at(frame_, tiling_, {batch_, m, strip.start / kStrip, run}), sums);
+        store(run_sums_at(frame_, tiling_, {batch_, m, strip.number, run}), sums);
       });
     });
     if (!is_whole) return;
     rows_.for_each(frame_, [&](const Index& row, const Index& m) {
-      finish(frame_, batch_, m, strip.start, take(totals_, row, width));
+      finish(frame_, batch_, m, strip, take(totals_, row, width));
     });
   }
 
@@ -152,7 +171,7 @@ class Block {
     Weights weights{column};
     for (int64_t first = column; first < column + size; first += width) {
       const auto read = [&](int operand, int64_t step) {
-        const Index n = strip.start + first + lanes(width);
+        const Index n = strip.column(first) + lanes(width);
         return splat(Elements(frame_, {batch_, 0, n, k + step})[operands_[operand]], width);
       };
       for (int64_t word = 0; word < tiling_.sums.words(); ++word) {
@@ -195,25 +214,27 @@ class Block {
     }
   }
 
-  /// Asks for a later term, of this strip or the next, which is likely this thread's.
+  /// Asks for a later term of each panel, or of the next, which is likely this thread's.
   void prefetch_weights(const Strip& strip, const Index& term) const {
-    constexpr int64_t kStepsAhead = 256;
+    // Any further, and these requests take the place of the hardware's, which are quicker.
+    constexpr int64_t kStepsAhead = 128;
     const int64_t block = kernel_.bytes.block;
     const Index later = term + kStepsAhead / block;
     const Index k = frame_.variable(frame_.value(later % terms_), terms_) * block;
-    const Index n = frame_.variable(frame_.value(strip.start / kStrip + later / terms_),
-                                    tiling_.columns.tiles()) *
-                    kStrip;
     std::vector<ExprId> roots = {operands_[kB], operands_[kBScales]};
     if (has_offsets(kernel_)) roots.push_back(operands_[kBOffsets]);
-    for (const Expr* load : streams_along(kernel_, roots, kN)) {
-      if (!is_predictable_load(kernel_, *load, kN)) continue;
-      std::set<Index> asked;
-      for (int64_t column = 0; column < strip.size; column += kPanelWidth) {
+    for (int64_t column = 0; column < strip.size; column += kPanelWidth) {
+      const Index panel = strip.column(column) / kPanelWidth + later / terms_;
+      const Index n =
+          frame_.variable(frame_.value(panel), ceil_div(kernel_.extents[kN], kPanelWidth)) *
+          kPanelWidth;
+      std::set<std::pair<int, Index>> asked;
+      for (const Expr* load : streams_along(kernel_, roots, kN)) {
+        if (!is_predictable_load(kernel_, *load, kN)) continue;
         for (int64_t step = 0; step < block; step += kWordBytes) {
-          const Position at = {batch_, 0, n + column, k + step};
-          if (!asked.insert(substitute(load->index, at)).second) continue;
-          prefetch_at(frame_, load->parameter, load->index, at, 1, /*cache_level=*/1);
+          const Position at = {batch_, 0, n, k + step};
+          if (!asked.emplace(load->parameter, substitute(load->index, at)).second) continue;
+          prefetch_at(frame_, load->parameter, load->index, at, 1);
         }
       }
     }
@@ -237,13 +258,14 @@ void join_runs(Frame& frame, const BlockTiling& tiling) {
   frame.loop(product(shape), [&](const Index& number) {
     const Position row = unflatten(number, shape);
     for_each_tile(frame, tiling.columns.extent, kStrip, [&](const Index& n, const Size& size) {
-      const int width = width_for(size);
+      const Strip strip(tiling, n, size);
+      const int width = width_for(strip.size);
       const Variable totals(zeros(width));
       frame.loop(tiling.runs.extent, [&](const Index& run) {
-        const Pointer sums = run_sums_at(frame, tiling, {row[kBatch], row[kM], n / kStrip, run});
+        const Pointer sums = run_sums_at(frame, tiling, {row[kBatch], row[kM], strip.number, run});
         totals.set(totals.get() + load(sums, width));
       });
-      finish(frame, row[kBatch], row[kM], n, totals.get());
+      finish(frame, row[kBatch], row[kM], strip, totals.get());
     });
   });
 }

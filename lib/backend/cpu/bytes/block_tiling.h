@@ -6,7 +6,7 @@
 
 namespace detc::cpu {
 
-/// The columns that go down K together, so that each panel of weights is read as one stream.
+/// The columns that go down K together.
 inline constexpr int64_t kStrip = 2 * kPanelWidth;
 
 /// How a block dot is cut up. Only the registers' part depends on the instructions, so that a
