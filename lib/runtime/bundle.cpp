@@ -1,5 +1,7 @@
 #include "runtime/bundle.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -57,6 +59,11 @@ std::optional<double> volume_to_hold(const Variant& variant, const DimValues& wa
   return product;
 }
 
+/// Weights that stream from memory come faster so. It is only advice, which the kernel may refuse.
+void ask_for_huge_pages(std::span<const std::byte> mapped) {
+  madvise(const_cast<std::byte*>(mapped.data()), mapped.size(), MADV_HUGEPAGE);
+}
+
 }  // namespace
 
 std::string manifest_origin(const fs::path& folder, const std::string& json_path) {
@@ -106,6 +113,7 @@ Bundle::Bundle(fs::path folder, bool hash_constants)
     : folder_(std::move(folder)), manifest_(read_manifest(folder_)) {
   for (const auto& [name, hash] : manifest_.file_hashes) {
     const auto& file = files_[name] = map_file(folder_ / name);
+    if (name == kConstantsFile) ask_for_huge_pages(file->bytes());
     if (hash_constants || name != kConstantsFile) check_file_hash(folder_ / name, *file, hash);
   }
   require_valid(folder_, manifest_, std::ssize(constants()));

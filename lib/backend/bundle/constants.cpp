@@ -15,6 +15,8 @@ namespace {
 
 /// It stays in a core's cache from being computed to being written.
 constexpr int64_t kChunkBytes = 512 << 10;
+/// A file that is written in whole huge pages is cached in them, and kernels then read it faster.
+constexpr size_t kHugePageBytes = 2 << 20;
 constexpr size_t kBeginningBytes = 4096;
 
 using Bytes = std::span<const std::byte>;
@@ -169,10 +171,18 @@ std::string ConstantsFile::write(const std::filesystem::path& path,
                         "write");
   Sha256 hash;
   int64_t done = 0;
+  std::vector<std::byte> page;
   const auto append = [&](Bytes bytes) {
-    file.write(bytes);
     hash.update(bytes);
     written(done += std::ssize(bytes));
+    while (!bytes.empty()) {
+      const Bytes part = bytes.first(std::min(bytes.size(), kHugePageBytes - page.size()));
+      page.insert(page.end(), part.begin(), part.end());
+      bytes = bytes.subspan(part.size());
+      if (page.size() < kHugePageBytes) break;
+      file.write(page);
+      page.clear();
+    }
     return true;
   };
   for (const int64_t number : stored_) {
@@ -182,6 +192,7 @@ std::string ConstantsFile::write(const std::filesystem::path& path,
       for_each_chunk(entries_[part].tensor, kChunkBytes, append);
     append(std::vector<std::byte>(round_up(done, kBufferAlignment) - done));
   }
+  file.write(page);
   return hash.hex();
 }
 
