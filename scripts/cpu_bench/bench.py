@@ -20,7 +20,7 @@ from cases import benchmarks
 from cases.neighbours import NEIGHBOURS
 from cli.flags import add_only, add_peers, finish, positive
 from cli.report import Check, Report
-from cpu_bench import loops, ranges, streams
+from cpu_bench import blocks, loops, ranges, streams
 from cpu_bench.limits import Probe, Rates
 from cpu_bench.report import Result, chart, summary
 from cpu_bench.streams import Stream
@@ -111,8 +111,9 @@ def run(args: argparse.Namespace) -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
     if args.baseline and not args.loops:
         raise Failure("--baseline goes with --loops")
-    if args.ranges or args.loops:
-        name, group = ("ranges", ranges) if args.ranges else ("loops", loops)
+    for name, group in (("ranges", ranges), ("loops", loops), ("blocks", blocks)):
+        if not getattr(args, name):
+            continue
         text = group.summary(Detc(args.detc), args)
         args.output.mkdir(parents=True, exist_ok=True)
         (args.output / f"{name}.md").write_text(text, encoding="utf-8")
@@ -163,6 +164,7 @@ if __name__ == "__main__":
     group("--neighbours", help="odd sizes, other operands, ten times the size")
     group("--ranges", help="ranged MiniLM beside its static compiles, no peers")
     group("--loops", help="LSTMs, tiny loops, Piper and a detector's suppression, from ONNX")
+    group("--blocks", help="the block dot beside the bandwidth and the f32 dot, no peers")
     add("--baseline", type=Path, metavar="DETC", help="another detc, which --loops gives the LSTMs")
     add("--target", default="host", help="the CPU target that detc compiles for")
     add("--rounds", type=positive, default=3, metavar="N", help="turns that each contender gets")
