@@ -46,4 +46,9 @@ Reg half_pair_sums(Reg x) {
           DType::I32};
 }
 
+Reg settled(Reg sums) {
+  llvm::Value* bits = bitcast(sums, DType::F32).value();  // Only floats have a fence.
+  return bitcast({ir().CreateArithmeticFence(bits, bits->getType()), DType::F32}, DType::I32);
+}
+
 }  // namespace detc::cpu

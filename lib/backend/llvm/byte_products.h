@@ -19,4 +19,8 @@ Reg half_pair_products(Reg x, Reg y);
 /// Widening and DotProd: `i32` sums of two neighbouring `i16` lanes.
 Reg half_pair_sums(Reg x);
 
+/// The `i32` sums, which LLVM will not regroup with later terms. That would shorten their chains,
+/// and take more registers than a tile leaves.
+Reg settled(Reg sums);
+
 }  // namespace detc::cpu

@@ -31,17 +31,22 @@ class DotBlock {
         totals_(frame.allocate(zero_.dtype(),
                                runs_.high() == 1
                                    ? tiling.rows.tile * tiling.columns.tile
-                                   : tiling.rows.block_size() * tiling.columns.block_size())) {}
+                                   : tiling.rows.block_size() * tiling.columns.block_size())) {
+    if (tiling.steps.fallback) {
+      large_rows_ = frame.allocate(DType::Bool, tiling.rows.block_size() / tiling.rows.tile);
+    }
+  }
 
   void emit() {
     const Size& depth = tiling_.depth;
     frame_.if_sizes(depth <= 0, [&] { finish_without_terms(); });
     for_each_tile(frame_, depth, tiling_.run, [&](const Index& start, const Size& size) {
       const Span run{start, 0, size};
-      if (tiling_.pack_a) for_each_rows([&](const Span& rows) { left_.pack(rows, run); });
+      if (tiling_.pack_a) pack_rows(run);
       for_each_span(tiling_.columns, column_block_, width_, [&](const Span& columns) {
         const Panel next = panel_after(run, columns);
         if (tiling_.pack_b) right_.pack(run, columns, next);
+        if (tiling_.steps.fallback) large_columns_ = right_.halve_if_large(run, columns);
         for_each_rows([&](const Span& rows) { emit_tile({rows, columns, run}, next); });
       });
     });
@@ -69,6 +74,23 @@ class DotBlock {
 
   void for_each_rows(const std::function<void(const Span&)>& visit) {
     for_each_span(tiling_.rows, row_block_, tiling_.row_step, visit);
+  }
+
+  /// Unlike the registers, a copy takes any number of rows with the same code.
+  void pack_rows(const Span& run) {
+    const Tiling& tiling = tiling_.rows;
+    tiling.for_each(
+        frame_, row_block_, [&](const Index& start, const Index& offset, const Size& size) {
+          const Size rounded =
+              size.is_fixed() ? size : min(round_up(size, tiling_.row_step), tiling.tile);
+          const Span rows{start, offset, rounded};
+          left_.pack(rows, run);
+          if (tiling_.steps.fallback) store(is_large(rows), left_.halve_if_large(rows, run));
+        });
+  }
+
+  Pointer is_large(const Span& rows) {
+    return frame_.address(large_rows_, rows.offset / tiling_.rows.tile);
   }
 
   void finish_without_terms() {
@@ -145,23 +167,32 @@ class DotBlock {
     std::vector<Variable> sums;
     sums.reserve(rows * vectors);
     for (int64_t i = 0; i < rows * vectors; ++i) sums.emplace_back(splat(zero_, width_));
-    const auto step = [&](const Index& k) {
-      for (int part = 0; part < tiling_.steps.parts; ++part) {
-        std::vector<Reg> b(vectors);
+    const auto add_part = [&](const Index& k, Part part, const DotSteps::Add& add) {
+      std::vector<Reg> b(vectors);
+      for (int64_t j = 0; j < vectors; ++j) {
+        b[j] = right_.read(tile.run, k, tile.columns, j * width_, part);
+      }
+      for (int64_t i = 0; i < rows; ++i) {
+        const Reg a = left_.read(tile.rows, i, tile.run, k, part);
         for (int64_t j = 0; j < vectors; ++j) {
-          b[j] = right_.read(tile.run, k, tile.columns, j * width_, part);
-        }
-        for (int64_t i = 0; i < rows; ++i) {
-          const Reg a = left_.read(tile.rows, i, tile.run, k, part);
-          for (int64_t j = 0; j < vectors; ++j) {
-            const Variable& sum = sums[i * vectors + j];
-            sum.set(tiling_.steps.add(a, b[j], sum.get()));
-          }
+          const Variable& sum = sums[i * vectors + j];
+          sum.set(add(a, b[j], sum.get()));
         }
       }
     };
+    const DotSteps& steps = tiling_.steps;
+    const auto step = [&](const Index& k) { add_part(k, Part::Whole, steps.add); };
+    const auto step_in_halves = [&](const Index& k) {
+      add_part(k, Part::FirstHalf, steps.fallback->add_halves);
+      add_part(k, Part::SecondHalf, steps.fallback->add_halves);
+    };
     if (tiling_.decoding && !tiling_.pack_b) {
       right_.for_each_decoded(tile.run, next, step);
+    } else if (steps.fallback) {
+      if_then(
+          large_columns_ & load(is_large(tile.rows)),
+          [&] { for_each_step(tile, next, step_in_halves); },
+          [&] { for_each_step(tile, next, step); });
     } else {
       for_each_step(tile, next, step);
     }
@@ -244,6 +275,10 @@ class DotBlock {
   const LeftOperand left_;
   const RightOperand right_;
   const Pointer totals_;
+  /// For the fallback: whether this run has a large step in each tile of rows, and in these
+  /// columns.
+  Pointer large_rows_;
+  Reg large_columns_;
 };
 
 Schedule schedule_tiled(const DotTiling& tiling) {
@@ -252,7 +287,7 @@ Schedule schedule_tiled(const DotTiling& tiling) {
       DotBlock(frame, tiling, block).emit();
     });
   };
-  return {"dot", {{tiling.tasks.blocks, emit}}};
+  return {tiling.steps.are_words() ? "byte_dot" : "dot", {{tiling.tasks.blocks, emit}}};
 }
 
 }  // namespace
@@ -260,8 +295,9 @@ Schedule schedule_tiled(const DotTiling& tiling) {
 Schedule schedule_dot(const Kernel& kernel, const CpuMachine& machine, const DotSteps& steps) {
   const Size& m = kernel.extents[kM];
   const DotTiling any = choose_dot_tiling(kernel, m, machine, steps);
-  // Short tiles serve few rows well, unless `b` is copied for them.
-  if (!any.pack_b) return schedule_tiled(any);
+  // Short tiles serve few rows well, unless `b` is copied or measured for them. Both copies of a
+  // byte dot divide the sizes alike, because they share their launches.
+  if (!any.pack_b && !steps.are_words()) return schedule_tiled(any);
   return by_size(
       m <= kFewRows,
       [&] { return schedule_tiled(choose_dot_tiling(kernel, min(m, kFewRows), machine, steps)); },

@@ -17,8 +17,25 @@ ExprId operand_of(const Kernel& kernel, int side) {
   return kernel[product_of(kernel)].operands[side];
 }
 
-std::vector<Reg> formed(const DotSteps::Form& form, Reg steps) {
-  return form ? form(steps) : std::vector{steps};
+constexpr int kParts = 3;
+
+/// Shows a vector of steps, and gives the place of either of its halves.
+using StepVisitor = std::function<void(Reg steps, const std::function<Pointer(Part)>& slot)>;
+
+/// Returns whether any of the vectors that `walk` visits is large, and if so stores all halves.
+Reg halve_if_any_is_large(const DotSteps::Fallback::Operand& operand, int width,
+                          const std::function<void(const StepVisitor&)>& walk) {
+  const Variable most(operand.measure(splat(constant(DType::U32, 0), width)));
+  walk([&](Reg steps, const auto&) { most.set(maximum(most.get(), operand.measure(steps))); });
+  const Reg is_large = any(most.get() > operand.limit);
+  if_then(is_large, [&] {
+    walk([&](Reg steps, const auto& slot) {
+      const auto [first, second] = operand.halves(steps);
+      store(slot(Part::FirstHalf), first);
+      store(slot(Part::SecondHalf), second);
+    });
+  });
+  return is_large;
 }
 
 }  // namespace
@@ -32,8 +49,8 @@ LeftOperand::LeftOperand(Frame& frame, const DotTiling& tiling, Index batch)
       pitch_(round_up(tiling.run_length(), 32) + kMargin),
       tile_pitch_(pitch_ * (tiling.transpose_a ? width_for(tiling.rows.tile) : tiling.rows.tile)) {
   if (!tiling.pack_a) return;
-  const int64_t size =
-      tiling.rows.block_size() / tiling.rows.tile * tiling.steps.parts * tile_pitch_ + kMargin;
+  part_pitch_ = tiling.rows.block_size() / tiling.rows.tile * tile_pitch_;
+  const int64_t size = (tiling.steps.fallback ? kParts : 1) * part_pitch_ + kMargin;
   packed_ =
       frame.allocate(tiling.steps.are_words() ? DType::U32 : frame.kernel()[id_].dtype, size) +
       kMargin;
@@ -54,34 +71,28 @@ Reg LeftOperand::words(const Index& m, const Index& k, int width) const {
   return word;
 }
 
-std::vector<Reg> LeftOperand::parts(const Index& m, const Index& k, int width) const {
-  const Reg steps = tiling_.steps.are_words()
-                        ? words(m, k, width)
-                        : Elements(frame_, {batch_, m, 0, k + lanes(width)})[id_];
-  return formed(tiling_.steps.left, splat(steps, width * width_of(m)));
-}
-
-void LeftOperand::keep(const Span& rows, const Index& row, const Index& k,
-                       const std::vector<Reg>& parts) const {
-  for (int part = 0; part < std::ssize(parts); ++part) store(slot(rows, row, k, part), parts[part]);
+Reg LeftOperand::steps(const Index& m, const Index& k, int width) const {
+  const DotSteps& how = tiling_.steps;
+  const Reg given = how.are_words() ? words(m, k, width)
+                                    : Elements(frame_, {batch_, m, 0, k + lanes(width)})[id_];
+  return splat(how.change_a ? how.change_a(given) : given, width * width_of(m));
 }
 
 Index LeftOperand::real_row(const Span& rows, const Index& row) const {
   return frame_.clamp(rows.start + row, tiling_.rows.extent);
 }
 
-Pointer LeftOperand::slot(const Span& rows, const Index& row, const Index& k, int part) const {
+Pointer LeftOperand::slot(const Span& rows, const Index& row, const Index& k, Part part) const {
   const Index within =
       tiling_.transpose_a ? k * width_for(tiling_.rows.tile) + row : row * pitch_ + k;
   return frame_.address(
-      packed_,
-      (rows.offset / tiling_.rows.tile * tiling_.steps.parts + part) * tile_pitch_ + within);
+      packed_, rows.offset / tiling_.rows.tile * tile_pitch_ + within + int(part) * part_pitch_);
 }
 
 Reg LeftOperand::read(const Span& rows, const Index& row, const Span& run, const Index& k,
-                      int part) const {
+                      Part part) const {
   return tiling_.pack_a ? load(slot(rows, row, k, part))
-                        : parts(real_row(rows, row), run.start + k, 1)[part];
+                        : steps(real_row(rows, row), run.start + k, 1);
 }
 
 void LeftOperand::prefetch(const Span& rows, const Span& run, const Index& turn) const {
@@ -108,10 +119,30 @@ void LeftOperand::pack(const Span& rows, const Span& run) const {
   frame_.loop(rows.size, [&](const Index& row) { pack_along_depth(rows, row, run); });
 }
 
+Reg LeftOperand::halve_if_large(const Span& rows, const Span& run) const {
+  const int width = tiling_.width;
+  // A transposed copy is one line.
+  const Size lines = tiling_.transpose_a ? 1 : rows.size;
+  const Size length = run.size * (tiling_.transpose_a ? width_for(tiling_.rows.tile) : 1);
+  return halve_if_any_is_large(tiling_.steps.fallback->a, width, [&](const StepVisitor& visit) {
+    frame_.loop(lines, [&](const Index& line) {
+      for_each_tile(frame_, length, width, [&](const Index& start, const Size& size) {
+        const auto place = [&](Part part) {
+          return frame_.address(slot(rows, line, 0, part), start);
+        };
+        const Reg inside = frame_.holds({lanes(width), size});
+        visit(inside.defined() ? load_masked(place(Part::Whole), inside)
+                               : load(place(Part::Whole), width),
+              place);
+      });
+    });
+  });
+}
+
 void LeftOperand::pack_along_rows(const Span& rows, const Span& run) const {
   const int width = width_for(tiling_.rows.tile);
   frame_.loop(run.size, [&](const Index& k) {
-    keep(rows, 0, k, parts(rows.start + lanes(width), run.start + k, 1));
+    store(slot(rows, 0, k), steps(rows.start + lanes(width), run.start + k, 1));
   });
 }
 
@@ -120,7 +151,7 @@ void LeftOperand::pack_along_depth(const Span& rows, const Index& row, const Spa
   const int width = tiling_.width;
   const Index m = real_row(rows, row);
   for_each_tile(frame_, run.size, width, [&](const Index& k, const Size&) {
-    keep(rows, row, k, parts(m, run.start + k, width));
+    store(slot(rows, row, k), steps(m, run.start + k, width));
   });
 }
 
@@ -132,53 +163,63 @@ void LeftOperand::pack_by_segments(const Span& rows, const Index& row, const Spa
   const Index m = real_row(rows, row);
   const int width = int(std::bit_floor(uint64_t(std::min<int64_t>(length, tiling_.width))));
   const int64_t vectors = ceil_div(length, width);
+  const auto copy = [&](const Index& segment, const Index& vector) {
+    const Index k = segment * length + frame_.clamp(vector * width, length - width + 1);
+    store(slot(rows, row, k - run.start), steps(m, k, width));
+  };
+  if (tiling_.unrolls_segments) {
+    for (int64_t i = 0; i < run.size.fixed() / length; ++i) {
+      const Index segment = run.start / length + i;
+      if (vectors > 2) {
+        frame_.loop(vectors, [&](const Index& vector) { copy(segment, vector); });
+      } else {
+        for (int64_t vector = 0; vector < vectors; ++vector) copy(segment, vector);
+      }
+    }
+    return;
+  }
   const Index end = run.start + run.size;
   frame_.loop(frame_.value(run.start / length), frame_.value((end + (length - 1)) / length),
               segments, [&](const Index& segment) {
-                const Index first = segment * length;
                 const auto vectors_before = [&](const Index& k) {
-                  return minimum(maximum(frame_.value(k - first), frame_.value(0)) / width,
-                                 frame_.value(vectors));
+                  return minimum(
+                      maximum(frame_.value(k - segment * length), frame_.value(0)) / width,
+                      frame_.value(vectors));
                 };
-                const auto copy = [&](const Index& vector) {
-                  const Index k = first + frame_.clamp(vector * width, length - width + 1);
-                  keep(rows, row, k - run.start, parts(m, k, width));
-                };
+                const auto copy_one = [&](const Index& vector) { copy(segment, vector); };
                 if (segments.high() * length > tiling_.run && tiling_.run % length != 0) {
                   frame_.loop(vectors_before(run.start), vectors_before(end + (width - 1)), vectors,
-                              copy);
+                              copy_one);
                 } else {
-                  frame_.loop(vectors, copy);
+                  frame_.loop(vectors, copy_one);
                 }
               });
 }
 
 RightOperand::RightOperand(Frame& frame, const DotTiling& tiling, Index batch)
     : frame_(frame), tiling_(tiling), batch_(std::move(batch)), id_(operand_of(frame.kernel(), 1)) {
-  if (!tiling.pack_b) return;
-  packed_ = frame.allocate(frame.kernel()[id_].dtype,
-                           tiling.run * tiling.steps.parts * tiling.columns.tile);
+  const int parts = tiling.measures_b ? kParts : tiling.pack_b ? 1 : 0;
+  packed_ = frame.allocate(frame.kernel()[id_].dtype, parts * tiling.run * tiling.columns.tile);
 }
 
 Reg RightOperand::elements(const Index& k, const Index& n, int width) const {
   return splat(Elements(frame_, {batch_, 0, n, k * tiling_.steps.elements})[id_], width);
 }
 
-Pointer RightOperand::slot(const Index& k, const Index& column, int part) const {
-  return frame_.address(packed_, (k * tiling_.steps.parts + part) * tiling_.columns.tile + column);
-}
-
-void RightOperand::keep(const Index& k, const Index& column, Reg elements) const {
-  const std::vector<Reg> parts = formed(tiling_.steps.right, elements);
-  for (int part = 0; part < std::ssize(parts); ++part) store(slot(k, column, part), parts[part]);
+Pointer RightOperand::slot(const Index& k, const Index& column, Part part) const {
+  return frame_.address(packed_, (k + int(part) * tiling_.run) * tiling_.columns.tile + column);
 }
 
 Reg RightOperand::read(const Span& run, const Index& k, const Span& columns, const Index& column,
-                       int part) const {
+                       Part part) const {
   const int width = tiling_.width;
-  if (tiling_.pack_b) return load(slot(k, column, part), width);
-  return formed(tiling_.steps.right,
-                elements(run.start + k, columns.start + column + lanes(width), width))[part];
+  if (part == Part::Whole ? tiling_.pack_b : tiling_.measures_b)
+    return load(slot(k, column, part), width);
+  if (part == Part::Whole)
+    return elements(run.start + k, columns.start + column + lanes(width), width);
+  const auto [first, second] =
+      tiling_.steps.fallback->b.halves(read(run, k, columns, column, Part::Whole));
+  return part == Part::FirstHalf ? first : second;
 }
 
 void RightOperand::for_each_decoded(const Span& run, const Panel& next,
@@ -214,7 +255,7 @@ void RightOperand::pack(const Span& run, const Span& columns, const Panel& next)
   if (!tiling_.transpose_b) {
     const auto copy = [&](const Index& k) {
       for (int64_t n = 0; n < padded; n += width) {
-        keep(k, n, elements(run.start + k, columns.start + n + lanes(width), width));
+        store(slot(k, n), elements(run.start + k, columns.start + n + lanes(width), width));
       }
     };
     return tiling_.decoding ? for_each_decoded(run, next, copy) : frame_.loop(run.size, copy);
@@ -227,7 +268,19 @@ void RightOperand::pack(const Span& run, const Span& columns, const Panel& next)
         values[i] = elements(run.start + k + lanes(side), columns.start + square * side + i, side);
       }
       values = transposed(values);
-      for (int i = 0; i < side; ++i) keep(k + i, square * side, values[i]);
+      for (int i = 0; i < side; ++i) store(slot(k + i, square * side), values[i]);
+    });
+  });
+}
+
+Reg RightOperand::halve_if_large(const Span& run, const Span& columns) const {
+  if (!tiling_.measures_b) return constant(DType::Bool, true);
+  const int width = tiling_.width;
+  return halve_if_any_is_large(tiling_.steps.fallback->b, width, [&](const StepVisitor& visit) {
+    frame_.loop(run.size, [&](const Index& k) {
+      for (int64_t n = 0; n < columns.size.fixed(); n += width) {
+        visit(read(run, k, columns, n, Part::Whole), [&](Part part) { return slot(k, n, part); });
+      }
     });
   });
 }

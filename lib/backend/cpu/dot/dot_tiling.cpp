@@ -110,6 +110,14 @@ int64_t even_run(const Size& depth, const Size& segment, int64_t longest) {
   return length <= longest ? longest / length * length : longest;
 }
 
+/// A segment of bytes is so short that finding it would take longer than copying it.
+bool unrolls_segments(const DotTiling& tiling) {
+  constexpr int64_t kMostSegments = 9;
+  if (!tiling.steps.are_words() || !tiling.depth.is_fixed()) return false;
+  const int64_t length = tiling.segment.fixed();
+  return tiling.run_length() % length == 0 && tiling.run_length() / length <= kMostSegments;
+}
+
 /// The load, if `id` is only that and it does not wrap around along the depth.
 const Expr* plain_load(const Kernel& kernel, ExprId id, bool may_widen) {
   const Expr* expr = &kernel[id];
@@ -127,7 +135,7 @@ const Expr* plain_load(const Kernel& kernel, ExprId id, bool may_widen) {
 bool reads_a_in_place(const Kernel& kernel, ExprId a, const CpuMachine& machine,
                       const DotSteps& steps) {
   const Expr* load = plain_load(kernel, a, false);
-  if (load == nullptr || steps.left) return false;
+  if (load == nullptr || steps.change_a || steps.fallback) return false;
   if (steps.are_words() && stride_along(kernel, *load, kDepth) != 1) return false;
   const int64_t row_bytes = stride_along(kernel, *load, kM) * size_of(load->dtype);
   // Rows that are whole ways apart share few sets of the first-level cache. Those of a ranged depth
@@ -227,6 +235,7 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachin
                        straight_run(kernel, kM) == kernel.extents[kM];
   tiling.pack_a = (tiling.transpose_a && n.high() > tile_columns) ||
                   !reads_a_in_place(kernel, a, machine, steps);
+  tiling.unrolls_segments = unrolls_segments(tiling);
   const int64_t cost = epilogue_cost(kernel);
   tiling.finishes_in_registers =
       depth.high() <= std::min(kShallow, tiling.run) && cost <= kCheapEpilogue;
@@ -234,8 +243,8 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachin
   tiling.finish_width = tiling.width * (cost > kCheapEpilogue ? 2 : 1);
   const bool reuses_b = m.high() > tile.rows;
   tiling.pack_b =
-      !decodes_in_place && ((reuses_b && steps.right) ||
-                            !reads_b_in_place(in_steps(kernel, steps.elements), b, reuses_b));
+      !decodes_in_place && !reads_b_in_place(in_steps(kernel, steps.elements), b, reuses_b);
+  tiling.measures_b = steps.fallback && m.high() > kFewRows;
 
   tiling.rows = Tiling::with_blocks_of(m, tile.rows, ceil_div(kBlockRows, tile.rows));
   tiling.columns = Tiling::with_blocks_of(

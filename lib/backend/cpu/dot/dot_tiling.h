@@ -24,12 +24,16 @@ struct DotTiling {
   int unroll;
   /// Whether an operand is copied to scratch memory, a run at a time, or read where it lies.
   bool pack_a, pack_b;
+  /// With a fallback: whether enough rows share `b` to pay for measuring it and keeping its halves.
+  bool measures_b;
   /// Set if `b` is a quantised weight. Few rows multiply it as they decode it, and more copy it.
   std::optional<Decoding> decoding;
   /// Whether `a` is contiguous along its rows, and `b` along the depth.
   bool transpose_a, transpose_b;
   /// The depth is a whole number of these, along each of which `a`'s index does not wrap around.
   Size segment;
+  /// Whether a run is a few whole segments, each of which is copied by code of its own.
+  bool unrolls_segments;
   /// A short tile of ranged rows is computed as a multiple of this many, which bounds the code.
   int64_t row_step;
   /// Whether a tile goes from its registers straight through the epilogue, which is then unrolled.
