@@ -6,6 +6,7 @@
 #include "backend/emit/analysis.h"
 #include "backend/emit/arithmetic.h"
 #include "backend/emit/philox.h"
+#include "backend/emit/quantization.h"
 #include "support/error.h"
 
 namespace detc {
@@ -153,6 +154,7 @@ Reg Elements::emit(const Expr& expr) {
     case Expr::Kind::Apply: {
       if (expr.op == Op::Philox) return random_words(expr);
       if (expr.op == Op::Select && has_rare_side(frame_.kernel(), expr)) return branch(*this, expr);
+      if (const std::optional<Reg> codes = emit_quantization(*this, expr)) return *codes;
       std::vector<Reg> operands;
       operands.reserve(expr.operands.size());
       for (ExprId operand : expr.operands) operands.push_back((*this)[operand]);

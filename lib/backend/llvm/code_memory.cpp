@@ -25,6 +25,13 @@ llvm::Align alignment(Pointer address, int width = 1) {
                                                : bytes);
 }
 
+/// Whether a masked access is a branch for each lane, so that it pays to ask first if all are on.
+bool is_masked_by_branches(Pointer address, Reg mask) {
+  constexpr int kWithNarrowMasks = 64;
+  return size_of(address.dtype()) < 4 && current_target().cpu().vector_bytes < kWithNarrowMasks &&
+         !llvm::isa<llvm::Constant>(mask.value());
+}
+
 }  // namespace
 
 Pointer Pointer::operator+(Reg offset) const {
@@ -53,15 +60,27 @@ void store(Pointer address, Reg value) {
 
 Reg load_masked(Pointer address, Reg mask) {
   llvm::Type* type = stored_type(address, mask.width());
-  return from_memory(ir().CreateMaskedLoad(type, address.value(), alignment(address), mask.value(),
-                                           llvm::Constant::getNullValue(type)),
-                     address);
+  const auto masked = [&] {
+    return from_memory(ir().CreateMaskedLoad(type, address.value(), alignment(address),
+                                             mask.value(), llvm::Constant::getNullValue(type)),
+                       address);
+  };
+  if (!is_masked_by_branches(address, mask)) return masked();
+  const Variable value(splat(constant_bits(address.dtype(), 0), mask.width()));
+  if_then(
+      any(~mask), [&] { value.set(masked()); }, [&] { value.set(load(address, mask.width())); });
+  return value.get();
 }
 
 void store_masked(Pointer address, Reg value, Reg mask) {
   if (mask.width() == 1) mask = splat(mask, value.width());
-  ir().CreateMaskedStore(to_memory(splat(value, mask.width()), address), address.value(),
-                         alignment(address), mask.value());
+  value = splat(value, mask.width());
+  const auto masked = [&] {
+    ir().CreateMaskedStore(to_memory(value, address), address.value(), alignment(address),
+                           mask.value());
+  };
+  if (!is_masked_by_branches(address, mask)) return masked();
+  if_then(any(~mask), masked, [&] { store(address, value); });
 }
 
 Reg gather(Pointer base, Reg offsets, Reg mask) {
