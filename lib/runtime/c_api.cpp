@@ -256,6 +256,10 @@ const char* detc_context_target(const detc_context* context) {
   return context ? context->context.target().c_str() : "";
 }
 
+const char* detc_context_extension(const detc_context* context) {
+  return context ? context->context.placement().extension.c_str() : "";
+}
+
 const char* detc_context_fallback_reason(const detc_context* context) {
   return context ? context->context.fallback_reason().c_str() : "";
 }

@@ -1,11 +1,12 @@
 """Each fault of a bundle gets its message, status 2 from `run` and status 1 from `verify`."""
 
-import hashlib
 import os
 import platform
 from pathlib import Path
 
 import pytest
+
+from manifests import rewrite_manifest
 
 pytest_plugins = ["user"]
 
@@ -23,15 +24,6 @@ def check_refused(user, *saying):
     user.refused(RUN, saying=saying)
     findings = user("verify bundle", status=1)
     assert all(part in findings for part in saying)
-
-
-def rewrite_manifest(old, new):
-    """Edits it as a faulty or a newer compiler would write it: with the right hash."""
-    text = MANIFEST.read_text()
-    assert old in text
-    first, _, rest = text.replace(old, new).split("\n", 2)
-    digest = hashlib.sha256(f"{first}\n{rest}".encode()).hexdigest()
-    MANIFEST.write_text(f'{first}\n  "sha256": "{digest}",\n{rest}')
 
 
 def test_each_file_truncated_edited_or_missing(compiled):

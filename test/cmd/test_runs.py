@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from test_bundle_faults import rewrite_manifest
+from manifests import rewrite_manifest
 
 pytest_plugins = ["user"]
 

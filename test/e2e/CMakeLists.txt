@@ -14,3 +14,7 @@ target_compile_definitions(e2e_test PRIVATE SAMPLES="${PROJECT_SOURCE_DIR}/sampl
 if(DETC_CURAND_INCLUDE)
   target_include_directories(e2e_test SYSTEM PRIVATE ${DETC_CURAND_INCLUDE})
 endif()
+
+detc_pytest(extensions test_extensions.py)
+# That test cross-builds the program which runs a bundle under qemu.
+set_tests_properties(extensions PROPERTIES DEPENDS runtime_aarch64)

@@ -144,8 +144,9 @@ typedef struct detc_context_options {
    * use, or its cgroup's CPU quota if that is less. All contexts draw on one pool. */
   int32_t threads;
   int32_t no_cuda_graph; /* Nonzero launches each kernel directly, and replays no CUDA graph. */
-  const char* target;    /* Such as "x86-64-v3" or "sm_80". NULL is the best for the device. */
-  size_t variant;        /* The variant that is selected at first. */
+  /* Such as "x86-64-v3", "x86-64-v4+vnni" or "sm_80". NULL is the best for the device. */
+  const char* target;
+  size_t variant; /* The variant that is selected at first. */
   /* A run fails if a loop that ends on data would take more turns than this, which is at most 2^40.
    * 0 is 2^24. Each execution of an inner loop is counted on its own. */
   int64_t max_turns;
@@ -162,6 +163,8 @@ DETC_API void detc_context_free(detc_context* context);
 DETC_API detc_device detc_context_device(const detc_context* context);
 /* The target whose code the context runs. */
 DETC_API const char* detc_context_target(const detc_context* context);
+/* The extension of that target which some of the kernels use, "vnni" or "dotprod", or else "". */
+DETC_API const char* detc_context_extension(const detc_context* context);
 /* Why DETC_DEVICE_AUTO passed over a GPU that is there, or else "". It looks for none if the bundle
  * was compiled for CPUs alone. */
 DETC_API const char* detc_context_fallback_reason(const detc_context* context);

@@ -99,6 +99,7 @@ class Context {
 
   detc_device device() const { return detc_context_device(get()); }
   const char* target() const { return detc_context_target(get()); }
+  const char* extension() const { return detc_context_extension(get()); }
   const char* fallback_reason() const { return detc_context_fallback_reason(get()); }
   void select_variant(size_t variant) { check(detc_context_select_variant(get(), variant)); }
 

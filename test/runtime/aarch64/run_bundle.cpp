@@ -47,7 +47,8 @@ void run_bundle(const char* path, uint64_t seed, const char* result, const detc:
     room = found;
   }
   detc::write_safetensors(result, outputs);
-  std::printf("%s ran on %s\n", path, context.target());
+  std::printf("%s ran on %s%s%s\n", path, context.target(), *context.extension() != 0 ? "+" : "",
+              context.extension());
 }
 
 }  // namespace
