@@ -118,6 +118,15 @@ class Command {
                                            "Round the operands of f32 dots to this dtype")
         ->type_name("DTYPE")
         ->check(CLI::IsMember({"f16", "bf16"}));
+    const auto set_format = [&](const std::string& name) {
+      precision.quantize = parse_quantization(name);
+    };
+    app_->add_option_function<std::string>("--quantize", set_format,
+                                           "Store the weights of dots in blocks of this format")
+        ->type_name("FORMAT")
+        ->check(CLI::IsMember({"q8_0", "q4_0"}));
+    app_->add_flag("--weights-only", precision.weights_only,
+                   "Decode weights in blocks and multiply in floats, not by the block dot");
   }
 
   void taps(std::vector<std::string>& globs) {
@@ -167,6 +176,7 @@ void add_compile(CLI::App& app, Action& action) {
       "  detc compile model.onnx -o bundle --dim batch=1,8 --dim seq=64,128\n"
       "  detc compile model.onnx -o bundle --fix use_cache=true --alias 'present*=past*'\n"
       "  detc compile model.onnx -o bundle --dim phonemes=1..256 --bound frames=2000\n"
+      "  detc compile model.onnx -o bundle --quantize q8_0\n"
       "  detc compile model.onnx -o bundle --half bf16 --numerics sm90 --cubin sm_90");
   auto& flags = command.executes<CompileFlags>(action);
   command.graph(flags.graph);

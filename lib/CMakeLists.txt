@@ -21,7 +21,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/onnx_messages.cmake)
 
 # From a source to a Graph.
 detc_layer(frontend/ir USES target FOLDERS verify)
-detc_layer(frontend/quantized USES tensor)
+detc_layer(frontend/quantized USES target)
 detc_layer(frontend/elementary USES frontend/ir)
 detc_layer(frontend/interpreter USES frontend/elementary)
 detc_layer(frontend/folding USES frontend/interpreter)

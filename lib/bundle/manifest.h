@@ -137,6 +137,8 @@ struct Manifest {
   int numerics = kNumericsVersion;
   std::string profile = "portable";
   std::string half;      ///< The dtype of `--half`, or empty.
+  std::string quantize;  ///< The format of `--quantize`, or empty.
+  bool weights_only = false;
   std::string compiler;  ///< "detc 0.1.0".
   std::string name;
   /// SHA-256, in hex, of the source graph, and of each weights file by its name in the graph.

@@ -318,6 +318,11 @@ std::string read_half(const Place& place) {
   return place.text();
 }
 
+std::string read_quantize(const Place& place) {
+  place.expect(parse_quantization(place.text()).has_value(), "q8_0 or q4_0");
+  return place.text();
+}
+
 Cubin read_cubin(const Place& place) { return {place["target"].text(), place["file"].text()}; }
 
 Json parse_json(std::string_view text) {
@@ -339,6 +344,8 @@ Manifest parse_manifest(std::string_view text) {
                     .numerics = read_version(root, "numerics", kNumericsVersion),
                     .profile = read_profile(root["profile"]),
                     .half = root.has("half") ? read_half(root["half"]) : "",
+                    .quantize = root.has("quantize") ? read_quantize(root["quantize"]) : "",
+                    .weights_only = root.has("weights_only") && root["weights_only"].flag(),
                     .compiler = root["compiler"].text(),
                     .name = root["name"].text(),
                     .graph_hash = root["graph_hash"].text(),

@@ -288,6 +288,8 @@ std::string serialize(const Manifest& manifest) {
   if (!manifest.features.empty())
     items.push_back(field("features", list(each(manifest.features, quote))));
   if (!manifest.half.empty()) items.push_back(field("half", quote(manifest.half)));
+  if (!manifest.quantize.empty()) items.push_back(field("quantize", quote(manifest.quantize)));
+  if (manifest.weights_only) items.push_back(field("weights_only", "true"));
   items.insert(items.end(),
                {field("compiler", quote(manifest.compiler)), field("name", quote(manifest.name)),
                 field("graph_hash", quote(manifest.graph_hash)),

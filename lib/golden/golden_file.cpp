@@ -46,6 +46,7 @@ class Field {
   }
 
   const std::string& text() const { return as<std::string>("text"); }
+  bool flag() const { return as<bool>("true or false"); }
   uint64_t number() const {
     const long double number = as<long double>("a number");
     if (number < 0 || number >= 0x1p64L || number != std::trunc(number)) {
@@ -170,7 +171,9 @@ Golden parse_golden(std::string_view text, const std::string& origin) try {
     fail("the golden file has format ", format, ", and this detc reads format ", kGoldenFormat);
   }
   Golden golden{{static_cast<int64_t>(root["numerics"].number()), root["profile"].text(),
-                 root.has("half") ? root["half"].text() : ""}};
+                 root.has("half") ? root["half"].text() : "",
+                 root.has("quantize") ? root["quantize"].text() : "",
+                 root.has("weights_only") && root["weights_only"].flag()}};
   golden.source = json;
   const WeightTables tables = root.has("weights") ? parse_weights(root["weights"]) : WeightTables();
   std::set<std::string> names;

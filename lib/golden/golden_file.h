@@ -64,7 +64,9 @@ struct GoldenCase {
 struct GoldenNumerics {
   int64_t version = 0;
   std::string profile;
-  std::string half;  ///< The dtype of `--half`, or empty.
+  std::string half;      ///< The dtype of `--half`, or empty.
+  std::string quantize;  ///< The format of `--quantize`, or empty.
+  bool weights_only = false;
   bool operator==(const GoldenNumerics&) const = default;
 };
 

@@ -159,6 +159,8 @@ void write_golden(const std::filesystem::path& path, Golden golden) try {
       .add("numerics", golden.numerics.version)
       .add("profile", golden.numerics.profile);
   if (!golden.numerics.half.empty()) root.add("half", golden.numerics.half);
+  if (!golden.numerics.quantize.empty()) root.add("quantize", golden.numerics.quantize);
+  if (golden.numerics.weights_only) root.add("weights_only", true);
 
   OrderedJson cases;
   OrderedJson tables;
@@ -182,8 +184,8 @@ void write_golden(const std::filesystem::path& path, Golden golden) try {
   }
   root.add("cases", std::move(cases));
   if (!tables.empty()) root.add("weights", std::move(tables));
-  const OrderedJson json =
-      root.record({"format", "numerics", "profile", "half", "cases", "weights"});
+  const OrderedJson json = root.record(
+      {"format", "numerics", "profile", "half", "quantize", "weights_only", "cases", "weights"});
   write_file_atomically(path, json.dump(2) + '\n');
 } catch (const OrderedJson::type_error&) {
   fail("a golden file can hold only names and paths that are valid UTF-8");

@@ -79,7 +79,8 @@ Recorder::Recorder(runner::SharedBundle bundle, const runtime::ContextOptions& d
 }
 
 GoldenNumerics Recorder::numerics() const {
-  return {manifest().numerics, manifest().profile, manifest().half};
+  return {manifest().numerics, manifest().profile, manifest().half, manifest().quantize,
+          manifest().weights_only};
 }
 
 OutputGuard Recorder::guard() const {

@@ -301,7 +301,9 @@ class Diagnosis {
 
 std::string numerics_text(const GoldenNumerics& numerics) {
   return cat("numerics ", numerics.version, " with profile ", quote(numerics.profile),
-             numerics.half.empty() ? "" : cat(" and --half ", numerics.half));
+             numerics.half.empty() ? "" : cat(" and --half ", numerics.half),
+             numerics.quantize.empty() ? "" : cat(" and --quantize ", numerics.quantize),
+             numerics.weights_only ? " and --weights-only" : "");
 }
 
 }  // namespace

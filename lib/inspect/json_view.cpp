@@ -174,6 +174,8 @@ std::string json_view(const Manifest& manifest) {
                  {"graph_sha256", manifest.graph_hash},
                  {"weights_sha256", manifest.weight_hashes}};
   if (!manifest.half.empty()) result["half"] = manifest.half;
+  if (!manifest.quantize.empty()) result["quantize"] = manifest.quantize;
+  if (manifest.weights_only) result["weights_only"] = true;
   for (const auto& [architecture, cubin] : manifest.cubins)
     result["cubins"].push_back(architecture);
   decltype(Variant::independence) in_all;

@@ -165,10 +165,12 @@ std::string step_text(const PlanStep& step) {
 }
 
 std::string text_view(const Manifest& manifest) {
-  std::string text = printable(cat(manifest.name.empty() ? "bundle" : quote(manifest.name),
-                                   ": format ", manifest.format, ", numerics ", manifest.numerics,
-                                   " (", manifest.profile, manifest.half.empty() ? "" : ", --half ",
-                                   manifest.half, "), compiled by ", manifest.compiler));
+  std::string text = printable(
+      cat(manifest.name.empty() ? "bundle" : quote(manifest.name), ": format ", manifest.format,
+          ", numerics ", manifest.numerics, " (", manifest.profile,
+          manifest.half.empty() ? "" : ", --half ", manifest.half,
+          manifest.quantize.empty() ? "" : ", --quantize ", manifest.quantize,
+          manifest.weights_only ? ", --weights-only" : "", "), compiled by ", manifest.compiler));
   if (!manifest.features.empty()) text += cat("\nwith the features: ", join(manifest.features));
   for (const auto& [architecture, cubin] : manifest.cubins) {
     text += cat("\nwith a cubin for ", printable(architecture));

@@ -75,10 +75,11 @@ std::vector<InputSpec> with_index_extents(const Graph& graph) {
 
 Manifest describe(const LoadedSource& source) {
   const Graph& first = source.variants.front();
-  const Profile profile = first.precision.profile;
-  const std::optional<DType> half = first.precision.half;
+  const auto [profile, half, quantize, weights_only] = first.precision;
   return {.profile = to_string(profile),
           .half = half ? to_string(*half) : "",
+          .quantize = quantize ? to_string(*quantize) : "",
+          .weights_only = weights_only,
           .compiler = "detc " DETC_VERSION,
           .name = first.name,
           .graph_hash = source.graph_hash,

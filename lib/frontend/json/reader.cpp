@@ -8,6 +8,7 @@
 #include "frontend/json/warnings.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
+#include "frontend/ops/quantized/blocked_weights.h"
 #include "support/files.h"
 
 namespace detc {
@@ -69,9 +70,11 @@ class Reader {
     loaded.graph.constant_inputs.assign(constant_inputs_.begin(), constant_inputs_.end());
     loaded.computed = std::move(lowering_.computed);
     loaded.weights = live_weights(loaded.graph);
-    for (const std::string& warning : warnings_of(loaded.graph)) {
+    std::vector<std::string> warnings = warnings_of(loaded.graph);
+    const std::vector<NodeId> places = lower_blocked_weights(loaded.graph, warnings);
+    for (auto& [result, node] : loaded.computed) node = places[node];
+    for (const std::string& warning : warnings)
       loaded.warnings.push_back(cat(file_, ": ", warning));
-    }
     return loaded;
   }
 

@@ -1,0 +1,193 @@
+#include "frontend/ops/quantized/blocked_weights.h"
+
+#include <map>
+
+#include "frontend/ir/axes.h"
+#include "frontend/ops/quantized/blocks.h"
+#include "frontend/ops/quantized/weight_path.h"
+#include "frontend/quantized/quantizer.h"
+#include "support/text.h"
+#include "tensor/deferred.h"
+
+namespace detc {
+namespace {
+
+const BlockedTensor* blocks_of(const Tensor& tensor) {
+  const Recipe* recipe = tensor.recipe();
+  return recipe != nullptr && recipe->type == tensor.type() ? recipe->blocks.get() : nullptr;
+}
+
+/// Scales and offsets may be in blocks themselves.
+Blocks add_blocks(Builder& builder, const BlockedTensor& tensor) {
+  const auto add = [&](const Tensor& part) {
+    const BlockedTensor* inner = blocks_of(part);
+    return inner != nullptr ? decoded(add_blocks(builder, *inner)) : builder.constant(part);
+  };
+  Blocks blocks{add(tensor.codes), add(tensor.scales), {}, tensor.block};
+  if (tensor.offsets) blocks.shifts = add(*tensor.offsets);
+  return blocks;
+}
+
+struct Weight {
+  /// The constant, with `axis` moved to the end.
+  BlockedTensor tensor;
+  int64_t axis = 0;
+};
+
+struct WeightedDot {
+  WeightPath path;
+  /// The weight's place among the operands.
+  size_t side = 1;
+};
+
+/// Which constants are in blocks, and which dots multiply along those.
+class Choice {
+ public:
+  Choice(const Graph& graph, std::vector<std::string>& warnings)
+      : graph_(graph), warnings_(warnings) {
+    for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+      const Node& node = graph.nodes[id];
+      if (node.op == Op::Constant) {
+        const BlockedTensor* blocks = blocks_of(node.get<Tensor>());
+        if (blocks != nullptr) weights[id] = {*blocks, node.type.rank() - 1};
+      }
+      const bool has_work = graph.precision.quantize || !weights.empty();
+      if (has_work && node.op == Op::Dot && node.type.dtype == DType::F32) choose_weight(id);
+    }
+  }
+
+  std::map<NodeId, Weight> weights;
+  std::map<NodeId, WeightedDot> dots;
+
+ private:
+  void choose_weight(NodeId dot) {
+    std::vector<WeightedDot> candidates;
+    for (const size_t side : {1, 0}) {
+      const NodeId operand = graph_.nodes[dot].operands[side];
+      if (auto path = find_weight_path(graph_, operand, side == 1 ? 1 : 2)) {
+        candidates.push_back({std::move(*path), side});
+      }
+    }
+    // Rows that are looked up are the activations, if the other operand is a weight too.
+    std::ranges::stable_sort(candidates, {}, [](const auto& each) { return each.path.gathers; });
+    for (const WeightedDot& candidate : candidates) {
+      const auto [constant, axis] = candidate.path.constant();
+      if (graph_.precision.quantize && !weights.contains(constant)) quantize(constant, axis);
+      if (!weights.contains(constant) || weights.at(constant).axis != axis) continue;
+      if (!graph_.precision.weights_only) dots[dot] = candidate;
+      return;
+    }
+  }
+
+  void quantize(NodeId id, int64_t axis) {
+    const Node& node = graph_.nodes[id];
+    const auto& tensor = node.get<Tensor>();
+    const int64_t depth = tensor.type().shape[axis];
+    const bool is_matrix = depth >= kQuantizedBlock && tensor.type().elements() > depth;
+    if (!is_matrix || node.type.dtype == DType::F64 || unfit_.contains(id)) return;
+    const Quantization format = *graph_.precision.quantize;
+    if (can_quantize(tensor, format)) {
+      weights[id] = {quantized(tensor, axis, format), axis};
+      return;
+    }
+    unfit_.insert(id);
+    warnings_.push_back(cat(node.names.empty() ? "a weight" : "the weight " + quote(node.names[0]),
+                            " stays in ", node.type.dtype, ": it has an element that is not ",
+                            "finite, or too large for the f16 scales of ", format));
+  }
+
+  const Graph& graph_;
+  std::vector<std::string>& warnings_;
+  std::set<NodeId> unfit_;
+};
+
+class Copier {
+ public:
+  Copier(const Graph& graph, const Choice& choice) : graph_(graph), choice_(choice) {}
+
+  /// The new nodes, and among them the place of each old one.
+  std::pair<std::vector<Node>, std::vector<NodeId>> run() && {
+    std::vector<NodeId> places;
+    places.reserve(graph_.nodes.size());
+    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+      builder_.set_names(graph_.nodes[id].names);
+      builder_.set_region(graph_.nodes[id].region);
+      values_.push_back(copy(id));
+      places.push_back(values_.back().id());
+    }
+    return {std::move(builder_).finish().nodes, places};
+  }
+
+ private:
+  Value copy(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    if (choice_.weights.contains(id)) {
+      blocks_[id] = add_blocks(builder_, choice_.weights.at(id).tensor);
+      return read(id);
+    }
+    if (choice_.dots.contains(id)) return block_dot_for(node, choice_.dots.at(id));
+    std::vector<Value> operands;
+    operands.reserve(node.operands.size());
+    for (const NodeId operand : node.operands) {
+      operands.push_back(is_control(node.op) ? values_[operand] : read(operand));
+    }
+    return builder_.add(node.op, node.type, operands, node.attributes);
+  }
+
+  /// Each region decodes a weight for itself, so that no loop is handed one in floats.
+  Value read(NodeId id) {
+    if (!blocks_.contains(id)) return values_[id];
+    const auto [entry, is_new] = decoded_.try_emplace({id, builder_.region()});
+    if (is_new) {
+      entry->second = in_place(convert(decoded(blocks_.at(id)), graph_.nodes[id].type.dtype), id);
+    }
+    return entry->second;
+  }
+
+  /// Moves the last axis of a part of a weight back to where the constant has it.
+  Value in_place(Value part, NodeId constant) const {
+    const int64_t axis = choice_.weights.at(constant).axis;
+    return transpose(part, inverse_of(joined(other_axes(part.rank(), {axis}), {axis})));
+  }
+
+  Value block_dot_for(const Node& node, const WeightedDot& dot) {
+    const auto swapped_if = [](bool swaps, Value v) { return swaps ? transpose(v, {0, 2, 1}) : v; };
+    const bool is_left = dot.side == 0;
+    const NodeId constant = dot.path.constant().node;
+    const auto viewed = [&](Value part) {
+      return swapped_if(!is_left, follow(graph_, dot.path, values_, in_place(part, constant)));
+    };
+    const Blocks& stored = blocks_.at(constant);
+    Blocks weights{viewed(stored.codes), viewed(stored.scales), {}, stored.block};
+    if (stored.shifts) weights.shifts = viewed(*stored.shifts);
+
+    // Zeros stand in for what slices have cut from K, which keeps the blocks where they are.
+    const Value x = swapped_if(is_left, read(node.operands[1 - dot.side]));
+    const Size end = dot.path.skipped + x.shape()[2];
+    const int64_t depth = std::min(end.high(), weights.codes.shape()[2].fixed());
+    const Value padded = pad(x, builder_.splat({x.dtype(), {}}, 0), {0, 0, dot.path.skipped},
+                             {0, 0, depth - end}, {0, 0, 0});
+    return swapped_if(is_left, block_product(padded, weights));
+  }
+
+  const Graph& graph_;
+  const Choice& choice_;
+  Builder builder_;
+  std::vector<Value> values_;
+  std::map<NodeId, Blocks> blocks_;
+  std::map<std::pair<NodeId, RegionId>, Value> decoded_;
+};
+
+}  // namespace
+
+std::vector<NodeId> lower_blocked_weights(Graph& graph, std::vector<std::string>& warnings) {
+  const Choice choice(graph, warnings);
+  std::vector<NodeId> places(graph.nodes.size());
+  std::iota(places.begin(), places.end(), 0);
+  if (choice.weights.empty()) return places;
+  std::tie(graph.nodes, places) = Copier(graph, choice).run();
+  for (NodeId& result : graph.results) result = places[result];
+  return places;
+}
+
+}  // namespace detc
