@@ -57,7 +57,7 @@ detc_layer(backend/cpu USES backend/heroes opt/passes LIGHT
 detc_layer(backend/cuda USES backend/heroes opt/passes LIGHT
            FOLDERS common loop reduce dot tensor bytes attention scan sort scatter)
 detc_layer(backend/launch USES backend/cpu backend/cuda opt/plan LIGHT)
-detc_layer(backend/bundle USES backend/launch opt LINKS Threads::Threads LIGHT)
+detc_layer(backend/bundle USES backend/launch opt frontend/quantized LINKS Threads::Threads LIGHT)
 
 # What the command does, as a library: driver/driver.h lists the entry points. Only the driver has
 # the compiler in it. The guard and the goldens use the front end for its JSON parser.

@@ -50,7 +50,9 @@ void refuse_folder(const fs::path& path) {
 }
 
 void refuse_other_sources(const fs::path& path, std::string_view contents) {
-  if (contents.starts_with("GGUF")) refuse(path, "a GGUF file", kExport);
+  if (contents.starts_with("GGUF"))
+    refuse(path, "a GGUF file",
+           cat("name it as the \"file\" of a JSON graph's constants, or ", kExport));
   if (contents.starts_with("ML\xEFR")) refuse(path, "MLIR bytecode, such as StableHLO", kExport);
   if (is_mlir_text(contents)) refuse(path, "MLIR text, such as StableHLO", kExport);
 }

@@ -29,7 +29,7 @@ void refuse_other_formats(std::string_view contents, std::string_view expected) 
       {"\x93NUMPY", "an .npy file", "give it a name that ends in .npy"},
       {"\x80\x02\x8A\x0A", "a PyTorch checkpoint", "save its tensors as .safetensors"},
       {"\x89HDF", "an HDF5 file", "save its tensors as .safetensors"},
-      {"GGUF", "a GGUF file", "save its tensors as .safetensors"},
+      {"GGUF", "a GGUF file", "a graph's constants can name it, if its name ends in .gguf"},
       {"\x1F\x8B\x08", "compressed with gzip", "unpack it first"},
       {"<html", "a web page", "download the file itself"},
       {"<!DOCTYPE", "a web page", "download the file itself"},

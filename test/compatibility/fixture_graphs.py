@@ -328,3 +328,56 @@ def control():
     add_found_sizes(g)
     add_branches_and_loops(g)
     return g
+
+
+GGUF_TYPES = ("F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K")
+
+
+def add_gguf_products(g, kinds, depth):
+    """The last row of `x` has a block of zeros, and a tiny one."""
+    g.input("drawn", "f32", [4, depth], usual_range("f32"))
+    edges = [0] * 32 + [1e-37] * 32 + [k % 7 - 3.5 for k in range(depth - 64)]
+    g.node("x", "concat", "drawn", g.constant("edges", dtype="f32", value=[edges]), axis=0)
+    for kind in kinds:
+        weight = g.constant(kind, file="w.gguf", shape=[3, depth])
+        wide = g.expose("convert", weight, name=f"{kind}_values", dtype="f32")
+        g.expose("dot", "x", wide, name=f"{kind}_dot", lhs_contracting=[1], rhs_contracting=[1])
+
+
+def blocks(kinds=GGUF_TYPES, dtypes=FLOATS):
+    """GGUF's types, and `block_dot` in each dtype, with each kind of codes and shifts."""
+    g = FixtureGraph("blocks")
+    add_gguf_products(g, kinds, 512)
+    depth = 300
+    nibbles = [k * k % 31 % 16 for k in range(3 * depth)]
+    g.constant("u4", dtype="u4", shape=[3, depth], value=nibbles)
+    g.constant("i4", dtype="i4", shape=[3, depth], value=[each - 8 for each in nibbles])
+    g.input("i8", "i8", [3, depth])
+    forms = {
+        "f16": ("u4", 64, 0, "u8"),
+        "bf16": ("i4", 16, 0, "bf16"),
+        "f32": ("i8", 32, 0, "f32"),
+        "f64": ("u4", 32, 8, None),
+    }
+    for dtype in dtypes:
+        codes, block, zero, shifts = forms[dtype]
+        shape = [3, -(-depth // block)]
+        operands = [
+            g.input(f"x_{dtype}", dtype, [2, depth], usual_range(dtype)),
+            codes,
+            g.input(f"scales_{dtype}", "f16", shape, [-1, 1]),
+            *([g.input(f"shifts_{dtype}", shifts, shape, usual_range(shifts))] if shifts else []),
+        ]
+        g.expose("block_dot", *operands, name=f"block_dot_{dtype}", block=block, zero=zero)
+    return g
+
+
+def float_weights():
+    """Weights that `--quantize` changes, with a short last block."""
+    g = FixtureGraph("float_weights")
+    add_gguf_products(g, GGUF_TYPES[:3], 300)
+    g.expose("matmul", "F32", g.input("columns", "f32", [300, 2], usual_range("f32")))
+    values = [k * k % 61 / 16 - 2 for k in range(128)]
+    kernel = g.constant("kernel", dtype="f32", shape=[2, 32, 2], value=values)
+    g.expose("conv", g.input("signal", "f32", [1, 32, 5], usual_range("f32")), kernel)
+    return g

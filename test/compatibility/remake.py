@@ -15,19 +15,23 @@ from pathlib import Path
 import numpy as np
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
 from detc.graph import Graph
 from fixture_graphs import (
     FLOATS,
     attention,
+    blocks,
     checks,
     control,
     decoder_step,
     every_op,
+    float_weights,
     huge_norms,
     products,
     ranges,
     selections,
 )
+from gguf_files import random_stored, write_gguf
 
 ALL_TARGETS = "--target sm_80 --target x86-64-v3 --target x86-64-v4 --target aarch64"
 WEIGHTS = np.arange(-32, 32, dtype="f4").reshape(8, 8) / 7
@@ -86,6 +90,14 @@ FIXTURES = {
     ),
     # They are made of primitives that other fixtures compile in each dtype.
     "selections": Fixture(selections(), compiled=False),
+    "blocks": Fixture(blocks(), bundled=True),
+    **{
+        form: Fixture(float_weights(), compile_flags=f"--quantize {form}")
+        for form in ["q8_0", "q4_0"]
+    },
+    "weights-only": Fixture(
+        blocks(["Q4_1", "Q6_K", "F32"], ["f16"]), compile_flags="--quantize q8_0 --weights-only"
+    ),
     # Made by the first release, and only when it is named.
     "release-0.1.0": Fixture(decoder_step(), bundled=True, cases=("--random-inputs 1 --full",)),
 }
@@ -100,6 +112,14 @@ def remake(detc, folder, fixture):
     (folder / "graph.json").write_text(fixture.graph.as_text())
     if "w.npy" in fixture.graph.as_text():
         np.save(folder / "w.npy", WEIGHTS)
+    # Such a constant is named for its type.
+    tensors = {
+        each["name"]: (each["name"], random_stored(each["name"], each["shape"]))
+        for each in fixture.graph.constants
+        if each.get("file") == "w.gguf"
+    }
+    if tensors:
+        write_gguf(folder / "w.gguf", tensors)
     targets = ALL_TARGETS if fixture.bundled else "--target host"
     run(f"compile graph.json -o bundle {targets} {fixture.compile_flags}")
     for flags in fixture.cases:

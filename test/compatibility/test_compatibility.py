@@ -62,6 +62,8 @@ def numerics_flags(golden):
         "--numerics",
         golden["profile"],
         *(["--half", golden["half"]] if "half" in golden else []),
+        *(["--quantize", golden["quantize"]] if "quantize" in golden else []),
+        *(["--weights-only"] if "weights_only" in golden else []),
     ]
 
 

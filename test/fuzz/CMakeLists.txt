@@ -22,6 +22,7 @@ function(fuzzer reader)
   endif()
 endfunction()
 
+fuzzer(gguf detc_frontend_quantized)
 fuzzer(golden detc_golden)
 fuzzer(graph fuzz_graphs)
 fuzzer(manifest detc_inspect detc_runtime_verify)

@@ -13,7 +13,7 @@ namespace detc::fuzz {
 void read(std::string_view bytes);
 
 /// How the target's inputs are built, which tells how to change them and keep them well formed.
-enum class Syntax : uint8_t { Text, Protobuf };
+enum class Syntax : uint8_t { Text, Protobuf, Binary };
 extern const Syntax kSyntax;
 
 /// The most turns of a loop that a target runs.

@@ -168,7 +168,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(char* bytes, size_t size, size_t capac
   using namespace detc::fuzz;
   Random random(seed);
   std::string input(bytes, size);
-  if (random() % 5 == 0) return LLVMFuzzerMutate(bytes, size, capacity);
+  if (kSyntax == Syntax::Binary || random() % 5 == 0)
+    return LLVMFuzzerMutate(bytes, size, capacity);
   kSyntax == Syntax::Text ? mutate_text(input, random) : mutate_message(input, random);
   return input.copy(bytes, capacity);
 }

@@ -6,6 +6,7 @@ import itertools
 import json
 import re
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -13,6 +14,9 @@ import numpy as np
 import onnx
 import safetensors.numpy
 from onnx.backend.test.case.node import collect_testcases
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+from gguf_files import FLOAT_TYPES, QUANTIZED_TYPES, random_stored, write_gguf
 
 ROOT = Path(__file__).resolve().parents[2]
 DTYPES = ["?", "i1", "u2", "f2", "i4", "f4", "u8", "f8"]
@@ -151,6 +155,22 @@ def safetensors_seeds():
     for first, second in itertools.pairwise(DTYPES):
         tensors = {"a": np.ones((3, 1), first), "b": np.ones((), second), "c": np.ones((0, 2))}
         yield safetensors.numpy.save(tensors, metadata={"format": "np"})
+
+
+def gguf_seeds():
+    def describe(writer):
+        writer.add_custom_alignment(8)
+        writer.add_bool("flag", True)
+        writer.add_float32("epsilon", 1e-5)
+        writer.add_array("tokens", ["a", "bc"])
+        writer.add_array("lists", [[1, 2], [3]])
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "seed.gguf"
+        for first, second in itertools.pairwise([*FLOAT_TYPES, *QUANTIZED_TYPES]):
+            tensors = {kind: (kind, random_stored(kind, (1, 256))) for kind in (first, second)}
+            write_gguf(path, tensors, describe)
+            yield path.read_bytes()
 
 
 ONNX_MODELS = [

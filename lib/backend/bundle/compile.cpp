@@ -9,6 +9,7 @@
 #include "backend/launch/codegen.h"
 #include "backend/llvm/linker.h"
 #include "detc_version.h"
+#include "frontend/quantized/blocked_tensor.h"
 #include "opt/passes/prepack.h"
 #include "opt/pipeline.h"
 #include "opt/plan/link.h"
@@ -50,15 +51,26 @@ Hashes hash_weight_files(const LoadedSource& source) {
   return hashes;
 }
 
-std::map<std::string, WeightDigest> digest_weights(const LoadedSource& source) {
+/// One in blocks is not decoded.
+void hash_weight(const Tensor& tensor, Sha256& hash) {
+  if (const BlockedTensor* blocks = blocks_of(tensor)) {
+    hash_weight(blocks->codes, hash);
+    hash_weight(blocks->scales, hash);
+    if (blocks->offsets) hash_weight(*blocks->offsets, hash);
+    return;
+  }
   constexpr int64_t kChunkBytes = 1 << 19;
+  for_each_chunk(tensor, kChunkBytes, [&](std::span<const std::byte> chunk) {
+    hash.update(chunk);
+    return true;
+  });
+}
+
+std::map<std::string, WeightDigest> digest_weights(const LoadedSource& source) {
   std::map<std::string, WeightDigest> digests;
   for (const auto& [name, tensor] : source.weights) {
     Sha256 hash;
-    for_each_chunk(tensor, kChunkBytes, [&](std::span<const std::byte> chunk) {
-      hash.update(chunk);
-      return true;
-    });
+    hash_weight(tensor, hash);
     digests[name] = {to_string(tensor.type()), hash.hex()};
   }
   return digests;

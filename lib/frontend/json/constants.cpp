@@ -5,6 +5,9 @@
 
 #include "frontend/ir/scalar.h"
 #include "frontend/ops/limits.h"
+#include "frontend/quantized/blocked_tensor.h"
+#include "frontend/quantized/nibble_constants.h"
+#include "frontend/quantized/nibbles.h"
 #include "support/files.h"
 #include "support/links.h"
 #include "tensor/npy.h"
@@ -15,6 +18,36 @@ namespace {
 bool has_suffix(std::string file, std::string_view suffix) {
   std::ranges::transform(file, file.begin(), [](unsigned char c) { return std::tolower(c); });
   return file.ends_with(suffix);
+}
+
+/// Of a constant that declares a 4-bit dtype: the dtype of its value.
+std::optional<DType> read_nibble_dtype(const Json& json) {
+  const std::string& name = text_of(json.find("dtype"));
+  for (const DType dtype : {DType::I8, DType::U8}) {
+    if (name == nibble_name(dtype)) return dtype;
+  }
+  return std::nullopt;
+}
+
+void check_nibbles(const std::vector<uint64_t>& elements, DType dtype) {
+  for (const uint64_t bits : elements) {
+    if (fits_nibble(uint8_t(bits), dtype)) continue;
+    fail(format_element(bits, dtype), " is outside the range of ", nibble_name(dtype), ", ",
+         is_signed(dtype) ? "-8 to 7" : "0 to 15");
+  }
+}
+
+Tensor read_nibbles(const Json& json, DimTable& dims, const Tensor& stored, DType dtype) {
+  const std::string_view name = nibble_name(dtype);
+  const Json* shape = json.find("shape");
+  if (shape == nullptr) fail("a constant of ", name, " in a file needs a \"shape\"");
+  const TensorType type{dtype, dims.read_shape(*shape).fixed()};
+  const int64_t bytes = ceil_div(type.elements(), 2);
+  if (stored.type().dtype != DType::U8 || stored.type().elements() != bytes) {
+    fail("the graph declares ", name, '[', join(type.shape, ","), "], which is stored as ", bytes,
+         " elements of u8, and ", required(json, "file"), " holds ", stored.type());
+  }
+  return unpack_nibbles(stored, type);
 }
 
 /// The sizes of a nested list, going by its first elements.
@@ -46,11 +79,13 @@ Value read_inline(const Json& json, Builder& builder, DimTable& dims) {
   const Json& value = required(json, "value");
   const Dims written = nested_shape(value);
   const Json* shape = json.find("shape");
-  const ValueType declared{read_dtype(required(json, "dtype")),
+  const std::optional<DType> nibbles = read_nibble_dtype(json);
+  const ValueType declared{nibbles ? *nibbles : read_dtype(required(json, "dtype")),
                            shape != nullptr ? dims.read_shape(*shape) : written};
   check_shape(written);
   std::vector<uint64_t> elements;
   flatten(value, written, declared.dtype, elements);
+  if (nibbles) check_nibbles(elements, *nibbles);
   if (written.empty()) return builder.splat(declared, elements[0]);
   const TensorType type = declared.fixed();
   if (std::ssize(elements) != type.elements()) {
@@ -71,11 +106,13 @@ Tensor read_stored(const Json& json, DimTable& dims, WeightFiles& files) {
   Tensor tensor =
       files.load(file, read_name(key != nullptr ? *key : required(json, "name"), "key"));
   check_shape(tensor.type().shape);
+  if (const auto dtype = read_nibble_dtype(json)) return read_nibbles(json, dims, tensor, *dtype);
   TensorType declared = tensor.type();
   if (const Json* dtype = json.find("dtype")) declared.dtype = read_dtype(*dtype);
   if (const Json* shape = json.find("shape")) declared.shape = dims.read_shape(*shape).fixed();
   if (declared != tensor.type()) {
-    fail("the graph declares ", declared, ", and ", quote(file), " holds ", tensor.type());
+    fail("the graph declares ", declared, ", and ", quote(file), " holds ", tensor.type(),
+         blocks_of(tensor) != nullptr ? ", as every quantised tensor is f32" : "");
   }
   return with_plain_bools(tensor);
 }
@@ -85,14 +122,15 @@ Tensor read_stored(const Json& json, DimTable& dims, WeightFiles& files) {
 Tensor WeightFiles::load(const std::string& file, const std::string& key) {
   try {
     if (has_suffix(file, ".npy")) return read_npy(locate(file));
-    if (has_suffix(file, ".safetensors")) return from_safetensors(file, key);
-    if (has_suffix(file, ".index.json")) return from_safetensors(shard_of(file, key), key);
+    if (has_suffix(file, ".safetensors")) return load_from(safetensors_, file, key);
+    if (has_suffix(file, ".gguf")) return load_from(gguf_files_, file, key);
+    if (has_suffix(file, ".index.json")) return load_from(safetensors_, shard_of(file, key), key);
   } catch (const Error& error) {
     // The origin is to be the constant, so the file moves into the message.
     throw Error(error.kind(),
                 cat(error.origin(), error.origin().empty() ? "" : ": ", error.what()));
   }
-  fail(quote(file), " is not a .safetensors, .safetensors.index.json or .npy file");
+  fail(quote(file), " is not a .safetensors, .safetensors.index.json, .gguf or .npy file");
 }
 
 const std::filesystem::path& WeightFiles::locate(const std::string& file) {
@@ -102,8 +140,10 @@ const std::filesystem::path& WeightFiles::locate(const std::string& file) {
   return entry->second;
 }
 
-Tensor WeightFiles::from_safetensors(const std::string& file, const std::string& key) {
-  const SafetensorsFile& tensors = safetensors_.try_emplace(file, locate(file)).first->second;
+template <class File>
+Tensor WeightFiles::load_from(std::map<std::string, File>& open, const std::string& file,
+                              const std::string& key) {
+  const File& tensors = open.try_emplace(file, locate(file)).first->second;
   if (!tensors.contains(key)) {
     const std::vector<std::string> names = tensors.names();
     fail(quote(file), " has no tensor ", quote(key), suggest(key, {names.begin(), names.end()}));

@@ -5,6 +5,7 @@
 
 #include "frontend/ir/builder.h"
 #include "frontend/json/dim_table.h"
+#include "frontend/quantized/gguf_file.h"
 #include "tensor/safetensors.h"
 
 namespace detc {
@@ -24,12 +25,15 @@ class WeightFiles {
   using ShardIndex = std::map<std::string, std::string>;
 
   const std::filesystem::path& locate(const std::string& file);
-  Tensor from_safetensors(const std::string& file, const std::string& key);
+  template <class File>
+  Tensor load_from(std::map<std::string, File>& open, const std::string& file,
+                   const std::string& key);
   const std::string& shard_of(const std::string& index, const std::string& key);
 
   std::filesystem::path graph_;
   std::map<std::string, std::filesystem::path> paths_;
   std::map<std::string, SafetensorsFile> safetensors_;
+  std::map<std::string, GgufFile> gguf_files_;
   std::map<std::string, ShardIndex> indices_;
 };
 

@@ -116,11 +116,11 @@ constexpr const char* kFrame = R"json({
       "type": "object",
       "properties": {
         "name": {"$ref": "#/definitions/name"},
-        "dtype": {"$ref": "#/definitions/dtype"},
+        "dtype": {"anyOf": [{"$ref": "#/definitions/dtype"}, {"enum": ["i4", "u4"]}]},
         "shape": {"$ref": "#/definitions/shape"},
         "value": {"$ref": "#/definitions/elements"},
         "file": {
-          "description": "A .safetensors, .safetensors.index.json or .npy file, relative to the graph.",
+          "description": "A .safetensors, .safetensors.index.json, .gguf or .npy file, relative to the graph.",
           "type": "string"
         },
         "key": {"description": "The tensor in the file. The default is the name.", "type": "string", "minLength": 1},

@@ -80,17 +80,18 @@ LoadedGraph OnnxModel::load(const DimChoices& dims, Precision precision,
 
 ImportedGraph OnnxModel::to_json(const DimChoices& dims, const std::string& weights_file,
                                  const InterfaceEdits& edits) const {
-  const onnx::Translation translation = placed(
+  onnx::Translation translation = placed(
       [&] { return path_.string(); },
       [&] {
         return onnx::translate_open(onnx::AdaptedModel(*model_, edits), edits, dims, weights_file);
       });
-  const onnx::Document& document = translation.document;
+  onnx::Document& document = translation.document;
   // Only the reader checks these.
   if (!edits.ranges.empty() || !edits.aliases.empty() || !edits.outputs.empty()) {
     lower_graph(document.root, document.weights, path_, {},
                 {.ranges = modest(translation.dims.ranges, dims.fixed)});
   }
+  onnx::store_in_nibbles(document);
   ImportedGraph imported{
       onnx::document_text(document.root), {}, warnings_at(path_, translation.warnings)};
   for (const auto& [name, tensor] : document.weights) imported.weights.push_back({name, tensor});

@@ -11,10 +11,15 @@ namespace detc {
 struct BlockedTensor {
   /// `i8` or `u8` [..., K]. A bundle spends only the bits that their range needs.
   Tensor codes;
-  /// A float dtype, [..., K / block]. Scales and offsets may be halves.
+  /// [..., ceil(K / block)]. Scales and offsets are `f32` or halves, and may be in blocks too.
   Tensor scales;
   std::optional<Tensor> offsets;
   int64_t block = 32;
 };
+
+/// The elements, as a deferred `f32` tensor that remembers its blocks. It is not empty.
+Tensor value_of(const BlockedTensor& blocks);
+/// The blocks that `value_of` made a tensor from, or null.
+const BlockedTensor* blocks_of(const Tensor& tensor);
 
 }  // namespace detc

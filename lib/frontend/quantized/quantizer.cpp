@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "frontend/quantized/floats.h"
+#include "frontend/quantized/rows.h"
 #include "support/text.h"
-#include "tensor/deferred.h"
 #include "tensor/float16.h"
 
 namespace detc {
@@ -132,19 +132,21 @@ bool can_quantize(const Tensor& weight, Quantization format) {
 BlockedTensor quantized(const Tensor& weight, int64_t axis, Quantization format) {
   const Quantizer quantizer{weight, axis, format};
   const std::string source = cat(format, '(', weight.type(), identity_of(weight), ',', axis, ')');
-  const auto part = [&](const TensorType& type, auto read) {
+  const auto part = [&](const TensorType& type, auto read, std::optional<IntegerRange> bounds) {
     const auto recipe = std::make_shared<Recipe>();
     recipe->type = type;
     recipe->read = std::bind_front(read, quantizer);
     recipe->identity = cat(source, " as ", type);
     recipe->cost = 1;
-    const Tensor tensor = Tensor::deferred(recipe);
-    return type.bytes() <= kSmallTensorBytes ? computed(tensor) : tensor;
+    recipe->bounds = bounds;
+    return deferred_if_large(recipe);
   };
   Dims shape = moved(weight.type().shape, axis, weight.type().rank() - 1);
-  const Tensor codes = part({DType::I8, shape}, &Quantizer::codes);
+  const IntegerRange bounds = format == Quantization::Q8 ? IntegerRange{-INT8_MAX, INT8_MAX}
+                                                         : IntegerRange{-kQ4Zero, kQ4Zero - 1};
+  const Tensor codes = part({DType::I8, shape}, &Quantizer::codes, bounds);
   shape.back() = ceil_div(shape.back(), kQuantizedBlock);
-  return {codes, part({DType::F16, shape}, &Quantizer::scales), {}, kQuantizedBlock};
+  return {codes, part({DType::F16, shape}, &Quantizer::scales, {}), {}, kQuantizedBlock};
 }
 
 }  // namespace detc

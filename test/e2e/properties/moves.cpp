@@ -213,6 +213,19 @@ void add_dot(Draft& d) {
          entry("rhs_contracting", drop_axes(places, batch))});
 }
 
+void add_block_dot(Draft& d) {
+  Item x = d.operand_of("block_dot", 1);
+  if (!x.shape.back().is_fixed()) x = d.like(x.dtype, {x.shape.back(), d.number(100)});
+  const int64_t block = d.choose({16, 32, 32, 64});
+  const Size columns = d.size(40), depth = x.shape.back();
+  const Shape blocks = {columns, ceil_div(depth, block)};
+  const DType codes = d.choose({DType::I8, DType::U8});
+  const DType scales = d.choose({DType::F32, DType::F16, DType::BF16});
+  Items inputs = {x, d.like(codes, {columns, depth}), d.like(scales, blocks)};
+  if (d.one_in(2)) inputs.push_back(d.like(d.one_in(2) ? codes : scales, blocks));
+  d.add("block_dot", inputs, {entry("block", block), entry("zero", d.choose({0, 0, 8, 127}))});
+}
+
 void add_attention(Draft& d) {
   const Item x = d.operand_of("attention", 1);
   const Size batch = d.size(2), key_heads = max(d.size(2), 1);
@@ -302,7 +315,7 @@ void add_fusible(Draft& draft) {
 void add_hero(Draft& draft) {
   draft.choose({add_reduction, add_reduction, add_reduction, add_along_axis, add_along_axis,
                 add_norm, add_sort, add_matmul, add_dot, add_conv, add_attention, add_reduce_window,
-                add_gather, add_scatter})(draft);
+                add_gather, add_scatter, add_block_dot})(draft);
 }
 
 void add_any(Draft& draft) {

@@ -7,7 +7,9 @@
 #include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
 #include "frontend/ops/literal.h"
+#include "frontend/quantized/nibble_constants.h"
 #include "support/error.h"
+#include "tensor/deferred.h"
 
 namespace detc::onnx {
 namespace {
@@ -296,6 +298,23 @@ std::string object_text(const Json& object, const std::string& indent) {
 Document make_document(const Draft& draft, const std::vector<Term>& outputs,
                        const std::string& weights_file) {
   return Writer(draft, outputs, weights_file).write();
+}
+
+void store_in_nibbles(Document& document) {
+  const auto member = [](Json& object, std::string_view key) -> auto& {
+    return std::ranges::find(std::get<Json::Object>(object.content), key, &JsonMember::key)
+        ->value.content;
+  };
+  for (Json& constant : std::get<Json::List>(member(document.root, "constants"))) {
+    const auto weight = document.weights.find(std::get<std::string>(member(constant, "name")));
+    if (weight == document.weights.end()) continue;
+    Tensor& tensor = weight->second;
+    if (tensor.type().bytes() <= kSmallTensorBytes) continue;
+    if (const std::optional<Tensor> packed = pack_nibbles(tensor)) {
+      member(constant, "dtype") = std::string(nibble_name(tensor.type().dtype));
+      tensor = *packed;
+    }
+  }
 }
 
 Json requirement_json(const Requirement& requirement, const std::string& holds) {

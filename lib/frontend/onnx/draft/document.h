@@ -22,6 +22,9 @@ struct Document {
 Document make_document(const Draft& draft, const std::vector<Term>& outputs,
                        const std::string& weights_file);
 
+/// Packs each large weight that 4 bits hold, and declares it so. Only a file's reader unpacks it.
+void store_in_nibbles(Document& document);
+
 /// An entry of "requires".
 Json requirement_json(const Requirement& requirement, const std::string& holds);
 

@@ -51,9 +51,7 @@ Blocks read_weights(const Call& call) {
 Results lower_block_dot(const Call& call) {
   const Blocks weights = read_weights(call);
   const DType dtype = call[0].dtype();
-  if (!fits_f32(dtype) || call[0].rank() == 0) {
-    fail("block_dot needs x [..., K] that is f32, f16 or bf16");
-  }
+  if (call[0].rank() == 0) fail("block_dot needs x [..., K], not a scalar");
   const Size columns = weights.codes.shape()[1], depth = weights.codes.shape()[2];
   const Shape rows = drop_axes(call[0].shape(), {call[0].rank() - 1});
   const Value x = required_as(call[0], joined(rows, {depth}), [&] {

@@ -7,15 +7,9 @@
 #include "frontend/ops/quantized/weight_path.h"
 #include "frontend/quantized/quantizer.h"
 #include "support/text.h"
-#include "tensor/deferred.h"
 
 namespace detc {
 namespace {
-
-const BlockedTensor* blocks_of(const Tensor& tensor) {
-  const Recipe* recipe = tensor.recipe();
-  return recipe != nullptr && recipe->type == tensor.type() ? recipe->blocks.get() : nullptr;
-}
 
 /// Scales and offsets may be in blocks themselves.
 Blocks add_blocks(Builder& builder, const BlockedTensor& tensor) {
@@ -69,7 +63,9 @@ class Choice {
       }
     }
     // Rows that are looked up are the activations, if the other operand is a weight too.
-    std::ranges::stable_sort(candidates, {}, [](const auto& each) { return each.path.gathers; });
+    if (candidates.size() == 2 && candidates[0].path.gathers && !candidates[1].path.gathers) {
+      std::swap(candidates[0], candidates[1]);
+    }
     for (const WeightedDot& candidate : candidates) {
       const auto [constant, axis] = candidate.path.constant();
       if (graph_.precision.quantize && !weights.contains(constant)) quantize(constant, axis);
