@@ -208,14 +208,16 @@ def test_fusions_of_diffusion_models(results):
     assert_close(results["skip-channel-norm"], [silu(group_norm(total, gamma, beta, 2)), total])
 
 
-STEP = CASES["group-step"]
+STEP, SHARED = CASES["group-step"], CASES["attention-shared"]
 BAD_VALUES = {
     "a length beyond the cache": (STEP.with_input(5, ints([P + 1, 0])), "[-1, 4)"),
     "a negative length": (STEP.with_input(5, ints([-2, 0])), "[-1, 4)"),
     "a length beyond the angles": (group_query([13], 1, 20, *tables(), **ROTARY), "[-1, 12)"),
     "a total beyond the tokens": (STEP.with_input(6, ints(P + 2)), "[0, 5)"),
     "more new tokens than all": (CASES["group-counts"].with_input(16, ints([S, 5])), "[0, 8)"),
-    "a full buffer": (CASES["attention-shared"].with_input(6, ints(8)), "[0, 8)"),
+    "a full buffer": (SHARED.with_input(3, None).with_input(6, ints(8)), "[0, 8)"),
+    "a past beyond the mask": (SHARED.with_input(6, ints(P + 1)), "[0, 4)"),
+    "a past beyond the bias": (CASES["multi-head-shared"].with_input(8, ints(P + 1)), "[0, 4)"),
     "a position": (CASES["rotary"].with_input(1, POSITIONS - 1), "[0, 12)"),
     "an offset": (CASES["rotary-offset"].with_input(1, np.array([8])), "[0, 12)"),
     "a token": (CASES["embedding"].with_input(0, ints([[-1] * S] * B)), "[0, 10)"),

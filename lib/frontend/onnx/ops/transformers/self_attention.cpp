@@ -28,14 +28,17 @@ struct Placement {
   bool is_first = false;
 };
 
-/// For `count` new keys, and a past that has its slots on its last axis but one.
-Placement placement_of(const Site& site, std::optional<Term> past, std::optional<Term> length,
-                       const Size& count) {
-  const Size slots = past ? past->size(-2) : 0;
-  if (!length) return {size_scalar(site.draft(), DType::I64, slots), false, slots == 0};
-  if (!past) fail("it has \"past_sequence_length\" and no past");
-  site.draft().require(count <= slots, "the cache has no room for the new keys");
-  return {cast(checked(as_scalar(*length), 0, slots - count + 1), DType::I64), true, false};
+/// For `count` new keys. The past has its slots on its last axis but one.
+Placement placement_of(const Site& site, const AttentionInputs& inputs, const Size& count) {
+  Size room = inputs.past ? inputs.past->size(-2) : 0;
+  if (!inputs.past_length) return {size_scalar(site.draft(), DType::I64, room), false, room == 0};
+  if (!inputs.past) fail("it has \"past_sequence_length\" and no past");
+  if (inputs.bias) room = min(room, inputs.bias->size(-1));
+  if (inputs.mask && inputs.mask->rank() > 1) room = min(room, inputs.mask->size(-1));
+  site.draft().require(count <= room,
+                       "the cache, the mask or the bias has no room for the new keys");
+  const Term length = checked(as_scalar(*inputs.past_length), 0, room - count + 1);
+  return {cast(length, DType::I64), true, false};
 }
 
 Term appended(Term past, Term fresh, const Placement& placement) {
@@ -236,12 +239,15 @@ Outputs lower_multi_head_attention(const Site& site) {
   refuse_input(site, 9, "cache_indirection");
   Heads heads = read_heads(site);
   const Size new_keys = heads.k.size(2);
-  const Placement placement = placement_of(site, site.optional(6), site.optional(8), new_keys);
+  const AttentionInputs inputs = {.mask = site.optional(4),
+                                  .past = site.optional(6),
+                                  .bias = site.optional(5),
+                                  .past_length = site.optional(8)};
+  const Placement placement = placement_of(site, inputs, new_keys);
   if (site.has_input(6) || site.has_input(7)) {
     heads.k = appended(site[6], heads.k, placement);
     heads.v = appended(site[7], heads.v, placement);
   }
-  const AttentionInputs inputs = {.mask = site.optional(4), .bias = site.optional(5)};
   std::vector<Term> outputs =
       attend_masked(site, heads, inputs, placement, new_keys, site.wants(3));
   outputs.insert(outputs.begin() + 1, {heads.k, heads.v});
@@ -258,8 +264,9 @@ Outputs attend_projected(const Site& site, Term qkv, const AttentionInputs& inpu
   for (Term* x : {&q, &k, &v}) *x = split_heads(*x, count);
   const bool shares = site.flag("past_present_share_buffer") && inputs.past;
   if (shares && !inputs.past_length) fail("a shared buffer needs \"past_sequence_length\"");
-  const Placement placement =
-      placement_of(site, inputs.past, shares ? inputs.past_length : std::nullopt, qkv.size(1));
+  AttentionInputs placed = inputs;
+  if (!shares) placed.past_length.reset();
+  const Placement placement = placement_of(site, placed, qkv.size(1));
   if (site.flag("do_rotary")) {
     const int64_t given = site.integer("rotary_embedding_dim", 0);
     const int64_t width = given != 0 ? given : q.size(3).fixed();
