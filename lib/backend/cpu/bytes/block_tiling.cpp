@@ -29,9 +29,11 @@ int64_t parts_of_depth(const Kernel& kernel, const CpuMachine& machine) {
 void fill_registers(BlockTiling& tiling, const CpuMachine& machine) {
   // Half of the registers hold weights.
   tiling.vectors = std::min<int64_t>(machine.vector_registers / 2 / tiling.sums.words(), 2);
-  // A sum of whole words is one long chain, and several must overlap.
-  tiling.group = multiplies_words(machine) ? machine.vector_registers / 4 / tiling.vectors : 1;
-  tiling.group = std::min(tiling.group, kMostGroupRows);
+  // A sum of whole words is one long chain, and several must overlap. On Arm, each row's words
+  // take registers too.
+  tiling.group = !multiplies_words(machine)  ? 1
+                 : takes_unsigned_x(machine) ? kMostGroupRows
+                                             : kMostGroupRows / 2;
 }
 
 /// The most rows of a block. Each block reads the weights again.
