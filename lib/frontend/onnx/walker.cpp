@@ -205,7 +205,13 @@ class Walker : public Surroundings {
       walked.warnings.push_back(cat("the output ", quote(port.name), " is ", value.type(),
                                     ", which is not the shape that the model declares"));
     }
-    if (draft_[value].name == port.name) return value;
+    const Draft::Entry& entry = draft_[value];
+    if (entry.name == port.name) return value;
+    // A narrow input that is also an output stands behind its check.
+    if (entry.op != nullptr && entry.op->name == "check_range" &&
+        draft_[entry.operands[0]].name == port.name) {
+      return entry.operands[0];
+    }
     const Term alias = emit("reshape", {value}, {{"shape", value.shape()}});
     draft_.set_name(alias, port.name);
     return alias;

@@ -27,7 +27,7 @@ class Case:
     name: str
     model: ModelProto
     inputs: dict
-    # From ONNX Runtime's floats, as a share of the largest. None if that cannot run the model.
+    # From ONNX Runtime's floats, as a share of the largest. None if that cannot judge the model.
     tolerance: float | None
 
 
@@ -122,9 +122,11 @@ def matmul_nbits(draw, add):
             dtype = inputs[0].dtype
             within = {"f4": tolerance, "f2": max(tolerance, 2e-3)}.get(dtype.str[1:])
             add(*inputs, None, stored(draw.reals(19, dtype=dtype)), tolerance=within, **attributes)
-        inputs, attributes = nbits(draw, zeros="packed", accuracy_level=level)
-        groups = draw.state.permutation(np.arange(96, dtype="i4") // 32)
-        add(*inputs, stored(groups), **attributes)
+        groups = stored(draw.state.permutation(np.arange(96, dtype="i4") // 32))
+        for zeros in None, "float", "packed":
+            inputs, attributes = nbits(draw, zeros=zeros, accuracy_level=level)
+            # With groups, ONNX Runtime takes every packed zero point for 8.
+            add(*inputs, groups, tolerance=None if zeros == "packed" else 1e-5, **attributes)
         x, *weights = (numpy_helper.to_array(v) if i else v for i, v in enumerate(inputs))
         add(x, *weights, tolerance=tolerance, **attributes)
         flat = [stored(array.ravel()) for array in weights[1:]]
@@ -198,7 +200,8 @@ def binary(draw, add):
                 *draw.grid(dtype, near=0.05),
             )
     a, b = (draw.codes("i1", *shape) for shape in [(5, 1), (40,)])
-    add(a, draw.scales(), None, b, draw.scales(), None, draw.scales(near=0.05))
+    zero = np.int8(0)
+    add(a, draw.scales(), zero, b, draw.scales(), zero, draw.scales(near=0.05))
 
 
 def unary(*options, near=0.02, shape=(2, 5, 7, 6)):

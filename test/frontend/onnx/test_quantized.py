@@ -77,6 +77,15 @@ def test_the_mean_of_bytes_is_that_of_their_values():
         np.testing.assert_array_equal(actual, expected.astype(zero.dtype), strict=True)
 
 
+def test_a_missing_zero_point_is_0():
+    draw, zero = Draws(), np.int8(0)
+    a, b, scale = draw.codes("i1", 40), draw.codes("i1", 40), draw.scales()
+    expected = result("QLinearAdd", a, scale, zero, b, scale, zero, scale, zero)
+    np.testing.assert_array_equal(
+        result("QLinearAdd", a, scale, None, b, scale, None, scale), expected
+    )
+
+
 def test_full_range_bytes_do_not_saturate():
     a, b, one = np.full((2, 64), 255, "u1"), np.full((64, 3), -128, "i1"), np.float32(1)
     assert (result("MatMulIntegerToFloat", a, stored(b), one, one) == 64 * 255 * -128).all()
@@ -103,6 +112,22 @@ def test_level_4_is_the_block_dot():
     inputs = x, stored(packed(codes, 4)), stored(scales)
     actual = result("MatMulNBits", *inputs, K=32, N=5, block_size=32, accuracy_level=4)
     np.testing.assert_array_equal(actual, sums * (scales.T * (largest / np.float32(127))))
+
+
+def test_groups_choose_scales_and_zero_points():
+    draw = Draws()
+    codes, zeros, scales = (
+        draw.whole(0, 16, (5, 3, 16)),
+        draw.whole(0, 16, (5, 3)),
+        draw.scales(5, 3),
+    )
+    weights = map(stored, (packed(codes, 4), scales, packed(zeros, 4)))
+    groups = draw.whole(0, 3, (48,))
+    actual = result(
+        "MatMulNBits", np.eye(48, dtype="f4"), *weights, groups, K=48, N=5, block_size=16
+    )
+    expected = (codes.reshape(5, 48) - zeros[:, groups]).astype("f4") * scales[:, groups]
+    np.testing.assert_array_equal(actual, expected.T)
 
 
 def test_groups_in_order_change_nothing():
@@ -185,7 +210,7 @@ def test_other_misuses_are_refused():
     x, grid = draw.tensor("u1", 4, 4), draw.grid("u1")
     table = stored(draw.codes(INT4, 4, 16)), [0], draw.scales(4, 1)
     for (model, _), message in [
-        (node("QLinearAdd", *x, *draw.tensor("i1", 4), *grid), "it mixes u8 and i8"),
+        (node("QLinearAdd", *x, *x, *draw.grid("i1")), "it mixes u8 and i8"),
         (
             node("QLinearSigmoid", x[0], draw.scales(4), x[2], *grid),
             '"in1" is f32[4], and needs one',

@@ -162,8 +162,7 @@ Term Draft::unpacked(Term bytes, const Dims& shape, int bits) {
   const Tensor codes = unpack_nibbles(packed.value.get<Tensor>(), {DType::U8, shape}, bits);
   return found->second = push({.value = builder_.constant(codes),
                                .name = packed.name,
-                               .is_stored = packed.is_stored,
-                               .narrow_bits = bits});
+                               .is_stored = packed.is_stored});
 }
 
 std::vector<Term> Draft::add(std::string_view op, const std::vector<Term>& operands,

@@ -39,9 +39,13 @@ Term cast(Term x, const ElementType& type) {
   if (element_type(x) == type) return x;
   // A new term, even of the same dtype, has no mark.
   if (type.narrow_bits == 0) return emit("convert", {x}, {{"dtype", type.dtype}});
-  const Term byte = cast(is_float(x.dtype()) ? cast(x, DType::I32) : x, type.dtype);
+  if (is_float(x.dtype())) {
+    const Term fits = gt(x, lowest_code(type) - 1) & lt(x, highest_code(type) + 1);
+    return as_narrow(cast(select(fits, x, 0), type.dtype), type.narrow_bits);
+  }
   const int spare = CHAR_BIT - type.narrow_bits;
-  return as_narrow(emit("shr", {emit("shl", {byte, spare}), spare}), type.narrow_bits);
+  const Term raised = emit("shl", {cast(x, type.dtype), spare});
+  return as_narrow(emit("shr", {raised, spare}), type.narrow_bits);
 }
 
 }  // namespace detc::onnx

@@ -18,7 +18,8 @@ int highest_code(const ElementType& type);
 Term as_narrow(Term x, int bits);
 /// x as a marked term. A value that does not fit is an error.
 Term checked_as_narrow(Term x, int bits);
-/// A narrow type takes the low bits of the value's whole part.
+/// A narrow type takes an integer's low bits. ONNX leaves open what a float that does not fit
+/// gives, and its tests expect 0.
 Term cast(Term x, const ElementType& type);
 
 }  // namespace detc::onnx
