@@ -3,11 +3,12 @@
 import json
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from driver import bits, evaluate, import_and_run
+from driver import bits, detc, evaluate, import_and_run, outputs_of
 from models import refusal_of
 from quantized_cases import (
     FROZEN,
@@ -136,6 +137,42 @@ def test_groups_in_order_change_nothing():
         "MatMulNBits", *inputs, stored(np.arange(96, dtype="i4") // 32), **attributes
     )
     np.testing.assert_array_equal(with_groups, result("MatMulNBits", *inputs, **attributes))
+
+
+def test_the_bundle_is_as_small_as_the_model(tmp_path):
+    draw = Draws()
+    model = ops(
+        "float[2, 256] x, int64[3] ids",
+        """
+        y0 = com.microsoft.MatMulNBits<K=256, N=160, block_size=32, accuracy_level=4>(x, w, s, z)
+        tied = Reshape(w, flat)
+        y1 = com.microsoft.GatherBlockQuantized<block_size=32>(tied, ids, s, z)
+        y2 = com.microsoft.MatMulNBits<K=256, N=160, block_size=32, bits=2>(x, w2, s2)
+        matrix = DequantizeLinear<axis=0, block_size=32>(w3, s3)
+        y3 = MatMul(x, matrix)
+        """,
+        21,
+        w=draw.codes("u1", 160, 8, 16),
+        s=draw.scales(160, 8),
+        z=draw.codes("u1", 160, 4),
+        flat=np.array([160, 128]),
+        w2=draw.codes("u1", 160, 8, 8),
+        s2=draw.scales(160, 8),
+        w3=draw.codes(INT4, 256, 160),
+        s3=draw.scales(8, 160),
+    )
+    source, bundle = tmp_path / "model.onnx", tmp_path / "bundle"
+    onnx.save(model, source)
+    detc("compile", source, "-o", bundle, "--target", "host")
+    assert (bundle / "constants.bin").stat().st_size < 1.1 * source.stat().st_size
+    inputs = {"x": draw.reals(2, 256), "ids": np.array([159, 0, -7])}
+    assert bits(outputs_of("run", bundle, inputs)) == bits(evaluate(model, inputs))
+
+
+def test_blocks_may_lie_along_any_of_eight_axes():
+    x, scales = np.ones((1,) * 7 + (5,), "i1"), np.array([2, 3], "f4", ndmin=8)
+    y = result("DequantizeLinear", x, scales, domain="", axis=7, block_size=3)
+    assert y.ravel().tolist() == [2, 2, 2, 3, 3]
 
 
 def test_sizes_may_be_ranges():

@@ -24,7 +24,8 @@ Term on_axis(Term parameter, int64_t axis, int64_t rank) {
 }
 
 Term over_blocks(Term parameter, int64_t axis, int64_t block, const Size& length) {
-  if (!length.is_fixed()) return take(parameter, iota(parameter.draft(), length) / block, axis);
+  if (!length.is_fixed() || parameter.rank() == kMaxRank)
+    return take(parameter, iota(parameter.draft(), length) / block, axis);
   // Views, unlike a gather, let a dot decode its weights as it loads them.
   block = std::min(block, length.fixed());
   const Term apart = unsqueeze(parameter, axis + 1);
