@@ -152,14 +152,12 @@ class Walker : public Surroundings {
               fail("it has no shape, not even a rank",
                    hint("give one with --shape INPUT=SIZE,..."));
             }
-            const Term given = input_or_fixed(port.name, {*port.dtype, shape_of(port, dims)});
-            const auto name = std::make_shared<const std::string>(shortened(port.name));
-            if (port.narrow_bits != 0) enter({nullptr, name, name});
-            input = checked_as_narrow(given, port.narrow_bits);
+            input =
+                input_or_fixed(port.name, {*port.dtype, port.narrow_bits}, shape_of(port, dims));
           });
     }
     const std::string seed = seed_name(model_);
-    if (model_.fixed.contains(seed)) streams_.set_seed(input_or_fixed(seed, {DType::I64, {}}));
+    if (model_.fixed.contains(seed)) streams_.set_seed(input_or_fixed(seed, {DType::I64}, {}));
     problems_with_inputs_ = problems_.size();
     return inputs;
   }
@@ -176,16 +174,18 @@ class Walker : public Surroundings {
     return shape;
   }
 
-  Term input_or_fixed(const std::string& name, const ValueType& type) {
+  Term input_or_fixed(const std::string& name, const ElementType& element, const Shape& shape) {
+    const ValueType type{element.dtype, shape};
     const auto fixed = model_.fixed.find(name);
-    if (fixed == model_.fixed.end()) return draft_.input(name, type);
+    if (fixed == model_.fixed.end())
+      return as_narrow(draft_.input(name, type), element.narrow_bits);
     check_shape(type.shape);
-    const InputSpec spec{name, type.high()};
+    const InputSpec spec{name, type.high(), narrow_range(element)};
     const Term value = draft_.constant(fixed_.emplace_back(fixed_tensor(fixed->second, spec)));
     draft_.set_name(value, name + "/constant");
     const Term whole = broadcast(value, type.shape);
     draft_.set_name(whole, name);
-    return whole;
+    return as_narrow(whole, element.narrow_bits);
   }
 
   static void check_port(const Port& port) {
@@ -205,13 +205,7 @@ class Walker : public Surroundings {
       walked.warnings.push_back(cat("the output ", quote(port.name), " is ", value.type(),
                                     ", which is not the shape that the model declares"));
     }
-    const Draft::Entry& entry = draft_[value];
-    if (entry.name == port.name) return value;
-    // A narrow input that is also an output stands behind its check.
-    if (entry.op != nullptr && entry.op->name == "check_range" &&
-        draft_[entry.operands[0]].name == port.name) {
-      return entry.operands[0];
-    }
+    if (draft_[value].name == port.name) return value;
     const Term alias = emit("reshape", {value}, {{"shape", value.shape()}});
     draft_.set_name(alias, port.name);
     return alias;

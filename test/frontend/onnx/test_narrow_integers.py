@@ -45,7 +45,9 @@ def test_inputs_and_outputs_have_a_byte_for_each_element():
     x = np.array([-8, -1, 7], "i1")
     assert bits(evaluate(model, {"x": x})) == bits({"x": x, "y": np.array([8, 15, 7], "u1")})
     message = refusal(evaluate, model, {"x": np.array([0, 8, 0], "i1")})
-    assert '"x" got the value 8, which is outside its range [-8, 8)' in message
+    assert "[-8, 8)" in message
+    assert "8 is outside the input's range [-8, 8)" in refusal_of(model, "--fix", "x=8")
+    assert evaluate(model, {}, "--random-inputs", 1)["y"].max() < 16
 
 
 @pytest.mark.parametrize(

@@ -144,28 +144,28 @@ def test_the_bundle_is_as_small_as_the_model(tmp_path):
     model = ops(
         "float[2, 256] x, int64[3] ids",
         """
-        y0 = com.microsoft.MatMulNBits<K=256, N=160, block_size=32, accuracy_level=4>(x, w, s, z)
+        y0 = com.microsoft.MatMulNBits<K=256, N=2400, block_size=32, accuracy_level=4>(x, w, s, z)
         tied = Reshape(w, flat)
         y1 = com.microsoft.GatherBlockQuantized<block_size=32>(tied, ids, s, z)
-        y2 = com.microsoft.MatMulNBits<K=256, N=160, block_size=32, bits=2>(x, w2, s2)
+        y2 = com.microsoft.MatMulNBits<K=256, N=2400, block_size=32, bits=2>(x, w2, s2)
         matrix = DequantizeLinear<axis=0, block_size=32>(w3, s3)
         y3 = MatMul(x, matrix)
         """,
         21,
-        w=draw.codes("u1", 160, 8, 16),
-        s=draw.scales(160, 8),
-        z=draw.codes("u1", 160, 4),
-        flat=np.array([160, 128]),
-        w2=draw.codes("u1", 160, 8, 8),
-        s2=draw.scales(160, 8),
-        w3=draw.codes(INT4, 256, 160),
-        s3=draw.scales(8, 160),
+        w=draw.codes("u1", 2400, 8, 16),
+        s=draw.scales(2400, 8),
+        z=draw.codes("u1", 2400, 4),
+        flat=np.array([2400, 128]),
+        w2=draw.codes("u1", 2400, 8, 8),
+        s2=draw.scales(2400, 8),
+        w3=draw.codes(INT4, 256, 2400),
+        s3=draw.scales(8, 2400),
     )
     source, bundle = tmp_path / "model.onnx", tmp_path / "bundle"
     onnx.save(model, source)
     detc("compile", source, "-o", bundle, "--target", "host")
     assert (bundle / "constants.bin").stat().st_size < 1.1 * source.stat().st_size
-    inputs = {"x": draw.reals(2, 256), "ids": np.array([159, 0, -7])}
+    inputs = {"x": draw.reals(2, 256), "ids": np.array([2399, 0, -7])}
     assert bits(outputs_of("run", bundle, inputs)) == bits(evaluate(model, inputs))
 
 

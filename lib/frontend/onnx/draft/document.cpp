@@ -6,6 +6,7 @@
 
 #include "frontend/ir/axes.h"
 #include "frontend/ir/scalar.h"
+#include "frontend/onnx/draft/narrow.h"
 #include "frontend/ops/literal.h"
 #include "frontend/quantized/nibble_constants.h"
 #include "support/error.h"
@@ -74,7 +75,7 @@ class Writer {
 
   Document write() && {
     Json::List inputs, constants;
-    for (Term input : draft_.inputs()) inputs.push_back({typed(input.id())});
+    for (Term input : draft_.inputs()) inputs.push_back(input_json(input));
     for (size_t id : outline_.block(kTopLevel).order) {
       if (is_tensor(entries_[id])) constants.push_back(constant_json(id));
     }
@@ -94,6 +95,13 @@ class Writer {
     return {{"name", {names_.of(id)}},
             {"dtype", {cat(type.dtype)}},
             {"shape", SizeWriter{names_}(std::span(type.shape))}};
+  }
+
+  Json input_json(Term input) const {
+    Json::Object json = typed(input.id());
+    if (const std::optional<ValueRange> range = narrow_range(element_type(input)))
+      json.push_back({"range", {Json::List{number(range->low), number(range->high)}}});
+    return {std::move(json)};
   }
 
   Json names_json(const std::vector<Term>& terms) const {

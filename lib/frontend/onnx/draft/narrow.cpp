@@ -2,8 +2,6 @@
 
 #include <climits>
 
-#include "frontend/onnx/draft/checked.h"
-
 namespace detc::onnx {
 
 std::string to_string(const ElementType& type) {
@@ -13,12 +11,10 @@ std::string to_string(const ElementType& type) {
 
 ElementType element_type(Term x) { return {x.dtype(), x.draft()[x].narrow_bits}; }
 
-int lowest_code(const ElementType& type) {
-  return is_signed(type.dtype) ? -(1 << (type.narrow_bits - 1)) : 0;
-}
-
-int highest_code(const ElementType& type) {
-  return lowest_code(type) + (1 << type.narrow_bits) - 1;
+std::optional<ValueRange> narrow_range(const ElementType& type) {
+  if (type.narrow_bits == 0) return std::nullopt;
+  const long double count = 1 << type.narrow_bits;
+  return is_signed(type.dtype) ? ValueRange{-count / 2, count / 2} : ValueRange{0, count};
 }
 
 Term as_narrow(Term x, int bits) {
@@ -29,18 +25,13 @@ Term as_narrow(Term x, int bits) {
   return x;
 }
 
-Term checked_as_narrow(Term x, int bits) {
-  if (bits == 0) return x;
-  const ElementType type{x.dtype(), bits};
-  return as_narrow(checked(x, lowest_code(type), highest_code(type) + 1), bits);
-}
-
 Term cast(Term x, const ElementType& type) {
   if (element_type(x) == type) return x;
   // A new term, even of the same dtype, has no mark.
   if (type.narrow_bits == 0) return emit("convert", {x}, {{"dtype", type.dtype}});
   if (is_float(x.dtype())) {
-    const Term fits = gt(x, lowest_code(type) - 1) & lt(x, highest_code(type) + 1);
+    const auto [low, high] = *narrow_range(type);
+    const Term fits = gt(x, low - 1) & lt(x, high);
     return as_narrow(cast(select(fits, x, 0), type.dtype), type.narrow_bits);
   }
   const int spare = CHAR_BIT - type.narrow_bits;

@@ -10,14 +10,11 @@ namespace detc::onnx {
 std::string to_string(const ElementType& type);
 ElementType element_type(Term x);
 
-/// Of a narrow type.
-int lowest_code(const ElementType& type);
-int highest_code(const ElementType& type);
+/// The type's values, if it is narrow.
+std::optional<ValueRange> narrow_range(const ElementType& type);
 
-/// Marks x, whose values fit. Here and below, a width of 0 changes nothing.
+/// Marks x, whose values fit. A width of 0 changes nothing.
 Term as_narrow(Term x, int bits);
-/// x as a marked term. A value that does not fit is an error.
-Term checked_as_narrow(Term x, int bits);
 /// A narrow type takes an integer's low bits. ONNX leaves open what a float that does not fit
 /// gives, and its tests expect 0.
 Term cast(Term x, const ElementType& type);

@@ -50,8 +50,8 @@ Term quantized(Term scaled, Term zero, const ElementType& type) {
   const Term whole = round(wide(scaled));
   // Converting to an integer saturates.
   const Term codes = cast(whole + cast(zero, whole.dtype()), type.dtype);
-  if (type.narrow_bits == 0) return codes;
-  return as_narrow(clamp(codes, lowest_code(type), highest_code(type)), type.narrow_bits);
+  const std::optional<ValueRange> range = narrow_range(type);
+  return range ? as_narrow(clamp(codes, range->low, range->high - 1), type.narrow_bits) : codes;
 }
 
 Term quantized(Term scaled, Term zero) { return quantized(scaled, zero, {zero.dtype()}); }
