@@ -2,6 +2,7 @@
 
 #include "e2e/same_bits.h"
 #include "frontend/ir/builder.h"
+#include "frontend/ops/quantized/blocks.h"
 #include "support/text.h"
 
 namespace detc::test {
@@ -111,6 +112,24 @@ TEST_CASE("a dot that underflows gives +0") {
     };
     CHECK(disagreement(matmul("f32", sizes), {filled({sizes.m, sizes.k}, -1e-30),
                                               filled({sizes.k, sizes.n}, 1e-30)}) == "");
+  }
+}
+
+TEST_CASE("a quantised weight is decoded alike for few rows and for many") {
+  constexpr int64_t kDepth = 300, kColumns = 75;
+  for (const auto& [rows, bits] : {std::pair(1, 5), std::pair(3, 8), std::pair(11, 4)}) {
+    Builder builder;
+    const auto stored = [&](DType dtype, int64_t length) {
+      const Values values = is_float(dtype) ? Values::Ordinary : Values::Special;
+      return builder.constant(seeded_tensor({dtype, {1, kColumns, length}}, 1, values));
+    };
+    const Value bytes = stored(DType::U8, kDepth);
+    const Blocks weights{
+        elementwise(Op::And, {bytes, builder.splat(bytes.type(), (1 << bits) - 1)}),
+        stored(DType::F16, ceil_div(kDepth, 32)), stored(DType::U8, ceil_div(kDepth, 32))};
+    const Value x = builder.input({"x", {DType::F32, {1, rows, kDepth}}});
+    builder.output("y", dot(x, transpose(decoded(weights), {0, 2, 1})));
+    CHECK(on_ordinary_values(std::move(builder).finish()) == "");
   }
 }
 

@@ -34,15 +34,32 @@ bool is_worth_storing(Value v, int64_t source_bytes) {
   return !is_view(v.op()) && v.op() != Op::Bitcast && bytes <= source_bytes;
 }
 
-/// Whether a step of a decode is folded all the same, since that takes no more room: it is small,
-/// or replaces the one tensor that it reads.
-bool folds_in_decode(Value v, ConstantFolder& folder) {
-  std::vector<Value> sources = v.operands();
-  std::erase_if(sources, [](Value operand) { return splat_bits(operand).has_value(); });
-  const int64_t bytes = v.type().bytes().high();
-  const bool replaces = sources.size() == 1 && sources[0].op() == Op::Constant;
-  return sources.empty() ||
-         ((replaces || bytes <= kSmallBytes) && bytes <= folder.stored_bytes(v).value_or(0));
+/// For each node, whether none of its operands but broadcasts has another reader.
+std::vector<bool> find_sole_readers(const Graph& graph) {
+  std::vector<int> readers(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    for (const NodeId operand : node.operands) ++readers[operand];
+  }
+  std::vector<bool> sole(graph.nodes.size());
+  for (size_t id = 0; id < graph.nodes.size(); ++id) {
+    sole[id] = std::ranges::all_of(graph.nodes[id].operands, [&](NodeId operand) {
+      return readers[operand] == 1 || graph.nodes[operand].op == Op::Broadcast;
+    });
+  }
+  return sole;
+}
+
+/// Whether a step of a decode is folded all the same, since it replaces what it reads in no more
+/// room.
+bool folds_in_decode(Value v, bool is_sole_reader) {
+  int64_t replaced_bytes = 0;
+  for (const Value operand : v.operands()) {
+    if (splat_bits(operand)) continue;
+    if (operand.op() != Op::Constant) return false;
+    replaced_bytes += operand.type().bytes().fixed();
+  }
+  return replaced_bytes == 0 || v.op() == Op::Reshape ||
+         (is_sole_reader && v.type().bytes().high() <= replaced_bytes);
 }
 
 /// The bits of every element, if they are all the same.
@@ -74,12 +91,13 @@ std::optional<Value> folded(Value v, ConstantFolder& folder) {
 
 Graph fold_constants(const Graph& source) {
   const Graph graph = eliminate_dead_code(source);
-  const std::vector<bool> decodes = find_decodes(graph);
+  const std::vector<bool> decodes = find_decodes(graph), sole_readers = find_sole_readers(graph);
   ConstantFolder folder(budget_for(graph), ConstantFolder::Results::Deferred);
   Wholes wholes;
   NodeId next = 0;
   return rewrite(graph, [&](Value v) -> std::optional<Value> {
-    if (decodes[next++] && !folds_in_decode(v, folder)) return std::nullopt;
+    const NodeId id = next++;
+    if (decodes[id] && !folds_in_decode(v, sole_readers[id])) return std::nullopt;
     if (v.type().is_fixed()) return folded(v, folder);
     if (is_view(v.op()) || folder.input_behind(v)) return std::nullopt;
     const std::optional<Value> whole = wholes(v);

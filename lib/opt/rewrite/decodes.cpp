@@ -12,12 +12,15 @@ namespace {
 /// Room for two planes of codes, and for scales and offsets that are products themselves.
 constexpr int kMostSteps = 64;
 
+/// A product decodes at little cost, so only an operand this small is better folded.
+constexpr int64_t kSmallOperandBytes = 1 << 10;
+
 /// Of cheap arithmetic on constants and positions, counted as a tree.
 struct Expression {
   int steps = 0;
   double stored_bytes = 0;
   bool has_codes = false;
-  /// Whether it is large, and its arithmetic has made it larger than its constants.
+  /// Whether its arithmetic has made it larger than its constants.
   bool expands = false;
 };
 
@@ -43,8 +46,8 @@ std::optional<Expression> expression_of(const Node& node,
     if (whole.steps > kMostSteps) return std::nullopt;
     whole.expands = whole.expands || part->expands;
   }
-  whole.expands = (whole.expands || !moves) && whole.has_codes &&
-                  bytes_of(node) > std::max<double>(whole.stored_bytes, kSmallTensorBytes);
+  whole.expands =
+      (whole.expands || !moves) && whole.has_codes && bytes_of(node) > whole.stored_bytes;
   return whole;
 }
 
@@ -55,16 +58,21 @@ std::vector<bool> find_decodes(const Graph& graph) {
   expressions.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) expressions.push_back(expression_of(node, expressions));
 
+  const auto expands_past = [&](NodeId id, int64_t bytes) {
+    const std::optional<Expression>& own = expressions[id];
+    return own && own->expands && bytes_of(graph.nodes[id]) > double(bytes);
+  };
   std::vector<bool> decodes(graph.nodes.size());
   for (NodeId id = NodeId(graph.nodes.size()) - 1; id >= 0; --id) {
     const Node& node = graph.nodes[id];
-    const std::optional<Expression>& own = expressions[id];
-    decodes[id] = decodes[id] || (own && own->expands);
-    const bool takes_bytes = is_product(node.op) && node.op != Op::Dot;
+    decodes[id] = decodes[id] || expands_past(id, kSmallTensorBytes);
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const NodeId operand = node.operands[i];
-      const bool on_right = takes_bytes && !is_left_operand(node.op, i);
-      if (decodes[id] || (on_right && expressions[operand])) decodes[operand] = true;
+      const bool is_weight =
+          node.op == Op::Dot
+              ? expands_past(operand, kSmallOperandBytes)
+              : is_product(node.op) && !is_left_operand(node.op, i) && expressions[operand];
+      if (decodes[id] || is_weight) decodes[operand] = true;
     }
   }
   return decodes;

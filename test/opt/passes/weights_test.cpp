@@ -1,6 +1,10 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
+#include <random>
+
 #include "common/tensors.h"
+#include "frontend/ir/axes.h"
 #include "frontend/ir/products.h"
 #include "frontend/ops/quantized/blocks.h"
 #include "opt/before_after.h"
@@ -10,6 +14,7 @@
 #include "opt/passes/prepack.h"
 #include "opt/passes/weights/pack_codes.h"
 #include "opt/passes/weights/pack_tables.h"
+#include "opt/rewrite/weights.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
 
@@ -109,9 +114,21 @@ TEST_CASE("prepack packs any other constant whose range is known to be narrow") 
 }
 
 TEST_CASE("fold-constants folds a small dequantisation, and no step of a large one") {
-  CHECK_EQ(constants_after(fold_constants, product_with(16, 64, {0, 15}, false)), "f32[1,64,16]");
+  CHECK_EQ(constants_after(fold_constants, product_with(4, 64, {0, 15}, false)), "f32[1,64,4]");
   CHECK_EQ(constants_after(fold_constants, product_with(80, 64, {0, 15}, false)),
            "u8[1,80,64] f16[1,80,2]");
+}
+
+TEST_CASE("fold-constants does not take apart bytes that hold two codes each") {
+  Builder builder;
+  const Value x = builder.input({"x", {DType::F32, {1, 2, 64}}});
+  const Value pairs = builder.constant(codes_in({0, 255}, {1, 32, 16}));
+  const auto with = [&](Op op, uint64_t bits) {
+    return elementwise(op, {pairs, builder.splat(pairs.type(), bits)});
+  };
+  builder.output("y",
+                 dot(x, convert(concat({with(Op::And, 15), with(Op::Shr, 4)}, 1), DType::F32)));
+  CHECK_EQ(constants_after(fold_constants, std::move(builder).finish()), "u8[1,32,16]");
 }
 
 TEST_CASE("pack-tables packs a table that is quantised, or that a product has too") {
@@ -171,6 +188,76 @@ TEST_CASE("dense-indices turns a gather that counts blocks into a broadcast") {
   };
   CHECK_EQ(ops("[0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1]"), "broadcast reshape slice");
   CHECK(ops("[0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1]").ends_with("gather"));
+}
+
+/// Dequantises with random blocks on each axis, and then moves the elements by random views.
+class RandomWeights {
+ public:
+  RandomWeights(Builder& builder, uint32_t seed) : builder_(builder), random_(seed) {}
+
+  /// [B, K, N].
+  Value draw() {
+    const Dims shape = {1 + below(3), 2 + below(11), 4 * (1 + below(5))};
+    const int64_t low = below(256) - 128, high = low + below(std::min<int64_t>(256, 128 - low));
+    Value w = convert(builder_.constant(codes_in({low, high}, shape)), DType::I32);
+    if (below(2) == 0) w = elementwise(Op::Sub, {w, convert(factor(DType::U8, shape), DType::I32)});
+    if (below(3) == 0) {
+      const Value index = builder_.input({"index", {DType::I32, {}}});
+      w = builder_.add(Op::Gather, {DType::I32, {shape[1], shape[2]}}, {w, index},
+                       Indexing{{}, {0}, Shape(1, shape[0] - 1), {-1, 0, 1}});
+    }
+    w = convert(w, DType::F32);
+    for (int64_t step = below(4); step >= 0; --step) {
+      w = viewed(elementwise(Op::Mul, {w, factor(DType::F32, w.shape().fixed())}));
+    }
+    const Dims sizes = w.shape().fixed();
+    const int64_t batch = sizes.size() > 2 && below(2) == 0 ? sizes[0] : 1;
+    return reshape(w, {batch, product(sizes) / batch / sizes.back(), sizes.back()});
+  }
+
+ private:
+  int64_t below(int64_t end) { return int64_t(random_() % end); }
+
+  Value factor(DType dtype, const Dims& shape) {
+    Dims repeats = shape, stored = shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (below(2) == 0) repeats[axis] = std::min(shape[axis], int64_t{1} << below(3));
+      stored[axis] = ceil_div(shape[axis], repeats[axis]);
+    }
+    return repeated(builder_.constant(seeded_tensor({dtype, stored}, random_(), Values::Ordinary)),
+                    repeats, shape);
+  }
+
+  Value viewed(Value w) {
+    const int64_t axis = below(w.rank()), size = w.shape()[axis].fixed();
+    const Dims shape = w.shape().fixed(), rotation = joined(other_axes(w.rank(), {axis}), {axis});
+    switch (below(6)) {
+      case 0: return transpose(w, rotation);
+      case 1: return reverse(w, {axis});
+      case 2: return slice_axis(w, axis, below(size), size);
+      case 3: return broadcast(w, joined({2}, shape), axis_range(1, w.rank() + 1));
+      case 4: return size % 2 == 0 ? reshape(w, joined(with_entry(shape, axis, size / 2), {2})) : w;
+      default: return reshape(w, {size, product(shape) / size});
+    }
+  }
+
+  Builder& builder_;
+  std::mt19937 random_;
+};
+
+TEST_CASE("prepack keeps the bits of random quantised weights") {
+  constexpr int kSeeds = 200;
+  int packed = 0;
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    CAPTURE(seed);
+    Builder builder;
+    const Value w = RandomWeights(builder, seed).draw();
+    const Value x = builder.input({"x", {DType::F32, with_entry(turned(w).shape().fixed(), 1, 2)}});
+    builder.output("y", seed % 4 == 0 ? dot(turned(w), turned(x)) : dot(x, w));
+    packed += constants_after(prepack_weights, std::move(builder).finish()).find("u32") !=
+              std::string::npos;
+  }
+  CHECK_GT(packed, kSeeds / 6);
 }
 
 }  // namespace

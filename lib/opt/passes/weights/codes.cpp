@@ -25,11 +25,17 @@ IntegerRange united(const IntegerRange& a, const IntegerRange& b) {
 
 template <class Byte>
 IntegerRange range_of(std::span<const std::byte> bytes) {
+  // Compilers make vectors of a loop whose length is fixed.
+  constexpr size_t kLanes = 256;
   Byte low = Byte(bytes[0]), high = low;
-  for (const std::byte byte : bytes) {
-    low = std::min(low, Byte(byte));
-    high = std::max(high, Byte(byte));
-  }
+  const auto include = [&](const std::byte* first, size_t count) {
+    for (size_t i = 0; i < count; ++i) {
+      low = std::min(low, Byte(first[i]));
+      high = std::max(high, Byte(first[i]));
+    }
+  };
+  for (; bytes.size() >= kLanes; bytes = bytes.subspan(kLanes)) include(bytes.data(), kLanes);
+  include(bytes.data(), bytes.size());
   return {low, high};
 }
 
