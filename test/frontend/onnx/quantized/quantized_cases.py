@@ -1,4 +1,4 @@
-"""Seeded models of one quantised op each. Run it to add new ops to frozen_quantized.json."""
+"""Seeded models of one quantised op each. Run it to add new ops to frozen.json."""
 
 import hashlib
 import json
@@ -12,12 +12,12 @@ import ml_dtypes
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper
 
-sys.path.append(str(Path(__file__).resolve().parents[2]))
+sys.path += [str(Path(__file__).resolve().parents[up]) for up in (1, 3)]
 from driver import bits, evaluate
 from models import node_of
 from node_cases import merged
 
-FROZEN = Path(__file__).with_name("frozen_quantized.json")
+FROZEN = Path(__file__).with_name("frozen.json")
 MICROSOFT = "com.microsoft"
 INT4, UINT4, INT2, UINT2 = ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.uint2
 

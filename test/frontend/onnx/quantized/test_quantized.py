@@ -7,9 +7,6 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
-
-from driver import bits, detc, evaluate, import_and_run, outputs_of
-from models import refusal_of
 from quantized_cases import (
     FROZEN,
     INT4,
@@ -25,6 +22,9 @@ from quantized_cases import (
     results_of,
     stored,
 )
+
+from driver import bits, detc, evaluate, import_and_run, outputs_of
+from models import refusal_of
 from ranged import assert_static_bits, ops
 
 onnxruntime.set_default_logger_severity(3)

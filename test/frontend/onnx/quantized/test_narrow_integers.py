@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from quantized_cases import INT4, Draws, nbits, node, stored
 
 from driver import bits, detc, evaluate, outputs_of
 from models import model_of, refusal, refusal_of
 from node_cases import NARROW
-from quantized_cases import INT4, Draws, nbits, node, stored
 
 
 def saved(model, folder, **options):
