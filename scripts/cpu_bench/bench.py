@@ -20,18 +20,20 @@ from cases import benchmarks
 from cases.neighbours import NEIGHBOURS
 from cli.flags import add_only, add_peers, finish, positive
 from cli.report import Check, Report
-from cpu_bench import blocks, loops, ranges, streams
+from cpu_bench import blocks, loops, quantized, ranges, streams
 from cpu_bench.limits import Probe, Rates
+from cpu_bench.quantized import Quantized
 from cpu_bench.report import Result, chart, summary
 from cpu_bench.streams import Stream
 from detc.graph import WEIGHTS, Json
 from peers.worker import KEEP_BUFFERS, QUIET_SECONDS, Worker, load_all
 from workload import BUILD
-from workload.case import Case, is_minilm
+from workload.case import MODEL, Case, is_minilm
 from workload.detc import BUNDLE, Detc, Failure, Limits
 from workload.timing import DETC, Timing
 
 DEVICE = "cpu"
+AnyCase = Case | Stream | Quantized
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,26 @@ def prepare_stream(stream: Stream, folder: Path, detc: Detc, args: argparse.Name
     return Prepared(0, streams.flops(feeds), bench)
 
 
-def prepare(case: Case | Stream, folder: Path, detc: Detc, args: argparse.Namespace) -> Prepared:
+def timer(folder: Path, detc: Detc, args: argparse.Namespace) -> Callable[[], Json]:
+    return partial(detc.bench, folder, DEVICE, "--threads", args.threads, "--seconds", 0.5)
+
+
+def prepare_quantized(
+    case: Quantized, folder: Path, detc: Detc, args: argparse.Namespace
+) -> Prepared:
+    """Neither of the probe's limits binds integer products."""
+    model = case.make(folder / "source")
+    model.write(folder)
+    detc("compile", folder / MODEL, "-o", folder / BUNDLE, "--target", args.target, *model.flags)
+    detc.run(folder, DEVICE)
+    return Prepared(0, 0, timer(folder, detc, args))
+
+
+def prepare(case: AnyCase, folder: Path, detc: Detc, args: argparse.Namespace) -> Prepared:
     if isinstance(case, Stream):
         return prepare_stream(case, folder, detc, args)
+    if isinstance(case, Quantized):
+        return prepare_quantized(case, folder, detc, args)
     case.write(folder)
     if is_minilm(case.graph):
         # Some peers run the published export, so every contender gets its weights.
@@ -63,8 +82,7 @@ def prepare(case: Case | Stream, folder: Path, detc: Detc, args: argparse.Namesp
     outputs = detc.run(folder, DEVICE)
     # A decoding step reads its cache and all its weights: the embedding also makes the logits.
     size = case.bytes if case.name.startswith("gpt2") else case.bytes_moved(outputs)
-    bench = partial(detc.bench, folder, DEVICE, "--threads", args.threads, "--seconds", 0.5)
-    return Prepared(size, flops_of(folder / BUNDLE), bench)
+    return Prepared(size, flops_of(folder / BUNDLE), timer(folder, detc, args))
 
 
 def flops_of(bundle: Path) -> float:
@@ -74,7 +92,7 @@ def flops_of(bundle: Path) -> float:
 
 
 def race(
-    case: Case | Stream,
+    case: AnyCase,
     folder: Path,
     detc: Detc,
     workers: list[Worker],
@@ -119,8 +137,8 @@ def run(args: argparse.Namespace) -> int:
         (args.output / f"{name}.md").write_text(text, encoding="utf-8")
         print(f"\n{text}")
         return 0
-    offered: Sequence[Case | Stream] = (
-        NEIGHBOURS if args.neighbours else [*benchmarks.CPU, *streams.STREAMS]
+    offered: Sequence[AnyCase] = (
+        NEIGHBOURS if args.neighbours else [*benchmarks.CPU, *streams.STREAMS, *quantized.CASES]
     )
     cases = [case for case in offered if re.search(args.only, case.name)]
     if not cases:

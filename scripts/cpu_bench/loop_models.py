@@ -1,14 +1,12 @@
 """ONNX models that loop, or whose sizes depend on data."""
 
 import sys
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from peers.onnx_models import types_of
+from peers.onnx_models import Model, types_of
 from workload import ROOT
 from workload.tensors import Array
 
@@ -18,15 +16,6 @@ import speak
 TURNS = 10_000
 FLOAT, BOOL, INT64 = TensorProto.FLOAT, TensorProto.BOOL, TensorProto.INT64
 node, value = helper.make_node, helper.make_tensor_value_info
-
-
-@dataclass(frozen=True)
-class Model:
-    source: bytes | Path
-    inputs: dict[str, Array]
-    output: str = "y"
-    flags: list[str] = field(default_factory=list)  # For `detc compile`.
-    turns: int = 0
 
 
 def serialized(nodes: list[Any], types: dict[str, Any], result: int, **constants: Any) -> bytes:

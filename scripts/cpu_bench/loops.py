@@ -1,7 +1,6 @@
 """What loops and found sizes cost: compiles, and runs beside the peers that read ONNX."""
 
 import argparse
-import json
 import os
 import statistics
 import tempfile
@@ -11,13 +10,12 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from safetensors.numpy import save_file
-
 from cli.report import one_line, table
-from cpu_bench.loop_models import Model, lstm, piper, suppression, tiny_scan, tiny_while
+from cpu_bench.loop_models import lstm, piper, suppression, tiny_scan, tiny_while
+from peers.onnx_models import Model
 from peers.worker import KEEP_BUFFERS, QUIET_SECONDS, Worker, load_all
 from workload import tensors
-from workload.case import GRAPH, INPUTS, MODEL
+from workload.case import MODEL
 from workload.detc import BUNDLE, Detc, Failure, Limits
 from workload.timing import DETC, Timing
 
@@ -39,21 +37,9 @@ RUNS: Cases = {
 }
 
 
-def write(model: Model, folder: Path) -> None:
-    """As the peers expect it."""
-    folder.mkdir(parents=True)
-    if isinstance(model.source, Path):
-        (folder / MODEL).symlink_to(model.source.resolve())
-    else:
-        (folder / MODEL).write_bytes(model.source)
-    graph = {"nodes": [], "outputs": [model.output]}
-    (folder / GRAPH).write_text(json.dumps(graph), encoding="utf-8")
-    save_file(model.inputs, folder / INPUTS)
-
-
 def compiled(detc: Detc, model: Model, folder: Path, target: str) -> list[str]:
     """Its seconds, and its peak memory in MB."""
-    write(model, folder)
+    model.write(folder)
     log = folder / "time.txt"
     words = ["compile", folder / MODEL, "-o", folder / BUNDLE, "--target", target, *model.flags]
     detc(*words, under=["time", "--format=%e %M", f"--output={log}"])

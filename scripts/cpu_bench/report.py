@@ -26,7 +26,14 @@ KERNEL_TARGETS = {
     "argsort/1M": 6,
     "rng_normal/16M": 4,
 }
-MODEL_TARGETS = {"minilm": 1.2, "resnet": 1.0, "gpt2": 1.2, "stream/": 1.0}
+MODEL_TARGETS = {
+    "minilm": 1.2,
+    "resnet": 1.0,
+    "gpt2": 1.2,
+    "stream/": 1.0,
+    "int8/": 1.0,
+    "4bit/": 1.2,
+}
 
 
 def target_in(targets: dict[str, float], name: str) -> float | None:
@@ -53,7 +60,7 @@ class Result:
         """Of the limit that binds. Writes count as reads, and a cache can pass the bandwidth."""
         least = self.limits.least_ms(self.flops, self.timing.bytes)
         kind = "FMA" if least == self.limits.least_ms(self.flops, 0) else "read"
-        return f"{least / self.timing.ms[DETC]:.0%} {kind}"
+        return f"{least / self.timing.ms[DETC]:.0%} {kind}" if least else ""
 
 
 def summary(results: list[Result]) -> str:

@@ -120,7 +120,7 @@ class Problem:
 class BaseLibrary(ABC):
     version: str
     takes_halves = False
-    takes_streams = False
+    reads_onnx = False
 
     def __init__(self, peer: Peer, device: str) -> None:
         self.peer, self.on_gpu = peer, device == "cuda"

@@ -1,13 +1,17 @@
 """The cases as ONNX models, in the forms that ONNX Runtime runs fastest."""
 
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
+from safetensors.numpy import save_file
 
 from peers import minilm_export
 from peers.library import Problem
-from workload.case import MODEL
+from workload.case import GRAPH, INPUTS, MODEL, QDQ_MODEL
 from workload.tensors import Array
 
 CONTRIB = "com.microsoft"
@@ -22,6 +26,31 @@ OPS = {
     "std": ("", ["axes"]),
     "sum": ("ReduceSum", ["axes"]),
 }
+
+
+@dataclass(frozen=True)
+class Model:
+    """A case that every contender reads as ONNX."""
+
+    source: bytes | Path
+    inputs: dict[str, Array]
+    output: str = "y"
+    flags: list[str] = field(default_factory=list)  # For `detc compile`.
+    turns: int = 0
+    tolerance: float | None = None  # In place of the usual one for a peer's result.
+    qdq: Path | None = None  # For a peer that lacks some of the source's ops.
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(self.source, Path):
+            (folder / MODEL).symlink_to(self.source.resolve())
+        else:
+            (folder / MODEL).write_bytes(self.source)
+        if self.qdq:
+            (folder / QDQ_MODEL).symlink_to(self.qdq.resolve())
+        graph = {"nodes": [], "outputs": [self.output], "tolerance": self.tolerance}
+        (folder / GRAPH).write_text(json.dumps(graph), encoding="utf-8")
+        save_file(self.inputs, folder / INPUTS)
 
 
 def serialized(

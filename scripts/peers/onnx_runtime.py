@@ -38,7 +38,7 @@ def decode_step(problem: Problem) -> Call:
 
 class Library(BaseLibrary):
     version = onnxruntime.__version__
-    takes_streams = True
+    reads_onnx = True
 
     def load(self, problem: Problem) -> dict[str, Call]:
         if problem.graph.get("name") == "gpt2":

@@ -10,6 +10,7 @@ import numpy as np
 
 from peers import minilm_export, onnx_models
 from peers.library import BaseLibrary, Call, Problem
+from workload.case import QDQ_MODEL
 from workload.tensors import Array
 
 # OpenVINO reports its use when it is imported, unless it cannot import this package.
@@ -38,12 +39,14 @@ def serve_all(request: Any, feeds: list[minilm_export.Feed]) -> list[Array]:
 
 class Library(BaseLibrary):
     version = openvino.__version__
-    takes_streams = True
+    reads_onnx = True
 
     def load(self, problem: Problem) -> dict[str, Call]:
         if not (found := onnx_models.standard(problem)):
             return {}
         model, feeds = found
+        if (problem.folder / QDQ_MODEL).exists():
+            model = str(problem.folder / QDQ_MODEL)
         ways: dict[str, dict[str, Any]] = {"static": {k: x.shape for k, x in feeds[0].items()}}
         if problem.is_stream:
             lengths = {"any length": -1, "bounded": openvino.Dimension(1, 512)}

@@ -56,7 +56,7 @@ class Server:
         if folder not in self.loaded:
             problem = Problem.read(folder)
             sits_out = (problem.half and not self.library.takes_halves) or (
-                problem.is_stream and not self.library.takes_streams
+                (problem.is_stream or problem.is_onnx) and not self.library.reads_onnx
             )
             self.loaded[folder] = {} if sits_out else self.library.load(problem)
 
@@ -75,7 +75,8 @@ class Server:
                 got, want = (np.quantile(x, np.linspace(0.05, 0.95, 9)) for x in (got, want))
             times[way] = self.library.median_ms(call, problem.is_model)
             loose = problem.half or "rng_normal" in problem.ops()
-            if error := disagreement(got, want, LOOSE_TOLERANCE if loose else TOLERANCE):
+            tolerance = problem.graph.get("tolerance") or (LOOSE_TOLERANCE if loose else TOLERANCE)
+            if error := disagreement(got, want, tolerance):
                 raise Failure(f"took {times[way]:.4g} ms, but is {error:.3g} away from detc")
         return times
 

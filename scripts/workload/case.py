@@ -19,6 +19,7 @@ GRAPH, INPUTS = "graph.json", "inputs.safetensors"
 PRECISION = "precision.json"  # Tells the peers which half dtype to compute in, if any.
 REQUESTS = "requests.json"  # Of a stream: the token ids of each run.
 MODEL = "model.onnx"  # Of a case that every contender reads as ONNX.
+QDQ_MODEL = "qdq.onnx"  # Beside it, perhaps: the same quantised model in standard ops.
 PORTABLE, TENSOR_PROFILES = "portable", ("sm80", "sm90")
 
 
