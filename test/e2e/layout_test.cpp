@@ -75,6 +75,38 @@ TEST_CASE("a depthwise convolution is a loop, and a grouped one stays a dot") {
   }
 }
 
+/// "NAME" is a convolution of bytes around a zero point, requantised to bytes.
+void add_quantized_conv(Entries& nodes, std::string_view name, std::string_view x,
+                        std::string_view w, std::string_view attributes) {
+  const auto step = [&](std::string_view result, std::string_view op, std::string_view operand,
+                        std::string_view more, std::string_view fields = {}) {
+    nodes.push_back(node(cat(name, result), op, cat('\'', operand, '\'', more), fields));
+    return cat(name, result);
+  };
+  const std::string weight = step(".w", "convert", w, "", "'dtype': 'i32'");
+  std::string value = step(".wide", "convert", x, "", "'dtype': 'i32'");
+  value = step(".centred", "sub", value, ", 3");
+  value = step(".sums", "conv", value, cat(", '", weight, '\''), attributes);
+  value = step(".real", "convert", value, "", "'dtype': 'f32'");
+  value = step(".scaled", "mul", value, ", 0.37");
+  value = step(".whole", "round", value, "");
+  step("", "convert", value, "", "'dtype': 'u8'");
+}
+
+TEST_CASE("bytes stay bytes, with channels innermost, between quantised convolutions") {
+  Entries nodes;
+  add_quantized_conv(nodes, "a", "x", "v", kSamePadding);
+  nodes.push_back(node("p", "reduce_window", "'a'", "'combine': 'max', 'window': [1, 1, 2, 2]"));
+  add_quantized_conv(nodes, "b", "p", "d", cat("'groups': 16, ", kSamePadding));
+  add_quantized_conv(nodes, "y", "b", "g", "'groups': 2, 'strides': [2, 1]");
+  const Graph graph =
+      make_graph("x u8[2,3,7,6] v i8[16,3,3,3] d i8[16,1,3,3] g u8[6,8,2,1]", nodes);
+  const std::string kernels = kernels_of(graph);
+  CAPTURE(kernels);
+  CHECK(kernels.find("byte_dot columns loop") != std::string::npos);
+  CHECK(kernels.find("transpose") == std::string::npos);
+}
+
 TEST_CASE("a transpose stays where moving it would change an order of addition, or gain nothing") {
   const auto after_dot = [](const std::string& last) {
     return make_graph(
@@ -83,6 +115,7 @@ TEST_CASE("a transpose stays where moving it would change an order of addition, 
   };
   CHECK(changes(after_dot(node("y", "exp", "'t'"))));
   CHECK(changes(after_dot(node("y", "sum", "'t'", "'axes': [0]"))));
+  CHECK(changes(after_dot(node("y", "reduce_max", "'t'"))));
   CHECK_FALSE(changes(after_dot(node("y", "sum", "'t'"))));
   CHECK_FALSE(changes(after_dot(node("y", "add", "'t', 'r'"))));
   CHECK_FALSE(changes(make_graph("a f32[5,7] b f32[5,6]",

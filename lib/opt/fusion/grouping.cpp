@@ -30,6 +30,8 @@ struct Ancestry {
   /// The ops that compute it, if it is one number, or a broadcast of one, and no input affects it.
   std::optional<int> ops_on_numbers;
   bool reads_size = false;
+  /// The last product of whose results it is an elementwise function, or -1.
+  NodeId product = -1;
 
   /// Whether it would be a constant if the sizes were fixed.
   bool follows_from_sizes() const { return reads_size && ops_on_numbers; }
@@ -48,6 +50,7 @@ Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above
   constexpr int kCostly = kMaxRepeatedOps + 1;
   const Node& node = graph.nodes[id];
   if (node.op == Op::Reduce) return {kCostly, id, id};
+  if (is_product(node.op)) return {.cost = kCostly, .source = id, .product = id};
   if (is_hero(node.op)) return {kCostly, id};
   const std::optional<int> ops = count_ops_on_numbers(node, above);
   if (node.operands.empty()) {
@@ -67,6 +70,7 @@ Ancestry trace(const Graph& graph, NodeId id, const std::vector<Ancestry>& above
     result.reads_size = result.reads_size || other.reads_size;
     if (is_elementwise(node.op) || node.op == Op::Reshape) {
       result.reduction = std::max(result.reduction, other.reduction);
+      result.product = std::max(result.product, other.product);
     }
   }
   if (result.follows_from_sizes()) result.cost = 0;
@@ -205,6 +209,12 @@ class Grouper {
              elements(group.root) == elements(id);
     }
     if (is_hero(node.op)) return false;
+    // A product that this kernel will not take is stored, and best as the bytes that it becomes.
+    if (node.op == Op::Convert && is_integer(node.type.dtype) && size_of(node.type.dtype) == 1 &&
+        ancestry_[id].product >= 0 &&
+        ancestry_[id].product != ancestry_[groups_[site.group].root].product) {
+      return false;
+    }
     const NodeId reduction = ancestry_[id].reduction;
     return evaluations(site, use) / 2 < elements(id).high() ||
            (reduction >= 0 && reserve_rows(reduction, site));

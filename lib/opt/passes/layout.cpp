@@ -99,7 +99,9 @@ Replacement sink_past_reduce(Value v, Value x) {
   ReduceAttributes attributes = v.get<ReduceAttributes>();
   Dims terms = memory_order(x);
   std::erase_if(terms, [&](int64_t axis) { return !has_axis(attributes.axes, axis); });
-  if (!std::ranges::is_sorted(terms)) return std::nullopt;  // The order of addition would change.
+  const bool order_shows = is_float(v.dtype()) && attributes.combine != Combine::Min &&
+                           attributes.combine != Combine::Max;
+  if (order_shows && !std::ranges::is_sorted(terms)) return std::nullopt;
 
   const Dims kept = drop_axes(axes_of(x), attributes.axes);
   attributes.axes = pick(axes_of(x), attributes.axes);

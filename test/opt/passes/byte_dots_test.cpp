@@ -114,11 +114,41 @@ TEST_CASE("byte-dots leaves other dots alone") {
   CHECK_FALSE(fires(wide_weights("[[1000], [1256], [1001], [1002]]")));
 }
 
+TEST_CASE("byte-dots joins groups whose constant filters are too few for a vector") {
+  const auto product_shape = [](int64_t groups, int64_t filters) {
+    std::vector<std::string> kernels(groups * filters);
+    for (size_t i = 0; i < kernels.size(); ++i) kernels[i] = cat("[[", i, ", -128], [127, 5]]");
+    const Graph graph =
+        ranged_graph({{"n", {3, 9}}}, cat("x u8[1,", 2 * groups, ",n]"),
+                     {constant("w", "i8", cat('[', join(kernels), ']')),
+                      node("y", "conv", "'x', 'w'", cat("'dtype': 'i32', 'groups': ", groups))});
+    REQUIRE(fires(graph));
+    return byte_dot_of(simplified_byte_dots(graph))->type.shape.high();
+  };
+  CHECK_EQ(product_shape(8, 4), Dims{2, 8, 16});
+  CHECK_EQ(product_shape(3, 2), Dims{1, 8, 6});
+  CHECK_EQ(product_shape(2, 16), Dims{2, 8, 16});
+}
+
 TEST_CASE("byte-dots takes ranged sizes") {
   CHECK(fires(ranged_graph({{"m", {0, 9}}, {"k", {1, 11}}, {"n", {0, 5}}},
                            "a i8[m,k] za i8[m,1] b u8[k,n] zb u8[n]", centred_product({}))));
   CHECK(fires(
       ranged_graph({{"k", {0, 11}}}, "a u8[4,k] za u8[] b u8[k,3] zb u8[]", centred_product({}))));
+}
+
+TEST_CASE("byte dots that meet in a sum are each stored as bytes") {
+  Entries nodes = {node("y", "add", "'p.bytes', 'q.bytes'")};
+  for (const std::string name : {"p", "q"}) {
+    nodes.push_back(node(name + ".sums", "matmul", cat("'a', '", name, '\''), "'dtype': 'i32'"));
+    nodes.push_back(node(name + ".bytes", "convert", cat('\'', name, ".sums'"), "'dtype': 'u8'"));
+  }
+  const Graph graph = make_graph("a u8[5,8] p i8[8,6] q i8[8,6]", nodes);
+  std::vector<DType> stored;
+  for (const Kernel& kernel : fuse(simplified_byte_dots(graph), true).kernels) {
+    if (kernel.hero == Hero::ByteDot) stored.push_back(kernel.parameters[0].dtype);
+  }
+  CHECK_EQ(join(stored), "u8, u8");
 }
 
 /// Draws centred products of bytes, in which half the numbers are at an end of their range.
@@ -136,7 +166,8 @@ class ByteGraphs {
   }
 
   Graph conv() {
-    const int64_t groups = one_in(3) ? 2 : 1, channels = between(2, 9), filters = between(2, 9);
+    const int64_t groups = one_in(2) ? between(2, 6) : 1, channels = between(2, 9),
+                  filters = between(2, 9);
     add_operand("a", {2, groups * channels, 6, 7}, {}, {}, false);
     add_operand("b", {groups * filters, channels, between(2, 3), between(1, 3)},
                 one_in(2) ? Dims{groups * filters, 1, 1, 1} : Dims{}, {}, !one_in(4));

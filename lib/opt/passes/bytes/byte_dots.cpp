@@ -5,9 +5,11 @@
 #include "frontend/ir/products.h"
 #include "opt/passes/bytes/byte_weights.h"
 #include "opt/passes/bytes/centred.h"
+#include "opt/passes/bytes/joined_groups.h"
 #include "opt/passes/prepack.h"
 #include "opt/rewrite/convolutions.h"
 #include "opt/rewrite/rewrite.h"
+#include "opt/rewrite/sizes.h"
 #include "opt/rewrite/weights.h"
 
 namespace detc {
@@ -20,13 +22,10 @@ constexpr int64_t kFewestPaddedChannels = 3;
 
 Value transposed(Value matrices) { return transpose(matrices, {0, 2, 1}); }
 
-/// An operand of a Dot, whose zero is a scalar or has size 1 along K.
+/// An operand of a Dot, whose zero is an `i32` scalar or has size 1 along K.
 struct Factor : Centred {
-  Value whole;
-
   Factor flipped() const {
-    return {{transposed(codes), zero && zero->rank() != 0 ? transposed(*zero) : zero},
-            transposed(whole)};
+    return {{transposed(codes), zero && zero->rank() != 0 ? transposed(*zero) : zero}};
   }
   bool is_weight() const { return narrow_weight(codes).has_value(); }
 };
@@ -41,7 +40,7 @@ std::optional<Factor> as_factor(Value operand, int64_t depth_axis) {
     zero = slice_axis(*zero, depth_axis, 0, 1);
   }
   if (parts->zero) parts->zero = convert(*parts->zero, DType::I32);
-  return Factor{*parts, operand};
+  return Factor{*parts};
 }
 
 /// A scalar, or a value of rank 3, repeated to fill `shape`.
@@ -53,6 +52,49 @@ Value sums_along(Value v, int64_t axis) {
                  with_entry(v.shape(), axis, 1));
 }
 
+/// The windows of a convolution, each of which has all channels of the places that it covers.
+struct Patches {
+  Value source;
+  Shape sizes;
+  WindowAttributes steps;
+
+  Size channels() const { return sizes.back(); }
+  /// The same places of a source with another number of channels.
+  Value over(Value other) const {
+    return window(other, with_entry(sizes, other.rank() - 1, other.shape().back()), steps.strides,
+                  steps.dilation);
+  }
+};
+
+/// If each row of this left operand is one patch.
+std::optional<Patches> as_patches(Value rows) {
+  if (rows.op() != Op::Reshape || rows[0].op() != Op::Window) return std::nullopt;
+  const Value windows = rows[0], source = windows[0];
+  const Patches patches{source,
+                        Shape(windows.shape().begin() + source.rank(), windows.shape().end()),
+                        windows.get<WindowAttributes>()};
+  const bool fits = source.rank() > 0 && patches.channels() == source.shape().back() &&
+                    patches.channels().low() > 0 && patches.steps.dilation.back() == 1 &&
+                    product(patches.sizes) == rows.shape()[2];
+  return fits ? std::optional(patches) : std::nullopt;
+}
+
+/// The sums along K of a left operand less its zero point.
+Value row_sums(const Factor& a) {
+  const Shape shape = with_entry(a.codes.shape(), 2, 1);
+  Value sums;
+  if (const std::optional<Patches> patches = as_patches(a.codes)) {
+    const int64_t rank = patches->source.rank();
+    const Value places = patches->over(sums_along(patches->source, rank - 1));
+    sums = reshape(reduce(places, axis_range(rank, 2 * rank), Combine::Add, Order::Chain), shape);
+  } else {
+    sums = sums_along(a.codes, 2);
+  }
+  if (!a.zero) return sums;
+  const Value depth = filled_with(sums.builder(), a.zero->type(), a.codes.shape()[2]);
+  return elementwise(Op::Sub, {sums, spread(elementwise(Op::Mul, {*a.zero, depth}), shape)});
+}
+
 /// The left operand of a ByteDot. Its K was runs of `steps`, and is now runs of `padded_steps`.
 struct PaddedRows {
   Value bytes;
@@ -61,19 +103,13 @@ struct PaddedRows {
 
 PaddedRows in_whole_words(Value bytes) {
   const Size depth = bytes.shape()[2];
-  const Value windows = bytes.op() == Op::Reshape ? bytes[0] : bytes;
-  if (windows.op() == Op::Window) {
-    const Value source = windows[0];
-    const Size channels = source.shape().back(), padded = round_up(channels, kWordBytes);
-    const auto& [strides, dilation] = windows.get<WindowAttributes>();
-    if (channels.is_fixed() && channels.fixed() >= kFewestPaddedChannels && padded != channels &&
-        windows.shape().back() == channels && dilation.back() == 1 && divides(channels, depth)) {
-      Shape sizes(windows.shape().begin() + source.rank(), windows.shape().end());
-      sizes.back() = padded;
-      const Value wider =
-          window(pad_axis(source, source.rank() - 1, padded, 0), sizes, strides, dilation);
-      return {reshape(wider, with_entry(bytes.shape(), 2, depth / channels * padded)), channels,
-              padded};
+  if (const std::optional<Patches> patches = as_patches(bytes)) {
+    const Size channels = patches->channels(), padded = round_up(channels, kWordBytes);
+    if (channels.is_fixed() && channels.fixed() >= kFewestPaddedChannels && padded != channels) {
+      const Value wider = pad_axis(patches->source, patches->source.rank() - 1, padded, 0);
+      return {
+          reshape(patches->over(wider), with_entry(bytes.shape(), 2, depth / channels * padded)),
+          channels, padded};
     }
   }
   const Size padded = round_up(depth, kWordBytes);
@@ -120,6 +156,9 @@ class ByteDotter {
     }
     const std::optional<Factor> a = as_factor(v[0], 2), b = as_factor(v[1], 1);
     if (!a || !b) return std::nullopt;
+    if (const std::optional<Value> sums = multiply_groups(*a, v[1])) {
+      return convert(*sums, v.dtype());
+    }
     const bool flips =
         a->is_weight() && (!is_byte(a->codes.dtype()) ||
                            v.shape()[2].low() < std::min(kPanelWidth, v.shape()[1].high()));
@@ -130,6 +169,14 @@ class ByteDotter {
   }
 
  private:
+  std::optional<Value> multiply_groups(const Factor& a, Value weights) {
+    if (a.zero && a.zero->rank() != 0) return std::nullopt;
+    const std::optional<JoinedGroups> groups = join_groups(a.codes, weights, folder_);
+    const std::optional<Value> sums =
+        groups ? multiply({{groups->rows, a.zero}}, {{groups->weights}}) : std::nullopt;
+    return sums ? std::optional(groups->parted(*sums)) : std::nullopt;
+  }
+
   std::optional<Value> multiply(const Factor& a, const Factor& b) {
     if (!is_byte(a.codes.dtype())) return std::nullopt;
     const PaddedRows rows = in_whole_words(a.codes);
@@ -149,7 +196,7 @@ class ByteDotter {
       result = elementwise(Op::Sub, {result, spread(term, result.shape())});
     };
     if (a.zero) take_off(columns->sums, *a.zero);
-    if (columns->zero) take_off(sums_along(a.whole, 2), *columns->zero);
+    if (columns->zero) take_off(row_sums(a), *columns->zero);
     return result;
   }
 
@@ -171,7 +218,7 @@ class ByteDotter {
     return columns;
   }
 
-  /// It only computes zero points. One that it cannot afford is taken off at run time.
+  /// It computes zero points and joined groups. What it cannot afford is left to the run.
   ConstantFolder folder_{int64_t{1} << 28, ConstantFolder::Results::Deferred};
   Contents contents_;
 };
