@@ -57,6 +57,18 @@ TEST_CASE("a window's rows are packed across the ends of runs") {
   }
 }
 
+TEST_CASE("short lines are interleaved from vectors that lie across them") {
+  const std::vector<std::string> nodes = {
+      node("t", "transpose", "'x'", "'perm': [0, 2, 1]"), node("y", "gt", "'t', 0"),
+      node("z", "pad", "'t', 1", "'low': [0, 2, 0], 'high': [0, 1, 1]")};
+  for (const char* input : {"x f32[2,3,37]", "x u8[1,2,64]", "x i64[3,6,21]", "x f16[1,4,5000]"}) {
+    CAPTURE(input);
+    CHECK(on_cpus(make_graph(input, nodes, "'t', 'y', 'z'")) == "");
+  }
+  CHECK(ranged_disagreement(graph_text("x f32[2,3,n]", nodes, "'t', 'z'"), {{"n", {0, 40}}},
+                            {{{"n", 0}}, {{"n", 5}}, {{"n", 16}}, {{"n", 37}}}) == "");
+}
+
 TEST_CASE("a transposed left operand is packed along its rows") {
   for (const int rows : {7, 64, 301}) {
     CAPTURE(rows);

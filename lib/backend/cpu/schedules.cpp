@@ -21,6 +21,9 @@ Schedule schedule(const Kernel& kernel, const Target& target) {
       if (const auto shape = find_transposition(kernel, kShortestTransposedAxis)) {
         return schedule_transposing_loop(kernel, *shape);
       }
+      if (const auto shape = find_interleaving(kernel)) {
+        return schedule_interleaving_loop(kernel, *shape, machine);
+      }
       return schedule_loop(kernel, machine);
     case Hero::Reduction: return schedule_reduction(kernel, machine);
     case Hero::Dot:
