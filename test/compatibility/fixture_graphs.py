@@ -169,6 +169,28 @@ def products(dtype):
     return g
 
 
+def byte_products():
+    """Bytes of both signs over their whole range, summed in `i32`."""
+    g = FixtureGraph("products of bytes")
+    ranges = {"u8": [0, 256], "i8": [-128, 128]}
+    for dtype, (low, high) in ranges.items():
+        g.input(f"rows_{dtype}", dtype, [5, 37], [low, high])
+        g.input(f"image_{dtype}", dtype, [1, 3, 5, 5], [low, high])
+        g.input(f"filters_{dtype}", dtype, [4, 3, 2, 2], [low, high])
+        columns = [[low, high - 1, low + 7 * k] for k in range(37)]
+        g.constant(f"weight_{dtype}", dtype=dtype, value=columns)
+    g.expose("matmul", "rows_u8", "weight_i8", dtype="i32")
+    g.expose("matmul", "rows_i8", "weight_u8", name="unsigned_weight", dtype="i32")
+    g.expose("dot", "rows_i8", "rows_u8", lhs_contracting=[1], rhs_contracting=[1], dtype="i32")
+    g.expose("conv", "image_u8", "filters_i8", padding=[[1, 0], [0, 1]], dtype="i32")
+    image, filters = (
+        g.node(f"{name}.centred", "sub", g.node(f"{name}.wide", "convert", name, dtype="i32"), zero)
+        for name, zero in [("image_i8", -128), ("filters_u8", 255)]
+    )
+    g.expose("conv", image, filters, name="centred", padding=[[1, 1], [1, 1]])
+    return g
+
+
 def attention(dtypes):
     """Grouped heads, with more keys than one tile holds."""
     g = FixtureGraph("attention")
