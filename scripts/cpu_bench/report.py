@@ -48,7 +48,9 @@ class Result:
 
     @property
     def speed(self) -> float | None:
-        best = self.timing.best(peers_on("cpu"))
+        # OpenVINO rounds a 4-bit model's activations to bytes, whatever the model asks for.
+        rivals = ["onnxruntime"] if self.timing.name.startswith("4bit/") else peers_on("cpu")
+        best = self.timing.best(rivals)
         return best and best / self.timing.ms[DETC]
 
     @property
