@@ -26,14 +26,14 @@ int64_t parts_of_depth(const Kernel& kernel, const CpuMachine& machine) {
   return std::max<int64_t>(std::min(enough_blocks(machine) / strips, worthwhile), 1);
 }
 
-void fill_registers(BlockTiling& tiling, const CpuMachine& machine) {
+void fill_registers(BlockTiling& tiling, const Kernel& kernel, const CpuMachine& machine) {
   // Half of the registers hold weights.
   tiling.vectors = std::min<int64_t>(machine.vector_registers / 2 / tiling.sums.words(), 2);
-  // A sum of whole words is one long chain, and several must overlap. On Arm, each row's words
-  // take registers too.
-  tiling.group = !multiplies_words(machine)  ? 1
-                 : takes_unsigned_x(machine) ? kMostGroupRows
-                                             : kMostGroupRows / 2;
+  // A sum of whole words is one long chain, and several must overlap. Offsets take registers too,
+  // and on Arm so do each row's words.
+  const int64_t chains =
+      takes_unsigned_x(machine) && !has_offsets(kernel) && tiling.width == kPanelWidth ? 8 : 4;
+  tiling.group = multiplies_words(machine) ? chains / tiling.vectors : 1;
 }
 
 /// The most rows of a block. Each block reads the weights again.
@@ -78,7 +78,7 @@ bool splits_depth(const Kernel& kernel, const CpuMachine& machine) {
 
 BlockTiling choose_block_tiling(const Kernel& kernel, const Size& m, const CpuMachine& machine) {
   BlockTiling tiling{{kernel.bytes, machine}, int(machine.vector_bytes / kWordBytes)};
-  fill_registers(tiling, machine);
+  fill_registers(tiling, kernel, machine);
   cut_blocks(tiling, kernel, m, machine);
   return tiling;
 }
