@@ -69,6 +69,15 @@ TEST_CASE("short lines are interleaved from vectors that lie across them") {
                             {{{"n", 0}}, {{"n", 5}}, {{"n", 16}}, {{"n", 37}}}) == "");
 }
 
+TEST_CASE("a pool of bytes fills its vectors with them") {
+  for (const char* input : {"x u8[5,6,150]", "x i8[5,6,64]", "x bool[5,6,70]"}) {
+    CAPTURE(input);
+    CHECK(on_cpus(make_graph(input, {node("y", "reduce_window", "'x'",
+                                          "'combine': 'max', 'window': [3, 2, 1], "
+                                          "'padding': [[1, 1], [0, 1], [0, 0]]")})) == "");
+  }
+}
+
 TEST_CASE("a transposed left operand is packed along its rows") {
   for (const int rows : {7, 64, 301}) {
     CAPTURE(rows);

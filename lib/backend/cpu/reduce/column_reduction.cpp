@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "backend/cpu/common/memory.h"
@@ -159,13 +160,22 @@ class ColumnReduction {
   Index first_row_;
 };
 
+/// Whether a vector can be full of bytes, as in the pooling of a quantised image.
+bool has_only_adjacent_bytes(const Kernel& kernel) {
+  return runs_of(kernel, kRow).inner == straight_run(kernel, kRow) &&
+         std::ranges::all_of(kernel.exprs, [&](const Expr& expr) {
+           return size_of(expr.dtype) == 1 &&
+                  (expr.kind != Expr::Kind::Load || stride_along(kernel, expr, kRow) <= 1);
+         });
+}
+
 }  // namespace
 
 Schedule schedule_column_reduction(const Kernel& kernel, const Size& length,
                                    const CpuMachine& machine) {
   constexpr int64_t kSpanBytes = 2048;
   const Runs runs = runs_of(kernel, kRow);
-  const int bytes = std::max(4, widest_access(kernel, kRow));
+  const int bytes = has_only_adjacent_bytes(kernel) ? 1 : std::max(4, widest_access(kernel, kRow));
   const int width = machine.vector_bytes / bytes;
   const auto vectors = Tiling::with_blocks_of(runs.inner, width, kSpanBytes / bytes / width);
   const Size block_size = min(round_up(runs.inner, width), vectors.block_size());
