@@ -130,6 +130,19 @@ TEST_CASE("byte-dots joins groups whose constant filters are too few for a vecto
   CHECK_EQ(product_shape(2, 16), Dims{2, 8, 16});
 }
 
+TEST_CASE("byte-dots pads by a zero point that is added") {
+  const auto shifted_by = [](int offset) {
+    return make_graph("x u8[1,4,9] w i8[5,4,3]",
+                      {node("wide", "convert", "'x'", "'dtype': 'i32'"),
+                       node("left", "add", cat("'wide', ", offset)),
+                       node("right", "convert", "'w'", "'dtype': 'i32'"),
+                       node("y", "conv", "'left', 'right'", "'padding': [[1, 1]]")});
+  };
+  CHECK(fires(shifted_by(-255)));
+  CHECK_FALSE(fires(shifted_by(-256)));  // No byte stands for 0.
+  CHECK_FALSE(fires(shifted_by(1)));
+}
+
 TEST_CASE("byte-dots takes ranged sizes") {
   CHECK(fires(ranged_graph({{"m", {0, 9}}, {"k", {1, 11}}, {"n", {0, 5}}},
                            "a i8[m,k] za i8[m,1] b u8[k,n] zb u8[n]", centred_product({}))));

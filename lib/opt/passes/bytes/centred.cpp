@@ -52,13 +52,16 @@ std::optional<Centred> padded(Value pad, const Centred& x) {
 std::optional<Centred> as_centred(Value v, int views) {
   if (v.op() == Op::Convert && is_byte(v[0].dtype())) return Centred{v[0]};
   if (v.op() == Op::Constant) return Centred{v};
-  const bool passes = v.op() == Op::Sub || v.op() == Op::Pad || has_one_source(v.op());
+  const bool shifts = v.op() == Op::Sub || (v.op() == Op::Add && splat_bits(v[1]));
+  const bool passes = shifts || v.op() == Op::Pad || has_one_source(v.op());
   if (!passes || views == kMostViews) return std::nullopt;
   const std::optional<Centred> x = as_centred(v[0], views + 1);
   if (!x) return std::nullopt;
   if (v.op() == Op::Pad) return padded(v, *x);
-  if (v.op() == Op::Sub) {
-    return x->zero ? std::nullopt : std::optional(Centred{x->codes, compacted(v[1])});
+  if (shifts && x->zero) return std::nullopt;
+  if (v.op() == Op::Sub) return Centred{x->codes, compacted(v[1])};
+  if (const std::optional<uint64_t> offset = shifts ? splat_bits(v[1]) : std::nullopt) {
+    return Centred{x->codes, v.builder().splat({v.dtype(), {}}, -*offset & bit_mask(v.dtype()))};
   }
   return Centred{same_view(v, x->codes),
                  x->zero && x->zero->rank() != 0 ? same_view(v, *x->zero) : x->zero};
