@@ -218,6 +218,15 @@ def test_a_loop_decodes_its_weights_where_it_multiplies(user):
     check(user, 4 * bytes_in_blocks(4, K))
 
 
+@pytest.mark.parametrize("low", [-8, 0])
+def test_an_integer_dot_packs_narrow_weights(user, low):
+    model = Model()
+    model.inputs.append({"name": "x", "dtype": "i8", "shape": ["m", K]})
+    weights = model.codes(K, N - 3, low=low, high=low + 16, dtype="i1")
+    model.write(user, model("matmul", "x", weights, dtype="i32"))
+    check(user, N * (K // 2 + 8), rows=(1 if low else 9,))
+
+
 def test_codes_that_are_inputs_need_no_packing(user):
     model = Model(x=["m", K])
     model.inputs.append({"name": "codes", "dtype": "i8", "shape": [21, K]})

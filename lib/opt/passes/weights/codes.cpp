@@ -170,6 +170,32 @@ Coding coding_of(Value codes, Contents& contents) {
   return {int(low), bits};
 }
 
+Tensor bytes_of_words(const Tensor& words) {
+  const Dims& shape = words.type().shape;
+  const auto recipe = std::make_shared<Recipe>();
+  recipe->type = {DType::I8, with_entry(shape, 1, shape[1] * kWordBytes)};
+  recipe->identity = cat("bytes(", identity_of(words), ' ', words.type(), ')');
+  recipe->read = [=](const Box& box) {
+    const int64_t first = box.start[1] / kWordBytes, skipped = box.start[1] % kWordBytes;
+    const int64_t count = ceil_div(skipped + box.size[1], kWordBytes);
+    const Strided part =
+        read_box(words, {with_entry(box.start, 1, first), with_entry(box.size, 1, count)});
+    const Dims& steps = part.strides;
+    const Tensor bytes =
+        dense({{DType::I8, {box.size[0], count, kWordBytes, box.size[2]}},
+               {steps[0] * kWordBytes, steps[1] * kWordBytes, 1, steps[2] * kWordBytes},
+               part.first});
+    const Dims all = with_entry(box.size, 1, count * kWordBytes);
+    return narrowed({{DType::I8, all}, strides_of(all), strided(bytes).first},
+                    {{0, skipped, 0}, box.size});
+  };
+  if (const Recipe* whole = words.recipe(); whole && whole->type == words.type()) {
+    for (const Tensor& part : whole->parts) recipe->parts.push_back(bytes_of_words(part));
+    recipe->axis = whole->axis;
+  }
+  return Tensor::deferred(recipe);
+}
+
 Value packed_words(Value codes, const Coding& coding, Contents& contents) {
   Builder& builder = codes.builder();
   const Size columns = codes.shape()[2];
@@ -190,6 +216,13 @@ Value packed_words(Value codes, const Coding& coding, Contents& contents) {
   const std::vector<Plane> planes = planes_of(coding);
   const Value main = bytes_of(planes[0]);
   return planes.size() == 1 ? main : elementwise(Op::Or, {main, bytes_of(planes[1])});
+}
+
+Value signed_words(Value codes, const Coding& coding, Contents& contents) {
+  const Value words = packed_words(codes, coding, contents);
+  if (coding.low == 0) return words;
+  // With 128 more, no byte's sum carries into the next.
+  return with(Op::Xor, with(Op::Add, words, (coding.low + 0x80) * kEachByte), 0x80 * kEachByte);
 }
 
 Value packed_codes(Value codes, const Coding& coding, Contents& contents) {

@@ -22,8 +22,13 @@ bool saves_room(const Coding& coding);
 /// The narrowest coding for a constant under views. Tensors of one format all get the same.
 Coding coding_of(Value codes, Contents& contents);
 
+/// The `i8` [B, K, N] that a byte dot's words hold.
+Tensor bytes_of_words(const Tensor& words);
+
 /// `code - low` as words of bytes [B, ceil(K / 4), N], decoded from the planes.
 Value packed_words(Value codes, const Coding& coding, Contents& contents);
+/// The codes as words of signed bytes, likewise. They are `i8`.
+Value signed_words(Value codes, const Coding& coding, Contents& contents);
 /// The codes themselves, likewise.
 Value packed_codes(Value codes, const Coding& coding, Contents& contents);
 

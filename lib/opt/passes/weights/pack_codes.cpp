@@ -6,9 +6,13 @@
 #include "opt/passes/weights/panels.h"
 #include "opt/rewrite/rewrite.h"
 #include "opt/rewrite/wholes.h"
+#include "tensor/deferred.h"
 
 namespace detc {
 namespace {
+
+/// A byte dot multiplies wider codes fastest as whole bytes.
+constexpr int kMostOfNarrowBytes = 15;
 
 class CodePacker {
  public:
@@ -19,7 +23,10 @@ class CodePacker {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (is_left_operand(v.op(), i)) continue;
       if (i != block_dot_operand::kB || operands[i].dtype() == DType::U32) {
-        operands[i] = packed_factors(operands[i]);
+        const bool may_narrow = v.op() == Op::ByteDot && i == byte_dot_operand::kB &&
+                                attributes.most <= kMostOfNarrowBytes;
+        const std::optional<Value> narrow = may_narrow ? narrowed_words(operands[i]) : std::nullopt;
+        operands[i] = narrow ? *narrow : packed_factors(operands[i]);
         continue;
       }
       const auto [words, coding] = in_words(operands[i]);
@@ -36,6 +43,17 @@ class CodePacker {
     const std::optional<WholeOperand> whole = whole_operand(operand, wholes_);
     if (!whole) return operand;
     return whole->part(in_own_panels(whole->weight, whole->shape, contents_), operand.shape());
+  }
+
+  /// A byte dot's words in fewer bits, if they are many enough to be worth decoding.
+  std::optional<Value> narrowed_words(Value words) {
+    const std::optional<Value> stored = narrow_weight(words);
+    if (!stored || stored->type() != words.type() ||
+        words.type().bytes().fixed() <= kSmallTensorBytes) {
+      return std::nullopt;
+    }
+    const Value codes = words.builder().constant(bytes_of_words(contents_(*stored)));
+    return signed_words(codes, coding_of(codes, contents_), contents_);
   }
 
   std::pair<Value, Coding> in_words(Value bytes) {

@@ -5,8 +5,8 @@
 namespace detc {
 
 /// Gives each byte dot and block dot its right operand in words, as kernels need it. Constant ones
-/// are stored in panels, as are their scales and offsets, and a block dot's in only the bits that
-/// they need.
+/// are stored in panels, as are their scales and offsets, in only the bits that they need. A byte
+/// dot's stay whole bytes, unless they are of about 4 bits or fewer.
 ///
 ///   before:  y = block_dot(a, codes[K, N], ...)
 ///   after:   y = block_dot(a, and(shr(view(packed[N / 16, K / 8, 16]), 0 or 4), 0x0f0f0f0f), ...)
