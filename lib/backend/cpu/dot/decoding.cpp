@@ -3,11 +3,10 @@
 #include <set>
 
 #include "backend/emit/analysis.h"
-#include "frontend/ir/products.h"
 
 namespace detc::cpu {
 
-int64_t steps_per_element(const Kernel& kernel, const Expr& load) {
+int64_t depth_of_element(const Kernel& kernel, const Expr& load) {
   const Size& depth = kernel.extents[kDepth];
   const auto index_at_step = [&](const Index& k) {
     return substitute(load.index, {kernel.axis(kBatch), kernel.axis(kM), kernel.axis(kN), k});
@@ -21,17 +20,17 @@ int64_t steps_per_element(const Kernel& kernel, const Expr& load) {
   return 1;
 }
 
-std::optional<Decoding> decoding_of(const Kernel& kernel, ExprId operand) {
+std::optional<Decoding> decoding_of(const Kernel& kernel, ExprId operand, int64_t step_depth) {
   constexpr int64_t kMostUnrolled = 8, kLongestBlock = 32;
   std::set<int64_t> lengths;
   bool shifts = false;
   for (const ExprId id : needed_by(kernel, {operand})) {
     const Expr& expr = kernel[id];
     if (!expr.varies_with(kDepth)) continue;
-    if (expr.kind == Expr::Kind::Load) lengths.insert(steps_per_element(kernel, expr));
+    if (expr.kind == Expr::Kind::Load) lengths.insert(depth_of_element(kernel, expr) / step_depth);
     shifts = shifts || expr.kind == Expr::Kind::Position;
   }
-  if (!shifts || lengths.empty() || *lengths.begin() < kWordBytes) return std::nullopt;
+  if (!shifts || lengths.empty() || *lengths.begin() < 2) return std::nullopt;
   const int64_t word_steps = std::min(*lengths.begin(), kMostUnrolled);
   const auto longer = lengths.upper_bound(word_steps);
   return Decoding{word_steps,

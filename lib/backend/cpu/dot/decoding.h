@@ -6,11 +6,11 @@
 
 namespace detc::cpu {
 
-/// The steps along the depth, from any multiple of their number on, for which a load of a product's
-/// operand gives one element. A power of two, up to a run.
-int64_t steps_per_element(const Kernel& kernel, const Expr& load);
+/// The positions along the depth, from any multiple of their number on, at which a load of a
+/// product's operand gives one element. A power of two, up to a run.
+int64_t depth_of_element(const Kernel& kernel, const Expr& load);
 
-/// The loops that suit a float operand whose codes are packed in words.
+/// The loops that suit an operand whose codes are packed in words.
 struct Decoding {
   /// Unrolled, this many steps share a word, and their shifts are constants.
   int64_t word_steps;
@@ -18,7 +18,8 @@ struct Decoding {
   int64_t block_steps;
 };
 
-/// Nothing unless the operand is decoded from words that hold several steps each.
-std::optional<Decoding> decoding_of(const Kernel& kernel, ExprId operand);
+/// Nothing unless the operand is decoded from words that hold several steps each. A step is
+/// `step_depth` positions.
+std::optional<Decoding> decoding_of(const Kernel& kernel, ExprId operand, int64_t step_depth);
 
 }  // namespace detc::cpu

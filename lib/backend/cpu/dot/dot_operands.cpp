@@ -230,7 +230,7 @@ void RightOperand::for_each_decoded(const Span& run, const Panel& next,
   const auto ask = [&](const Index& k, bool once_in_block) {
     for (const Expr* load : streams_along(kernel, {id_}, kN)) {
       if (load->varies_with(kDepth) &&
-          (steps_per_element(kernel, *load) >= block) == once_in_block) {
+          (depth_of_element(kernel, *load) >= block * tiling_.steps.elements) == once_in_block) {
         prefetch_row(*load, next.depth + k, next.column);
       }
     }

@@ -225,7 +225,8 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachin
   // `b` then comes fastest as a few long streams.
   const bool streams_columns = tiling.transpose_b && m.high() <= kFewRows;
   if (streams_columns) tile = {m.high(), 1};
-  if (!steps.are_words() && !tiling.transpose_b) tiling.decoding = decoding_of(kernel, b);
+  if (!steps.fallback && !tiling.transpose_b)
+    tiling.decoding = decoding_of(kernel, b, steps.elements);
   const bool decodes_in_place = tiling.decoding && m.high() <= kFewRows;
   if (decodes_in_place) tile = decoding_tile(m.high(), ceil_div(n, tiling.width), machine);
   const int64_t tile_columns = tile.vectors * tiling.width;
