@@ -149,6 +149,25 @@ def test_loops_functions_and_taps_see_the_blocks(user):
     trial.check_everywhere(f"{Q4} --tap y/first --tap unused")
 
 
+@pytest.mark.parametrize("flags", [Q4, f"{Q4} --weights-only"])
+def test_a_weight_may_be_the_state_of_loops(user, flags):
+    def graph(carried):
+        trial = Trial(user)
+        inner, outer = trial.function("inner", "h", "w"), trial.function("outer", "h", "w")
+        inner.output(inner.node("next", "matmul", "h", "w"), *["w"][: carried - 1])
+        loop = {"carried": carried, "length": 2}
+        outer.output(*outer.node(["a", "b"][:carried], "scan", "h", "w", body="inner", **loop))
+        operands = trial.given("x", normal(2, 64)), trial.stored("w", normal(64, 64))
+        trial.node(["y", "last"][:carried], "scan", *operands, body="outer", **loop)
+        trial.output("y")
+        return trial
+
+    trial = graph(carried=2)
+    trial.wanted = graph(carried=1).evaluate(flags)
+    trial.check_everywhere(flags)
+    assert Path("bundle/constants.bin").stat().st_size < 64 * 64
+
+
 def test_sizes_do_not_decide_which_dots_change(user):
     trial = Trial(user)
     w, x = normal(40, 40), normal(2, 40, 3)
@@ -188,6 +207,7 @@ def test_an_onnx_model_stores_its_tied_embedding_once(user, form, bits):
 
 def test_bundles_and_goldens_record_the_flags(user):
     user.compile(f"{Q4} --weights-only")
+    assert "--quantize changes nothing" in user.messages
     assert "(portable, --quantize q4_0, --weights-only)" in user("inspect bundle")
     user("golden record bundle --random-inputs 1 -o golden.json")
     user("golden check bundle golden.json")

@@ -38,7 +38,7 @@ struct WeightedDot {
 class Choice {
  public:
   Choice(const Graph& graph, std::vector<std::string>& warnings)
-      : graph_(graph), warnings_(warnings) {
+      : origins(find_origins(graph)), graph_(graph), warnings_(warnings) {
     for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
       const Node& node = graph.nodes[id];
       if (node.op == Op::Constant) {
@@ -48,8 +48,14 @@ class Choice {
       const bool has_work = graph.precision.quantize || !weights.empty();
       if (has_work && node.op == Op::Dot && node.type.dtype == DType::F32) choose_weight(id);
     }
+    if (graph.precision.quantize && weights.empty() && unfit_.empty()) {
+      warnings.push_back(
+          cat("--quantize changes nothing: no dot has a constant float matrix of at least ",
+              kQuantizedBlock, " elements along the axis that it sums"));
+    }
   }
 
+  std::vector<NodeId> origins;
   std::map<NodeId, Weight> weights;
   std::map<NodeId, WeightedDot> dots;
 
@@ -58,7 +64,7 @@ class Choice {
     std::vector<WeightedDot> candidates;
     for (const size_t side : {1, 0}) {
       const NodeId operand = graph_.nodes[dot].operands[side];
-      if (auto path = find_weight_path(graph_, operand, side == 1 ? 1 : 2)) {
+      if (auto path = find_weight_path(graph_, origins, operand, side == 1 ? 1 : 2)) {
         candidates.push_back({std::move(*path), side});
       }
     }
@@ -131,8 +137,9 @@ class Copier {
   }
 
   /// Each region decodes a weight for itself, so that no loop is handed one in floats.
-  Value read(NodeId id) {
-    if (!blocks_.contains(id)) return values_[id];
+  Value read(NodeId operand) {
+    const NodeId id = choice_.origins[operand];
+    if (!blocks_.contains(id)) return values_[operand];
     const auto [entry, is_new] = decoded_.try_emplace({id, builder_.region()});
     if (is_new) {
       entry->second = in_place(convert(decoded(blocks_.at(id)), graph_.nodes[id].type.dtype), id);

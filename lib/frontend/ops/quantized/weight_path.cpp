@@ -62,8 +62,23 @@ std::optional<int64_t> axis_before(const Node& node, const ValueType& from, int6
 
 }  // namespace
 
-std::optional<WeightPath> find_weight_path(const Graph& graph, NodeId operand, int64_t axis) {
-  WeightPath path{{{operand, axis}}};
+std::vector<NodeId> find_origins(const Graph& graph) {
+  std::vector<NodeId> origins(graph.nodes.size());
+  std::iota(origins.begin(), origins.end(), 0);
+  for (NodeId id = 0; id < std::ssize(origins); ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.op != Op::Final || origins[node.operands[1]] != node.operands[0]) continue;
+    const NodeId carried = node.operands[0], first = graph.nodes[carried].operands[0];
+    if (graph.nodes[first].type == node.type) origins[id] = origins[carried] = origins[first];
+  }
+  // An inner loop is settled before the one around it.
+  for (NodeId& origin : origins) origin = origins[origin];
+  return origins;
+}
+
+std::optional<WeightPath> find_weight_path(const Graph& graph, const std::vector<NodeId>& origins,
+                                           NodeId operand, int64_t axis) {
+  WeightPath path{{{origins[operand], axis}}};
   bool regroups = false;
   while (graph.nodes[path.steps.back().node].op != Op::Constant) {
     const auto [id, own] = path.steps.back();
@@ -78,7 +93,7 @@ std::optional<WeightPath> find_weight_path(const Graph& graph, NodeId operand, i
       regroups |= node.op == Op::Reshape;
     }
     path.gathers |= node.op == Op::Gather;
-    path.steps.push_back({node.operands[0], *before});
+    path.steps.push_back({origins[node.operands[0]], *before});
   }
   std::ranges::reverse(path.steps);
   return path;

@@ -26,9 +26,14 @@ struct WeightPath {
   const Step& constant() const { return steps.front(); }
 };
 
+/// For each node, itself, or the value that it stands for if it is state that no turn of its loop
+/// changes. An unrolled loop reads that value directly.
+std::vector<NodeId> find_origins(const Graph& graph);
+
 /// Nothing if the operand, whose K is `axis`, is made in another way. Sizes that a dimension may
 /// give, such as a broadcast's or a slice's, have no say in that.
-std::optional<WeightPath> find_weight_path(const Graph& graph, NodeId operand, int64_t axis);
+std::optional<WeightPath> find_weight_path(const Graph& graph, const std::vector<NodeId>& origins,
+                                           NodeId operand, int64_t axis);
 
 /// Takes `part` along the path, but leaves K whole. It has the constant's shape, or one element for
 /// each block of that. `values` stand for the graph's nodes in the part's builder.
