@@ -222,6 +222,7 @@ void add_block_dot(Draft& d) {
   const DType codes = d.choose({DType::I8, DType::U8});
   const DType scales = d.choose({DType::F32, DType::F16, DType::BF16});
   Items inputs = {x, d.like(codes, {columns, depth}), d.like(scales, blocks)};
+  if (!inputs[1].shape[1].is_fixed()) return;
   if (d.one_in(2)) inputs.push_back(d.like(d.one_in(2) ? codes : scales, blocks));
   d.add("block_dot", inputs, {entry("block", block), entry("zero", d.choose({0, 0, 8, 127}))});
 }

@@ -155,9 +155,9 @@ def test_a_weight_may_be_the_state_of_loops(user, flags):
         trial = Trial(user)
         inner, outer = trial.function("inner", "h", "w"), trial.function("outer", "h", "w")
         inner.output(inner.node("next", "matmul", "h", "w"), *["w"][: carried - 1])
-        loop = {"carried": carried, "length": 2}
+        loop = {"carried": carried, "scanned": 0, "length": 2}
         outer.output(*outer.node(["a", "b"][:carried], "scan", "h", "w", body="inner", **loop))
-        operands = trial.given("x", normal(2, 64)), trial.stored("w", normal(64, 64))
+        operands = trial.given("x", normal(2, 96)), trial.stored("w", normal(96, 96))
         trial.node(["y", "last"][:carried], "scan", *operands, body="outer", **loop)
         trial.output("y")
         return trial
@@ -165,7 +165,7 @@ def test_a_weight_may_be_the_state_of_loops(user, flags):
     trial = graph(carried=2)
     trial.wanted = graph(carried=1).evaluate(flags)
     trial.check_everywhere(flags)
-    assert Path("bundle/constants.bin").stat().st_size < 64 * 64
+    assert Path("bundle/constants.bin").stat().st_size < 96 * 96
 
 
 def test_sizes_do_not_decide_which_dots_change(user):
