@@ -115,7 +115,9 @@ class TensorByteProduct final : public TensorProduct {
 }  // namespace
 
 Schedule schedule_tensor_byte_dot(const Kernel& kernel, const GpuMachine& machine) {
-  const auto make = [](const Kernel& form) { return std::make_shared<TensorByteProduct>(form); };
+  const auto make = [](const Kernel& form) {
+    return TensorProducts{std::make_shared<TensorByteProduct>(form)};
+  };
   return schedule_on_tensor_cores(
       kernel.hero == Hero::BlockDot ? "tensor_block_dot" : "tensor_byte_dot", kernel,
       kThinByteRows + 1, make, machine);

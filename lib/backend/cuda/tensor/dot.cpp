@@ -295,31 +295,36 @@ class TensorDot {
   std::vector<std::vector<Variable>> fragments_;
 };
 
+DotCandidate candidate(const std::string& name, const Kernel& kernel, const TensorTiling& tiling,
+                       const std::shared_ptr<const TensorProduct>& product,
+                       const GpuMachine& machine) {
+  const auto cost = [=, &kernel, &machine](const Dims& at) {
+    return tensor_tiling_cost(tiling, at, kernel.extents, *product, machine);
+  };
+  const auto schedule = [=, &kernel, &machine] {
+    const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, *product).emit(); };
+    Schedule steps{name, {{tiling.blocks(kernel.extents), emit, tiling.threads()}}};
+    if (tiling.spread) steps.steps.push_back(join_spread_runs(kernel, machine));
+    return steps;
+  };
+  return {cost, tiling.spread ? spread_bytes(kernel, result_shape(kernel)) : 0, schedule};
+}
+
 }  // namespace
 
 Schedule schedule_on_tensor_cores(const std::string& name, const Kernel& kernel,
                                   int64_t fewest_rows, const ProductMaker& make,
                                   const GpuMachine& machine) {
-  const DType left = kernel[kernel[product_of(kernel)].operands[0]].dtype;
-  return choose_dot_schedule(
-      kernel, kAccessBytes / size_of(left), fewest_rows, [&](const Kernel& form) {
-        const std::shared_ptr<const TensorProduct> product = make(form);
-        DotChoice choice{.launch_cost = machine.cycles.launch};
-        for (const TensorTiling& tiling : tensor_tilings(form.extents, *product, machine)) {
-          const auto cost = [=, &form, &machine](const Dims& at) {
-            return tensor_tiling_cost(tiling, at, form.extents, *product, machine);
-          };
-          const auto schedule = [=, &form, &machine] {
-            const auto emit = [=](Frame& frame) { TensorDot(frame, tiling, *product).emit(); };
-            Schedule steps{name, {{tiling.blocks(form.extents), emit, tiling.threads()}}};
-            if (tiling.spread) steps.steps.push_back(join_spread_runs(form, machine));
-            return steps;
-          };
-          choice.candidates.push_back(
-              {cost, tiling.spread ? spread_bytes(form, result_shape(form)) : 0, schedule});
-        }
-        return choice;
-      });
+  const int width = kAccessBytes / size_of(kernel[kernel[product_of(kernel)].operands[0]].dtype);
+  return choose_dot_schedule(kernel, width, fewest_rows, [&](const Kernel& form) {
+    DotChoice choice{.launch_cost = machine.cycles.launch};
+    for (const auto& product : make(form)) {
+      for (const TensorTiling& tiling : tensor_tilings(form.extents, *product, machine)) {
+        choice.candidates.push_back(candidate(name, form, tiling, product, machine));
+      }
+    }
+    return choice;
+  });
 }
 
 }  // namespace detc::cuda

@@ -7,8 +7,9 @@
 
 namespace detc::cuda {
 
-/// The product may refer to the kernel, which is some form of the dot's.
-using ProductMaker = std::function<std::shared_ptr<const TensorProduct>(const Kernel&)>;
+using TensorProducts = std::vector<std::shared_ptr<const TensorProduct>>;
+/// Gives the ways to multiply some form of a dot's kernel, which they may refer to.
+using ProductMaker = std::function<TensorProducts(const Kernel&)>;
 
 /// A dot as a pipeline of tiles, for the runs with at least `fewest_rows` rows.
 Schedule schedule_on_tensor_cores(const std::string& name, const Kernel& kernel,

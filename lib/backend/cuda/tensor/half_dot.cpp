@@ -20,23 +20,29 @@ std::vector<DotOperand> packed_parts(const Kernel& kernel, ExprId root) {
   return parts;
 }
 
+int64_t decoding_cost(const Kernel& kernel, ExprId root) {
+  int64_t cost = 0;
+  for (const ExprId id : needed_by(kernel, {root})) {
+    if (kernel[id].kind == Expr::Kind::Apply && kernel[id].varies_with(kN))
+      cost += cost_of(kernel[id]);
+  }
+  return cost;
+}
+
 class HalfProduct final : public TensorProduct {
  public:
-  explicit HalfProduct(const Kernel& kernel) {
+  HalfProduct(const DotOperand& left, const DotOperand& right) {
     slice_depth = kMmaDepth;
-    const DotOperand right = DotOperand::of_halves(kernel, kN);
-    operands = {DotOperand::of_halves(kernel, kM)};
-    if (!right.copy) stage(packed_parts(kernel, right.root));
-    if (operands.size() == 1) {
-      operands.push_back(right);
-      return;
-    }
-    decoded_ = right.root;
-    for (const ExprId id : needed_by(kernel, {right.root})) {
-      if (kernel[id].kind == Expr::Kind::Apply && kernel[id].varies_with(kN)) {
-        decode_instructions += cost_of(kernel[id]);
-      }
-    }
+    operands = {left, right};
+  }
+
+  /// Stages the parts of the right operand in its place, for each warp to decode.
+  void decode_in_warps(const std::vector<DotOperand>& parts) {
+    decoded_ = operands.back().root;
+    decode_instructions = operands.back().decode_instructions;
+    ++sum_registers;
+    operands.pop_back();
+    stage(parts);
   }
 
   Fragment load_rows(const Slice& slice, const Index& row) const override {
@@ -74,11 +80,23 @@ class HalfProduct final : public TensorProduct {
   std::optional<ExprId> decoded_;
 };
 
+/// A packed weight that is decoded on its way to shared memory is decoded once for all of a block's
+/// rows. One that is copied there as it is stored has more loads in flight, which few rows need.
+TensorProducts half_products(const Kernel& kernel) {
+  const DotOperand left = DotOperand::of_halves(kernel, kM);
+  DotOperand right = DotOperand::of_halves(kernel, kN);
+  const auto parts = right.copy ? std::vector<DotOperand>() : packed_parts(kernel, right.root);
+  if (parts.empty()) return {std::make_shared<HalfProduct>(left, right)};
+  right.decode_instructions = decoding_cost(kernel, right.root);
+  const auto in_warps = std::make_shared<HalfProduct>(left, right);
+  in_warps->decode_in_warps(parts);
+  return {in_warps, std::make_shared<HalfProduct>(left, right)};
+}
+
 }  // namespace
 
 Schedule schedule_tensor_dot(const Kernel& kernel, const GpuMachine& machine) {
-  const auto make = [](const Kernel& form) { return std::make_shared<HalfProduct>(form); };
-  return schedule_on_tensor_cores("tensor_dot", kernel, 1, make, machine);
+  return schedule_on_tensor_cores("tensor_dot", kernel, 1, half_products, machine);
 }
 
 }  // namespace detc::cuda

@@ -45,6 +45,8 @@ struct DotOperand {
   int width = 1;
   /// Without one, elements are computed, and pass through registers.
   std::optional<Copy> copy;
+  /// What each of those costs besides its move, if it is a packed weight's.
+  int64_t decode_instructions = 0;
 
   int vector_axis() const { return along_depth ? kDepth : side_axis; }
   /// How far apart the neighbours are along that axis.

@@ -152,8 +152,9 @@ class TileCostModel {
       shared += (side + warps * warp_side) * bytes;
       cached += side * (operand.along_depth ? std::max(bytes, kSectorBytes) : bytes);
       if (operand.copy) continue;
-      issued += (operand.is_wide() ? kVectorInstructions : kScalarInstructions) * side *
-                operand.elements(tiling.depth);
+      const double move = operand.is_wide() ? kVectorInstructions : kScalarInstructions;
+      issued +=
+          (move + double(operand.decode_instructions)) * side * operand.elements(tiling.depth);
     }
     // A slice of any dtype takes a tensor core as long.
     const int sums = tiling.rows * tiling.columns;
