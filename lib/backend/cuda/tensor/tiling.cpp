@@ -172,7 +172,12 @@ class TileCostModel {
     const bool copies = std::ranges::all_of(
         product_.operands, [](const DotOperand& operand) { return operand.copy.has_value(); });
     const int in_flight = (copies ? tiling.stages - 1 : 1) * tiling.depth;
-    return std::max(cycles.mma_latency + products * cycles.mma_interval + warp_instructions(tiling),
+    double work = warp_instructions(tiling);
+    for (const DotOperand& operand : product_.operands) {
+      const int elements = tiling.side(extents_, operand) * product_.slice_depth;
+      work += double(operand.decode_instructions * elements) / tiling.team_size();
+    }
+    return std::max(cycles.mma_latency + products * cycles.mma_interval + work,
                     cycles.memory_latency * product_.slice_depth / in_flight);
   }
 
