@@ -1,15 +1,17 @@
 """Products of bytes and decoded weights: the stand-in's bits and counters, and machine code."""
 
+import base64
 import re
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from cases.quantized import block_dot, byte_dot, convolution, dequantized
 from compiled import Compiled
 from conftest import detc
-from workload.case import case, op, ranged, sized, tensor
+from workload.case import case, op, ranged, sized, tensor, weight
 
 
 def blocks(name, m, k, n, **recipe):
@@ -82,6 +84,18 @@ def test_a_range_of_rows_takes_dp4a_for_few_and_tensor_cores_for_many(tmp_path):
     detc("verify", compiled.bundle)
     for rows, kinds in {0: set(), 1: {"thin"}, 4: {"thin"}, 5: {"tensor"}, 299: {"tensor"}}.items():
         assert {kind.split("_")[0] for kind, _ in simulate(compiled, {"m": rows})} == kinds
+
+
+@pytest.mark.parametrize("rows", [2, 20])
+def test_the_part_of_a_block_past_the_depth_adds_nothing(tmp_path, rows):
+    """Zeros times this block's scale would turn infinite results into NaNs."""
+    scales = base64.b64encode(np.array([[1, np.inf]] * 16, "f4").data).decode()
+    operands = weight("i8", 16, 160, fill="bits"), weight("f32", 16, 2, fill="given", text=scales)
+    product = op.block_dot(tensor("f32", rows, 160), *operands, block=128)
+    compiled = compile_both(case("infinite", product), tmp_path)
+    simulate(compiled)
+    [sums] = compiled.run("cuda").values()
+    assert np.isinf(sums).all()
 
 
 K, N = 1024, 2048

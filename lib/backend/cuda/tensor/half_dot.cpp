@@ -23,8 +23,8 @@ std::vector<DotOperand> packed_parts(const Kernel& kernel, ExprId root) {
 int64_t decoding_cost(const Kernel& kernel, ExprId root) {
   int64_t cost = 0;
   for (const ExprId id : needed_by(kernel, {root})) {
-    if (kernel[id].kind == Expr::Kind::Apply && kernel[id].varies_with(kN))
-      cost += cost_of(kernel[id]);
+    const Expr& expr = kernel[id];
+    if (expr.kind == Expr::Kind::Apply && expr.varies_with(kN)) cost += cost_of(expr);
   }
   return cost;
 }

@@ -32,8 +32,10 @@ Reg TensorProduct::read(const Slice& slice, ExprId root, int axis, const Index& 
     if (operands[i].side_axis != axis || !std::ranges::binary_search(needed, part)) continue;
     const Reg elements =
         slice.rings[i].elements(slice.step, first(side), first(depth), width_of(side));
-    // A ring has zeros past the depth.
-    if (part == root) return splat(elements, at.width());
+    // A ring has zeros for the elements that lie wholly past the depth.
+    if (part == root && divides(operands[i].steps, frame.kernel().extents[kDepth])) {
+      past = Past::Anything;
+    }
     at.provide(part, elements);
   }
   if (past == Past::Anything) return splat(at[root], at.width());
