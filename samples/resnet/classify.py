@@ -11,36 +11,19 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from safetensors.numpy import load_file, save_file
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "python"))
 from detc.graph import WEIGHTS, Json
-from resnet_graph import ARCHITECTURES, SIDE, ResNet
+from resnet_graph import ARCHITECTURES, MODEL, SIDE, Floats, ResNet, fold_batch_norms
 
-MODEL = "timm/resnet18.a1_in1k"
 LABELS_FROM = "microsoft/resnet-50"  # timm's configurations do not name ImageNet's classes.
-EPSILON = np.float32(1e-5)
-
-Floats = NDArray[np.float32]
 
 
 def configuration(model: str) -> Json:
     config: Json = json.loads(Path(hf_hub_download(model, "config.json")).read_bytes())
     return config
-
-
-def fold_batch_norms(stored: dict[str, Floats]) -> dict[str, Floats]:
-    """Each step is rounded as IEEE 754 says, so every machine writes the same weights."""
-    folded = {key: stored[key] for key in ("fc.weight", "fc.bias")}
-    for conv in (key.removesuffix(".weight") for key, x in stored.items() if x.ndim == 4):
-        norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
-        scale = stored[f"{norm}.weight"] / np.sqrt(stored[f"{norm}.running_var"] + EPSILON)
-        shift = stored[f"{norm}.bias"] - stored[f"{norm}.running_mean"] * scale
-        folded[f"{conv}.weight"] = stored[f"{conv}.weight"] * scale[:, None, None, None]
-        folded[f"{conv}.bias"] = shift.reshape(-1, 1, 1)
-    return folded
 
 
 def fetch(model: str, folder: Path) -> Path:

@@ -1,7 +1,12 @@
 """ResNet, with timm's names for its weights, and each batch norm folded into its convolution."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from detc.graph import Graph
 
+MODEL = "timm/resnet18.a1_in1k"
+EPSILON = np.float32(1e-5)
 CLASSES, SIDE = 1000, 224
 # The blocks in each stage, and whether they are bottlenecks.
 ARCHITECTURES = {
@@ -9,6 +14,20 @@ ARCHITECTURES = {
     "resnet34": ((3, 4, 6, 3), False),
     "resnet50": ((3, 4, 6, 3), True),
 }
+
+Floats = NDArray[np.float32]
+
+
+def fold_batch_norms(stored: dict[str, Floats]) -> dict[str, Floats]:
+    """Each step is rounded as IEEE 754 says, so every machine writes the same weights."""
+    folded = {key: stored[key] for key in ("fc.weight", "fc.bias")}
+    for conv in (key.removesuffix(".weight") for key, x in stored.items() if x.ndim == 4):
+        norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
+        scale = stored[f"{norm}.weight"] / np.sqrt(stored[f"{norm}.running_var"] + EPSILON)
+        shift = stored[f"{norm}.bias"] - stored[f"{norm}.running_mean"] * scale
+        folded[f"{conv}.weight"] = stored[f"{conv}.weight"] * scale[:, None, None, None]
+        folded[f"{conv}.bias"] = shift.reshape(-1, 1, 1)
+    return folded
 
 
 class ResNet(Graph):
