@@ -17,7 +17,7 @@ bool has_short_rows(const Kernel& kernel) {
 
 /// The reader's axes among those of the reduction, if it runs over the rows or over the terms.
 std::optional<Position> axes_in(const Kernel& rows, const Kernel& reader) {
-  const Position own = {rows.axis(kRow), rows.axis(kTerm)};
+  Position own = {rows.axis(kRow), rows.axis(kTerm)};
   if (has_short_rows(reader) && reader.extents == rows.extents) return own;
   if (reader.hero != Hero::Loop) return std::nullopt;
   if (reader.extents[kElement] == rows.extents[kRow]) return Position{own[kRow]};
