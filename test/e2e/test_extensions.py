@@ -52,11 +52,12 @@ def add_convolution(graph, weights, random):
 def add_block_dots(graph, weights, random):
     x = graph.input("x", "f32", ["rows", DEPTH])
     for bits, block, has_offsets in [
+        (1, 32, False),
         (2, 16, True),
+        (3, 16, False),
         (4, 32, False),
         (5, 32, True),
         (6, 16, False),
-        (7, 32, False),
         (8, 32, False),
     ]:
         shape = (COLUMNS, DEPTH // block)

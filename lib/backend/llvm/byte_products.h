@@ -7,7 +7,8 @@
 namespace detc::cpu {
 
 /// Vnni and DotProd: adds to each `i32` lane the four products of its bytes in `x` and `y`. Those
-/// of `y` are signed. Those of `x` are unsigned for Vnni, and signed for DotProd.
+/// of `y` are signed. Those of `x` are unsigned for Vnni, and signed for DotProd. `x` may be a
+/// scalar.
 Reg add_byte_products(Reg sums, Reg x, Reg y);
 
 /// Pairs and Vnni: `i16` sums of two neighbouring products of an unsigned and a signed byte. A sum

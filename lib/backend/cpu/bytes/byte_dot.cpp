@@ -12,6 +12,12 @@ namespace {
 /// A block's rows and a tile's columns of this depth leave room in the second-level cache.
 constexpr int64_t kLongestRun = 384;
 
+/// For a row's word, and for the products on their way to the sums.
+int spare_registers(const CpuMachine& machine) {
+  if (multiplies_words(machine)) return 1;
+  return machine.byte_products == ByteProducts::Pairs ? 3 : 11;
+}
+
 DotSteps::Add adding_words(ByteBounds most) {
   return [=](Reg a, Reg b, Reg sums) { return settled(add_word_products(sums, {a}, {b}, most)); };
 }
@@ -50,9 +56,7 @@ DotSteps byte_steps(const Kernel& kernel, const CpuMachine& machine) {
   const ByteBounds most{takes_unsigned ? UINT8_MAX : -INT8_MIN, kernel.bytes.most};
   DotSteps steps{.elements = kWordBytes,
                  .longest_run = kLongestRun,
-                 .spare_registers = multiplies_words(machine) ? 1
-                                    : takes_unsigned          ? 3
-                                                              : 6,
+                 .spare_registers = spare_registers(machine),
                  .add = adding_words(most)};
   if (machine.byte_products == ByteProducts::Pairs && most.words_in_halves() == 0) {
     guard_against_saturation(steps, most.y);

@@ -48,7 +48,7 @@ Reg add_word_products(Reg sums, const std::vector<Reg>& x, const std::vector<Reg
   for (int64_t i = 0; i < count; ++i) {
     const Reg left = splat(x[i], sums.width()), right = splat(y[i], sums.width());
     if (multiplies_words(current_target().cpu())) {
-      sums = add_byte_products(sums, left, right);
+      sums = add_byte_products(sums, x[i], right);
     } else if (together == 0) {
       sums = add_large_products(sums, left, right);
     } else {
