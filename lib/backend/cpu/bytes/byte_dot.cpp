@@ -57,6 +57,7 @@ DotSteps byte_steps(const Kernel& kernel, const CpuMachine& machine) {
   DotSteps steps{.elements = kWordBytes,
                  .longest_run = kLongestRun,
                  .spare_registers = spare_registers(machine),
+                 .unroll = multiplies_words(machine) ? 2 : 1,
                  .add = adding_words(most)};
   if (machine.byte_products == ByteProducts::Pairs && most.words_in_halves() == 0) {
     guard_against_saturation(steps, most.y);

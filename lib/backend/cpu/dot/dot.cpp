@@ -203,14 +203,14 @@ class DotBlock {
 
   void for_each_step(const Tile& tile, const Panel& next,
                      const std::function<void(const Index&)>& step) {
-    const Size steps = tile.run.size / tiling_.unroll;
+    const Size steps = tile.run.size / tiling_.steps.unroll;
     frame_.loop(steps, [&](const Index& number) {
       if (!tiling_.decoding) prefetch_panel(next, tile.rows, number, steps);
       if (tile.rows.size.fixed() > 1) left_.prefetch(tile.rows, tile.run, number);
-      for (int64_t u = 0; u < tiling_.unroll; ++u) step(number * tiling_.unroll + u);
+      for (int64_t u = 0; u < tiling_.steps.unroll; ++u) step(number * tiling_.steps.unroll + u);
     });
-    frame_.loop(tile.run.size % tiling_.unroll,
-                [&](const Index& rest) { step(rest + steps * tiling_.unroll); });
+    frame_.loop(tile.run.size % tiling_.steps.unroll,
+                [&](const Index& rest) { step(rest + steps * tiling_.steps.unroll); });
   }
 
   /// Spreads the fetching of the next panel over all `steps` of all the row tiles of this one.
@@ -222,9 +222,9 @@ class DotBlock {
     // A short tile may be the only one, while a whole one is likely to have company.
     const int64_t fewest_turns =
         turns.is_fixed() ? turns.fixed() : steps.high() * (rows.size == tiling.tile ? 2 : 1);
-    const int64_t each = std::min<int64_t>(ceil_div(depth, fewest_turns), tiling_.unroll);
+    const int64_t each = std::min<int64_t>(ceil_div(depth, fewest_turns), tiling_.steps.unroll);
     // The panel's rows for kScale turns.
-    const Size rate = !turns.is_fixed() ? min(depth * kScale / turns, tiling_.unroll * kScale)
+    const Size rate = !turns.is_fixed() ? min(depth * kScale / turns, tiling_.steps.unroll * kScale)
                       : fewest_turns <= depth
                           ? each * kScale
                           : kScale / int64_t(std::bit_floor(uint64_t(fewest_turns / depth)));

@@ -18,6 +18,8 @@ struct DotSteps {
   int64_t longest_run = kChainRun;
   /// What `add` needs beside the sums and the vectors of `b`.
   int spare_registers = 1;
+  /// The steps in a turn of the innermost loop.
+  int unroll = 2;
 
   /// Unless empty, it changes the steps of `a` as they are copied.
   std::function<Reg(Reg)> change_a;

@@ -231,7 +231,6 @@ DotTiling choose_dot_tiling(const Kernel& kernel, const Size& m, const CpuMachin
   if (decodes_in_place) tile = decoding_tile(m.high(), ceil_div(n, tiling.width), machine);
   const int64_t tile_columns = tile.vectors * tiling.width;
   tiling.row_step = n.is_fixed() || tile.rows <= kFewRows ? 1 : ceil_div(tile.rows, 2);
-  tiling.unroll = 2;
   tiling.transpose_a = contiguity(kernel, {a}, kM) > contiguity(kernel, {a}, kDepth) &&
                        straight_run(kernel, kM) == kernel.extents[kM];
   tiling.pack_a = (tiling.transpose_a && n.high() > tile_columns) ||

@@ -21,7 +21,6 @@ struct DotTiling {
   Tiling rows, columns;
   /// The blocks of all batches, dealt into tasks.
   Tiling tasks;
-  int unroll;
   /// Whether an operand is copied to scratch memory, a run at a time, or read where it lies.
   bool pack_a, pack_b;
   /// With a fallback: whether enough rows share `b` to pay for measuring it and keeping its halves.
