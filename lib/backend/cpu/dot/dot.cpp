@@ -42,8 +42,8 @@ class DotBlock {
     frame_.if_sizes(depth <= 0, [&] { finish_without_terms(); });
     for_each_tile(frame_, depth, tiling_.run, [&](const Index& start, const Size& size) {
       const Span run{start, 0, size};
-      if (tiling_.pack_a) pack_rows(run);
-      for_each_span(tiling_.columns, column_block_, width_, [&](const Span& columns) {
+      if (tiling_.pack_a) for_each_rows([&](const Span& rows) { pack_rows(rows, run); });
+      for_each_columns([&](const Span& columns) {
         const Panel next = panel_after(run, columns);
         if (tiling_.pack_b) right_.pack(run, columns, next);
         if (tiling_.steps.fallback) large_columns_ = right_.halve_if_large(run, columns);
@@ -59,34 +59,37 @@ class DotBlock {
 
   /// Registers need a fixed size, so a short tile whose size the run chooses gets code for each
   /// multiple of `step`.
-  void for_each_span(const Tiling& tiling, const Index& block, int64_t step,
+  void for_each_size(const Tiling& tiling, const Span& span, int64_t step,
                      const std::function<void(const Span&)>& visit) {
-    tiling.for_each(frame_, block, [&](const Index& start, const Index& offset, const Size& size) {
-      if (size.is_fixed()) return visit({start, offset, size});
-      for_each_value(frame_, size, step, [&](int64_t rounded) {
-        // Says which of its elements are surely there, so that those need no mask.
-        const Size starts = (tiling.extent - (rounded - step + 1)) / tiling.tile + 1;
-        const Index number = frame_.variable(frame_.value(start / tiling.tile), starts);
-        visit({number * tiling.tile, offset, std::min(rounded, tiling.tile)});
-      });
+    if (span.size.is_fixed()) return visit(span);
+    for_each_value(frame_, span.size, step, [&](int64_t rounded) {
+      // Says which of its elements are surely there, so that those need no mask.
+      const Size starts = (tiling.extent - (rounded - step + 1)) / tiling.tile + 1;
+      const Index number = frame_.variable(frame_.value(span.start / tiling.tile), starts);
+      visit({number * tiling.tile, span.offset, std::min(rounded, tiling.tile)});
     });
   }
 
-  void for_each_rows(const std::function<void(const Span&)>& visit) {
-    for_each_span(tiling_.rows, row_block_, tiling_.row_step, visit);
+  void for_each_columns(const std::function<void(const Span&)>& visit) {
+    tiling_.columns.for_each(frame_, column_block_,
+                             [&](const Index& start, const Index& offset, const Size& size) {
+                               for_each_size(tiling_.columns, {start, offset, size}, width_, visit);
+                             });
   }
 
-  /// Unlike the registers, a copy takes any number of rows with the same code.
-  void pack_rows(const Span& run) {
-    const Tiling& tiling = tiling_.rows;
-    tiling.for_each(
-        frame_, row_block_, [&](const Index& start, const Index& offset, const Size& size) {
-          const Size rounded =
-              size.is_fixed() ? size : min(round_up(size, tiling_.row_step), tiling.tile);
-          const Span rows{start, offset, rounded};
-          left_.pack(rows, run);
-          if (tiling_.steps.fallback) store(is_large(rows), left_.halve_if_large(rows, run));
-        });
+  /// The short tile's size may depend on the run.
+  void for_each_rows(const std::function<void(const Span&)>& visit) {
+    tiling_.rows.for_each(frame_, row_block_,
+                          [&](const Index& start, const Index& offset, const Size& size) {
+                            visit({start, offset, size});
+                          });
+  }
+
+  void pack_rows(Span rows, const Span& run) {
+    if (!rows.size.is_fixed())
+      rows.size = min(round_up(rows.size, tiling_.row_step), tiling_.rows.tile);
+    left_.pack(rows, run);
+    if (tiling_.steps.fallback) store(is_large(rows), left_.halve_if_large(rows, run));
   }
 
   Pointer is_large(const Span& rows) {
@@ -132,8 +135,25 @@ class DotBlock {
     condition.defined() ? if_then(condition, then, otherwise) : then();
   }
 
+  /// Only what is in registers has code for each number of rows.
   void emit_tile(const Tile& tile, const Panel& next) {
     if_run(tile.run, runs_ - 1, [&] { prefetch_epilogue(tile); });
+    for_each_size(tiling_.rows, tile.rows, tiling_.row_step,
+                  [&](const Span& rows) { emit_sums({rows, tile.columns, tile.run}, next); });
+    if (tiling_.finishes_in_registers) return;
+    const int64_t vectors = ceil_div(tile.columns.size.fixed(), width_);
+    if_run(tile.run, runs_ - 1, [&] {
+      frame_.loop(tile.rows.size, [&](const Index& row) {
+        for_each_tile(frame_, vectors * width_, tiling_.finish_width,
+                      [&](const Index& column, const Size& size) {
+                        finish(tile, row, column,
+                               load(total(tile, row, column), int(size.fixed())));
+                      });
+      });
+    });
+  }
+
+  void emit_sums(const Tile& tile, const Panel& next) {
     const std::vector<Reg> sums = multiply(tile, next);
     const int64_t vectors = ceil_div(tile.columns.size.fixed(), width_);
     if (tiling_.finishes_in_registers) {
@@ -149,15 +169,6 @@ class DotBlock {
       }
     };
     if_run(tile.run, 0, [&] { update_totals(true); }, [&] { update_totals(false); });
-    if_run(tile.run, runs_ - 1, [&] {
-      frame_.loop(tile.rows.size, [&](const Index& row) {
-        for_each_tile(frame_, vectors * width_, tiling_.finish_width,
-                      [&](const Index& column, const Size& size) {
-                        finish(tile, row, column,
-                               load(total(tile, row, column), int(size.fixed())));
-                      });
-      });
-    });
   }
 
   /// The tile's sums over its run, row by row.
