@@ -4,6 +4,7 @@
 #include "opt/fusion/horizontal.h"
 #include "opt/fusion/in_place.h"
 #include "opt/fusion/merging/row_readers.h"
+#include "opt/fusion/merging/shared_scalars.h"
 #include "opt/fusion/merging/siblings.h"
 #include "opt/fusion/narrow_scans.h"
 #include "opt/fusion/pieces.h"
@@ -84,6 +85,7 @@ constexpr KernelPass kKernelPasses[] = {
        program = fuse_update_stores(fuse_roundings(narrow_scans(std::move(program))));
        return fuse_siblings(fuse_row_readers(std::move(program)));
      }},
+    {"share-scalars", share_scalars},
     {"horizontal-fusion", fuse_horizontally},
     {"in-place", reuse_in_place},  // Last: the passes above take a node's buffer to be its own.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <set>
 
 #include "e2e/same_bits.h"
 #include "frontend/ir/products.h"
@@ -155,25 +156,64 @@ TEST_CASE("byte dots take ranges, and requantise in their epilogue") {
                             {{"k", {1, 1600}}, {"n", {1, 70}}}, others) == "");
 }
 
+TEST_CASE("products that differ only in their epilogues' numbers share a function") {
+  const auto layers = [](const std::string& op, const std::vector<std::string>& zeros) {
+    Entries nodes;
+    std::string x = "x";
+    for (size_t i = 0; i < zeros.size(); ++i) {
+      const auto step = [&](std::string_view name, std::string_view more,
+                            std::string_view fields = {}) {
+        const std::string result = cat('v', nodes.size());
+        nodes.push_back(node(result, name, cat('\'', x, '\'', more), fields));
+        x = result;
+      };
+      step("matmul", ", 'w'", "'dtype': 'i32'");
+      step("convert", "", "'dtype': 'f32'");
+      step("mul", cat(", 0.0", i + 3));
+      step("round", "");
+      step(op, cat(", ", zeros[i]));
+      step("convert", "", "'dtype': 'u8'");
+    }
+    return make_graph("x u8[5,16] w i8[16,16]", nodes, cat('\'', x, '\''));
+  };
+  const auto functions = [](const Graph& graph, const std::set<std::string>& disabled = {}) {
+    const CompiledGraph compiled(graph, {.targets = {"x86-64-v3"}, .disabled_passes = disabled});
+    std::set<std::string> names;
+    for (const Launch& launch : compiled.plan("x86-64-v3").launches) {
+      if (!launch.extension.empty()) names.insert(launch.kernel);
+    }
+    return names.size();
+  };
+  const Graph whole = layers("add", {"3", "128", "-7"}), fractions = layers("add", {"3", "0.5"});
+  CHECK(functions(whole) == 1);
+  CHECK(functions(whole, {"share-scalars"}) == 3);
+  CHECK(functions(layers("maximum", {"3", "4"})) == 2);
+  CHECK(disagreement(whole) == "");
+  CHECK(disagreement(fractions) == "");
+}
+
 TEST_CASE("quantising rounds ties to even before it adds the zero point, and saturates") {
   std::vector<double> numbers = {NAN, INFINITY, -INFINITY, 3e9, -3e9, 32767.5, -32768.5, 65534.5};
   for (int quarter = -1100; quarter < 1100; ++quarter) numbers.push_back(quarter / 4.0);
   const TensorType type{DType::F32, {std::ssize(numbers)}};
   Builder builder;
-  const Value whole = elementwise(Op::Round, {builder.input({.name = "x", .type = type})});
-  for (const DType dtype : {DType::U8, DType::I8, DType::U16, DType::I16}) {
-    builder.output(cat(dtype), convert(whole, dtype));
-  }
+  std::vector<Tensor> inputs;
+  const auto input = [&](const Tensor& tensor) {
+    inputs.push_back(tensor);
+    return builder.input({.name = cat('x', inputs.size()), .type = tensor.type()});
+  };
   // An input of its own keeps each `round` in the kernel that converts it.
-  std::vector<Tensor> inputs = {tensor_of(type, numbers)};
-  for (const DType dtype : {DType::U8, DType::I8, DType::I16}) {
-    for (const double zero : {0.0, 3.0, 128.0, -5.0, 0.5}) {
-      const std::string name = cat(dtype, '_', inputs.size());
-      const Value own = elementwise(Op::Round, {builder.input({.name = "x" + name, .type = type})});
-      builder.output(name,
-                     convert(elementwise(Op::Add, {own, builder.filled(own.type(), zero)}), dtype));
-      inputs.push_back(inputs[0]);
-    }
+  const auto quantize = [&](DType dtype, std::optional<Value> zero) {
+    const Value whole = elementwise(Op::Round, {input(tensor_of(type, numbers))});
+    builder.output(cat('y', inputs.size()),
+                   convert(zero ? elementwise(Op::Add, {whole, *zero}) : whole, dtype));
+  };
+  const Value given = convert(input(tensor_of({DType::I8, {}}, {-3})), DType::F32);
+  for (const DType dtype : {DType::U8, DType::I8, DType::U16, DType::I16}) {
+    quantize(dtype, std::nullopt);
+    quantize(dtype, broadcast(given, {std::ssize(numbers)}, {}));
+    for (const double zero : {0.0, 3.0, 128.0, -5.0, 0.5})
+      quantize(dtype, builder.filled(type, zero));
   }
   CHECK(disagreement(std::move(builder).finish(), inputs) == "");
 }

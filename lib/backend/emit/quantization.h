@@ -6,8 +6,8 @@
 
 namespace detc {
 
-/// The value of `expr`, if it is `convert(round(x) + zero)` from `f32` to a narrow integer, with a
-/// constant `zero`, and the target has a shorter way to the same bits.
+/// The value of `expr`, if it is `convert(round(x) + zero)` from `f32` to a narrow integer, with
+/// one whole `zero`, and the target has a shorter way to the same bits.
 std::optional<Reg> emit_quantization(Elements& at, const Expr& expr);
 
 }  // namespace detc

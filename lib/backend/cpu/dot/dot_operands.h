@@ -5,8 +5,8 @@
 // How a block of a dot reads its operands: where they lie, or from a copy in scratch memory.
 namespace detc::cpu {
 
-/// A part of one of a dot's axes, of which the depth counts steps. Rows and columns may overhang the
-/// end of a ranged axis.
+/// A part of one of a dot's axes, of which the depth counts steps. Rows and columns may overhang
+/// the end of a ranged axis.
 struct Span {
   Index start;
   Index offset;  ///< From the block's start.
