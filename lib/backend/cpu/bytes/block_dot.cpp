@@ -217,7 +217,7 @@ class Block {
   /// Asks for a later term of each panel, or of the next, which is likely this thread's.
   void prefetch_weights(const Strip& strip, const Index& term) const {
     // Any further, and these requests take the place of the hardware's, which are quicker.
-    constexpr int64_t kStepsAhead = 128;
+    constexpr int64_t kStepsAhead = 96;
     const int64_t block = kernel_.bytes.block;
     const Index later = term + kStepsAhead / block;
     const Index k = frame_.variable(frame_.value(later % terms_), terms_) * block;
