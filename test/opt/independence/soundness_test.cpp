@@ -253,8 +253,19 @@ class Generator {
                    joined<std::vector<Item>>({x, like(with_entry(x.shape, axis, 1))},
                                              std::vector(x.rank(), Item{"k"})));
       case 6: return cast(add("rng_bits", {x}, cat("'shape': ", list({some_size()}))));
-      default: return attention(x);
+      default: return one_in(2) ? attention(x) : block_dot(x);
     }
+  }
+
+  Item block_dot(const Item& x) {
+    const Size columns = some_size();
+    std::vector<Item> operands = {cast(x, "f32"), cast(like({columns, x.shape.back()}), "i8"),
+                                  cast(like({columns, 1}), "f32")};
+    if (one_in(2)) operands.push_back(cast(like({columns, 1}), "f32"));
+    const std::string name = cat("block_dot", names_++);
+    nodes_.push_back(
+        node(name, "convert", names_of({add("block_dot", operands)}), "'dtype': 'i32'"));
+    return checked(name);
   }
 
   Item attention(const Item& x) {
@@ -443,7 +454,7 @@ TEST_CASE("a slice that is called independent has the bits that it has alone") {
     }
   }
   for (const std::string op : {"gather", "scatter", "take", "reshape", "slice", "concat", "pad",
-                               "dot", "bitcast", "scan", "while", "if"}) {
+                               "dot", "block_dot", "bitcast", "scan", "while", "if"}) {
     CAPTURE(op);
     CHECK(proved[op] >= 5);
   }
