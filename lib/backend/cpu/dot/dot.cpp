@@ -42,11 +42,17 @@ class DotBlock {
     frame_.if_sizes(depth <= 0, [&] { finish_without_terms(); });
     for_each_tile(frame_, depth, tiling_.run, [&](const Index& start, const Size& size) {
       const Span run{start, 0, size};
-      if (tiling_.pack_a) for_each_rows([&](const Span& rows) { pack_rows(rows, run); });
+      const Variable has_large_rows(constant(DType::Bool, false));
+      if (tiling_.pack_a)
+        for_each_rows([&](const Span& rows) { pack_rows(rows, run, has_large_rows); });
       for_each_columns([&](const Span& columns) {
         const Panel next = panel_after(run, columns);
         if (tiling_.pack_b) right_.pack(run, columns, next);
-        if (tiling_.steps.fallback) large_columns_ = right_.halve_if_large(run, columns);
+        if (tiling_.steps.fallback) {
+          const Variable is_large(constant(DType::Bool, false));
+          if_then(has_large_rows.get(), [&] { is_large.set(right_.halve_if_large(run, columns)); });
+          large_columns_ = is_large.get();
+        }
         for_each_rows([&](const Span& rows) { emit_tile({rows, columns, run}, next); });
       });
     });
@@ -85,14 +91,17 @@ class DotBlock {
                           });
   }
 
-  void pack_rows(Span rows, const Span& run) {
+  void pack_rows(Span rows, const Span& run, const Variable& has_large_rows) {
     if (!rows.size.is_fixed())
       rows.size = min(round_up(rows.size, tiling_.row_step), tiling_.rows.tile);
     left_.pack(rows, run);
-    if (tiling_.steps.fallback) store(is_large(rows), left_.halve_if_large(rows, run));
+    if (!tiling_.steps.fallback) return;
+    const Reg is_large = left_.halve_if_large(rows, run);
+    store(flag_of(rows), is_large);
+    has_large_rows.set(has_large_rows.get() | is_large);
   }
 
-  Pointer is_large(const Span& rows) {
+  Pointer flag_of(const Span& rows) {
     return frame_.address(large_rows_, rows.offset / tiling_.rows.tile);
   }
 
@@ -201,7 +210,7 @@ class DotBlock {
       right_.for_each_decoded(tile.run, next, step);
     } else if (steps.fallback) {
       if_then(
-          large_columns_ & load(is_large(tile.rows)),
+          large_columns_ & load(flag_of(tile.rows)),
           [&] { for_each_step(tile, next, step_in_halves); },
           [&] { for_each_step(tile, next, step); });
     } else {

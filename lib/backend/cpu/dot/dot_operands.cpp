@@ -23,10 +23,13 @@ constexpr int kParts = 3;
 using StepVisitor = std::function<void(Reg steps, const std::function<Pointer(Part)>& slot)>;
 
 /// Returns whether any of the vectors that `walk` visits is large, and if so stores all halves.
-Reg halve_if_any_is_large(const DotSteps::Fallback::Operand& operand, int width,
+/// Where most are, one `sample` of them saves the search.
+Reg halve_if_any_is_large(const DotSteps::Fallback::Operand& operand, Reg sample,
                           const std::function<void(const StepVisitor&)>& walk) {
-  const Variable most(operand.measure(splat(constant(DType::U32, 0), width)));
-  walk([&](Reg steps, const auto&) { most.set(maximum(most.get(), operand.measure(steps))); });
+  const Variable most(operand.measure(sample));
+  if_then(~any(most.get() > operand.limit), [&] {
+    walk([&](Reg steps, const auto&) { most.set(maximum(most.get(), operand.measure(steps))); });
+  });
   const Reg is_large = any(most.get() > operand.limit);
   if_then(is_large, [&] {
     walk([&](Reg steps, const auto& slot) {
@@ -124,19 +127,22 @@ Reg LeftOperand::halve_if_large(const Span& rows, const Span& run) const {
   // A transposed copy is one line.
   const Size lines = tiling_.transpose_a ? 1 : rows.size;
   const Size length = run.size * (tiling_.transpose_a ? width_for(tiling_.rows.tile) : 1);
-  return halve_if_any_is_large(tiling_.steps.fallback->a, width, [&](const StepVisitor& visit) {
-    frame_.loop(lines, [&](const Index& line) {
-      for_each_tile(frame_, length, width, [&](const Index& start, const Size& size) {
-        const auto place = [&](Part part) {
-          return frame_.address(slot(rows, line, 0, part), start);
-        };
-        const Reg inside = frame_.holds({lanes(width), size});
-        visit(inside.defined() ? load_masked(place(Part::Whole), inside)
-                               : load(place(Part::Whole), width),
-              place);
+  const auto read_steps = [&](Pointer first, const Size& count) {
+    const Reg inside = frame_.holds({lanes(width), count});
+    return inside.defined() ? load_masked(first, inside) : load(first, width);
+  };
+  return halve_if_any_is_large(
+      tiling_.steps.fallback->a, read_steps(slot(rows, 0, 0), length),
+      [&](const StepVisitor& visit) {
+        frame_.loop(lines, [&](const Index& line) {
+          for_each_tile(frame_, length, width, [&](const Index& start, const Size& size) {
+            const auto place = [&](Part part) {
+              return frame_.address(slot(rows, line, 0, part), start);
+            };
+            visit(read_steps(place(Part::Whole), size), place);
+          });
+        });
       });
-    });
-  });
 }
 
 void LeftOperand::pack_along_rows(const Span& rows, const Span& run) const {
@@ -213,10 +219,12 @@ Pointer RightOperand::slot(const Index& k, const Index& column, Part part) const
 Reg RightOperand::read(const Span& run, const Index& k, const Span& columns, const Index& column,
                        Part part) const {
   const int width = tiling_.width;
-  if (part == Part::Whole ? tiling_.pack_b : tiling_.measures_b)
+  if (part == Part::Whole ? tiling_.pack_b : tiling_.measures_b) {
     return load(slot(k, column, part), width);
-  if (part == Part::Whole)
+  }
+  if (part == Part::Whole) {
     return elements(run.start + k, columns.start + column + lanes(width), width);
+  }
   const auto [first, second] =
       tiling_.steps.fallback->b.halves(read(run, k, columns, column, Part::Whole));
   return part == Part::FirstHalf ? first : second;
@@ -276,13 +284,15 @@ void RightOperand::pack(const Span& run, const Span& columns, const Panel& next)
 Reg RightOperand::halve_if_large(const Span& run, const Span& columns) const {
   if (!tiling_.measures_b) return constant(DType::Bool, true);
   const int width = tiling_.width;
-  return halve_if_any_is_large(tiling_.steps.fallback->b, width, [&](const StepVisitor& visit) {
-    frame_.loop(run.size, [&](const Index& k) {
-      for (int64_t n = 0; n < columns.size.fixed(); n += width) {
-        visit(read(run, k, columns, n, Part::Whole), [&](Part part) { return slot(k, n, part); });
-      }
-    });
-  });
+  return halve_if_any_is_large(tiling_.steps.fallback->b, read(run, 0, columns, 0, Part::Whole),
+                               [&](const StepVisitor& visit) {
+                                 frame_.loop(run.size, [&](const Index& k) {
+                                   for (int64_t n = 0; n < columns.size.fixed(); n += width) {
+                                     visit(read(run, k, columns, n, Part::Whole),
+                                           [&](Part part) { return slot(k, n, part); });
+                                   }
+                                 });
+                               });
 }
 
 void RightOperand::prefetch(const Index& k, const Index& n) const {
