@@ -139,9 +139,29 @@ def convolution(model):
     return model("conv", model("reshape", "x", shape=["m", K // 16 * 4, 2, 2]), weights)
 
 
+def joined_columns(model):
+    parts = [model.in_blocks(columns)[0] for columns in (40, N - 40)]
+    return model.linear("x", model("concat", *parts, axis=0))
+
+
+def joined_rows(model):
+    parts = [model.times(model.codes(rows, N), model.scales()) for rows in (7, K - 7)]
+    return model("matmul", "x", model("concat", *parts, axis=0))
+
+
 @pytest.mark.parametrize(
     "product",
-    [per_tensor, per_column, per_row, short_last_block, on_the_left, in_a_batch, convolution],
+    [
+        per_tensor,
+        per_column,
+        per_row,
+        short_last_block,
+        on_the_left,
+        in_a_batch,
+        convolution,
+        joined_columns,
+        joined_rows,
+    ],
 )
 def test_a_dequantised_weight_is_decoded_in_its_product(user, product):
     model = Model(x=["m", K])
@@ -225,6 +245,23 @@ def test_an_integer_dot_packs_narrow_weights(user, low):
     weights = model.codes(K, N - 3, low=low, high=low + 16, dtype="i1")
     model.write(user, model("matmul", "x", weights, dtype="i32"))
     check(user, N * (K // 2 + 8), rows=(1 if low else 9,))
+
+
+def test_a_loop_over_layers_multiplies_bytes_for_one_row(user):
+    model = Model()
+    model.inputs.append({"name": "x", "dtype": "i8", "shape": ["m", K]})
+    body = Model()
+    h, own, zeros = (body("convert", name, dtype="i32") for name in ("h", "own", "zeros"))
+    result = body("convert", body("matmul", h, body("sub", own, zeros)), dtype="i8")
+    model.functions["layer"] = {
+        "inputs": ["h", "own", "zeros"],
+        "nodes": body.nodes,
+        "outputs": [result],
+    }
+    layers = model.codes(3, K, K, high=256), model.codes(3, K, high=256)
+    model.write(user, model("scan", "x", *layers, body="layer", carried=1, scanned=2))
+    plan = check(user, 3 * K * (K + 9), rows=(1,))
+    assert any("byte_dot" in launch["kernel"] for launch in plan["launches"])
 
 
 def test_codes_that_are_inputs_need_no_packing(user):

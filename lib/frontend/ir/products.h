@@ -10,6 +10,8 @@ inline constexpr int64_t kWordBytes = 4;
 inline constexpr int64_t kActivationBlock = 32;
 inline constexpr int64_t kMaxBlockDotDepth = kChainRun * kChainRun;
 
+constexpr bool is_byte(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
+
 /// The places of the operands of a ByteDot, and of a BlockDot.
 namespace byte_dot_operand {
 inline constexpr int kA = 0, kB = 1, kBSums = 2;

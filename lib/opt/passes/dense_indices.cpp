@@ -4,6 +4,7 @@
 
 #include "frontend/folding/constant_folder.h"
 #include "frontend/ir/axes.h"
+#include "frontend/ir/scalar.h"
 #include "opt/rewrite/ramps.h"
 #include "opt/rewrite/rewrite.h"
 #include "opt/rewrite/weights.h"
@@ -95,7 +96,8 @@ class RegionFinder {
     while (block < count && tensor->bits(block) == 0) ++block;
     if (block < kShortestBlock) return std::nullopt;
     for (int64_t i = block; i < count; ++i) {
-      if (tensor->bits(i) != uint64_t(i / block)) return std::nullopt;
+      const int64_t wanted = i / block;
+      if (number_of(tensor->bits(i), starts.dtype()) != double(wanted)) return std::nullopt;
     }
     return block;
   }
@@ -145,9 +147,10 @@ Value write_region(Value x, const Region& region, Value values) {
 /// A gather that repeats each element along one axis, as a weight's scales are spread over it.
 std::optional<Value> expand_repeats(Value v, RegionFinder& finder) {
   const auto& indexing = v.get<Indexing>();
+  if (indexing.indexed.size() != 1) return std::nullopt;
   const int64_t axis = indexing.indexed[0], rank = v[0].rank();
   if (!v.type().is_fixed() || !v[0].type().is_fixed() || v.rank() != rank ||
-      indexing.indexed != Dims{axis} || indexing.index_axes != Dims{axis} ||
+      indexing.index_axes != Dims{axis} ||
       indexing.follows != with_entry(axis_range(0, rank), axis, -1) ||
       v[0].shape() != with_entry(v.shape(), axis, indexing.limits[0] + 1)) {
     return std::nullopt;

@@ -262,8 +262,9 @@ Value merged_step(const Siblings& siblings, size_t number, const std::vector<Val
 Value merged_product(Value first, const Siblings& siblings) {
   Shape shape = with_entry(first.shape(), 2, 0);
   Attributes attributes = first.node().attributes;
+  Dims columns;
   for (const Candidate* each : siblings) {
-    shape[2] += each->columns();
+    shape[2] += columns.emplace_back(each->columns());
     if (auto* bytes = std::get_if<ByteDotAttributes>(&attributes)) {
       bytes->most = std::max(bytes->most, each->dot().get<ByteDotAttributes>().most);
     }
@@ -274,7 +275,7 @@ Value merged_product(Value first, const Siblings& siblings) {
     std::vector<const Weight*> parts;
     for (const Candidate* each : siblings) parts.push_back(&each->weights[number]);
     operands[i] =
-        side_by_side(first.builder(), parts, with_entry(operands[i].shape(), 2, shape[2]));
+        side_by_side(first.builder(), parts, columns, with_entry(operands[i].shape(), 2, shape[2]));
     ++number;
   }
   return first.builder().add(first.op(), {first.dtype(), shape}, operands, attributes);

@@ -6,12 +6,14 @@
 #include "frontend/folding/lazy_values.h"
 #include "frontend/ir/axes.h"
 #include "opt/rewrite/decodes.h"
+#include "opt/rewrite/weight_concat.h"
+#include "support/text.h"
 
 namespace detc {
 namespace {
 
-/// The most views above one leaf, and the most leaves and ops.
-constexpr size_t kMostViews = 24;
+/// The most views above one leaf, the most parts of a concatenation, and the most leaves and ops.
+constexpr size_t kMostViews = 24, kMostParts = 64;
 constexpr int kMostTerms = 24;
 
 /// Neighbouring digits of a row-major position, along which a leaf either changes or repeats. An
@@ -123,8 +125,32 @@ Value stored_under(Value view, Value stored, const Dims& repeats) {
   return view.builder().add(view.op(), {stored.dtype(), shape}, operands, std::move(attributes));
 }
 
+/// The weight under `views`, of which the outermost is first.
+std::optional<Weight> under_views(Weight weight, const std::vector<Value>& views) {
+  for (Weight& operand : weight.operands) {
+    std::optional<Weight> viewed = under_views(std::move(operand), views);
+    if (!viewed) return std::nullopt;
+    operand = *std::move(viewed);
+  }
+  for (auto view = views.rbegin(); weight.is_leaf() && view != views.rend(); ++view) {
+    std::optional<Dims> repeats = repeats_under(*view, weight.repeats);
+    if (!repeats) return std::nullopt;
+    weight.stored = stored_under(*view, weight.stored, *repeats);
+    weight.repeats = *std::move(repeats);
+    for (int64_t axis = 0; axis < view->rank(); ++axis) {
+      weight.repeats[axis] = std::min(weight.repeats[axis], view->shape()[axis].fixed());
+    }
+  }
+  return weight;
+}
+
 class WeightFinder {
  public:
+  /// The parts of a concatenation hold no other, which bounds the work.
+  explicit WeightFinder(bool is_part) : is_part_(is_part) {}
+
+  bool has_joined() const { return has_joined_; }
+
   /// `views` lie above `v`, the outermost first.
   std::optional<Weight> find(Value v, std::vector<Value> views) {
     for (;; v = v[0]) {
@@ -133,10 +159,16 @@ class WeightFinder {
       views.push_back(v);
     }
     if (++terms_ > kMostTerms) return std::nullopt;
-    if (v.op() == Op::Constant) return leaf(v, views);
+    if (v.op() == Op::Constant) {
+      return under_views({.dtype = v.dtype(), .stored = v, .repeats = Dims(v.rank(), 1)}, views);
+    }
     // What pads a result does not pad its operands.
-    if (!is_decoding_op(v.op()) || std::ranges::count(views, Op::Pad, &Value::op) > 0)
-      return std::nullopt;
+    if (std::ranges::count(views, Op::Pad, &Value::op) > 0) return std::nullopt;
+    if (v.op() == Op::Concat) {
+      std::optional<Weight> whole = join(v);
+      return whole ? under_views(*std::move(whole), views) : std::nullopt;
+    }
+    if (!is_decoding_op(v.op())) return std::nullopt;
     Weight weight{v.op(), v.dtype()};
     for (const Value operand : v.operands()) {
       std::optional<Weight> part = find(operand, views);
@@ -147,22 +179,63 @@ class WeightFinder {
   }
 
  private:
-  static std::optional<Weight> leaf(Value constant, const std::vector<Value>& views) {
-    Weight leaf{.dtype = constant.dtype(), .stored = constant, .repeats = Dims(constant.rank(), 1)};
-    for (auto view = views.rbegin(); view != views.rend(); ++view) {
-      std::optional<Dims> repeats = repeats_under(*view, leaf.repeats);
-      if (!repeats) return std::nullopt;
-      leaf.stored = stored_under(*view, leaf.stored, *repeats);
-      leaf.repeats = *std::move(repeats);
-      for (int64_t axis = 0; axis < view->rank(); ++axis) {
-        leaf.repeats[axis] = std::min(leaf.repeats[axis], view->shape()[axis].fixed());
-      }
+  std::optional<Weight> join(Value concat) {
+    if (is_part_ || concat.node().operands.size() > kMostParts) return std::nullopt;
+    has_joined_ = true;
+    const int64_t axis = concat.get<AxisAttributes>().axis;
+    std::deque<Weight> found;
+    std::vector<const Weight*> parts;
+    Dims lengths;
+    for (const Value operand : concat.operands()) {
+      std::optional<Weight> part = WeightFinder(/*is_part=*/true).find(operand, {});
+      if (!part) return std::nullopt;
+      parts.push_back(&found.emplace_back(*std::move(part)));
+      lengths.push_back(operand.shape()[axis].fixed());
     }
-    return leaf;
+    return concatenated(concat.builder(), parts, lengths, axis);
   }
 
+  const bool is_part_;
+  bool has_joined_ = false;
   int terms_ = 0;
 };
+
+IntegerRange united(const IntegerRange& a, const IntegerRange& b) {
+  return {std::min(a.low, b.low), std::max(a.high, b.high)};
+}
+
+template <class Byte>
+IntegerRange range_of(std::span<const std::byte> bytes) {
+  // Compilers make vectors of a loop whose length is fixed.
+  constexpr size_t kLanes = 256;
+  Byte low = Byte(bytes[0]), high = low;
+  const auto include = [&](const std::byte* first, size_t count) {
+    for (size_t i = 0; i < count; ++i) {
+      low = std::min(low, Byte(first[i]));
+      high = std::max(high, Byte(first[i]));
+    }
+  };
+  for (; bytes.size() >= kLanes; bytes = bytes.subspan(kLanes)) include(bytes.data(), kLanes);
+  include(bytes.data(), bytes.size());
+  return {low, high};
+}
+
+IntegerRange range_of(const Tensor& codes) {
+  constexpr int64_t kChunkBytes = 256 << 10;
+  const Recipe* recipe = codes.recipe();
+  if (recipe && recipe->bounds) return *recipe->bounds;
+  IntegerRange range{INT64_MAX, INT64_MIN};
+  if (recipe && !recipe->parts.empty()) {
+    for (const Tensor& part : recipe->parts) range = united(range, range_of(part));
+    return range;
+  }
+  const bool has_sign = is_signed(codes.type().dtype);
+  for_each_chunk(codes, kChunkBytes, [&](std::span<const std::byte> bytes) {
+    range = united(range, has_sign ? range_of<int8_t>(bytes) : range_of<uint8_t>(bytes));
+    return range.high - range.low <= INT8_MAX;
+  });
+  return range;
+}
 
 }  // namespace
 
@@ -193,7 +266,12 @@ std::optional<Value> Weight::narrow() const {
   return leaf.stored;
 }
 
-std::optional<Weight> find_weight(Value v) { return WeightFinder().find(v, {}); }
+std::optional<Weight> find_weight(Value v) {
+  WeightFinder finder(/*is_part=*/false);
+  std::optional<Weight> weight = finder.find(v, {});
+  // `fold-constants` has joined any other constants that are worth it.
+  return weight && (!finder.has_joined() || weight->has_codes()) ? weight : std::nullopt;
+}
 
 std::optional<Value> narrow_weight(Value v) {
   const std::optional<Weight> weight = find_weight(v);
@@ -236,6 +314,13 @@ Tensor Contents::operator()(Value v) {
   std::vector<Tensor> operands;
   for (Value operand : v.operands()) operands.push_back((*this)(operand));
   return evaluate_lazily(v.node(), operands);
+}
+
+IntegerRange Contents::range_of_codes(Value v) {
+  const Tensor codes = (*this)(v);
+  const auto [entry, added] = ranges_.try_emplace(cat(v.dtype(), identity_of(codes)));
+  if (added) entry->second = {codes, range_of(codes)};
+  return entry->second.second;
 }
 
 }  // namespace detc

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "frontend/ir/builder.h"
+#include "tensor/deferred.h"
 
-// A weight is cheap elementwise arithmetic on constants, under views that rearrange and repeat
-// them. None of it depends on a size that is chosen at run time. docs/internals/weights.md says how
-// weights are stored.
+// A weight is cheap elementwise arithmetic on constants, under views that rearrange, repeat and
+// join them. None of it depends on a size that is chosen at run time. docs/internals/weights.md
+// says how weights are stored.
 namespace detc {
 
 /// A weight whose views have been moved down to its constants, which are the leaves.
@@ -55,10 +56,15 @@ Value assembled(const Weight& weight, const Shape& shape,
 class Contents {
  public:
   Tensor operator()(Value v);
+  /// A range that holds all of v's bytes, or one that already needs all 8 bits. Codes that many
+  /// values share are read once.
+  IntegerRange range_of_codes(Value v);
 
  private:
   /// What slices are cut from, so that a stack of weights is never rearranged for each.
   std::map<NodeId, Tensor> sliced_;
+  /// By identity, which holds while the tensor lives.
+  std::map<std::string, std::pair<Tensor, IntegerRange>> ranges_;
 };
 
 }  // namespace detc

@@ -8,6 +8,7 @@
 #include "frontend/ir/products.h"
 #include "frontend/ops/quantized/blocks.h"
 #include "opt/before_after.h"
+#include "opt/passes/bytes/byte_dots.h"
 #include "opt/passes/dense_indices.h"
 #include "opt/passes/fold_constants.h"
 #include "opt/passes/merge_dots.h"
@@ -188,6 +189,42 @@ TEST_CASE("dense-indices turns a gather that counts blocks into a broadcast") {
   };
   CHECK_EQ(ops("[0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1]"), "broadcast reshape slice");
   CHECK(ops("[0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1]").ends_with("gather"));
+}
+
+TEST_CASE("indices that wrap around do not count blocks") {
+  constexpr int64_t kBlocks = 130, kLength = 8 * kBlocks;
+  Tensor places({DType::I8, {kLength}});
+  for (int64_t i = 0; i < kLength; ++i) places.set_bits(i, i / 8);
+  Builder builder;
+  const Value x = builder.input({"x", {DType::F32, {kBlocks}}});
+  builder.output("y",
+                 builder.add(Op::Gather, {DType::F32, {kLength}}, {x, builder.constant(places)},
+                             Indexing{{0}, {0}, {kBlocks - 1}, {-1}}));
+  CHECK_EQ(ops_after(expand_dense_indices, std::move(builder).finish()), "gather");
+}
+
+TEST_CASE("codes that many products share are read as often as those of one") {
+  const Tensor codes = codes_in({-8, 7}, {1, 160, 128});
+  const auto count_reads = [&](Pass pass, DType dtype, int products) {
+    int reads = 0;
+    const auto recipe = std::make_shared<Recipe>();
+    recipe->type = codes.type();
+    recipe->read = [&](const Box& box) {
+      ++reads;
+      return read_box(codes, box);
+    };
+    recipe->identity = "codes";
+    Builder builder;
+    const Value x = convert(builder.input({"x", {DType::U8, {1, 2, 160}}}), dtype);
+    const Value shared = builder.constant(Tensor::deferred(recipe));
+    for (int i = 0; i < products; ++i) builder.output(cat('y', i), dot(x, convert(shared, dtype)));
+    pass(std::move(builder).finish());
+    REQUIRE(reads > 0);
+    return reads;
+  };
+  CHECK_EQ(count_reads(use_byte_dots, DType::I32, 5), count_reads(use_byte_dots, DType::I32, 1));
+  CHECK_EQ(count_reads(prepack_weights, DType::F32, 5),
+           count_reads(prepack_weights, DType::F32, 1));
 }
 
 /// Dequantises with random blocks on each axis, and then moves the elements by random views.

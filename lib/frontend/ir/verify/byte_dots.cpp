@@ -3,11 +3,6 @@
 #include "frontend/ir/products.h"
 
 namespace detc {
-namespace {
-
-bool is_byte(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
-
-}  // namespace
 
 bool has_byte_dot_dtypes(bool in_blocks, const std::vector<DType>& dtypes) {
   using enum DType;

@@ -1,6 +1,7 @@
 #include "frontend/ops/quantized/block_dot.h"
 
 #include "frontend/ir/axes.h"
+#include "frontend/ir/products.h"
 #include "frontend/ops/call.h"
 #include "frontend/ops/limits.h"
 #include "frontend/ops/quantized/blocks.h"
@@ -8,7 +9,6 @@
 namespace detc {
 namespace {
 
-bool is_byte(DType dtype) { return dtype == DType::I8 || dtype == DType::U8; }
 bool fits_f32(DType dtype) { return is_float(dtype) && dtype != DType::F64; }
 
 int read_zero(const Call& call) {

@@ -10,7 +10,10 @@
 #include "opt/rewrite/convolutions.h"
 #include "opt/rewrite/rewrite.h"
 #include "opt/rewrite/sizes.h"
+#include "opt/rewrite/stacks.h"
 #include "opt/rewrite/weights.h"
+#include "support/sha256.h"
+#include "support/text.h"
 
 namespace detc {
 namespace {
@@ -121,6 +124,11 @@ struct Columns {
   Value words, sums;
   int most = 0;
   std::optional<Value> zero;
+
+  void add_zero(Value more) {
+    more = spread(more, sums.shape());
+    zero = zero ? elementwise(Op::Add, {*zero, more}) : more;
+  }
 };
 
 Columns computed_columns(const Factor& b, const PaddedRows& a) {
@@ -182,7 +190,10 @@ class ByteDotter {
     const PaddedRows rows = in_whole_words(a.codes);
     std::optional<Columns> columns;
     if (b.is_weight()) {
-      columns = constant_columns(b, {rows.steps.fixed(), rows.padded_steps.fixed()});
+      columns = constant_columns(b, rows);
+    } else if (const std::optional<Stack> stack = find_stack(b.codes);
+               stack && narrow_weight(stack->all)) {
+      columns = chosen_columns(*stack, b.zero, rows);
     } else if (is_byte(b.codes.dtype()) &&
                a.codes.shape()[1].high() >= kFewestRowsForComputedWords) {
       columns = computed_columns(b, rows);
@@ -200,27 +211,51 @@ class ByteDotter {
     return result;
   }
 
-  std::optional<Columns> constant_columns(const Factor& b, DepthPadding padding) {
+  std::optional<Columns> constant_columns(const Factor& b, const PaddedRows& a) {
+    const DepthPadding padding{a.steps.fixed(), a.padded_steps.fixed()};
     Builder& builder = b.codes.builder();
     const ValueType type{DType::I32, with_entry(b.codes.shape(), 1, 1)};
     const std::optional<Tensor> known =
         b.zero ? folder_.compute(spread(*b.zero, type.shape)) : std::nullopt;
-    const std::optional<ByteWeights> weights =
-        byte_weights(contents_(b.codes), known.value_or(Tensor(type.fixed())), padding);
+    const std::optional<ByteWeights>& weights =
+        shared_weights(contents_(b.codes), known.value_or(Tensor(type.fixed())), padding);
     if (!weights) return std::nullopt;
     Columns columns{builder.constant(weights->words), builder.constant(weights->sums),
                     weights->most};
     if (!is_all_zero(weights->zeros)) columns.zero = builder.constant(weights->zeros);
-    if (b.zero && !known) {
-      const Value given = spread(*b.zero, type.shape);
-      columns.zero = columns.zero ? elementwise(Op::Add, {*columns.zero, given}) : given;
-    }
+    if (b.zero && !known) columns.add_zero(*b.zero);
     return columns;
+  }
+
+  /// All of the stack's words are made while compiling, and the run chooses among those.
+  std::optional<Columns> chosen_columns(const Stack& stack, const std::optional<Value>& zero,
+                                        const PaddedRows& a) {
+    const bool is_shared = zero && zero->rank() == 0 && folder_.is_constant(*zero);
+    std::optional<Columns> columns =
+        constant_columns({{stack.all, is_shared ? zero : std::nullopt}}, a);
+    if (!columns) return std::nullopt;
+    columns->words = stack.chosen(columns->words);
+    columns->sums = stack.chosen(columns->sums);
+    if (columns->zero) columns->zero = stack.chosen(*columns->zero);
+    if (zero && !is_shared) columns->add_zero(*zero);
+    return columns;
+  }
+
+  /// Codes that many dots multiply, as those of an unrolled loop do, are read once.
+  const std::optional<ByteWeights>& shared_weights(const Tensor& codes, const Tensor& zeros,
+                                                   DepthPadding padding) {
+    const auto [entry, added] =
+        weights_.try_emplace(cat(codes.type(), identity_of(codes), ' ', sha256_hex(zeros.bytes()),
+                                 ' ', padding.steps, ' ', padding.padded_steps));
+    if (added) entry->second = {codes, byte_weights(codes, zeros, padding)};
+    return entry->second.second;
   }
 
   /// It computes zero points and joined groups. What it cannot afford is left to the run.
   ConstantFolder folder_{int64_t{1} << 28, ConstantFolder::Results::Deferred};
   Contents contents_;
+  /// With the codes, whose identity holds while they live.
+  std::map<std::string, std::pair<Tensor, std::optional<ByteWeights>>> weights_;
 };
 
 }  // namespace

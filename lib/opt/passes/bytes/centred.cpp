@@ -1,6 +1,7 @@
 #include "opt/passes/bytes/centred.h"
 
 #include "frontend/ir/axes.h"
+#include "frontend/ir/products.h"
 #include "frontend/ir/scalar.h"
 
 namespace detc {

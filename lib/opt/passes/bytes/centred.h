@@ -14,8 +14,6 @@ struct Centred {
   std::optional<Value> zero;
 };
 
-constexpr bool is_byte(DType dtype) { return dtype == DType::U8 || dtype == DType::I8; }
-
 /// Takes `v` apart through its views, and puts those on the codes. It adds nodes to v's builder.
 std::optional<Centred> as_centred(Value v);
 

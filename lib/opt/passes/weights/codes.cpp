@@ -19,44 +19,6 @@ constexpr int kByteBits = 8;
 constexpr int kMostSplitBits = 6;
 constexpr uint32_t kEachByte = 0x01010101;
 
-IntegerRange united(const IntegerRange& a, const IntegerRange& b) {
-  return {std::min(a.low, b.low), std::max(a.high, b.high)};
-}
-
-template <class Byte>
-IntegerRange range_of(std::span<const std::byte> bytes) {
-  // Compilers make vectors of a loop whose length is fixed.
-  constexpr size_t kLanes = 256;
-  Byte low = Byte(bytes[0]), high = low;
-  const auto include = [&](const std::byte* first, size_t count) {
-    for (size_t i = 0; i < count; ++i) {
-      low = std::min(low, Byte(first[i]));
-      high = std::max(high, Byte(first[i]));
-    }
-  };
-  for (; bytes.size() >= kLanes; bytes = bytes.subspan(kLanes)) include(bytes.data(), kLanes);
-  include(bytes.data(), bytes.size());
-  return {low, high};
-}
-
-/// A range that holds all codes, or one that already needs all 8 bits.
-IntegerRange range_of(const Tensor& codes) {
-  constexpr int64_t kChunkBytes = 256 << 10;
-  const Recipe* recipe = codes.recipe();
-  if (recipe && recipe->bounds) return *recipe->bounds;
-  IntegerRange range{INT64_MAX, INT64_MIN};
-  if (recipe && !recipe->parts.empty()) {
-    for (const Tensor& part : recipe->parts) range = united(range, range_of(part));
-    return range;
-  }
-  const bool has_sign = is_signed(codes.type().dtype);
-  for_each_chunk(codes, kChunkBytes, [&](std::span<const std::byte> bytes) {
-    range = united(range, has_sign ? range_of<int8_t>(bytes) : range_of<uint8_t>(bytes));
-    return range.high - range.low <= INT8_MAX;
-  });
-  return range;
-}
-
 /// The bits of `code - low` from `first` on.
 struct Plane {
   int low, first, bits;
@@ -161,7 +123,7 @@ bool saves_room(const Coding& coding) { return coding.bits <= kMostSplitBits; }
 Coding coding_of(Value codes, Contents& contents) {
   Value source = codes;
   while (source.op() == Op::Reshape || source.op() == Op::Transpose) source = source[0];
-  const auto [low, high] = range_of(contents(source));
+  const auto [low, high] = contents.range_of_codes(source);
   const int bits = std::max(1, int(std::bit_width(uint64_t(high - low))));
   if (bits == kByteBits) return {is_signed(codes.dtype()) ? INT8_MIN : 0, bits};
   for (const int usual : {0, -(1 << (bits - 1))}) {

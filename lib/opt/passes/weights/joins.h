@@ -14,7 +14,9 @@ bool can_join(const Weight& weight);
 /// whose codes take the same bits.
 std::string form_of(const Weight& weight, bool packs_codes);
 
-/// The weights as one of this shape. They may be of another builder.
-Value side_by_side(Builder& builder, const std::vector<const Weight*>& parts, const Shape& shape);
+/// The weights, which have these numbers of columns, as one of this shape. They may be of another
+/// builder.
+Value side_by_side(Builder& builder, const std::vector<const Weight*>& parts, const Dims& columns,
+                   const Shape& shape);
 
 }  // namespace detc
