@@ -32,7 +32,7 @@ void shift_sign(DotSteps& steps, bool a_is_signed, ExprId b_sums) {
 }
 
 /// `pmaddubsw` adds two products in 16 bits, and saturates. It cannot if the two bytes of either
-/// operand add up to little enough, as nearly all do in a real model. Other tiles are multiplied
+/// operand add up to little enough, as they mostly do in a real model. Other tiles are multiplied
 /// in 16 bits, which takes four instructions for three.
 void guard_against_saturation(DotSteps& steps, int most) {
   constexpr int kMostPairOfB = INT16_MAX / UINT8_MAX;
