@@ -41,8 +41,12 @@ NarrowFlow::NarrowFlow(std::string_view op, const std::vector<Datum>& inputs)
   if (narrow == inputs_.end() || lists_word(kReaders, op)) return;
   const ElementType type = element_type(std::get<Term>(inputs[narrow - inputs_.begin()]));
   if (!lists_word(kMovers, op)) fail("it takes no ", type);
-  if (op == "Concat" && std::ranges::count(inputs_, *narrow) != std::ssize(inputs_))
-    fail("it joins ", type, " with another type");
+  for (const Datum& input : inputs) {
+    // Indices and sizes are wider.
+    const auto* term = std::get_if<Term>(&input);
+    if (term != nullptr && size_of(term->dtype()) == 1 && element_type(*term) != type)
+      fail("it joins ", type, " with another type");
+  }
   results_ = {inputs_[0]};
 }
 

@@ -137,13 +137,14 @@ Term resize(const Site& site, const Dims& axes, const std::vector<Stretch>& stre
             const Method& method) {
   const Term given = site[0];
   const bool blends = method.mode != "nearest";
-  if (blends && !is_float(given.dtype()))
-    fail("interpolating ", given.dtype(), " is not supported: runtimes round it differently");
-  Term x = blends ? wide(given) : given;
+  const bool rounds = blends && !is_float(given.dtype());
+  if (rounds && given.dtype() != DType::I8 && given.dtype() != DType::U8)
+    fail("it interpolates floats and bytes, not ", given.dtype());
+  Term x = blends ? wide(rounds ? cast(given, DType::F32) : given) : given;
   for (int64_t axis = x.rank(); axis-- > 0;) {
     if (has_axis(axes, axis)) x = resized(site, x, axis, stretches[place_of(axes, axis)], method);
   }
-  return cast(x, given.dtype());
+  return cast(rounds ? round(x) : x, given.dtype());
 }
 
 int64_t whole_size(double size) {

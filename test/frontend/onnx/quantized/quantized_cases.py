@@ -243,6 +243,14 @@ def nhwc_max_pool(draw, add):
     add(draw.codes("i1", 1, 9, 4), kernel_shape=[2], dilations=[2], strides=[4], ceil_mode=1)
 
 
+def resize(draw, add):
+    """ONNX Runtime rounds these toward zero."""
+    for dtype in "u1", "i1":
+        for mode in "linear", "cubic":
+            inputs = draw.codes(dtype, 1, 2, 5, 6), None, stored(np.float32([1, 1, 2, 4]))
+            add(*inputs, domain="", mode=mode, tolerance=None)
+
+
 def qlinear_conv(draw, add):
     for dtype, last, shape in (
         ("u1", 1, (2, 7, 6, 4)),
@@ -362,6 +370,7 @@ MAKERS = {
     "QLinearWhere": qlinear_where,
     "QuantizeLinear": quantize_linear,
     "QuantizeLinear in blocks": blocked_quantize,
+    "Resize": resize,
 }
 
 

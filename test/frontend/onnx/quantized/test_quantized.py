@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 from quantized_cases import (
     FROZEN,
     INT4,
@@ -24,7 +25,7 @@ from quantized_cases import (
 )
 
 from driver import bits, detc, evaluate, import_and_run, outputs_of
-from models import refusal_of
+from models import model_of, refusal_of
 from ranged import assert_static_bits, ops
 
 onnxruntime.set_default_logger_severity(3)
@@ -44,7 +45,7 @@ def assert_near(actual, expected, tolerance, name):
         assert errors.mean() <= 0.02, name
 
 
-@pytest.mark.parametrize("key", [key for key in MAKERS if key != "QLinearReduceMean"])
+@pytest.mark.parametrize("key", sorted(MAKERS.keys() - {"QLinearReduceMean", "Resize"}))
 def test_it_agrees_with_onnx_runtime(key):
     comparable = [case for case in cases_of(key) if case.tolerance is not None]
     assert comparable
@@ -76,6 +77,38 @@ def test_the_mean_of_bytes_is_that_of_their_values():
         expected = np.clip(np.rint(mean / y_scale) + y_zero, limits.min, limits.max)
         actual = results_of("QLinearReduceMean")[case.name]["out0"]
         np.testing.assert_array_equal(actual, expected.astype(zero.dtype), strict=True)
+
+
+def test_interpolated_bytes_round_and_saturate_as_in_the_reference_of_onnx():
+    for case in cases_of("Resize"):
+        [expected] = ReferenceEvaluator(case.model).run(None, case.inputs)
+        actual = results_of("Resize")[case.name]["out0"]
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_a_session_fuses_a_bias_with_leading_axes(tmp_path):
+    draw = Draws()
+    model = model_of(
+        """(float[2, 5, 33] x) => (float[2, 5, 9] y) {
+            a, sa, za = DynamicQuantizeLinear(x)
+            sums = MatMulInteger(a, b, za, zb)
+            real = Cast<to = 1>(sums)
+            scale = Mul(sa, sb)
+            product = Mul(real, scale)
+            y = Add(product, bias)
+        }""",
+        b=draw.weights("i1", 33, 9),
+        sb=draw.scales(),
+        zb=np.array(0, "i1"),
+        bias=draw.reals(1, 1, 9),
+    )
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    fused, inputs = onnx.load(options.optimized_model_filepath), {"x": draw.reals(2, 5, 33)}
+    assert [each.op_type for each in fused.graph.node] == ["DynamicQuantizeMatMul"]
+    assert bits(evaluate(fused, inputs)) == bits(evaluate(model, inputs))
 
 
 def test_a_missing_zero_point_is_0():
@@ -258,6 +291,16 @@ def test_other_misuses_are_refused():
         (node("QGemm", *x, *x, None, grid[0]), "input 8 is missing"),
         (node("QGemm", *x, *x, beta=2.0), 'unsupported attribute "beta"'),
         (node("QuantizeLinear", draw.reals(4), *grid, block_size=2), 'attribute "block_size"'),
+        (node("DequantizeLinear", *x, domain="", block_size=-2), '"block_size" cannot be negative'),
+        (
+            node("QuantizeLinear", draw.reals(4), *grid, domain="", output_dtype=22),
+            '"output_dtype" is int4, and the zero point is u8',
+        ),
+        (node("Pad", table[0], [1] * 4, np.int8(99), domain=""), "it joins int4 with another type"),
+        (
+            node("Resize", draw.codes("i2", 4), None, None, [8], domain="", mode="linear"),
+            "it interpolates floats and bytes, not i16",
+        ),
         (node("GatherBlockQuantized", *table, bits=8), '"bits" is 8, and the data is int4'),
         (node("GatherBlockQuantized", *table, quantize_axis=0), "needs the shape [1,16]"),
         (node("MatMulBnb4", *x), f"({MICROSOFT}.MatMulBnb4): unsupported op"),

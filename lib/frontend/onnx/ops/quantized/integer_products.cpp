@@ -62,10 +62,13 @@ Outputs lower_qgemm(const Site& site) {
   return quantized(real * (scale / single(site, kYScale)), single(site, kYZero));
 }
 
-Term plus_bias(const Site& site, Term y, size_t bias) {
-  if (!site.has_input(bias)) return y;
-  expect_shape(site[bias], {y.size(-1)}, "the bias");
-  return y + wide(site[bias]);
+/// ONNX Runtime's optimiser leaves a bias its leading axes of size 1.
+Term plus_bias(const Site& site, Term y, size_t input) {
+  if (!site.has_input(input)) return y;
+  const Term bias = site[input];
+  const Shape row = {y.size(-1)};
+  expect_shape(bias, joined(Shape(std::max<int64_t>(bias.rank() - 1, 0), 1), row), "the bias");
+  return y + wide(bias.rank() == 1 ? bias : reshape(bias, row));
 }
 
 Outputs lower_matmul_to_float(const Site& site) {

@@ -8,9 +8,10 @@ namespace {
 /// A scale or zero point, shaped to broadcast against x: for all of it, per axis or per block.
 Term spread_over(const Site& site, Term parameter, Term x) {
   const int64_t block = site.integer("block_size", 0);
+  if (block < 0) fail("\"block_size\" cannot be negative");
   if (block == 0 && parameter.elements() == 1) return as_scalar(parameter);
   const int64_t axis = site.axis(x.rank(), 1);
-  if (block <= 0) {
+  if (block == 0) {
     expect_shape(parameter, {x.size(axis)}, "a scale or zero point");
     return along(parameter, axis, x.rank());
   }
@@ -20,9 +21,12 @@ Term spread_over(const Site& site, Term parameter, Term x) {
 }
 
 ElementType type_of_codes(const Site& site) {
-  if (site.has_input(2)) return element_type(site[2]);
   const int64_t code = site.integer("output_dtype", 0);
-  return code == 0 ? ElementType{DType::U8} : element_type_of_code(code);
+  if (code == 0) return site.has_input(2) ? element_type(site[2]) : ElementType{DType::U8};
+  const ElementType type = element_type_of_code(code);
+  if (site.has_input(2) && element_type(site[2]) != type)
+    fail("\"output_dtype\" is ", type, ", and the zero point is ", element_type(site[2]));
+  return type;
 }
 
 Term quantize_in(const Site& site, DType precision) {
