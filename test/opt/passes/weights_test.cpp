@@ -204,7 +204,7 @@ TEST_CASE("indices that wrap around do not count blocks") {
 }
 
 TEST_CASE("codes that many products share are read as often as those of one") {
-  const Tensor codes = codes_in({-8, 7}, {1, 160, 128});
+  const Tensor codes = codes_in({-8, 7}, {1, 320, 128});  // Too large to be packed at once.
   const auto count_reads = [&](Pass pass, DType dtype, int products) {
     int reads = 0;
     const auto recipe = std::make_shared<Recipe>();
@@ -215,7 +215,7 @@ TEST_CASE("codes that many products share are read as often as those of one") {
     };
     recipe->identity = "codes";
     Builder builder;
-    const Value x = convert(builder.input({"x", {DType::U8, {1, 2, 160}}}), dtype);
+    const Value x = convert(builder.input({"x", {DType::U8, {1, 2, 320}}}), dtype);
     const Value shared = builder.constant(Tensor::deferred(recipe));
     for (int i = 0; i < products; ++i) builder.output(cat('y', i), dot(x, convert(shared, dtype)));
     pass(std::move(builder).finish());
