@@ -187,6 +187,34 @@ def test_sizes_do_not_decide_which_dots_change(user):
         trial.check_line("run bundle")
 
 
+@pytest.mark.parametrize("op", ["pad", "concat", "reverse", "if"])
+def test_a_range_is_refused_if_only_some_of_its_sizes_give_a_block_dot(user, op):
+    trial = Trial(user)
+    x, w = trial.input("x", "f32", ["n", 64]), trial.stored("w", normal(64, 64))
+    if op == "pad":
+        trial.node("step", op, w, 0, low=[0, 0], high=[0, "n-1"])
+    elif op == "concat":
+        trial.node("more", "broadcast", trial.input("one", "f32", []), shape=[64, "n-1"])
+        trial.node("step", op, w, "more", axis=1)
+    elif op == "reverse":
+        columns = trial.node("columns", "slice", w, start=[0, 0], stop=[64, "n"])
+        trial.node("step", op, columns, axes=[1])
+    else:
+        trial.function("same", "a").output("a")
+        other = trial.function("other", "a")
+        other.output(other.node("b", "neg", "a"))
+        first = trial.node("first", "eq", trial.node("count", "size", value="n"), 1)
+        trial.node("step", op, first, w, **{"then": "same", "else": "other"})
+    trial.output(trial.node("y", "matmul", x, "step"))
+    trial.write()
+    line = f"compile graph.json -o bundle --target host {Q4}"
+    user.refused(f"{line} --dim n=1..4", saying=['"y"', 'at which "step" hands on "w"'])
+    user(f"{line} --dim n=1,2")
+    assert "--quantize changes nothing" in user.messages
+    user.compile("--dim n=1..4")
+    user(f"{line} --dim n=2..4")
+
+
 @pytest.mark.parametrize(("form", "bits"), [("q8_0", 8.5), ("q4_0", 4.5)])
 def test_an_onnx_model_stores_its_tied_embedding_once(user, form, bits):
     model = onnx.parser.parse_model(

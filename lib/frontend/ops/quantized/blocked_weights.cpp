@@ -6,6 +6,7 @@
 #include "frontend/ops/quantized/blocks.h"
 #include "frontend/ops/quantized/weight_path.h"
 #include "frontend/quantized/quantizer.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace detc {
@@ -68,6 +69,7 @@ class Choice {
         candidates.push_back({std::move(*path), side});
       }
     }
+    refuse_partial_paths(dot, 1);
     // Rows that are looked up are the activations, if the other operand is a weight too.
     if (candidates.size() == 2 && candidates[0].path.gathers && !candidates[1].path.gathers) {
       std::swap(candidates[0], candidates[1]);
@@ -77,16 +79,41 @@ class Choice {
       if (graph_.precision.quantize && !weights.contains(constant)) quantize(constant, axis);
       if (!weights.contains(constant) || weights.at(constant).axis != axis) continue;
       if (!graph_.precision.weights_only) dots[dot] = candidate;
-      return;
+      if (candidate.side == 1 && !candidate.path.gathers) return;
+      break;
+    }
+    refuse_partial_paths(dot, 0);
+  }
+
+  /// A range must have the bits of a compile at each of its sizes.
+  void refuse_partial_paths(NodeId dot, size_t side) const {
+    const Node& node = graph_.nodes[dot];
+    for (const auto& [constant, obstacle] :
+         find_partial_paths(graph_, origins, node.operands[side], side == 1 ? 1 : 2)) {
+      const auto weight = weights.find(constant.node);
+      const bool matters =
+          weight == weights.end()
+              ? graph_.precision.quantize && is_candidate(constant.node, constant.axis)
+              : weight->second.axis == constant.axis && !graph_.precision.weights_only;
+      if (!matters) continue;
+      const auto name = [&](NodeId id) { return quote(join(graph_.nodes[id].names)); };
+      fail("the node ", name(dot), " would have a weight in blocks at only some sizes of the ",
+           "ranges: those at which ", name(obstacle), " hands on ", name(constant.node),
+           "\n  hint: list the sizes, as in --dim NAME=1,2, or multiply before that node");
     }
   }
 
+  bool is_candidate(NodeId id, int64_t axis) const {
+    const TensorType& type = graph_.nodes[id].get<Tensor>().type();
+    const int64_t depth = type.shape[axis];
+    const bool is_matrix = depth >= kQuantizedBlock && type.elements() > depth;
+    return is_matrix && type.dtype != DType::F64 && !unfit_.contains(id);
+  }
+
   void quantize(NodeId id, int64_t axis) {
+    if (!is_candidate(id, axis)) return;
     const Node& node = graph_.nodes[id];
     const auto& tensor = node.get<Tensor>();
-    const int64_t depth = tensor.type().shape[axis];
-    const bool is_matrix = depth >= kQuantizedBlock && tensor.type().elements() > depth;
-    if (!is_matrix || node.type.dtype == DType::F64 || unfit_.contains(id)) return;
     const Quantization format = *graph_.precision.quantize;
     if (can_quantize(tensor, format)) {
       weights[id] = {quantized(tensor, axis, format), axis};

@@ -60,6 +60,33 @@ std::optional<int64_t> axis_before(const Node& node, const ValueType& from, int6
   }
 }
 
+/// The operands that a compile at some size of the ranges would have in the node's place.
+std::vector<NodeId> stand_ins(const Graph& graph, const Node& node) {
+  const auto is_given = [&](const Size& size) { return graph.control.found_in(size).empty(); };
+  const auto may_equal = [&](const Size& a, const Size& b) {
+    return is_given(a - b) && maybe(same_size(a, b));
+  };
+  const auto may_vanish_for = [&](NodeId operand) {
+    const Shape& shape = graph.nodes[operand].type.shape;
+    switch (node.op) {
+      case Op::Concat: return std::ranges::equal(shape, node.type.shape, may_equal);
+      case Op::Pad:
+        return std::ranges::equal(shape, node.type.shape, may_equal) &&
+               all_equal_to(node.get<PadAttributes>().interior, 0) &&
+               std::ranges::all_of(node.get<PadAttributes>().low,
+                                   [&](const Size& low) { return may_equal(low, 0); });
+      case Op::Reverse:
+        return std::ranges::all_of(node.get<AxesAttributes>().axes,
+                                   [&](int64_t axis) { return may_equal(shape[axis], 1); });
+      case Op::Joined: return is_given(graph.control[node.get<ExitAttributes>().region].condition);
+      default: return false;
+    }
+  };
+  std::vector<NodeId> operands;
+  std::ranges::copy_if(node.operands, std::back_inserter(operands), may_vanish_for);
+  return operands;
+}
+
 }  // namespace
 
 std::vector<NodeId> find_origins(const Graph& graph) {
@@ -97,6 +124,27 @@ std::optional<WeightPath> find_weight_path(const Graph& graph, const std::vector
   }
   std::ranges::reverse(path.steps);
   return path;
+}
+
+std::vector<PartialPath> find_partial_paths(const Graph& graph, const std::vector<NodeId>& origins,
+                                            NodeId operand, int64_t axis) {
+  struct Place {
+    NodeId node;
+    int64_t axis;
+    std::optional<NodeId> obstacle;
+  };
+  std::vector<Place> places = {{origins[operand], axis, {}}};
+  std::vector<PartialPath> paths;
+  for (size_t i = 0; i < places.size() && i <= kMostSteps; ++i) {
+    const auto [id, own, obstacle] = places[i];
+    const Node& node = graph.nodes[id];
+    if (node.op == Op::Constant && obstacle) paths.push_back({{id, own}, *obstacle});
+    if (node.operands.empty()) continue;
+    if (const auto before = axis_before(node, graph.nodes[node.operands[0]].type, own))
+      places.push_back({origins[node.operands[0]], *before, obstacle});
+    for (const NodeId other : stand_ins(graph, node)) places.push_back({origins[other], own, id});
+  }
+  return paths;
 }
 
 Value follow(const Graph& graph, const WeightPath& path, const std::vector<Value>& values,

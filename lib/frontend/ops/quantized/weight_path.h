@@ -35,6 +35,15 @@ std::vector<NodeId> find_origins(const Graph& graph);
 std::optional<WeightPath> find_weight_path(const Graph& graph, const std::vector<NodeId>& origins,
                                            NodeId operand, int64_t axis);
 
+/// A way from a constant to an operand that is a path only at the sizes at which a node vanishes.
+struct PartialPath {
+  WeightPath::Step constant;
+  NodeId obstacle = 0;
+};
+
+std::vector<PartialPath> find_partial_paths(const Graph& graph, const std::vector<NodeId>& origins,
+                                            NodeId operand, int64_t axis);
+
 /// Takes `part` along the path, but leaves K whole. It has the constant's shape, or one element for
 /// each block of that. `values` stand for the graph's nodes in the part's builder.
 Value follow(const Graph& graph, const WeightPath& path, const std::vector<Value>& values,
