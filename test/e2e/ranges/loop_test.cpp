@@ -20,6 +20,16 @@ TEST_CASE("a loop takes any length, with any rest after its vectors") {
   }
 }
 
+TEST_CASE("a last element that is narrowed alone takes only its own bytes") {
+  const std::string graph = graph_text("x i32[17] w i64[33] n i8[n]",
+                                       {node("bytes", "convert", "'x'", "'dtype': 'u8'"),
+                                        node("halves", "convert", "'x'", "'dtype': 'i16'"),
+                                        node("words", "convert", "'w'", "'dtype': 'i32'")},
+                                       "'bytes', 'halves', 'words'");
+  CHECK(ranged_disagreement(graph, {{"n", {1, 2}}}, sizes_of({"n"}, {{1}}),
+                            {.targets = {"host"}}) == "");
+}
+
 TEST_CASE("a loop over ranged rows takes vectors if they are aligned, and else stages long ones") {
   const std::string graph =
       graph_text("x f32[m,n] bias f32[n] scale f32[m,1]",
