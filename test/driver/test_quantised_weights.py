@@ -199,6 +199,21 @@ def test_a_tied_embedding_is_stored_once(user, decoded_first, high):
     check(user, bytes_in_blocks(high.bit_length() - 1, words))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "low", "zero", "depth"), [("u1", 0, 128, K), ("u1", 0, 7, K - 3), ("i1", -128, 0, K)]
+)
+def test_an_integer_dot_and_a_lookup_share_their_table(user, dtype, low, zero, depth):
+    words = 1024
+    model = Model(ids=["m"])
+    table = model.codes(words, depth, low=low, high=low + 256, dtype=dtype)
+    rows = model("take", table, "ids")
+    columns = model("convert", model("transpose", table, perm=[1, 0]), dtype="i32")
+    sums = model("matmul", model("convert", rows, dtype="i32"), model("sub", columns, zero))
+    model.write(user, rows, sums)
+    plan = check(user, words * (K + 16))
+    assert any("byte_dot" in launch["kernel"] for launch in plan["launches"])
+
+
 @pytest.mark.parametrize("in_bytes", [True, False])
 def test_siblings_of_one_form_become_one_product(user, in_bytes):
     model = Model(x=["m", K])

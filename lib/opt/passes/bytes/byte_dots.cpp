@@ -6,6 +6,7 @@
 #include "opt/passes/bytes/byte_weights.h"
 #include "opt/passes/bytes/centred.h"
 #include "opt/passes/bytes/joined_groups.h"
+#include "opt/passes/bytes/tied_tables.h"
 #include "opt/passes/prepack.h"
 #include "opt/rewrite/convolutions.h"
 #include "opt/rewrite/rewrite.h"
@@ -156,6 +157,8 @@ bool is_all_zero(const Tensor& tensor) {
 
 class ByteDotter {
  public:
+  explicit ByteDotter(TiedTables& tables) : tables_(&tables) {}
+
   std::optional<Value> operator()(Value v) {
     if (v.op() != Op::Dot || is_float(v.dtype()) || size_of(v.dtype()) != sizeof(int32_t) ||
         v.type().elements() == 0 || v[0].shape()[2].high() < kWordBytes ||
@@ -220,8 +223,9 @@ class ByteDotter {
     const std::optional<ByteWeights>& weights =
         shared_weights(contents_(b.codes), known.value_or(Tensor(type.fixed())), padding);
     if (!weights) return std::nullopt;
-    Columns columns{builder.constant(weights->words), builder.constant(weights->sums),
-                    weights->most};
+    const Value words = a.steps == b.codes.shape()[1] ? tables_->words(b.codes, *weights)
+                                                      : builder.constant(weights->words);
+    Columns columns{words, builder.constant(weights->sums), weights->most};
     if (!is_all_zero(weights->zeros)) columns.zero = builder.constant(weights->zeros);
     if (b.zero && !known) columns.add_zero(*b.zero);
     return columns;
@@ -251,6 +255,7 @@ class ByteDotter {
     return entry->second.second;
   }
 
+  TiedTables* tables_;
   /// It computes zero points and joined groups. What it cannot afford is left to the run.
   ConstantFolder folder_{int64_t{1} << 28, ConstantFolder::Results::Deferred};
   Contents contents_;
@@ -264,7 +269,9 @@ Graph use_byte_dots(const Graph& graph) {
   const auto is_integer_dot = [](const Node& node) {
     return node.op == Op::Dot && !is_float(node.type.dtype);
   };
-  return std::ranges::any_of(graph.nodes, is_integer_dot) ? rewrite(graph, ByteDotter()) : graph;
+  if (std::ranges::none_of(graph.nodes, is_integer_dot)) return graph;
+  TiedTables tables(graph);
+  return tables.with_lookups_of_words(rewrite(graph, ByteDotter(tables)));
 }
 
 }  // namespace detc

@@ -65,7 +65,7 @@ std::vector<Column> survey(const Tensor& codes) {
   return columns;
 }
 
-Strided read_words(const Tensor& codes, const std::vector<uint8_t>& shifts, DepthPadding padding,
+Strided read_words(const Tensor& codes, const Tensor& shifts, DepthPadding padding,
                    const Box& box) {
   const auto [steps, padded_steps] = padding;
   const auto steps_before = [&](int64_t word) {
@@ -83,25 +83,25 @@ Strided read_words(const Tensor& codes, const std::vector<uint8_t>& shifts, Dept
   }
   auto* bytes = reinterpret_cast<uint8_t*>(words.mutable_data());
   const int64_t columns = codes.type().shape[2], matrix = box.size[1] * box.size[2];
-  const uint8_t* shift = &shifts[box.start[0] * columns + box.start[2]];
+  const std::byte* shift = &shifts.bytes()[box.start[0] * columns + box.start[2]];
   for_each_code(codes,
                 {{box.start[0], first, box.start[2]}, {box.size[0], end - first, box.size[2]}},
                 [&](int64_t batch, int64_t step, int64_t column, int32_t code) {
                   bytes[(batch * matrix + column) * kWordBytes + offsets[step]] =
-                      uint8_t(code) - shift[batch * columns + column];
+                      uint8_t(code) - uint8_t(shift[batch * columns + column]);
                 });
   return strided(words);
 }
 
-Tensor words_tensor(const Tensor& codes, std::vector<uint8_t> shifts, DepthPadding padding) {
+Tensor words_tensor(const Tensor& codes, const Tensor& shifts, DepthPadding padding) {
   const Dims& shape = codes.type().shape;
   const int64_t depth = shape[1] / padding.steps * padding.padded_steps;
   const auto recipe = std::make_shared<Recipe>();
   recipe->type = {DType::U32, {shape[0], depth / kWordBytes, shape[2]}};
   recipe->identity = cat("words of ", codes.type(), identity_of(codes), ' ', padding.steps, ' ',
-                         padding.padded_steps, ' ', sha256_hex(std::as_bytes(std::span(shifts))));
+                         padding.padded_steps, ' ', sha256_hex(shifts.bytes()));
   recipe->cost = 1 + (codes.recipe() ? codes.recipe()->cost : 0);
-  recipe->read = [codes, shifts = std::move(shifts), padding](const Box& box) {
+  recipe->read = [codes, shifts, padding](const Box& box) {
     return read_words(codes, shifts, padding, box);
   };
   const Tensor words = Tensor::deferred(recipe);
@@ -113,20 +113,20 @@ Tensor words_tensor(const Tensor& codes, std::vector<uint8_t> shifts, DepthPaddi
 std::optional<ByteWeights> byte_weights(const Tensor& codes, const Tensor& zeros,
                                         DepthPadding padding) {
   const TensorType type{DType::I32, zeros.type().shape};
-  ByteWeights weights{.sums = Tensor(type), .zeros = Tensor(type)};
+  ByteWeights weights{
+      .sums = Tensor(type), .zeros = Tensor(type), .shifts = Tensor({DType::U8, type.shape})};
   const std::vector<Column> columns = survey(codes);
-  std::vector<uint8_t> shifts;
   for (int64_t i = 0; i < std::ssize(columns); ++i) {
     const Column& column = columns[i];
     const auto zero = int32_t(zeros.bits(i));
     const int64_t shift = column.fits(zero) ? zero : (int64_t{column.low} + column.high + 1) >> 1;
     if (!column.fits(shift)) return std::nullopt;
-    shifts.push_back(uint8_t(shift));
+    weights.shifts.set_bits(i, uint8_t(shift));
     weights.sums.set_bits(i, column.sum - uint32_t(shift) * uint32_t(codes.type().shape[1]));
     weights.zeros.set_bits(i, uint32_t(zero - shift));
     weights.most = std::max(weights.most, int(column.magnitude(shift)));
   }
-  weights.words = words_tensor(codes, std::move(shifts), padding);
+  weights.words = words_tensor(codes, weights.shifts, padding);
   return weights;
 }
 

@@ -13,6 +13,8 @@ struct ByteWeights {
   Tensor words;
   /// `i32` [B, 1, N]: the sums of the bytes, and the zero points less the shifts.
   Tensor sums, zeros;
+  /// `u8` [B, 1, N]: the low bits of the shifts.
+  Tensor shifts;
   int most = 0;
 };
 
