@@ -121,6 +121,10 @@ class Block {
     int64_t column;  ///< Within the strip.
     std::vector<Reg> words, scales, offsets;
   };
+  struct Line {
+    const Expr* load;
+    Position at;
+  };
 
   Pointer slot(Pointer sums, const Index& row, const Index& column = 0) const {
     return frame_.address(sums, row * kStrip + column);
@@ -157,9 +161,13 @@ class Block {
                           : minimum(frame_.value(terms_ - run * most), frame_.value(most));
     frame_.loop(frame_.value(0), count, std::min(terms_, most), [&](const Index& number) {
       const Index term = frame_.variable(frame_.value(run * most + number), terms_);
-      prefetch_weights(strip, term);
-      const int64_t step = tiling_.vectors * tiling_.width;
+      const std::vector<Line> lines = lines_ahead(strip, term);
+      const int64_t step = tiling_.vectors * tiling_.width, passes = ceil_div(strip.size, step);
       for (int64_t column = 0; column < strip.size; column += step) {
+        // Asked for all at once, the lines would hold up the arithmetic until they had come.
+        for (int64_t i = column / step; i < std::ssize(lines); i += passes) {
+          prefetch_at(frame_, lines[i].load->parameter, lines[i].load->index, lines[i].at, 1);
+        }
         add_term(decode(strip, column, std::min(step, strip.size - column), term * block),
                  {own, number});
       }
@@ -214,12 +222,13 @@ class Block {
     }
   }
 
-  /// Asks for a later term of each panel, or of the next, which is likely this thread's.
-  void prefetch_weights(const Strip& strip, const Index& term) const {
-    // Any further, and these requests take the place of the hardware's, which are quicker.
-    constexpr int64_t kStepsAhead = 96;
+  /// The cache lines of a later term of each panel, or of the next, which is likely this thread's.
+  std::vector<Line> lines_ahead(const Strip& strip, const Index& term) const {
+    constexpr int64_t kBitsAhead = 8 * 3072;
     const int64_t block = kernel_.bytes.block;
-    const Index later = term + kStepsAhead / block;
+    const int64_t code_bits = std::max<int64_t>(std::bit_width(unsigned(kernel_.bytes.most)), 1);
+    const Index later = term + kBitsAhead / (block * kPanelWidth * code_bits);
+    std::vector<Line> lines;
     const Index k = frame_.variable(frame_.value(later % terms_), terms_) * block;
     std::vector<ExprId> roots = {operands_[kB], operands_[kBScales]};
     if (has_offsets(kernel_)) roots.push_back(operands_[kBOffsets]);
@@ -234,10 +243,11 @@ class Block {
         for (int64_t step = 0; step < block; step += kWordBytes) {
           const Position at = {batch_, 0, n, k + step};
           if (!asked.emplace(load->parameter, substitute(load->index, at)).second) continue;
-          prefetch_at(frame_, load->parameter, load->index, at, 1);
+          lines.push_back({load, at});
         }
       }
     }
+    return lines;
   }
 
   Frame& frame_;
