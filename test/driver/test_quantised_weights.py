@@ -214,6 +214,19 @@ def test_an_integer_dot_and_a_lookup_share_their_table(user, dtype, low, zero, d
     assert any("byte_dot" in launch["kernel"] for launch in plan["launches"])
 
 
+def test_layers_that_differ_only_in_their_weights_scale_share_a_kernel(user):
+    model = Model(x=["m", K])
+    x = "x"
+    for zero, scale in [(125, 0.003), (131, 0.005), (120, 0.007)]:
+        codes = model("convert", model.codes(K, K, high=256), dtype="i32")
+        weight = model("mul", model("convert", model("sub", codes, zero), dtype="f32"), scale)
+        x = model("matmul", x, weight)
+    model.write(user, model("neg", model("reverse", x, axes=[1])))
+    plan = check(user, 3 * K * K + 1024, rows=(1, 5))
+    dots = [launch["kernel"] for launch in plan["launches"] if "dot" in launch["kernel"]]
+    assert len(dots) == 3 * len(set(dots))
+
+
 @pytest.mark.parametrize("in_bytes", [True, False])
 def test_siblings_of_one_form_become_one_product(user, in_bytes):
     model = Model(x=["m", K])

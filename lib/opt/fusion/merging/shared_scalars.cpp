@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "frontend/ir/products.h"
 #include "frontend/ir/scalar.h"
 
 namespace detc {
@@ -10,17 +11,19 @@ namespace {
 
 using Kind = Expr::Kind;
 
-/// The constants that are only added or scaled by, and not in a product's operands. No schedule
-/// looks at their values.
+/// The constants that are only added, scaled by or converted, but for those that unpack a product's
+/// words. No schedule looks at their values.
 std::vector<ExprId> plain_numbers(const Kernel& kernel) {
   std::vector<bool> is_special(kernel.exprs.size()), feeds_product(kernel.exprs.size());
   std::vector<ExprId> numbers;
   for (ExprId id = ExprId(kernel.exprs.size()) - 1; id >= 0; --id) {
     const Expr& expr = kernel[id];
-    if (expr.kind == Kind::Constant && !is_special[id] && !feeds_product[id]) numbers.push_back(id);
-    const bool is_plain = expr.kind == Kind::Apply &&
-                          (expr.op == Op::Add || expr.op == Op::Sub || expr.op == Op::Mul ||
-                           expr.op == Op::Fma || (expr.op == Op::Div && is_float(expr.dtype)));
+    const bool unpacks = feeds_product[id] && expr.dtype == DType::U32;
+    if (expr.kind == Kind::Constant && !is_special[id] && !unpacks) numbers.push_back(id);
+    const bool is_plain =
+        expr.kind == Kind::Apply &&
+        (expr.op == Op::Add || expr.op == Op::Sub || expr.op == Op::Mul || expr.op == Op::Fma ||
+         expr.op == Op::Convert || (expr.op == Op::Div && is_float(expr.dtype)));
     for (const ExprId operand : expr.operands) {
       if (!is_plain) is_special[operand] = true;
       if (feeds_product[id] || expr.kind == Kind::Product) feeds_product[operand] = true;
@@ -31,10 +34,10 @@ std::vector<ExprId> plain_numbers(const Kernel& kernel) {
 
 /// Other kernels seldom come in copies that differ in a number.
 bool is_quantized(const Kernel& kernel) {
-  const auto is_byte = [](const Expr& expr) {
-    return expr.dtype == DType::U8 || expr.dtype == DType::I8;
+  const auto has_codes = [&](const Expr& expr) {
+    return is_byte(expr.dtype) || (kernel.hero == Hero::Dot && expr.dtype == DType::U32);
   };
-  return has_stores(kernel.hero) && std::ranges::any_of(kernel.exprs, is_byte);
+  return has_stores(kernel.hero) && std::ranges::any_of(kernel.exprs, has_codes);
 }
 
 /// Such an index names expressions, which would have to be numbered anew.
