@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "backend/llvm/emission.h"
+#include "backend/llvm/masked_accesses.h"
 #include "backend/llvm/optimizer.h"
 #include "backend/llvm/ptx_intrinsics.h"
 #include "backend/llvm/x86_intrinsics.h"
@@ -172,6 +173,7 @@ void Module::define(const KernelSignature& signature,
 void Module::optimize() {
   DETC_ASSERT(!llvm::verifyModule(state_->module, &llvm::errs()));
   run_llvm_passes(state_->module, *state_->machine);
+  if (!state_->target.is_gpu()) mend_masked_accesses(state_->module, state_->target.cpu());
 }
 
 std::string Module::llvm_ir() const {

@@ -20,6 +20,16 @@ TEST_CASE("a loop takes any length, with any rest after its vectors") {
   }
 }
 
+TEST_CASE("a padded row reads nothing for a register that holds only padding") {
+  const std::string fields = "'low': [0, 1, -2], 'high': [0, 4, 3], 'interior': [0, 0, 0]";
+  const std::string graph = graph_text(
+      "x f32[3,7,8] w f64[3,7,4] n i8[n]",
+      {node("floats", "pad", "'x', 5", fields), node("doubles", "pad", "'w', 5", fields)},
+      "'floats', 'doubles'");
+  CHECK(ranged_disagreement(graph, {{"n", {1, 2}}}, sizes_of({"n"}, {{1}}),
+                            {.targets = {"x86-64-v3"}}) == "");
+}
+
 TEST_CASE("a last element that is narrowed alone takes only its own bytes") {
   const std::string graph = graph_text("x i32[17] w i64[33] n i8[n]",
                                        {node("bytes", "convert", "'x'", "'dtype': 'u8'"),
